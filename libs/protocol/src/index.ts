@@ -10,4 +10,5 @@ export * from './names';
 export * from './operations';
 export * from './reading';
 export * from './signing';
+export * from './text';
 export * from './version';

@@ -6,4 +6,5 @@ export * from './handout';
 export * from './identities';
 export * from './mailing';
 export * from './paging';
+export * from './quota';
 export * from './rate-window';

@@ -50,7 +50,7 @@ export interface Term {
 export class Committer<E extends Event> {
   /** Uncommitted, oldest first. */
   readonly groups: Group<E>[] = [];
-  private queuedBytes = 0;
+  queuedBytes = 0;
 
   constructor(private readonly term: Term) {
     term.signal.addEventListener('abort', () =>

@@ -11,6 +11,8 @@ export interface Context<Config, E extends Event = Event> {
   readonly config: Config;
   /** Whether the log has room only for what closes work. */
   readonly storageFull: boolean;
+  /** The share of the storage that would be in use with so many more bytes. 1 is all of it. */
+  storageShare?(moreBytes: number): number;
   /** A name that nothing else on the bus has. */
   newRef(): string;
   randomHex(bytes: number): string;

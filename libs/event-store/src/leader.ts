@@ -28,6 +28,8 @@ type Verdict<State, E extends Event> = { group?: Group<E> } & (
 );
 
 const MAX_FETCHES = 4096;
+/** Past this share of the storage, new work is refused. The rest is kept for what ends work. */
+const NEW_WORK_SHARE = 0.9;
 
 /** One term of one replica's leadership: it decides against a draft, and commits under the fence. */
 export class Leader<State, E extends Event, Config> {
@@ -217,12 +219,17 @@ export class Leader<State, E extends Event, Config> {
 
   private readonly newRef = (): string => `${this.epoch}-${(++this.refs).toString(36)}`;
 
+  /** What is not yet committed counts twice, since another service's leader may have as much on its way. */
+  private readonly storageShare = (moreBytes: number): number =>
+    (this.log.bytes + 2 * this.committer.queuedBytes + moreBytes) / this.log.limitBytes;
+
   private context(fetched: Fetched): Context<Config, E> {
     return {
       now: Date.now(),
       leadingSince: this.leadingSince,
       config: this.config,
-      storageFull: this.log.full,
+      storageFull: this.storageShare(0) >= NEW_WORK_SHARE,
+      storageShare: this.storageShare,
       newRef: this.newRef,
       randomHex,
       entry: (position) => {

@@ -33,8 +33,6 @@ const NATS_ELECTION_MS = 9000;
 const WATCH_MS = 1000;
 const CACHE_BYTES = 8 * 1024 * 1024;
 const READ_AHEAD = 32;
-/** Past this share of the storage, new mail is refused. The rest is kept for acks and revocations. */
-const MAIL_SHARE = 0.9;
 
 export const jetStreamCode = (error: unknown): number | undefined => (error as NatsError).api_error?.err_code;
 export const STREAM_NOT_FOUND = 10059;
@@ -111,11 +109,6 @@ export class EventLog {
   /** How long it may be out of everyone's reach while NATS elects a leader. */
   get electionMs(): number {
     return this.options.replicas > 1 ? NATS_ELECTION_MS : 0;
-  }
-
-  /** Whether new mail must be refused. */
-  get full(): boolean {
-    return this.bytes >= this.limitBytes * MAIL_SHARE;
   }
 
   close(): void {

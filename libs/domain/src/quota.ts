@@ -1,0 +1,158 @@
+import { type Store, storageFull, type Table } from '#event-store';
+import { BUS, RemitError } from '#protocol';
+import type { Caller, Commands, Context, Decide, Entry, Proposal } from './deciding';
+import type { BusEvent } from './events';
+import { oversees } from './identities';
+
+/**
+ * How much of the log an identity may use. Policy and contracts read each other's events, so both keep the
+ * same count. A service wraps its `evolve` in `countingBytes` and its commands in `withinQuota`, which
+ * covers every command that it has or gets later.
+ */
+
+export const DAY_MS = 24 * 60 * 60_000;
+
+/** A request of up to this size can always end work. */
+export const SHORT_ENDING_BYTES = 2048;
+/** How far longer requests that end work may take an identity past its daily bytes. */
+export const OVERDRAFT_BYTES = 64 * 1024 ** 2;
+
+/**
+ * The share of the storage that a write may fill. New work also stops once `context.storageFull` is set, at
+ * 90%, so its ceiling matters only where one request is a large part of the storage. What is left above
+ * these is for the drop box, for acks, and for what admins and humans stop.
+ */
+const CEILINGS = { newWork: 0.98, longEnding: 0.93, shortEnding: 0.96 };
+/** About what an event's header takes on disk, once compressed. */
+const STORED_HEADER_BYTES = 128;
+
+interface DailyUsage {
+  /** Days since 1970, in UTC. */
+  day: number;
+  bytes: number;
+}
+
+export interface WithUsage {
+  usage: Table<DailyUsage>;
+}
+
+export const usageTable = (store: Store): WithUsage['usage'] => store.table('usage');
+
+const dayOf = (time: number): number => Math.floor(time / DAY_MS);
+
+export function bytesUsedToday({ usage }: WithUsage, id: string, now: number): number {
+  const row = usage.get(id);
+  return row?.day === dayOf(now) ? row.bytes : 0;
+}
+
+/** Who caused an event: the one who acted, or else the one that it is about. */
+function payerOf(event: BusEvent): string | undefined {
+  // The other events about a message are the router's, which contracts does not read.
+  if (event.type.startsWith('message.') && !('recipients' in event)) return undefined;
+  const { by, from, agent } = event as { by?: string; from?: string; agent?: string };
+  const payer = by ?? from ?? agent;
+  return payer === BUS ? undefined : payer;
+}
+
+function sizeOf(entry: Entry): number {
+  const { event, header } = entry;
+  // A message states its size, which saves decoding its body.
+  const body = event.type === 'message.accepted' ? event.bytes : Buffer.byteLength(entry.body?.text ?? '');
+  return Buffer.byteLength(header) + body;
+}
+
+/** `evolve`, which now also adds each event's header and body to the day's count of whoever caused it. */
+export function countingBytes<State extends WithUsage>(
+  evolve: (state: State, entry: Entry) => void,
+): (state: State, entry: Entry) => void {
+  return (state, entry) => {
+    evolve(state, entry);
+    const payer = payerOf(entry.event);
+    if (payer === undefined) return;
+    const bytes = bytesUsedToday(state, payer, entry.at) + sizeOf(entry);
+    state.usage.set(payer, { day: dayOf(entry.at), bytes });
+  };
+}
+
+/**
+ * Each of these is an admin's or a human's act on another identity, or happens at most once for something
+ * that was opened within the limits. So no agent can repeat it at will.
+ */
+function isEnding(event: BusEvent): boolean {
+  switch (event.type) {
+    case 'task.closed':
+    case 'task.reviewed':
+    case 'conflict.resolved':
+    case 'escalation.answered':
+    case 'contract.verified':
+    case 'approval.approved':
+    case 'approval.rejected':
+    case 'approval.revoked':
+    case 'approval.settled':
+    case 'artifact.deleted':
+    case 'agent.revoked':
+      return true;
+    case 'contract.finalized':
+      return event.state === 'COMPLETE' && event.task_id !== undefined;
+    case 'contract.resumed':
+    case 'agent.registered':
+    case 'agent.updated':
+    case 'agent.rotated':
+    case 'channel.left':
+      return event.by !== event.agent;
+    default:
+      return false;
+  }
+}
+
+/** Whether a decision ends work. Refusing it for a limit would keep open what uses up the limit. */
+export const endsWork = (events: readonly Proposal[]): boolean => events.some(isEnding);
+
+const bodyBytesOf = ({ body }: Proposal): number => (body ? Buffer.byteLength(body.text) : 0);
+
+function dailyBytesUsedUp(id: string, advice: string, { config, now }: Context): RemitError {
+  const message = `${id} may write ${config.dailyBytes} bytes a day (REMIT_DAILY_BYTES). ${advice}`;
+  return new RemitError('RATE_LIMITED', message, { retry_after_ms: DAY_MS - (now % DAY_MS) });
+}
+
+/** Refuses a decision that the caller's daily bytes or the storage have no room for. */
+export function assertQuota(
+  state: WithUsage,
+  caller: Pick<Caller, 'id' | 'role'>,
+  events: readonly Proposal[],
+  context: Context,
+): void {
+  if (events.length === 0) return;
+  const sizes = events.map(bodyBytesOf);
+  const bodyBytes = sizes.reduce((sum, size) => sum + size);
+  const share = context.storageShare?.(bodyBytes + events.length * STORED_HEADER_BYTES) ?? 0;
+  const excess = bytesUsedToday(state, caller.id, context.now) + bodyBytes - context.config.dailyBytes;
+
+  if (!endsWork(events)) {
+    if (context.storageFull || share > CEILINGS.newWork) throw storageFull();
+    if (excess > 0) throw dailyBytesUsedUp(caller.id, 'Retry after midnight UTC.', context);
+    return;
+  }
+  // The first body is the caller's own text. The others are the bus's notices of it.
+  if ((sizes.find((size) => size > 0) ?? 0) <= SHORT_ENDING_BYTES) {
+    if (share > CEILINGS.shortEnding && !oversees(caller)) throw storageFull();
+    return;
+  }
+  const advice = `Shorten this to ${SHORT_ENDING_BYTES} bytes, and it can still end the work.`;
+  if (share > CEILINGS.longEnding) throw new RemitError('STORAGE_FULL', `The log is nearly full. ${advice}`);
+  if (excess > OVERDRAFT_BYTES) throw dailyBytesUsedUp(caller.id, advice, context);
+}
+
+/** The same commands, each of which is now refused if `assertQuota` refuses its events. */
+export function withinQuota<State extends WithUsage>(commands: Commands<State>): Commands<State> {
+  type AnyDecide = Decide<State, unknown, unknown>;
+  const guard =
+    (decide: AnyDecide): AnyDecide =>
+    (state, command, context) => {
+      const decision = decide(state, command, context);
+      assertQuota(state, command.caller, decision.events, context);
+      return decision;
+    };
+  const entries = Object.entries(commands) as [string, AnyDecide][];
+  return Object.fromEntries(entries.map(([name, decide]) => [name, guard(decide)]));
+}

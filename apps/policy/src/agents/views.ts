@@ -1,16 +1,23 @@
 import { type Identity, iso, notFound, pageOf, type Queries } from '#domain';
-import type { AgentView } from '#protocol';
+import { type AgentView, DEFAULT_PROFILE, type Profile } from '#protocol';
 import type { PolicyState } from '../state';
 import { channelsOf } from './channels';
 import { reputationOf } from './reputation';
 
+const PROFILE_FIELDS = Object.keys(DEFAULT_PROFILE) as (keyof Profile)[];
+
+/** Picks the documented fields, so that what the bus adds to an identity for its own use is never shown. */
+const profileOf = (identity: Identity): Profile =>
+  Object.fromEntries(PROFILE_FIELDS.map((field) => [field, identity[field]])) as Profile;
+
 export function viewAgent(state: PolicyState, identity: Identity): AgentView {
-  const { token_sha256, generation, created_at, ...profile } = identity;
-  const { id } = identity;
+  const { id, revoked, created_at } = identity;
   const inbox = state.inboxes.get(id);
   const seenAt = Math.max(inbox?.seen_at ?? 0, state.senders.get(id)?.seen_at ?? 0);
   return {
-    ...profile,
+    id,
+    ...profileOf(identity),
+    revoked,
     created_at: iso(created_at),
     last_seen: seenAt > 0 ? iso(seenAt) : null,
     backlog: inbox?.backlog ?? 0,

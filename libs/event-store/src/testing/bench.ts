@@ -18,6 +18,7 @@ import type { ServiceSpec } from '#service';
 import { Settings } from '#service/settings';
 import { Batch, encodeBatch } from '../batch';
 import { DraftEntry, ENTRIES_PER_BATCH, sequenceOf } from '../entry';
+import { checkOutput } from './output-check';
 import { type AnySpec, GIVEN, Seat, stored } from './seat';
 import { Random } from './seeded';
 
@@ -93,7 +94,7 @@ export class Bench {
     return this;
   }
 
-  /** Checks an operation's input as the gateway does, decides and commits it. Throws a refusal. */
+  /** Checks an operation's input as the gateway does, decides and commits it, and checks its answer. Throws a refusal. */
   call<Name extends OperationName>(
     who: string | Caller,
     operation: Name,
@@ -103,11 +104,12 @@ export class Bench {
     const { spec } = this.seat(({ commands }) => commands?.[operation], operation);
     const command = this.command(who, operation, input, options);
     const decide = spec.commands?.[operation] as Decide<WithIdentities, unknown, Output<Name>>;
-    return this.decide(spec, (state, context) => {
+    const reply = this.decide(spec, (state, context) => {
       identify(state, command.caller);
       spec.recalls?.(state, command);
       return decide(state, command, context);
     });
+    return checkOutput(operation, reply);
   }
 
   async query<Name extends OperationName>(
@@ -120,7 +122,8 @@ export class Bench {
     identify(state, command.caller);
     const query = spec.queries?.[operation] as NonNullable<Queries<WithIdentities>[Name]>;
     const entry = (position: number): Promise<Entry> => Promise.resolve(this.entry(position));
-    return stored(await query({ state, config: this.config, entry }, command as never)) as Output<Name>;
+    const reply = stored(await query({ state, config: this.config, entry }, command as never));
+    return checkOutput(operation, reply as Output<Name>);
   }
 
   /** Decides and commits anything that a service's leader might, such as a delivery. */

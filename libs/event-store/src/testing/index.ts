@@ -17,5 +17,7 @@
 export * from './bench';
 export * from './facts';
 export * from './histories';
+export * from './output-check';
+export * from './permission-matrix';
 export * from './scenario';
 export * from './seeded';

@@ -12,7 +12,7 @@ const given = (...history) => scenario(cast, ...history);
 const accepted = (ref, from = 'ann', more = {}): any => ({
   type: 'message.accepted',
   ...{ ref, kind: 'message', from, id: `id-${ref}`, recipients: ['bob'], bytes: 10, auth: 'token' },
-  body: { text: `{"type":"message","body":"${ref}"}` },
+  body: { text: `{"type":"message","id":"id-${ref}","from":"${from}","body":"${ref}"}` },
   ...more,
 });
 

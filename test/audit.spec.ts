@@ -237,7 +237,12 @@ describe('work under a contract', () => {
       },
     };
     await post(worker, `/contracts/${contract_id}/finalize`, { contract_id, patch, result: 'shipped' });
-    await post(lead, `/contracts/${contract_id}/verify`, { contract_id, result: 'pass', evidence: 'seen' });
+    await post(lead, `/contracts/${contract_id}/verify`, {
+      contract_id,
+      close: 1,
+      result: 'pass',
+      evidence: 'seen',
+    });
     await eventually(async () => expect(await types('task=t-2')).toContain('task.closed'));
   });
 

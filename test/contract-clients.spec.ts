@@ -86,7 +86,7 @@ describe('the SDK', () => {
     });
     lead.onMessage(async ({ event, contract_id, question, close }: any) => {
       if (event === 'contract.needs_input') await lead.answer(contract_id, `yes to ${question}`);
-      else await lead.verify(contract_id, close === 3 ? 'fail' : 'pass', 'it leaks');
+      else await lead.verify({ contract_id, close }, close === 3 ? 'fail' : 'pass', 'it leaks');
     });
     expect(await give({ plan_task_id: 'p' })).toMatchObject({
       assurance: 'verified',

@@ -66,6 +66,7 @@ it('replays, restores and drafts any history alike, and agrees with policy on it
         () =>
           bench.call('owner', 'verifyContract', {
             contract_id,
+            close: state.contracts.get(contract_id)?.finalized?.close ?? 1,
             result: random.pick(['pass', 'fail']),
             evidence: 'e',
           }),

@@ -272,7 +272,7 @@ describe('waiting', () => {
       success_criteria: ['no duplicates'],
     });
     const verify = (who, result, more = {}) =>
-      as(who)('verifyContract', { result, evidence: 'ran it', ...more });
+      as(who)('verifyContract', { result, close: 1, evidence: 'ran it', ...more });
     dev('finalizeContract', { ...closingAs('NEEDS_VERIFICATION'), result: 1 });
     expect(notices('other')).toMatchObject([
       { goal: 'Fix it', success_criteria: ['no duplicates'], close: 1 },
@@ -295,7 +295,7 @@ describe('waiting', () => {
     delegate('dev', 'other', 't2');
     bench.call('other', 'send', { type: 'task_response', task_id: 't2', status: 'failed' });
     dev('finalizeContract', closingAs('NEEDS_VERIFICATION'));
-    const verdict = { result: 'pass', evidence: 'looked' };
+    const verdict = { result: 'pass', close: 1, evidence: 'looked' };
     expect(refusal(() => as('other')('verifyContract', verdict)).code).toBe('FORBIDDEN');
     expect(as('lead')('verifyContract', verdict).assurance).toBe('verified');
   });

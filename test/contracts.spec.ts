@@ -178,7 +178,7 @@ it('completes a plan task as verified on the verdict of another identity', async
       result: 7,
     }),
   );
-  const verdict = { contract_id, result: 'pass', evidence: 'ran the suite: 14 of 14' };
+  const verdict = { contract_id, close: 1, result: 'pass', evidence: 'ran the suite: 14 of 14' };
   expect((await dev.post(`${path}/verify`, verdict)).status).toBe(403);
   expectStatus(200, await owner.post(`${path}/verify`, verdict));
   expect(await task()).toMatchObject({ status: 'completed', assurance: 'verified', result: 7 });

@@ -240,6 +240,6 @@ it('signs on stdio, where HTTP sends an identity with a key', async () => {
   await use('finalize_contract', { contract_id, state: 'NEEDS_VERIFICATION', patch: EVIDENCE, result: 'ok' });
   await (
     await overHttp(verifier)
-  ).use('verify_contract', { contract_id, result: 'pass', evidence: 'Ran it too' });
+  ).use('verify_contract', { contract_id, close: 1, result: 'pass', evidence: 'Ran it too' });
   expect(await use('wait', { task_id: 'checked' })).toMatchObject({ assurance: 'verified', result: 'ok' });
 });

@@ -244,6 +244,7 @@ export async function buildWorld(bus: BenchBus, scale: number): Promise<World> {
   add('lead', 'answerContract', async () => ({ ...(await closedAs('NEEDS_INPUT')), answer: 'a' }));
   add('human', 'verifyContract', async () => ({
     ...(await closedAs('NEEDS_VERIFICATION', { verifier: 'human' })),
+    close: 1,
     result: 'pass',
     evidence: 'Ran it.',
   }));

@@ -17,7 +17,7 @@ import { writeCommands } from './turns/writing';
 export const contracts: ServiceSpec<ContractsState> = {
   decider: {
     service: 'contracts',
-    version: 1,
+    version: 2,
     reads: ['policy'],
     createState,
     evolve: evolveBy<ContractsState>(identityEvolutions, contractEvolutions, approvalEvolutions),

@@ -2,6 +2,7 @@ import {
   type AboutContract,
   type Bindings,
   identitiesTable,
+  notFound,
   type RateWindow,
   type WithIdentities,
 } from '#domain';
@@ -27,6 +28,8 @@ export interface Terms extends AboutContract {
 export interface Finalized {
   state: ClosingState;
   position: number;
+  /** Its place among the contract's closes, from 1. A verdict names it. */
+  close: number;
   responds?: true;
   approval_id?: string;
   escalation_id?: string;
@@ -49,6 +52,8 @@ export interface ContractRecord extends Bindings {
   cut?: true;
   degraded?: true;
   finalized?: Finalized;
+  /** Those who contributed to a task below it, and so did a part of the work. */
+  helpers?: readonly string[];
 }
 
 export interface OpenContract extends ContractRecord {
@@ -56,8 +61,6 @@ export interface OpenContract extends ContractRecord {
   draft?: Draft;
   history?: readonly Close[];
   approvals?: readonly string[];
-  /** The assignees of the tasks below, who did a part of the work. */
-  helpers?: readonly string[];
   /** How often the gate has refused this turn. */
   rejections?: number;
   /** The running copies of the owner and of the delegator that notices should go to. */
@@ -182,4 +185,16 @@ export const about = ({ contract_id, agent, task_id }: AboutContract): AboutCont
 export function contractOfTask(state: ContractsState, taskId: string | undefined): OpenContract | undefined {
   const id = taskId === undefined ? undefined : state.contractOfTask.get(taskId);
   return id === undefined ? undefined : state.contracts.get(id);
+}
+
+export function findContract(state: ContractsState, id: string): Contract {
+  const contract = state.contracts.get(id) ?? state.endedContracts.get(id);
+  if (!contract) throw notFound('contract', id);
+  return contract;
+}
+
+export function findApproval(state: ContractsState, id: string): Approval {
+  const approval = state.approvals.get(id) ?? state.endedApprovals.get(id);
+  if (!approval) throw notFound('approval', id);
+  return approval;
 }

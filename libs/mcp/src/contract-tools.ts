@@ -97,6 +97,12 @@ export const contractTools = {
       "Give a verdict on another agent's work (NEEDS_VERIFICATION), after checking it yourself. A fail reopens it.",
     input: z.strictObject({
       contract_id,
+      close: z
+        .int()
+        .min(1)
+        .describe(
+          'What you judged: `close` from the notice, or from the contract as you read it before checking.',
+        ),
       result: z.enum(['pass', 'fail']),
       evidence: prose.describe('What you checked and saw.'),
     }),

@@ -52,9 +52,12 @@ export async function waitForTask({ call, gone }: Port, id: string, seconds: num
     return report({ ...facts, assurance, result, confidence, reason });
   }
   if (!needsMe(task)) return report({ ...facts, waiting_for }, resume('task_id', id));
-  const { envelope } = await call('getContract', { contract_id });
+  const { envelope, close } = await call('getContract', { contract_id });
   if (waiting_for.includes('NEEDS_VERIFICATION'))
-    return report({ ...facts, waiting_for }, 'Check the work yourself, then call verify_contract.');
+    return report(
+      { ...facts, waiting_for, close },
+      'Check the work yourself, then call verify_contract with this close.',
+    );
   const asked = envelope.input_request ?? { question: envelope.agent_status.next_action };
   return report({ ...facts, waiting_for, ...asked }, 'Call answer_contract, then wait again.');
 }

@@ -1,4 +1,4 @@
-import type { Call, Message, OperationName, Output, Params } from '#protocol';
+import type { Call, ContractSummary, Message, Notice, OperationName, Output, Params } from '#protocol';
 import { quote, RemitError } from '#protocol/errors';
 import { extended, stringifyJson } from '#protocol/json';
 import { LIMITS } from '#protocol/limits';
@@ -166,9 +166,22 @@ export class Agent {
     return this.call('answerContract', { contract_id: contractId, answer });
   }
 
-  /** Answers a `contract.needs_verification` notice, with what this agent checked and saw. */
-  verify(contractId: string, result: 'pass' | 'fail', evidence: unknown): Promise<Output<'verifyContract'>> {
-    return this.call('verifyContract', { contract_id: contractId, result, evidence });
+  /**
+   * Gives a verdict, with what this agent checked and saw. `judged` is the `contract.needs_verification` notice, or
+   * the contract as it was read before the checking. If other work has been handed in since, it is refused.
+   */
+  verify(
+    judged: Notice | Pick<ContractSummary, 'contract_id' | 'close'>,
+    result: 'pass' | 'fail',
+    evidence: unknown,
+  ): Promise<Output<'verifyContract'>> {
+    const { contract_id, close } = judged;
+    if (typeof contract_id === 'string' && typeof close === 'number')
+      return this.call('verifyContract', { contract_id, close, result, evidence });
+    const way = 'Pass its contract.needs_verification notice, or the contract as you read it.';
+    return Promise.reject(
+      new RemitError('INVALID_REQUEST', `A verdict must name the work that it judged. ${way}`),
+    );
   }
 
   broadcast(channel: string, context: unknown): Promise<Output<'send'>> {

@@ -121,6 +121,11 @@ async function verify(session: Session, given: string | undefined, flags: Verify
   const { draftId: contract_id, close, result = given } = flags;
   if (!contract_id) throw new UsageError('Name the contract that you judged with --draft-id.');
   if (result === undefined) throw new UsageError('Give the verdict: pass or fail.');
+  if (close === undefined) {
+    throw new UsageError(
+      'Name the work that you judged with --close. Its notice has the number, and so has the `remit contract view` that you read.',
+    );
+  }
   const evidence = flags.evidence === undefined ? undefined : await readValue(flags.evidence);
   const answer = await session.call('verifyContract', { contract_id, result, evidence, close });
   session.show(answer, () => standing(answer));
@@ -174,7 +179,11 @@ export function addClosing(contract: Command): void {
     .addOption(draftIdOption())
     .option('--result <result>', 'pass or fail')
     .option('--evidence <value>', 'what you checked and saw: text, JSON, or @FILE')
-    .option('--close <n>', 'the close that you judged, as its notice says', integer)
+    .option(
+      '--close <n>',
+      'required: the close that you judged, from its notice or the view that you read',
+      integer,
+    )
     .action(action(verify));
   const gating = contract
     .command('gate')

@@ -34,6 +34,8 @@ function contractView(contract: ContractView): string {
     agent,
     task_id,
     state: stateOf(contract),
+    close: contract.close,
+    verified_by: contract.verified_by,
     progress: glance(contract),
     goal,
     success_criteria,

@@ -2,9 +2,8 @@ import type { Context, Proposal } from '#domain';
 import { BUS, commandSet, type Envelope, fingerprintOf } from '#protocol';
 import { abridged } from '../envelope/draft';
 import type { Problems } from '../envelope/problems';
-import type { Approval, ContractsState, OpenContract } from '../state';
+import { type Approval, type ContractsState, findApproval, type OpenContract } from '../state';
 import type { Resumption } from '../turns/resuming';
-import { findApproval } from './deciding';
 import { request, syntaxProblems, unusedApproval } from './requesting';
 
 /** How a finalize as APPROVAL_REQUEST comes to wait for an approval. */

@@ -4,11 +4,11 @@ import {
   type Commands,
   type Context,
   type DecisionOf,
-  notFound,
   type Proposal,
   type Timer,
 } from '#domain';
 import { type ApprovalStatus, BUS, type Output, RemitError } from '#protocol';
+import { approvalToRefuse, approvalToSign } from '../permissions';
 import { about, type Approval, type ContractsState } from '../state';
 import { raced } from '../turns/access';
 import { resume, tellOwner } from '../turns/resuming';
@@ -17,12 +17,6 @@ import { outstanding } from './evolutions';
 /** What a human, or the clock, does with an approval. */
 
 type Verdict = 'approved' | 'rejected' | 'revoked';
-
-export function findApproval(state: ContractsState, id: string): Approval {
-  const approval = state.approvals.get(id) ?? state.endedApprovals.get(id);
-  if (!approval) throw notFound('approval', id);
-  return approval;
-}
 
 export const aboutApproval = (approval: Approval): AboutApproval => ({
   approval_id: approval.approval_id,
@@ -76,12 +70,9 @@ function decide(
   context: Context,
 ): DecisionOf<ContractsState, 'signApproval'> {
   const { approval_id, reason } = input;
-  const approval = findApproval(state, approval_id);
+  const approval = (verdict === 'approved' ? approvalToSign : approvalToRefuse)(state, approval_id, caller);
   const { fingerprint } = approval;
   const by = caller.id;
-  if (verdict === 'approved' && by === approval.agent) {
-    throw new RemitError('FORBIDDEN', `${by} asked for ${approval_id}, so another human must approve it.`);
-  }
   if ((input.fingerprint ?? fingerprint) !== fingerprint) {
     throw new RemitError(
       'COMMAND_MISMATCH',

@@ -1,12 +1,10 @@
-import { bodyOf, type Caller, iso, notFound, oversees, type Queries, type Reading, sortable } from '#domain';
+import { bodyOf, iso, notFound, type Queries, type Reading, sortable } from '#domain';
 import { type ApprovalView, type CommandSet, type Input, LIMITS, stringifyJson } from '#protocol';
 import { list } from '../listing';
+import { mayReadApproval } from '../permissions';
 import type { Approval, ContractsState } from '../state';
 import { termFor } from '../turns/queries';
 import { expiryOf } from './deciding';
-
-const maySee = (caller: Caller, { agent, delegators }: Approval): boolean =>
-  oversees(caller) || agent === caller.id || delegators.includes(caller.id);
 
 const timeOrNull = (ms: number | undefined): string | null => (ms === undefined ? null : iso(ms));
 
@@ -47,7 +45,7 @@ export const approvalQueries: Queries<ContractsState> = {
   getApproval: async (reading, { caller, input: { approval_id } }) => {
     const { approvals, endedApprovals } = reading.state;
     const approval = approvals.get(approval_id) ?? (await endedApprovals.load(approval_id));
-    if (!approval || !maySee(caller, approval)) throw notFound('approval', approval_id);
+    if (!approval || !mayReadApproval(caller, approval)) throw notFound('approval', approval_id);
     return view(reading, approval);
   },
 
@@ -60,7 +58,7 @@ export const approvalQueries: Queries<ContractsState> = {
         live: state.approvals.values(),
         placeOf: ({ position }) => sortable(position),
         ended: liveOnly ? undefined : { index: state.approvalLists, term, shelf: state.endedApprovals },
-        wanted: (approval) => maySee(caller, approval) && matches(approval, input),
+        wanted: (approval) => mayReadApproval(caller, approval) && matches(approval, input),
       },
       input,
     );

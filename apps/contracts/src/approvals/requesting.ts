@@ -8,10 +8,11 @@ import {
   RemitError,
   splitCommand,
 } from '#protocol';
-import { about, type Approval, type ContractsState, type OpenContract } from '../state';
-import { assertBudget, ownContract, raced, stillOpen } from '../turns/access';
+import { ownContract } from '../permissions';
+import { about, type Approval, type ContractsState, findApproval, type OpenContract } from '../state';
+import { assertBudget, assertNotBeingJudged, raced, stillOpen } from '../turns/access';
 import { firstUse } from '../turns/keys';
-import { findApproval, standingOf } from './deciding';
+import { standingOf } from './deciding';
 
 const MAX_LIVE = 10;
 const MAX_EVER = 200;
@@ -90,6 +91,7 @@ export const requestCommands: Commands<ContractsState> = {
       return { events: [], reply: standingOf(findApproval(state, approval_id)) };
     }
     const contract = stillOpen(found, input.turn);
+    assertNotBeingJudged(contract);
     const problems = syntaxProblems(input.commands);
     if (problems.length > 0) throw invalid('INVALID_REQUEST', problems);
     const unused = unusedApproval(state, contract, input);

@@ -1,4 +1,4 @@
-import { bodyOf, type Caller, type CommandOf, type Commands, type Context, type Proposal } from '#domain';
+import { bodyOf, type CommandOf, type Commands, type Context, type Proposal } from '#domain';
 import {
   type ApprovalStatus,
   type CommandSet,
@@ -9,19 +9,14 @@ import {
   RemitError,
 } from '#protocol';
 import { isBlank } from '../envelope/json';
-import { about, type Approval, type ContractsState } from '../state';
-import { closedError, findContract, isClosed, stillOpen } from '../turns/access';
+import { ownApproval } from '../permissions';
+import { about, type Approval, type ContractsState, findContract } from '../state';
+import { assertNotBeingJudged, closedError, isClosed, stillOpen } from '../turns/access';
 import { draftOf, foresee } from '../turns/advancing';
-import { aboutApproval, findApproval, standingOf, statusAt } from './deciding';
+import { aboutApproval, standingOf, statusAt } from './deciding';
 import { outstanding } from './evolutions';
 
 /** Each command is reserved, run on the agent's machine, and settled. */
-
-function ownApproval(state: ContractsState, id: string, caller: Caller): Approval {
-  const approval = findApproval(state, id);
-  if (approval.agent === caller.id) return approval;
-  throw new RemitError('FORBIDDEN', `The approval ${id} was not granted to ${caller.id}. Request your own.`);
-}
 
 const commandAt = ({ position }: Approval, index: number, context: Context): string =>
   bodyOf<CommandSet>(context.entry(position)).commands[index] as string;
@@ -110,7 +105,9 @@ export const runCommands: Commands<ContractsState> = {
     const status = statusAt(approval, context);
     if (status === 'cancelled') throw closedError(findContract(state, contract_id));
     if (status !== 'approved') throw unusable(approval, status);
-    const { turn } = stillOpen(findContract(state, contract_id), input.turn);
+    const contract = stillOpen(findContract(state, contract_id), input.turn);
+    assertNotBeingJudged(contract);
+    const { turn } = contract;
     const out = outstanding(approval);
     if (out && (key === undefined || out.reserve_key !== key)) {
       const way = 'Settle it first. If it is never settled, the set stays frozen for good.';

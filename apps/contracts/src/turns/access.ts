@@ -1,30 +1,11 @@
-import { type Caller, type Context, type Decision, notFound, oversees, type Proposal, waitMs } from '#domain';
+import { type Context, type Decision, type Proposal, waitMs } from '#domain';
 import { Fifo, NotLoaded, storageFull } from '#event-store';
 import { quote, RemitError, unavailable } from '#protocol';
-import { type Contract, type ContractsState, isEnded, type OpenContract } from '../state';
+import { type Contract, type ContractsState, findContract, isEnded, type OpenContract } from '../state';
 import { foresee } from './advancing';
+import { newGaps } from './gaps';
 
-/** Who may read and write a contract, and until when. */
-
-export function maySee(caller: Caller, { terms, under_review }: Contract): boolean {
-  if (oversees(caller) || terms.delegators.includes(caller.id)) return true;
-  return terms.verifier === caller.id || (terms.agent === caller.id && !under_review);
-}
-
-export function findContract(state: ContractsState, id: string): Contract {
-  const contract = state.contracts.get(id) ?? state.endedContracts.get(id);
-  if (!contract) throw notFound('contract', id);
-  return contract;
-}
-
-export function ownContract(state: ContractsState, id: string, caller: Caller): Contract {
-  const contract = findContract(state, id);
-  if (contract.terms.agent === caller.id && !contract.under_review) return contract;
-  throw new RemitError(
-    'FORBIDDEN',
-    `Only its owner writes the contract ${id}, and it was not given to ${caller.id}.`,
-  );
-}
+/** Until when a contract can be written. */
 
 export function closedError(contract: Contract): RemitError {
   const { contract_id, task_id } = contract.terms;
@@ -63,6 +44,13 @@ export function stillOpen(contract: Contract, turn = contract.turn): OpenContrac
   return contract;
 }
 
+/** What a verifier reads stays as it was handed in, so that the number of a close names one piece of work. */
+export function assertNotBeingJudged({ terms, finalized }: OpenContract): void {
+  if (finalized?.state !== 'NEEDS_VERIFICATION') return;
+  const way = 'To take it back and change it, set agent_status.agent_state to IN_PROGRESS.';
+  throw new RemitError('CONTRACT_CLOSED', `The contract ${terms.contract_id} is with its verifier. ${way}`);
+}
+
 /** Writes have a budget of their own, so that keeping a good record never costs an agent its mail. */
 export function assertBudget(state: ContractsState, agent: string, context: Context): void {
   if (context.storageFull) throw storageFull();
@@ -90,7 +78,7 @@ export function raced<Reply>(
     const reached = inTurn && now.turn !== before.turn ? now.revision_at_cut : now.revision;
     if ((reached ?? 0) < after.revision) throw isEnded(now) ? closedError(now) : leaseLost(now, before.turn);
   };
-  return { events, reply: reply(after), confirm };
+  return { events: [...events, ...newGaps(before, after)], reply: reply(after), confirm };
 }
 
 function committed(state: ContractsState, id: string): Contract {

@@ -69,7 +69,14 @@ function finalize(contract: OpenContract, event: EventOf<'contract.finalized'>, 
   const next_action = abridged(draft.head.agent_status.next_action);
   return Object.assign(byOwner(contract, event, at), {
     draft: charged(draft, sizeOf(entry) + CLOSE_BYTES),
-    finalized: { state, position, responds, approval_id, escalation_id },
+    finalized: {
+      state,
+      position,
+      close: (contract.history?.length ?? 0) + 1,
+      responds,
+      approval_id,
+      escalation_id,
+    },
     history: [...(contract.history ?? []), { state, at: iso(at), turn: contract.turn, next_action }],
     degraded: undefined,
   });

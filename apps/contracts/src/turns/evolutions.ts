@@ -11,6 +11,7 @@ import {
   type Terms,
 } from '../state';
 import { advance } from './advancing';
+import { noteRecordedWork, noteResponse } from './helpers';
 import { keyName } from './keys';
 import { gistOf } from './views';
 
@@ -45,11 +46,6 @@ function dispatch(state: ContractsState, event: EventOf<'task.opened'>, { positi
   if (event.reviewer) contract.under_review = true;
   state.contracts.set(contract_id, contract);
   state.contractOfTask.set(task_id, contract_id);
-  for (const id of ancestors) {
-    const { terms, helpers = NONE } = contractOfTask(state, id) ?? {};
-    if (terms && !helpers.includes(agent))
-      state.contracts.update(terms.contract_id, { helpers: [...helpers, agent] });
-  }
 }
 
 /** No one waits any more for the answer that this contract's finalize asked the humans for. */
@@ -66,7 +62,7 @@ function end(
   { at, position }: Entry,
   how?: Pick<EndedContract, 'task_status' | 'reason'>,
 ): void {
-  const { draft, history, approvals, helpers, rejections, instance, from_instance, ...record } = contract;
+  const { draft, history, approvals, rejections, instance, from_instance, ...record } = contract;
   const { contract_id, task_id, agent, delegators, ancestors, verifier } = record.terms;
   state.contracts.delete(contract_id);
   if (task_id !== undefined) state.contractOfTask.delete(task_id);
@@ -112,6 +108,7 @@ function follow(state: ContractsState, event: OwnEvent, entry: Entry): void {
     const scope = event.type === 'contract.opened' ? undefined : contract_id;
     state.keys.set(keyName(scope, event.by ?? event.agent, key), { contract_id, position: entry.position });
   }
+  noteRecordedWork(state, next);
   if (!next.finalized) dropInquiry(state, contract);
   if (next.finalized?.state !== 'COMPLETE') return;
   if (next.terms.task_id === undefined) end(state, next, entry);
@@ -147,6 +144,7 @@ export const contractEvolutions: Evolutions<ContractsState> = {
     const id = state.contractOfTask.get(task_id);
     if (id && verdict === 'approve') state.contracts.update(id, { under_review: undefined });
   },
+  'message.accepted': noteResponse,
   'task.progressed': locate,
   'task.heartbeat': locate,
   'task.cut': moveTurn,

@@ -11,6 +11,7 @@ import {
 import type { ContractView, Input, MessageOf } from '#protocol';
 import { envelopeOf, withStatus } from '../envelope/draft';
 import { list } from '../listing';
+import { mayReadContract } from '../permissions';
 import {
   type Contract,
   type ContractsState,
@@ -19,7 +20,6 @@ import {
   listTerm,
   type OpenContract,
 } from '../state';
-import { maySee } from './access';
 import { advance, draftOf } from './advancing';
 import { born } from './evolutions';
 import { stateOf, statusOf, summarize, timelineOf } from './views';
@@ -94,7 +94,7 @@ export const contractQueries: Queries<ContractsState> = {
   getContract: async (reading, { caller, input: { contract_id, timeline_before } }) => {
     const { state, entry } = reading;
     const found = state.contracts.get(contract_id) ?? (await state.endedContracts.load(contract_id));
-    if (!found || !maySee(caller, found)) throw notFound('contract', contract_id);
+    if (!found || !mayReadContract(caller, found)) throw notFound('contract', contract_id);
     const [contract, assignment, request] = await Promise.all([
       isEnded(found) ? reread(reading, found) : found,
       assignmentOf(reading, found),
@@ -123,7 +123,7 @@ export const contractQueries: Queries<ContractsState> = {
           (input.status ?? 'closed') === 'closed'
             ? { index: state.contractLists, term, shelf: state.endedContracts }
             : undefined,
-        wanted: (contract) => maySee(caller, contract) && matches(contract, input),
+        wanted: (contract) => mayReadContract(caller, contract) && matches(contract, input),
       },
       input,
     );

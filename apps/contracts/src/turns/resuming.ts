@@ -9,8 +9,9 @@ import {
 } from '#domain';
 import { RemitError } from '#protocol';
 import { abridged } from '../envelope/draft';
+import { contractToAnswer } from '../permissions';
 import { about, type ContractsState, type Inquiry, type OpenContract } from '../state';
-import { findContract, raced, stillOpen } from './access';
+import { raced, stillOpen } from './access';
 import { ANSWER_LENGTH, draftOf } from './advancing';
 import { firstUse } from './keys';
 import { summarize } from './views';
@@ -86,7 +87,7 @@ export const withdraw = (state: ContractsState, contract: OpenContract): Proposa
   ...closeInquiry(state, contract, 'its asker withdrew it'),
 ];
 
-function assertAnswerable({ terms, finalized }: OpenContract, isHuman: boolean): void {
+function assertAnswerable({ terms, finalized }: OpenContract): void {
   const id = terms.contract_id;
   if (!finalized) {
     throw new RemitError(
@@ -102,29 +103,20 @@ function assertAnswerable({ terms, finalized }: OpenContract, isHuman: boolean):
       `The contract ${id} waits for a human to approve or reject ${finalized.approval_id}.`,
     );
   }
-  if (finalized.state === 'APPROVAL_REQUEST' && !isHuman)
-    throw new RemitError('FORBIDDEN', 'Only a human answers an APPROVAL_REQUEST.');
 }
 
 export const answerCommands: Commands<ContractsState> = {
   answerContract: (state, command, context) => {
     const { caller, input, idempotencyKey: key } = command;
     const { contract_id, answer } = input;
-    const found = findContract(state, contract_id);
-    const isHuman = caller.role === 'human';
-    if (caller.id === found.terms.agent || !(isHuman || caller.id === found.terms.delegators[0])) {
-      throw new RemitError(
-        'FORBIDDEN',
-        `Only its delegator or a human answers the contract ${contract_id}, and never its owner.`,
-      );
-    }
+    const found = contractToAnswer(state, contract_id, caller);
     if (
       firstUse(state, contract_id, command, { type: 'contract.resumed', body: answerBody(answer) }, context)
     ) {
       return { events: [], reply: { ...summarize(found), duplicate: true } };
     }
     const contract = stillOpen(found);
-    assertAnswerable(contract, isHuman);
+    assertAnswerable(contract);
     const earlier = state.inquiries.get(contract.finalized?.escalation_id ?? '')?.answer;
     if (earlier)
       throw new RemitError('ALREADY_DECIDED', `${earlier.by} has just answered the contract ${contract_id}.`);

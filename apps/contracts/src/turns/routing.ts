@@ -2,8 +2,8 @@ import { bodyOf, type Context, escalate, isActive, notify, type Proposal, type Q
 import type { ClosingState, Envelope, MessageOf } from '#protocol';
 import { abridged } from '../envelope/draft';
 import { isBlank } from '../envelope/json';
+import { verifierToAsk } from '../permissions';
 import type { ContractsState, OpenContract } from '../state';
-import { verifierOf } from './verifying';
 
 /** Who is told when a turn closes short of COMPLETE. The contract has the whole text; a notice has enough to act on. */
 
@@ -63,9 +63,10 @@ function forInput(
 
 function forVerdict(state: ContractsState, contract: OpenContract, context: Context): Route {
   const { contract_id, agent, task_id, position } = contract.terms;
-  const verifier = verifierOf(state, contract);
+  const verifier = verifierToAsk(state, contract);
+  const close = (contract.history?.length ?? 0) + 1;
   if (verifier === undefined) {
-    const question = `${agent}'s contract ${contract_id} needs a verifier. Give a verdict with \`remit contract verify\`; an answer here sends it back to ${agent} unverified.`;
+    const question = `${agent}'s contract ${contract_id} needs a verifier. Give a verdict with \`remit contract verify --draft-id ${contract_id} --close ${close}\`; an answer here sends it back to ${agent} unverified.`;
     return askHumans(contract, { reason: 'needs_verification', question }, context);
   }
   const task =
@@ -75,7 +76,7 @@ function forVerdict(state: ContractsState, contract: OpenContract, context: Cont
     goal: task?.description,
     success_criteria: task?.success_criteria ?? [],
     plan_task_id: contract.plan_task_id,
-    close: (contract.history?.length ?? 0) + 1,
+    close,
   };
   return { events: [tell(contract, verifier, 'contract.needs_verification', facts, context)] };
 }

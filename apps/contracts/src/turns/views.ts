@@ -53,6 +53,8 @@ export function summarize(contract: Contract): ContractSummary {
     task_status: ended?.task_status ?? null,
     plan_task_id: contract.plan_task_id ?? null,
     verifier: terms.verifier ?? null,
+    verified_by: finalized?.verified_by ?? null,
+    close: finalized?.close ?? null,
     adopted: contract.adopted ?? false,
     next_action: gist.next_action,
     approval_id: waitsFor?.approval_id ?? null,

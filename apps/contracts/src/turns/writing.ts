@@ -7,22 +7,22 @@ import {
   type Decision,
   type DecisionOf,
   type EventOf,
-  notFound,
   type Proposal,
 } from '#domain';
 import { extended, type Output, RemitError, stringifyJson } from '#protocol';
 import { edited, envelopeOf } from '../envelope/draft';
 import { type Edit, editsOf, type Write } from '../envelope/edits';
 import { Problems } from '../envelope/problems';
+import { ownContract, ownContractOfTask } from '../permissions';
 import {
   about,
   type Contract,
-  contractOfTask,
   type ContractsState,
+  findContract,
   isEnded,
   type OpenContract,
 } from '../state';
-import { assertBudget, closedError, findContract, isClosed, ownContract, raced, stillOpen } from './access';
+import { assertBudget, assertNotBeingJudged, closedError, isClosed, raced, stillOpen } from './access';
 import { draftOf, foresee } from './advancing';
 import { born } from './evolutions';
 import { firstUse } from './keys';
@@ -84,10 +84,7 @@ function write(
 
   const waitsIn = contract.finalized?.state;
   const withdraws = waitsIn !== undefined && after.head.agent_status.agent_state !== waitsIn;
-  if (waitsIn === 'NEEDS_VERIFICATION' && !withdraws && after !== before) {
-    const way = 'To take it back and change it, set agent_status.agent_state to IN_PROGRESS.';
-    throw new RemitError('CONTRACT_CLOSED', `The contract ${contract_id} is with its verifier. ${way}`);
-  }
+  if (!withdraws && after !== before) assertNotBeingJudged(contract);
   assertBudget(state, command.caller.id, context);
   const events: Proposal[] = [
     ...(withdraws ? withdraw(state, contract) : []),
@@ -107,11 +104,7 @@ function existing(
 ): Contract | undefined {
   if (contract_id !== undefined) return ownContract(state, contract_id, caller);
   if (task_id === null) return undefined;
-  if (task_id !== undefined) {
-    const contract = contractOfTask(state, task_id);
-    if (!contract) throw notFound('open task', task_id);
-    return ownContract(state, contract.terms.contract_id, caller);
-  }
+  if (task_id !== undefined) return ownContractOfTask(state, task_id, caller);
   const held = [...state.contracts.where('agent', caller.id)].filter(
     (each) => each.terms.task_id !== undefined && !isClosed(each),
   );
@@ -172,6 +165,7 @@ export const writeCommands: Commands<ContractsState> = {
     const session_id = found.session_id === undefined ? input.session_id : undefined;
     const events: Proposal[] = [];
     if (plan_task_id !== undefined || session_id !== undefined) {
+      assertNotBeingJudged(found);
       assertBudget(state, caller.id, context);
       events.push({
         type: 'contract.written',

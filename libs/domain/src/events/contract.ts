@@ -52,8 +52,11 @@ export type ContractEvent =
   /** Its wait is over and the draft is open again. The body, if any, is `{answer}`. */
   | ({ type: 'contract.resumed'; by: string; cause: ResumeCause; approval_id?: string } & AboutContract &
       Keyed)
-  /** The body is the verifier's request, with its `evidence`. */
-  | ({ type: 'contract.verified'; by: string; result: 'pass' | 'fail' } & AboutContract & Keyed)
+  /** The body is the verifier's request, with its `evidence`. Format 1 did not store which `close` it judged. */
+  | ({ type: 'contract.verified'; by: string; close?: number; result: 'pass' | 'fail' } & AboutContract &
+      Keyed)
+  /** Follows a write or finalize that added open gaps to a task's contract. The body is `{open_gaps}`. */
+  | ({ type: 'contract.gaps_added'; turn: number } & AboutContract)
   /** A turn asked to end with its contract not finalized. With `degraded` it was let go. */
   | ({ type: 'contract.gate_refused'; degraded?: true } & OwnersAct)
   /** A draft with no task fell silent, and then was never taken up again. */

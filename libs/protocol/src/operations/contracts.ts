@@ -49,7 +49,9 @@ const summary = glance.extend({
     .nullable()
     .describe('Null while open.'),
   plan_task_id: label.nullable(),
-  verifier: agentId.nullable(),
+  verifier: agentId.nullable().describe('The one that its task names.'),
+  verified_by: agentId.nullable().describe('Who passed it.'),
+  close: count.nullable().describe('The number of the finalize in force, from 1. A verdict names it.'),
   adopted: z.boolean().describe('Whether its owner has written to it.'),
   next_action: z.string().describe('Shortened to 200 characters.'),
   approval_id: z.string().nullable().describe('The approval that it waits for.'),
@@ -251,9 +253,9 @@ export const contractOperations = {
         .unknown()
         .optional()
         .describe('Required: what you checked and saw. Text, a list or an object.'),
-      close: count
-        .optional()
-        .describe('Which entry of its `history` you judged, from 1; refused if outdated.'),
+      close: count.describe(
+        'What you judged: the `close` of the notice, or of the contract as you read it. Refused if outdated.',
+      ),
     }),
     output: closed,
     signed: ['contract_id'],

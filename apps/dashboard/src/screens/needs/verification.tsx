@@ -1,4 +1,4 @@
-import { type ReactNode, useState } from 'react';
+import { type ReactNode, useEffect, useState } from 'react';
 import type { ContractSummary, ContractView } from '#protocol';
 import { call } from '../../bus/client';
 import { useAction, useLive } from '../../bus/live';
@@ -10,22 +10,40 @@ import { Prose } from '../../ui/text';
 import { Card } from './card';
 import { mayVerify } from './needs';
 
+/**
+ * The close of each contract that this page first offered for a verdict. The page updates itself, so the close on
+ * screen may not be the one that was read. It is kept here because a new close replaces the form.
+ */
+const closesRead = new Map<string, number>();
+
 export function Verdict({ contract: { contract_id, history } }: { contract: ContractView }): ReactNode {
   const me = useMe();
+  const [close, setClose] = useState(closesRead.get(contract_id) ?? history.length);
+  useEffect(() => void closesRead.set(contract_id, close), [contract_id, close]);
   const [text, setText] = useState('');
   const verify = useAction(
     async (result: 'pass' | 'fail') => {
       const evidence = text.trim();
       if (!evidence) throw new Error('A verdict needs your own evidence. Say what you checked and saw.');
-      return call(
+      const judged = await call(
         'verifyContract',
-        { contract_id, result, evidence, close: history.length },
+        { contract_id, result, evidence, close },
         await signedBy(me),
       );
+      closesRead.delete(contract_id);
+      return judged;
     },
     (_contract, result) => (result === 'pass' ? 'Verified' : 'Sent back with your findings'),
   );
   const busy = verify.isPending || verify.isSuccess;
+  if (close !== history.length) {
+    return (
+      <div className="reply">
+        <p role="status">This work was handed in again after it was first shown. Read it again.</p>
+        <button onClick={() => setClose(history.length)}>Judge the new version</button>
+      </div>
+    );
+  }
   return (
     <>
       <div className="reply">

@@ -1,0 +1,109 @@
+import { type Caller, isActive, notFound, oversees } from '#domain';
+import { RemitError } from '#protocol';
+import {
+  type Approval,
+  type Contract,
+  contractOfTask,
+  type ContractsState,
+  findApproval,
+  findContract,
+  type OpenContract,
+} from './state';
+
+/**
+ * Who may do what with a contract or an approval. Every operation gets its row from here before it looks at
+ * the row's state, and a refusal repeats only what the caller sent, so a stranger learns nothing from one.
+ */
+
+const forbidden = (message: string): RemitError => new RemitError('FORBIDDEN', message);
+
+const isOwner = ({ id }: Caller, { terms, under_review }: Contract): boolean =>
+  terms.agent === id && !under_review;
+
+const isDelegatorOrHuman = ({ id, role }: Caller, { terms }: Contract): boolean =>
+  role === 'human' || id === terms.delegators[0];
+
+/** Whether this identity is the contract's owner, or contributed to a sub-task at any depth below it. */
+export const workedOn = ({ terms, helpers }: Contract, id: string): boolean =>
+  id === terms.agent || helpers?.includes(id) === true;
+
+export const mayReadContract = (caller: Caller, contract: Contract): boolean =>
+  oversees(caller) ||
+  isOwner(caller, contract) ||
+  contract.terms.verifier === caller.id ||
+  contract.terms.delegators.includes(caller.id);
+
+export const mayReadApproval = (caller: Caller, { agent, delegators }: Approval): boolean =>
+  oversees(caller) || agent === caller.id || delegators.includes(caller.id);
+
+export function ownContract(state: ContractsState, id: string, caller: Caller): Contract {
+  const contract = findContract(state, id);
+  if (isOwner(caller, contract)) return contract;
+  throw forbidden(`Only its owner writes the contract ${id}, and it was not given to ${caller.id}.`);
+}
+
+/** A task's id can be guessed, so to a stranger an open task looks like one that does not exist. */
+export function ownContractOfTask(state: ContractsState, taskId: string, caller: Caller): Contract {
+  const contract = contractOfTask(state, taskId);
+  if (!contract || !mayReadContract(caller, contract)) throw notFound('open task', taskId);
+  return ownContract(state, contract.terms.contract_id, caller);
+}
+
+export function contractToAnswer(state: ContractsState, id: string, caller: Caller): Contract {
+  const contract = findContract(state, id);
+  if (!isDelegatorOrHuman(caller, contract) || workedOn(contract, caller.id)) {
+    throw forbidden(
+      `Only its delegator or a human answers the contract ${id}, and no one who did a part of its work.`,
+    );
+  }
+  if (contract.finalized?.state === 'APPROVAL_REQUEST' && caller.role !== 'human')
+    throw forbidden('Only a human answers an APPROVAL_REQUEST.');
+  return contract;
+}
+
+/**
+ * The task's verifier, unless it cannot give a verdict. One that is disabled keeps its place, since it may be
+ * enabled again, and the work waits for it.
+ */
+function namedVerifier(state: ContractsState, contract: Contract): string | undefined {
+  const verifier = state.identities.get(contract.terms.verifier ?? '');
+  if (!verifier || verifier.revoked || verifier.role === 'auditor') return undefined;
+  return workedOn(contract, verifier.id) ? undefined : verifier.id;
+}
+
+/** Who is asked for a verdict: the named verifier, else the delegator. With neither, the humans are. */
+export function verifierToAsk(state: ContractsState, contract: OpenContract): string | undefined {
+  const delegator = state.identities.get(contract.terms.delegators[0] ?? '');
+  const delegatorCan =
+    isActive(delegator) && delegator.role !== 'auditor' && !workedOn(contract, delegator.id);
+  return namedVerifier(state, contract) ?? (delegatorCan ? delegator.id : undefined);
+}
+
+export function contractToVerify(state: ContractsState, id: string, caller: Caller): Contract {
+  const contract = findContract(state, id);
+  if (workedOn(contract, caller.id))
+    throw forbidden(`${caller.id} did a part of the work in ${id}, and no one verifies their own work.`);
+  const named = namedVerifier(state, contract);
+  if (named === undefined ? isDelegatorOrHuman(caller, contract) : caller.id === named) return contract;
+  throw forbidden(
+    `The contract ${id} is verified by its task's verifier, or by its delegator or a human if it has none.`,
+  );
+}
+
+export function ownApproval(state: ContractsState, id: string, caller: Caller): Approval {
+  const approval = findApproval(state, id);
+  if (approval.agent === caller.id) return approval;
+  throw forbidden(`The approval ${id} was not granted to ${caller.id}. Request your own.`);
+}
+
+/** Any human may withhold consent or take it back, even from work of their own. */
+export function approvalToRefuse(state: ContractsState, id: string, caller: Caller): Approval {
+  if (caller.role !== 'human') throw forbidden('Only a human decides on an approval.');
+  return findApproval(state, id);
+}
+
+export function approvalToSign(state: ContractsState, id: string, caller: Caller): Approval {
+  const approval = approvalToRefuse(state, id, caller);
+  if (!workedOn(findContract(state, approval.contract_id), caller.id)) return approval;
+  throw forbidden(`${caller.id} did a part of the work behind ${id}, so another human must approve it.`);
+}

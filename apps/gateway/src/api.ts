@@ -267,7 +267,7 @@ export class Api implements Lifecycle {
     if (!outcome.error) return outcome;
     if (outcome.error.code === 'UNAUTHENTICATED') {
       // The service knew of a newer key or role than this gateway did, but the token may still be good.
-      await this.runtime.log.catchUp().catch(() => undefined);
+      await this.runtime.log.tryCatchUp();
       if (this.sessions.current(session))
         return { error: unavailable('The identity has just changed.').toJSON() };
     }

@@ -2,6 +2,7 @@ import { Inject, Injectable } from '@nestjs/common';
 import { type Command, iso } from '#domain';
 import { pause } from '#event-store';
 import type { AgentView, Output } from '#protocol';
+import { Runtime } from '#service';
 import { Api } from './api';
 import { Services } from './services';
 
@@ -14,6 +15,7 @@ export class Discovery {
   constructor(
     @Inject(Api) api: Api,
     @Inject(Services) private readonly services: Services,
+    @Inject(Runtime) private readonly runtime: Runtime,
   ) {
     api.follow('getAgent', async (command, reply: Promise<Output<'getAgent'>>) => {
       const [agent] = await this.withPresence(command, [(await reply).agent]);
@@ -28,8 +30,9 @@ export class Discovery {
   private async withPresence({ caller }: Command, agents: AgentView[]): Promise<AgentView[]> {
     const asking = this.services
       .get('router')
-      .ask<string[]>({ operation: 'whoWaits', caller, input: agents.map(({ id }) => id) });
-    const waiting = new Set((await Promise.race([asking.catch(() => []), pause(PATIENCE_MS)])) ?? []);
+      .ask<string[]>({ operation: 'whoWaits', caller, input: agents.map(({ id }) => id) })
+      .catch((err: unknown) => this.runtime.logger.warn({ err }, 'the router did not say who is waiting'));
+    const waiting = new Set((await Promise.race([asking, pause(PATIENCE_MS)])) ?? []);
     const last_seen = iso(Date.now());
     return agents.map((agent) => (waiting.has(agent.id) ? { ...agent, last_seen } : agent));
   }

@@ -44,13 +44,11 @@ export class Refusals implements Lifecycle {
   ) {}
 
   start(): void {
-    const report = (err: unknown): void =>
-      this.runtime.logger.warn({ err }, 'refusals are not yet on record');
-    void repeat(PERIOD_MS, this.runtime.signal, () => this.endPeriod(), report);
+    void repeat(PERIOD_MS, this.runtime.signal, () => this.endPeriod(), this.report);
   }
 
   async stop(): Promise<void> {
-    await this.endPeriod().catch(() => undefined);
+    await this.endPeriod().catch(this.report);
   }
 
   async record(refusal: Refusal): Promise<void> {
@@ -68,8 +66,11 @@ export class Refusals implements Lifecycle {
     // A caller may have put a token where an error then quotes it.
     const message = refusal.message.replace(/remit_[\w-]{4,}/g, 'remit_…').slice(0, MESSAGE_LENGTH);
     this.unsent.push({ type: 'request.refused', ...refusal, message });
-    await Promise.race([this.flush().catch(() => undefined), pause(PATIENCE_MS)]);
+    await Promise.race([this.flush().catch(this.report), pause(PATIENCE_MS)]);
   }
+
+  private readonly report = (err: unknown): void =>
+    this.runtime.logger.warn({ err }, 'refusals are not yet on record');
 
   private endPeriod(): Promise<void> {
     if (this.unsent.length < MAX_UNSENT + SUMMARIES_IN_ALL) {

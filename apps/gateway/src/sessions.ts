@@ -84,9 +84,9 @@ export class Sessions implements Lifecycle {
     );
   }
 
-  /** Resolves once this gateway knows every change made so far, and has acted on it. */
+  /** Resolves once this gateway knows every change made so far, and has acted on it. It never fails. */
   async settled(): Promise<void> {
-    await this.runtime.log.catchUp();
+    await this.runtime.log.tryCatchUp();
     await Promise.all(this.cuts);
   }
 

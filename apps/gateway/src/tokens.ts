@@ -37,8 +37,7 @@ export class Tokens {
   /** Answers once the connections that the change ends have been cut. */
   private async change(command: Command): Promise<Output<'putAgent'>> {
     const reply = await this.services.get('policy').ask<Output<'putAgent'>>(command);
-    // The change is made, so the caller must get its answer, and its token, even if this fails.
-    await this.sessions.settled().catch(() => undefined);
+    await this.sessions.settled();
     return reply;
   }
 }

@@ -58,7 +58,9 @@ export class Dispatcher {
     leader.onApplied(() => this.stirChanged());
     const sweeping = setInterval(() => {
       for (const { agent, name } of this.presence.sweep())
-        this.release(agent, name, true).catch(() => undefined);
+        this.release(agent, name, true).catch((err: unknown) =>
+          leader.logger.warn({ err }, "a lost instance's mail was not released"),
+        );
     }, SWEEP_MS);
     signal.addEventListener('abort', () => {
       clearInterval(sweeping);

@@ -46,14 +46,12 @@ export class Alarms<State, E extends Event, Config> {
     // The commit moves this. It stands only if nothing is committed.
     const dueAt = this.dueAt(key);
     this.agenda.set(key, dueAt === undefined ? undefined : Math.max(dueAt, Date.now() + RETRY_MS));
-    void this.leader.submit([
-      {
-        decide: (state, context) => {
-          const due = (this.dueAt(key, state) ?? Infinity) <= context.now;
-          const events = due ? this.timer.fire(this.timer.table(state).get(key), state, context) : [];
-          return { events, reply: undefined };
-        },
-      },
-    ]);
+    this.leader
+      .run((state, context) => {
+        const due = (this.dueAt(key, state) ?? Infinity) <= context.now;
+        const events = due ? this.timer.fire(this.timer.table(state).get(key), state, context) : [];
+        return { events, reply: undefined };
+      })
+      .catch((err: unknown) => this.leader.logger.warn({ err, key }, 'a timer failed'));
   }
 }

@@ -6,6 +6,7 @@ import { type Batch, encodeBatch } from './batch';
 import { type DraftEntry, ENTRIES_PER_BATCH, type Event } from './entry';
 import { isWrongSequence } from './lease';
 import { type EventLog, jetStreamCode } from './log';
+import type { Logger } from './report';
 
 /** A batch takes no further decision past this size. One decision is never split. */
 const BATCH_BYTES = 256 * 1024;
@@ -38,6 +39,7 @@ export interface Term {
   service: ServiceName;
   epoch: string;
   signal: AbortSignal;
+  logger: Logger;
   /** The service's last message as applied. */
   fence(): number;
   onDropped(): void;
@@ -101,17 +103,18 @@ export class Committer<E extends Event> {
     const [group] = this.groups;
     if (!group || group.sent) return;
     group.sent = true;
-    const { log, service, epoch, signal } = this.term;
+    const { log, service, epoch, signal, logger } = this.term;
     const bytes = encodeBatch(epoch, group.entries);
     const fence = this.term.fence();
     for (let attempt = 1; this.groups[0] === group; attempt++) {
       try {
         return await log.append(service, bytes, fence, Math.min(attempt * FIRST_TIMEOUT_MS, MAX_TIMEOUT_MS));
       } catch (error) {
+        logger.warn({ err: error, attempt }, 'a commit failed');
         // Only a first attempt is surely not stored: an earlier one might still land.
         if (attempt === 1 && OUT_OF_STORAGE.includes(jetStreamCode(error) ?? 0))
           return this.drop(storageFull());
-        if (isWrongSequence(error)) await log.catchUp().catch(() => undefined);
+        if (isWrongSequence(error)) await log.tryCatchUp();
         await pause(RETRY_MS, signal);
       }
     }

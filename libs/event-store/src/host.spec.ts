@@ -4,7 +4,7 @@ import { loadSettings, Runtime } from '#service';
 import { Host } from './host';
 import { Leader } from './leader';
 
-const silent: any = { debug() {}, info() {}, warn() {}, error() {}, fatal() {} };
+const silent: any = { debug() {}, info() {}, warn: jest.fn(), error() {}, fatal() {} };
 
 const counter: any = {
   service: 'policy',
@@ -86,6 +86,7 @@ it('stores an append once when its answer is lost', async () => {
   });
   expect(endings(await host.leader.submit([add()]))).toEqual([base + 1]);
   expect(endings(await host.leader.submit([add()]))).toEqual([base + 2]);
+  expect(silent.warn).toHaveBeenCalledWith({ err: new Error('TIMEOUT'), attempt: 1 }, 'a commit failed');
 });
 
 it('fences out a leader that has not heard of its rival', async () => {

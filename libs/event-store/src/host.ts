@@ -47,7 +47,6 @@ export class Host<State, E extends Event, Config> {
   private loops: Promise<void>[] = [];
   private unsavedBytes = 0;
   private lastSnapshotBytes = 0;
-  private projectionFault?: string;
 
   private constructor(
     private readonly options: HostOptions<State, E, Config>,
@@ -110,17 +109,13 @@ export class Host<State, E extends Event, Config> {
     const { log, logger } = this.options;
     const { signal } = this.stopping;
     const { projection } = this.replica;
+    const report = (err: unknown): void => logger.warn({ err }, 'the read model is not being written');
     // A long replay must not pile up rows. Without Redis the outbox lets go of them, for a rebuild later.
-    const between = (): unknown => projection.outbox.backedUp && projection.sync(true).catch(() => undefined);
+    const between = (): unknown => projection.outbox.backedUp && projection.sync(true).catch(report);
     await log.follow(this.replica.sequence, (batch) => this.apply(batch), signal, between);
     this.loops = [
       this.campaign(),
-      repeat(
-        PROJECT_MS,
-        signal,
-        () => this.project(),
-        (error) => this.reportProjection(String(error)),
-      ),
+      repeat(PROJECT_MS, signal, () => this.project(), report),
       repeat(
         SNAPSHOT_CHECK_MS,
         signal,
@@ -139,7 +134,7 @@ export class Host<State, E extends Event, Config> {
   private async campaign(): Promise<void> {
     const { decider, leases, leaseMs, logger } = this.options;
     const { signal } = this.stopping;
-    const lease = new Lease(leases, decider.service, leaseMs);
+    const lease = new Lease(leases, decider.service, leaseMs, logger);
     for (await lease.acquire(signal); !signal.aborted; await lease.acquire(signal)) {
       await this.lead(lease).catch((err: unknown) => logger.warn({ err }, 'could not take the lead'));
       await pause(ELECTION_RETRY_MS, signal);
@@ -173,7 +168,6 @@ export class Host<State, E extends Event, Config> {
     const { projection } = this.replica;
     await projection.sync(this.leader !== undefined);
     if (projection.behind && this.leader) await this.rebuild(this.leader.signal);
-    this.reportProjection(undefined);
   }
 
   /** Replays the log into a scratch replica, whose rows fill in whatever Redis lacks. */
@@ -191,12 +185,6 @@ export class Host<State, E extends Event, Config> {
     }
     await scratch.projection.sync(true);
     logger.info({ sequence: scratch.projection.sequence }, 'rebuilt the read model');
-  }
-
-  private reportProjection(fault: string | undefined): void {
-    if (fault && !this.projectionFault)
-      this.options.logger.warn({ fault }, 'the read model is not being written');
-    this.projectionFault = fault;
   }
 
   private async snapshotIfDue(): Promise<void> {

@@ -60,6 +60,7 @@ export class Leader<State, E extends Event, Config> {
       service: replica.decider.service,
       epoch: this.epoch,
       signal: this.signal,
+      logger,
       fence: () => replica.fence,
       onDropped: () => (this.draftIsStale = true),
     });

@@ -5,6 +5,8 @@ import { Lease } from './lease';
 const LENGTH_MS = 100;
 const REACHED = { reachedAt: Infinity, electionMs: 0 };
 
+const logger: any = { warn: jest.fn() };
+
 let servers: Cluster;
 beforeAll(async () => (servers = await startServers()));
 afterAll(() => servers?.stop());
@@ -17,7 +19,7 @@ const holding = (
 ) =>
   servers.servers.withNats(0, async (nats: NatsConnection) => {
     const bucket = await nats.jetstream().views.kv('LEASES');
-    const lease = new Lease(bucket, key, LENGTH_MS);
+    const lease = new Lease(bucket, key, LENGTH_MS, logger);
     const stop = new AbortController();
     await lease.acquire(stop.signal);
     let lost = false;
@@ -46,6 +48,15 @@ it('is kept while it cannot be renewed, until the log is out of reach too', () =
     await kept;
   });
 });
+
+it('reports why it cannot be acquired, and tries again', () =>
+  servers.servers.withNats(0, async (nats: NatsConnection) => {
+    const bucket = await nats.jetstream().views.kv('LEASES');
+    const err = new Error('no responders');
+    jest.spyOn(bucket, 'get').mockRejectedValueOnce(err);
+    await new Lease(bucket, 'away', LENGTH_MS, logger).acquire(new AbortController().signal);
+    expect(logger.warn).toHaveBeenCalledWith({ err }, 'the lease cannot be acquired');
+  }));
 
 it('is lost once a rival has it', () =>
   holding('taken', REACHED, async (bucket, kept) => {

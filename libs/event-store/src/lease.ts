@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { KV } from 'nats';
 import { pause } from './async';
 import { type EventLog, jetStreamCode } from './log';
+import type { Logger } from './report';
 
 export const isWrongSequence = (error: unknown): boolean =>
   [10071, 10164].includes(jetStreamCode(error) ?? 0);
@@ -21,6 +22,7 @@ export class Lease {
     private readonly bucket: KV,
     private readonly key: string,
     private readonly lengthMs: number,
+    private readonly logger: Logger,
   ) {}
 
   /** Resolves once this replica holds the lease, or at the signal. */
@@ -34,7 +36,8 @@ export class Lease {
         const free = ['', this.holder].includes(entry?.string() ?? '');
         if (free || performance.now() - seen.at > this.lengthMs)
           return await this.write(this.holder, revision);
-      } catch {
+      } catch (err) {
+        if (!isWrongSequence(err)) this.logger.warn({ err }, 'the lease cannot be acquired');
         // A rival was first, or NATS is away. Then the holder cannot renew either, so its time starts anew.
         seen.at = performance.now();
       }
@@ -55,6 +58,7 @@ export class Lease {
         await this.write(this.holder, this.revision);
         renewedAt = performance.now();
       } catch (error) {
+        this.logger.warn({ err: error }, 'the lease was not renewed');
         if (isWrongSequence(error) && !(await this.mayStillHold())) return;
         if (performance.now() - Math.max(renewedAt, log.reachedAt) > this.lengthMs + log.electionMs) return;
       }
@@ -63,12 +67,17 @@ export class Lease {
 
   /** Lets a follower take over at once. If this fails, the lease runs out instead. */
   async release(): Promise<void> {
-    await this.write('', this.revision).catch(() => undefined);
+    await this.write('', this.revision).catch((err: unknown) => {
+      // A follower has no lease to give up.
+      if (!isWrongSequence(err)) this.logger.warn({ err }, 'the lease was not released');
+    });
   }
 
   /** A renewal that timed out may have been stored all the same. */
   private async mayStillHold(): Promise<boolean> {
-    const entry = await this.bucket.get(this.key).catch(() => undefined);
+    const entry = await this.bucket
+      .get(this.key)
+      .catch((err: unknown) => void this.logger.warn({ err }, 'the lease cannot be read'));
     if (entry?.string() !== this.holder) return entry === undefined;
     this.revision = entry.revision;
     return true;

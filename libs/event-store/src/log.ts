@@ -36,6 +36,7 @@ const READ_AHEAD = 32;
 
 export const jetStreamCode = (error: unknown): number | undefined => (error as NatsError).api_error?.err_code;
 export const STREAM_NOT_FOUND = 10059;
+export const MESSAGE_NOT_FOUND = 10037;
 
 const serviceOf = (subject: string): string => subject.slice(subject.lastIndexOf('.') + 1);
 
@@ -74,11 +75,12 @@ export class EventLog {
     this.sequence = this.end = sequence;
     const tail = nats.subscribe(SUBJECTS.tail, { callback: (error, message) => error ?? this.hear(message) });
     this.stopping.signal.addEventListener('abort', () => tail.unsubscribe());
-    const report = (err: unknown): void => options.logger.warn({ err }, 'cannot reach the log');
     // A lost last message leaves no gap to see.
-    void repeat(WATCH_MS, this.stopping.signal, () => this.catchUp(), report);
+    void repeat(WATCH_MS, this.stopping.signal, () => this.tryCatchUp(), this.reportUnreachable);
     const measure = async (): Promise<void> => this.measure(await manager.getAccountInfo());
-    void repeat(WATCH_MS, this.stopping.signal, measure, () => undefined);
+    void repeat(WATCH_MS, this.stopping.signal, measure, (err) =>
+      options.logger.warn({ err }, 'the storage cannot be measured'),
+    );
   }
 
   static async open(nats: NatsConnection, options: LogOptions): Promise<EventLog> {
@@ -159,18 +161,32 @@ export class EventLog {
       this.reachedAt = performance.now();
       this.end = Math.max(this.end, state.last_seq);
       if (this.sequence < state.last_seq) await this.fillGap();
-    } catch {
+    } catch (error) {
+      this.reportUnreachable(error);
       throw unavailable('The log cannot be reached.');
     }
   });
 
-  /** The newest message of a service's, which names the term that leads it. */
-  async lastOf(service: ServiceName): Promise<Batch> {
+  /** For a caller that can go on with what this process already has. `catchUp` has reported the cause. */
+  tryCatchUp(): Promise<void> {
+    return this.catchUp().catch(() => undefined);
+  }
+
+  private readonly reportUnreachable = (err: unknown): void =>
+    this.options.logger.warn({ err }, 'cannot reach the log');
+
+  /** The newest message of a service's, which names the term that leads it. There is none before its first term. */
+  async lastOf(service: ServiceName): Promise<Batch | undefined> {
     const query = { last_by_subj: SUBJECTS.events(service) };
-    const { seq, data } = await hedge(ASK_AGAIN_MS, () =>
-      this.manager.streams.getMessage(STREAMS.events, query),
-    );
-    return new Batch(seq, service, data);
+    try {
+      const { seq, data } = await hedge(ASK_AGAIN_MS, () =>
+        this.manager.streams.getMessage(STREAMS.events, query),
+      );
+      return new Batch(seq, service, data);
+    } catch (error) {
+      if (jetStreamCode(error) === MESSAGE_NOT_FOUND) return undefined;
+      throw error;
+    }
   }
 
   async *read(from: number, to: number): AsyncGenerator<Batch> {
@@ -205,6 +221,7 @@ export class EventLog {
       );
       return new Batch(seq, serviceOf(message.subject), message.data);
     } catch (error) {
+      this.reportUnreachable(error);
       throw unavailable(`Message ${seq} of the log cannot be read (${(error as Error).message}).`);
     }
   }
@@ -219,7 +236,7 @@ export class EventLog {
     this.end = Math.max(this.end, batch.sequence);
     if (batch.sequence === this.sequence + 1) this.advance(batch);
     // The next catch-up tries again if this fails.
-    else this.fillGap().catch(() => undefined);
+    else this.fillGap().catch(this.reportUnreachable);
   }
 
   private advance(batch: Batch): void {

@@ -16,12 +16,12 @@ export async function insist<Result>(
   logger: Logger,
   signal: AbortSignal,
 ): Promise<Result> {
-  for (let tries = 0; ; tries++) {
+  for (;;) {
     signal.throwIfAborted();
     try {
       return await attempt();
-    } catch (error) {
-      if (tries % 40 === 0) logger.warn({ cause: String(error) }, `waiting for ${what}`);
+    } catch (err) {
+      logger.warn({ err }, `waiting for ${what}`);
       await pause(RETRY_MS, signal);
     }
   }
@@ -61,11 +61,7 @@ export function connectRedis(settings: Settings, logger: Logger): Redis {
     commandTimeout: REDIS_TIMEOUT_MS,
     retryStrategy: () => RETRY_MS,
   });
-  let reported = false;
-  redis.on('ready', () => (reported = false));
-  redis.on('error', (error: Error) => {
-    if (!reported) logger.warn({ cause: error.message }, 'cannot reach Redis');
-    reported = true;
-  });
+  // Only the message, since the error of a failed login holds the password.
+  redis.on('error', ({ message }: Error) => logger.warn({ err: message }, 'cannot reach Redis'));
   return redis;
 }

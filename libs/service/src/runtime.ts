@@ -1,10 +1,10 @@
 import { setMaxListeners } from 'node:events';
 import type { Redis } from 'ioredis';
 import { Events, type KV, type NatsConnection, type ObjectStore } from 'nats';
-import type { Logger } from 'pino';
 import { EventLog, repeat, REQUEST_TIMEOUT_MS } from '#event-store';
 import { BUCKETS, LOGINS, type ServiceName } from '#protocol';
 import { connectNats, connectRedis, insist } from './connections';
+import type { ServiceLogger } from './logger';
 import type { Metrics } from './metrics';
 import type { Settings } from './settings';
 import type { Receiver } from './wire';
@@ -32,7 +32,7 @@ export class Runtime {
 
   constructor(
     readonly settings: Settings,
-    readonly logger: Logger,
+    readonly logger: ServiceLogger,
     readonly metrics: Metrics,
     readonly services: readonly ServiceName[],
   ) {
@@ -105,7 +105,10 @@ export class Runtime {
 
   /** Sends what is buffered, if there is anyone to send it to, and closes. */
   async disconnect(nats: NatsConnection | undefined): Promise<void> {
-    if (this.isConnected(nats)) await nats?.flush().catch(() => undefined);
+    if (this.isConnected(nats))
+      await nats
+        ?.flush()
+        .catch((err: unknown) => this.logger.warn({ err }, 'the last NATS messages were not sent'));
     await nats?.close();
   }
 

@@ -6,6 +6,7 @@ import type { FastifyReply } from 'fastify';
 import pino from 'pino';
 import { LIMITS } from '#protocol';
 import { HealthController } from './health.controller';
+import { ServiceLogger } from './logger';
 import { Metrics } from './metrics';
 import { Runtime } from './runtime';
 import { type Lifecycle, partsOf, type ServiceDefinition } from './service.module';
@@ -52,16 +53,10 @@ export async function serve(
 ): Promise<RunningProcess> {
   for (const { checkSettings } of definitions) checkSettings?.(settings);
   const names = definitions.map(({ name }) => name);
-  const logger = pino(
-    {
-      level: settings.logLevel,
-      base: { pid: process.pid },
-      timestamp: pino.stdTimeFunctions.isoTime,
-      formatters: { level: (level) => ({ level }) },
-    },
-    pino.destination({ dest: logFile ?? process.stdout.fd, sync: true, mode: 0o600 }),
-  );
-  const runtime = new Runtime(settings, logger, new Metrics(), names);
+  const metrics = new Metrics();
+  const output = pino.destination({ dest: logFile ?? process.stdout.fd, sync: true, mode: 0o600 });
+  const logger = ServiceLogger.create(settings.logLevel, metrics, output);
+  const runtime = new Runtime(settings, logger, metrics, names);
   const transport = new CommandTransport(runtime);
   const http = new FastifyAdapter({
     bodyLimit: LIMITS.bodyBytes,

@@ -104,9 +104,9 @@ export class ServiceClient {
     this.lookingUp = true;
     void this.runtime.log
       .lastOf(this.service)
-      .then((batch) => this.observe(batch))
-      // It has yet to lead, or NATS is away. The next request that waits asks again.
-      .catch(() => undefined)
+      .then((batch) => batch && this.observe(batch))
+      // The next request that waits asks again.
+      .catch((err: unknown) => this.runtime.logger.warn({ err }, 'a leader cannot be looked up'))
       .finally(() => (this.lookingUp = false));
   }
 
@@ -131,7 +131,8 @@ export class ServiceClient {
         nats.publish(SUBJECTS.commands(this.service, epoch), text, {
           reply: `${this.inbox}.${this.markSent(some, epoch)}`,
         });
-      } catch {
+      } catch (err) {
+        this.runtime.logger.warn({ err }, 'commands were not sent');
         for (const pending of some) this.fail(pending, 'cannot be reached');
       }
     }

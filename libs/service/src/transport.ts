@@ -33,7 +33,7 @@ export class CommandTransport extends Server implements CustomTransportStrategy 
     signal.addEventListener('abort', () => {
       localLeaders.delete(service);
       // What is already on its way is turned back, so that its sender need not wait for a timeout.
-      subscription.drain().catch(() => undefined);
+      subscription.drain().catch((err: unknown) => logger.warn({ err }, 'commands were not turned back'));
     });
   }
 

@@ -20,7 +20,6 @@ export class CopyAccount implements Lifecycle {
   private nats?: NatsConnection;
   private term?: { leader: Leader<AuditState>; copier: Copier };
   private last = { size: 0, atMs: 0 };
-  private fault?: string;
 
   constructor(
     @Inject(Runtime) private readonly runtime: Runtime,
@@ -38,7 +37,7 @@ export class CopyAccount implements Lifecycle {
       POLL_MS,
       this.stopping.signal,
       () => this.poll(open),
-      (error) => this.report(String(error)),
+      (err) => runtime.logger.warn({ err }, 'the stream AUDIT is not being written'),
     );
   }
 
@@ -56,11 +55,5 @@ export class CopyAccount implements Lifecycle {
     if (size === this.last.size && performance.now() < this.last.atMs + INSPECT_MS) return;
     this.last = { size, atMs: performance.now() };
     await this.term.copier.round();
-    this.fault = undefined;
-  }
-
-  private report(fault: string): void {
-    if (fault !== this.fault) this.runtime.logger.warn({ fault }, 'the stream AUDIT is not being written');
-    this.fault = fault;
   }
 }

@@ -75,7 +75,7 @@ export class NatsLogins implements Lifecycle {
   async start(): Promise<void> {
     const { settings, logger } = this.runtime;
     if (!settings.natsIssuerKey)
-      return logger.warn('REMIT_NATS_ISSUER_KEY is not set, so the NATS door is shut');
+      return logger.warn({}, 'REMIT_NATS_ISSUER_KEY is not set, so the NATS door is shut');
     const issuer = fastIssuer(settings.natsIssuerKey);
     const system = (this.system = await this.runtime.connect(LOGINS.gatewaySystem));
     this.sessions.onChange((agent) => this.cut(system, agent));
@@ -88,8 +88,11 @@ export class NatsLogins implements Lifecycle {
     this.callout.subscribe('$SYS.REQ.USER.AUTH', {
       queue: QUEUE,
       callback: (error, message) => {
-        // Not the error itself, which could quote the request and so a token.
-        if (!error) this.authorize(message, issuer).catch(() => logger.warn('a NATS login was not answered'));
+        // Not the error's message, which could quote the request and so a token.
+        if (!error)
+          this.authorize(message, issuer).catch(({ name }: Error) =>
+            logger.warn({ err: name }, 'a NATS login was not answered'),
+          );
       },
     });
     await this.callout.flush();

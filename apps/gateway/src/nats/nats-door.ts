@@ -40,7 +40,10 @@ export class NatsDoor implements Lifecycle {
   }
 
   async stop(): Promise<void> {
-    if (this.runtime.isConnected(this.nats)) await this.subscription?.drain().catch(() => undefined);
+    if (this.runtime.isConnected(this.nats))
+      await this.subscription
+        ?.drain()
+        .catch((err: unknown) => this.runtime.logger.warn({ err }, 'the last NATS requests were not taken'));
     await Promise.all(this.working);
     await this.runtime.disconnect(this.nats);
   }

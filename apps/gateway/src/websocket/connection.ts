@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { WebSocket } from 'ws';
 import type { Caller } from '#domain';
-import { joined, randomText } from '#event-store';
+import { joined, type Logger, randomText } from '#event-store';
 import { CLOSE_CODES, type ErrorBody, LIMITS, RemitError, type SubscribeFrame } from '#protocol';
 import type { Api } from '../api';
 import type { Mailbox } from '../mailbox';
@@ -13,6 +13,7 @@ export interface Backstage {
   api: Api;
   sessions: Sessions;
   mailbox: Mailbox;
+  logger: Logger;
 }
 
 const DOOR = 'websocket';
@@ -146,7 +147,7 @@ export class Connection {
   private listen(): void {
     const { socket, session, subscription, backstage } = this;
     if (this.feed || !session || !subscription || socket.readyState !== socket.OPEN) return;
-    this.feed = new Feed(socket, backstage.mailbox, {
+    this.feed = new Feed(socket, backstage.mailbox, backstage.logger, {
       ...subscription,
       instance: session.instance as string,
     });

@@ -1,6 +1,6 @@
 import type { WebSocket } from 'ws';
 import { type Caller, type Poll, SOCKET_POLL_SECONDS } from '#domain';
-import { pause, randomText } from '#event-store';
+import { type Logger, pause, randomText } from '#event-store';
 import { RemitError, type SubscribeFrame } from '#protocol';
 import { bundles } from '#service/wire';
 import type { Mailbox } from '../mailbox';
@@ -21,6 +21,7 @@ export class Feed {
   constructor(
     private readonly socket: WebSocket,
     private readonly mailbox: Mailbox,
+    private readonly logger: Logger,
     private readonly subscription: SubscribeFrame & { instance: string },
   ) {}
 
@@ -47,6 +48,7 @@ export class Feed {
         current = true;
       } catch (error) {
         if (error instanceof RemitError && error.code === 'LEASE_LOST') throw error;
+        if (!this.stopped) this.logger.warn({ err: error }, "a socket's mail cannot be fetched");
         current = false;
         await pause(RETRY_MS * (1 + Math.random()));
       }

@@ -31,9 +31,11 @@ export class WebSocketDoor implements OnModuleInit, Lifecycle {
     @Inject(Api) private readonly api: Api,
     @Inject(Sessions) private readonly sessions: Sessions,
     @Inject(Mailbox) private readonly mailbox: Mailbox,
-    @Inject(Runtime) { metrics }: Runtime,
+    @Inject(Runtime) private readonly runtime: Runtime,
   ) {
-    metrics.gauge('remit_websocket_connections', 'Open WebSockets.', [], (set) => set(this.connections.size));
+    runtime.metrics.gauge('remit_websocket_connections', 'Open WebSockets.', [], (set) =>
+      set(this.connections.size),
+    );
   }
 
   onModuleInit(): void {
@@ -65,6 +67,7 @@ export class WebSocketDoor implements OnModuleInit, Lifecycle {
       api: this.api,
       sessions: this.sessions,
       mailbox: this.mailbox,
+      logger: this.runtime.logger,
     });
     this.connections.add(connection);
     let silences = 0;

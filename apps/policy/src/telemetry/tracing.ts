@@ -25,7 +25,7 @@ export class Tracing implements Lifecycle {
       for (const { event } of batch.entries as Entry[]) {
         if (event.type !== 'task.closed') continue;
         this.trace(host.state, event.task_id).catch((err: unknown) =>
-          logger.debug({ err }, 'a span was dropped'),
+          logger.warn({ err }, 'a span was dropped'),
         );
       }
     });

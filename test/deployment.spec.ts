@@ -50,7 +50,10 @@ describe('a running bus', () => {
   beforeAll(async () => (bus = await startBus()));
   afterAll(() => bus?.stop());
 
-  const scrape = async () => (await fetch(`${bus.url}/metrics`)).text();
+  const scrape = async (token = bus.asAdmin.token) =>
+    (
+      await fetch(`${bus.url}/metrics`, { headers: token ? { authorization: `Bearer ${token}` } : {} })
+    ).text();
 
   it('serves exactly the metrics that the runbook lists', async () => {
     const listed = matches(read('docs/runbook.md'), /^\| `(remit_\w+)`/gm);
@@ -74,6 +77,26 @@ describe('a running bus', () => {
         name === 'up' || lines.some((line) => line.split(/[{ ]/)[0] === name && line.includes(label));
       expect(selectors.filter((selector) => !isServed(selector)).map(([text]) => text)).toEqual([]);
     });
+  });
+
+  it('names agents in /metrics only to those who may read everything', async () => {
+    const [agent, auditor] = [
+      await bus.register('unlisted'),
+      await bus.register('watcher', { role: 'auditor' }),
+    ];
+    await bus.asAdmin.send({
+      type: 'task_delegation',
+      to: 'unlisted',
+      task: { id: 'u', description: 'Look' },
+    });
+    await eventually(async () =>
+      expect(await scrape(auditor.token)).toContain('remit_inbox_messages{agent="unlisted"} 1'),
+    );
+    for (const token of ['', 'wrong', agent.token]) {
+      const page = await scrape(token);
+      expect(page).toContain('remit_backlog_messages{state="queued"}');
+      expect(page).not.toContain('unlisted');
+    }
   });
 
   it("has every public path in the chart's Ingress, and /metrics not", async () => {

@@ -11,6 +11,7 @@ import { UnknownRouteFilter } from './http/replying';
 import { interop } from './interop';
 import { Mailbox } from './mailbox';
 import { Meter } from './meter';
+import { MetricsAccess } from './metrics-access';
 import { NatsLogins } from './nats/logins';
 import { NatsDoor } from './nats/nats-door';
 import { Refusals } from './refusals';
@@ -37,6 +38,7 @@ export const service = defineService(directory, {
     Allowances,
     Mailbox,
     Meter,
+    MetricsAccess,
     Tokens,
     Discovery,
     Finalizing,

@@ -53,11 +53,14 @@ export class Sessions implements Lifecycle {
         'No token was given. Over HTTP, send Authorization: Bearer TOKEN.',
       );
     const tokenSha256 = hashToken(token);
-    const identity = await this.surely(() => {
-      const [found] = this.identities.where('token', tokenSha256);
-      return isActive(found) ? found : undefined;
-    });
+    const identity = await this.surely(() => this.holderOf(tokenSha256));
     return { door, agent: identity.id, tokenSha256 };
+  }
+
+  /** The active identity that has this token, as far as this replica knows. */
+  holderOf(tokenSha256: string): Identity | undefined {
+    const [found] = this.directory.host?.state.identities.where('token', tokenSha256) ?? [];
+    return isActive(found) ? found : undefined;
   }
 
   /** The session's identity, unless its proof no longer holds. */

@@ -1,4 +1,4 @@
-import { Controller, Get, Header, Inject, ServiceUnavailableException } from '@nestjs/common';
+import { Controller, Get, Header, Headers, Inject, ServiceUnavailableException } from '@nestjs/common';
 import { prometheusContentType } from 'prom-client';
 import { Runtime } from './runtime';
 
@@ -22,7 +22,7 @@ export class HealthController {
 
   @Get('metrics')
   @Header('content-type', prometheusContentType)
-  metrics(): Promise<string> {
-    return this.runtime.metrics.metrics();
+  metrics(@Headers('authorization') authorization?: string): Promise<string> {
+    return this.runtime.metrics.page(authorization);
   }
 }

@@ -10,9 +10,18 @@ const LATENCY_BUCKETS_SECONDS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0
 export class Metrics extends Registry {
   private readonly samplers = new Map<string, Sampler[]>();
 
+  /** Whether a request may see the series that name agents. The gateway sets it, since its port is public. */
+  mayNameAgents: (authorization?: string) => boolean = () => true;
+
   constructor() {
     super();
     collectDefaultMetrics({ register: this, eventLoopMonitoringPrecision: 100 });
+  }
+
+  /** What /metrics answers to a request with this Authorization header. */
+  async page(authorization?: string): Promise<string> {
+    const text = await this.metrics();
+    return this.mayNameAgents(authorization) ? text : text.replace(/^.*[{,]agent=".*\n/gm, '');
   }
 
   counter(name: string, help: string, labelNames: string[]): Counter {

@@ -4,7 +4,7 @@ import type { FastifyReply, FastifyRequest } from 'fastify';
 import { ERROR_STATUS, type Outcome, quote } from '#protocol';
 import { bodyText } from '../raw-json';
 
-export const bearerToken = ({ headers }: FastifyRequest): string | undefined =>
+export const bearerToken = ({ headers }: Pick<FastifyRequest, 'headers'>): string | undefined =>
   /^Bearer +(\S+)$/i.exec(headers.authorization ?? '')?.[1];
 
 const endsBySocket = new WeakMap<Socket, Set<() => void>>();

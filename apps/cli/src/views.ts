@@ -12,7 +12,7 @@ export function sentView(
 }
 
 export function taskView(task: TaskView): string {
-  const { id, status, from, to, description, result, overdue, ...rest } = task;
+  const { id, status, from, to, description, result, open_gaps, overdue, ...rest } = task;
   return fields({
     id,
     status: overdue ? `${status}, overdue` : status,
@@ -20,6 +20,7 @@ export function taskView(task: TaskView): string {
     to,
     description,
     result,
+    open_gaps,
     ...rest,
   });
 }

@@ -29,7 +29,7 @@ import { reviewCommands, reviewTimeouts } from './tasks/reviewing';
 export const policy: ServiceSpec<PolicyState> = {
   decider: {
     service: 'policy',
-    version: 1,
+    version: 2,
     reads: ['router', 'contracts'],
     createState,
     // Reputation comes before tasks, because it reads the row that a closing takes away.

@@ -53,13 +53,15 @@ export interface TaskRecord extends TaskTerms {
   branched?: true;
   /** Its assignee has not been given it: this reviewer has not approved it. */
   reviewer?: string;
+  /** The positions of the entries that hold its contract's open gaps. */
+  gaps_at?: readonly number[];
 }
 
 export interface Finalized {
   state: ClosingState;
   position: number;
   responds?: true;
-  verified?: true;
+  verified_by?: string;
   /** Sub-tasks were open at the time, so it cannot hold what they returned. */
   early?: true;
 }
@@ -89,6 +91,7 @@ export interface ClosedTask extends TaskRecord {
   status: ClosedStatus;
   closed_at: number;
   assurance?: Assurance;
+  verified_by?: string;
   /** The position of the closing response. */
   response?: number;
   reason?: string;

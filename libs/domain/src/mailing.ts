@@ -3,6 +3,7 @@ import {
   BUS,
   type Delivery,
   extended,
+  type Finding,
   type Message,
   type Notice,
   parseJson,
@@ -75,6 +76,14 @@ export function relay(
 export const bodyOf = <Fields>(entry: Entry): Fields =>
   parseJson(entry.body?.text.trimStart() ?? '{}') as Fields;
 
+type ReadEntry = (position: number) => Entry | Promise<Entry>;
+
+/** The open gaps in these `contract.gaps_added` entries. */
+export async function readGaps(positions: readonly number[] = [], read: ReadEntry): Promise<Finding[]> {
+  const entries = await Promise.all(positions.map(async (position) => read(position)));
+  return entries.flatMap((entry) => bodyOf<{ open_gaps: Finding[] }>(entry).open_gaps);
+}
+
 /** A message's entry, and the entry that holds its words, which is mostly the same. */
 export class Letter {
   readonly event: MailingEvent;
@@ -83,15 +92,25 @@ export class Letter {
   constructor(
     readonly entry: Entry,
     private readonly words: Entry,
+    private readonly gaps?: Finding[],
   ) {
     this.event = entry.event as MailingEvent;
     this.body = words.body as Body;
   }
 
-  static async read(position: number, read: (position: number) => Entry | Promise<Entry>): Promise<Letter> {
+  static async read(position: number, read: ReadEntry): Promise<Letter> {
     const entry = await read(position);
-    const { source } = entry.event as MessageIssued;
-    return new Letter(entry, source === undefined ? entry : await read(source));
+    const { source, gaps_at } = entry.event as MessageIssued;
+    return new Letter(
+      entry,
+      source === undefined ? entry : await read(source),
+      gaps_at && (await readGaps(gaps_at, read)),
+    );
+  }
+
+  /** About how large it is when delivered. */
+  get bytes(): number {
+    return this.event.bytes + (this.gaps ? Buffer.byteLength(stringifyJson(this.gaps)) : 0);
   }
 
   get auth(): Delivery['auth'] {
@@ -102,7 +121,8 @@ export class Letter {
   /** The sender's text untouched, with the bus's stamps and `more` added. */
   text(more?: object): string {
     const text = this.words.event.type === 'contract.finalized' ? this.responseText() : this.body.text;
-    return withFields(text, extended(this.event.stamps, more));
+    const whole = this.gaps ? withFields(text, { open_gaps: this.gaps }) : text;
+    return withFields(whole, extended(this.event.stamps, more));
   }
 
   message(): Stamped {

@@ -84,7 +84,7 @@ export async function readLetters<Row>(
   let bytes = 0;
   for (const row of items) {
     const letter = await Letter.read(positionOf(row), entry);
-    bytes += letter.event.bytes;
+    bytes += letter.bytes;
     const [last] = read.at(-1) ?? [];
     if (last !== undefined && bytes > LIMITS.pageBytes) return { items: read, next: cursorAt(last) };
     read.push([row, letter]);

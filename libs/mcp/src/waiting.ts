@@ -45,11 +45,22 @@ export async function waitForTask({ call, gone }: Port, id: string, seconds: num
     seconds,
     gone,
   );
-  const { to, status, waiting_for, contract_id, assurance, result, confidence, reason } = task;
+  const {
+    to,
+    status,
+    waiting_for,
+    contract_id,
+    assurance,
+    verified_by,
+    result,
+    open_gaps,
+    confidence,
+    reason,
+  } = task;
   const facts = { task_id: id, to, status, contract_id };
   if (task.closed_at) {
     if (task.from === me.id) await dropNewsOf(call, [task]).catch(() => undefined);
-    return report({ ...facts, assurance, result, confidence, reason });
+    return report({ ...facts, assurance, verified_by, result, open_gaps, confidence, reason });
   }
   if (!needsMe(task)) return report({ ...facts, waiting_for }, resume('task_id', id));
   const { envelope, close } = await call('getContract', { contract_id });

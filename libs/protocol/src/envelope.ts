@@ -120,6 +120,7 @@ export type RejectionCode =
   | 'AGENT_ID_FORMAT'
   | 'COMPLETE_SHAPE'
   | 'VERIFICATION_RESULT'
+  | 'VERIFICATION_CONTRADICTED'
   | 'VERIFICATION_SHAPE'
   | 'APPROVAL_REQUEST_SHAPE'
   | 'FAILURE_REPORT_SHAPE'
@@ -129,6 +130,32 @@ export type RejectionCode =
   | 'BLIND_VERIFICATION_REQUIRED'
   | 'EVIDENCE_REQUIRED';
 
-/** How a command that was run reads in `commands_run`, and in `verbatim_outputs`. */
-export const ranEntry = (command: string, exitCode: number): string => `${command} -> exit ${exitCode}`;
+const EXIT = ' -> exit ';
+const UNEXPECTED_OUTPUT = ', without the expected output';
+
+/** How a command that was run reads in `commands_run`. */
+export const ranEntry = (command: string, exitCode: number, passed = exitCode === 0): string =>
+  `${command}${EXIT}${exitCode}${exitCode === 0 && !passed ? UNEXPECTED_OUTPUT : ''}`;
+
+export interface Run {
+  command: string;
+  passed: boolean;
+}
+
+/** The run in an entry of `commands_run`: a `ranEntry`, which a remark may follow, or `{command, exit_code}`. */
+export function readRanEntry(entry: Finding): Run | undefined {
+  if (typeof entry !== 'string') {
+    const { command, exit_code } = entry;
+    return typeof command === 'string' && typeof exit_code === 'number'
+      ? { command, passed: exit_code === 0 }
+      : undefined;
+  }
+  const at = entry.lastIndexOf(EXIT);
+  const outcome = entry.slice(at + EXIT.length);
+  const exitCode = Number.parseInt(outcome, 10);
+  if (at < 0 || Number.isNaN(exitCode)) return undefined;
+  return { command: entry.slice(0, at), passed: exitCode === 0 && !outcome.includes(UNEXPECTED_OUTPUT) };
+}
+
+/** How a command's output reads in `verbatim_outputs`. */
 export const outputEntry = (command: string, output: string): string => `$ ${command}\n${output}`;

@@ -44,7 +44,7 @@ export function extended<Base extends object, More extends object>(
 
 /** Adds fields to the text of a non-empty JSON object and leaves every byte of the others as it was. */
 export function withFields(objectText: string, fields: object): string {
-  const added = JSON.stringify(fields);
+  const added = stringifyJson(fields);
   const text = objectText.trim();
   return added === '{}' ? text : `${text.slice(0, -1)},${added.slice(1)}`;
 }

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Finding } from './envelope';
 import {
   agentId,
   anyJson,
@@ -152,6 +153,10 @@ export interface Stamps {
   repository?: string;
   /** On a completing response. */
   assurance?: Assurance;
+  /** On a `verified` response: who passed it. */
+  verified_by?: string;
+  /** On a closing response: what its contract says was not checked or not done. Absent if nothing. */
+  open_gaps?: Finding[];
   /** On a delegation or response whose sender set none: the trace of its task. */
   traceparent?: string;
 }

@@ -122,7 +122,10 @@ export function recordOf(
         value: { type: 'command', command, result: passed ? 'pass' : 'fail', details },
       },
     ],
-    ['addContractEntry', { field: 'evidence_report.commands_run', value: ranEntry(command, exitCode) }],
+    [
+      'addContractEntry',
+      { field: 'evidence_report.commands_run', value: ranEntry(command, exitCode, passed) },
+    ],
   ];
   if (output.trim())
     writes.push([

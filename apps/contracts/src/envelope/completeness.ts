@@ -1,6 +1,7 @@
 import { type Envelope, EVIDENCE_LISTS, type Verification } from '#protocol';
 import { hasContent, isBlank, isObject, own, valueAt } from './json';
 import type { Problems } from './problems';
+import { recordedRuns } from './runs';
 import { below, conform, ENVELOPE, type Rule } from './shape';
 
 /** What an envelope must hold as a whole. It is checked at finalize, so that fields may arrive in any order. */
@@ -65,6 +66,21 @@ function checkComplete({ agent_status, evidence_report }: Partial<Envelope>, pro
   }
 }
 
+/** A pass must agree with what the record itself says of the command that it cites. */
+function checkPass({ verification, commands_run }: Envelope['evidence_report'], problems: Problems): void {
+  if (verification?.result !== 'pass') return;
+  const { command, details } = verification;
+  const contradict = (cause: string): void =>
+    problems.add('VERIFICATION_CONTRADICTED', `${VERIFICATION}.result`, `is "pass", but ${cause}`);
+  if (command && recordedRuns(commands_run, command).at(-1)?.passed === false) {
+    contradict(
+      'the last run of its command in commands_run failed: once it passes, record that run as a new entry, such as "COMMAND -> exit 0 (second run)", or close in another state',
+    );
+  } else if (typeof details === 'string' && /^exit [1-9]\d*(;|$)/.test(details)) {
+    contradict('its details record a failed run: run the check again, or close in another state');
+  }
+}
+
 /** The check of a whole envelope, which needs to know nothing else. */
 export function checkEnvelope(given: unknown, problems: Problems): void {
   const envelope = (conform(ENVELOPE, given, '', problems) ?? {}) as Partial<Envelope>;
@@ -110,6 +126,8 @@ export function checkClose(envelope: Envelope, needsVerifier: boolean, problems:
       );
     }
   }
+  if (agent_state === 'COMPLETE' || agent_state === 'NEEDS_VERIFICATION')
+    checkPass(evidence_report, problems);
   if (agent_state !== 'COMPLETE') return;
   if (needsVerifier) {
     problems.add(

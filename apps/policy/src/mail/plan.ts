@@ -17,7 +17,7 @@ export interface Sending<Sent extends Message = Message> {
 /** Where a message goes and what it sets off, by the rules of its type. */
 export interface Plan extends Pick<
   MessageAccepted,
-  'recipients' | 'task_id' | 'instance' | 'stamps' | 'channel' | 'hops'
+  'recipients' | 'task_id' | 'instance' | 'stamps' | 'gaps_at' | 'channel' | 'hops'
 > {
   /** They follow the message in the log. */
   events?: Proposal[];

@@ -136,6 +136,7 @@ export function accept(
     instance: plan.instance,
     channel: plan.channel,
     hops: plan.hops,
+    gaps_at: plan.gaps_at,
     stamps: Object.values(stamps).some((stamp) => stamp !== undefined) ? stamps : undefined,
     drop_sequence: dropped?.sequence,
     stored_at: dropped && iso(dropped.at),

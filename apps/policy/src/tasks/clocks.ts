@@ -42,15 +42,15 @@ function cut(state: PolicyState, task: OpenTask, context: Context): Proposal[] {
   ];
 }
 
-/** The contract that the bus may answer from. One written before the sub-tasks returned is not it. */
+/** The contract that the bus may answer from. One written before the sub-tasks returned is not it, unless a verifier passed it. */
 const deliveryOf = ({ contract }: OpenTask): Finalized | undefined =>
-  contract?.state === 'COMPLETE' && !contract.early ? contract : undefined;
+  contract?.state === 'COMPLETE' && (!contract.early || contract.verified_by) ? contract : undefined;
 
 /** The contract is the delivery, so the bus answers for a worker that has finalized it. */
 function completeFromContract(state: PolicyState, task: OpenTask, context: Context): Proposal[] {
   const { task_id, to, contract_id, traceparent } = task;
-  const { position, verified } = task.contract as Finalized;
-  const assurance = verified ? 'verified' : 'self_reported';
+  const { position, verified_by } = task.contract as Finalized;
+  const assurance = verified_by ? 'verified' : 'self_reported';
   const ref = context.newRef();
   const response: MessageIssued = {
     type: 'message.issued',
@@ -62,7 +62,8 @@ function completeFromContract(state: PolicyState, task: OpenTask, context: Conte
     bytes: context.entry(position).body?.text.length ?? 0,
     task_id,
     instance: task.from_instance,
-    stamps: { id: ref, from: to, to: task.from, contract_id, assurance, traceparent },
+    stamps: { id: ref, from: to, to: task.from, contract_id, assurance, verified_by, traceparent },
+    gaps_at: task.gaps_at,
     source: position,
   };
   return [
@@ -78,7 +79,7 @@ export const silences: Timer<PolicyState, OpenTask> = {
     const delivery = deliveryOf(task);
     if (task.lost && !delivery) return 0;
     if (!task.started || task.open_children > 0) return undefined;
-    if (delivery?.responds || delivery?.verified) return 0;
+    if (delivery?.responds || delivery?.verified_by) return 0;
     if (!delivery && isWaiting(task)) return undefined;
     // More copies of a resume that no one picks up would only pile up, so it gets the time of the turns left.
     const turns = task.taken ? 1 : Math.max(1, MAX_RESUMES + 2 - task.turn);

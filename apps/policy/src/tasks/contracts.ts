@@ -22,6 +22,10 @@ export const contractEvolutions: Evolutions<PolicyState> = {
     take(state, task, undefined, at);
     state.tasks.update(task.task_id, { contract });
   },
+  'contract.gaps_added': (state, event, { position }) => {
+    const task = boundTo(state, event);
+    if (task) state.tasks.update(task.task_id, { gaps_at: [...(task.gaps_at ?? []), position] });
+  },
   'contract.resumed': (state, event, { at }) => {
     const task = boundTo(state, event);
     if (task) state.tasks.update(task.task_id, { contract: undefined, active_at: at });
@@ -29,7 +33,7 @@ export const contractEvolutions: Evolutions<PolicyState> = {
   'contract.verified': (state, event, { at }) => {
     const task = boundTo(state, event);
     if (task?.contract?.state !== 'NEEDS_VERIFICATION') return;
-    const passed: Finalized = { ...task.contract, state: 'COMPLETE', verified: true };
+    const passed: Finalized = { ...task.contract, state: 'COMPLETE', verified_by: event.by };
     state.tasks.update(task.task_id, {
       contract: event.result === 'pass' ? passed : undefined,
       active_at: at,

@@ -85,10 +85,22 @@ function close(
   countBelow(state, task, -1, entry.at);
   if (cancel_ref !== undefined && task.started)
     state.unheardCancels.set(cancel_ref, { agent: task.to, task_id });
-  const { position, created_at, turn } = task;
+  const { position, created_at, turn, gaps_at } = task;
+  const verified_by = assurance === 'verified' ? task.contract?.verified_by : undefined;
   const response = responded && entry.position - 1;
   const reason = entry.bodyHash && bodyOf<{ reason: string }>(entry).reason;
-  const ending = { position, created_at, turn, status, closed_at: entry.at, assurance, response, reason };
+  const ending = {
+    position,
+    created_at,
+    turn,
+    status,
+    closed_at: entry.at,
+    assurance,
+    verified_by,
+    gaps_at,
+    response,
+    reason,
+  };
   state.closedTasks.put(task_id, Object.assign(recordOf(task), ending));
 }
 

@@ -10,6 +10,7 @@ import {
   pastMessages,
   type Queries,
   type Reading,
+  readGaps,
   scanPage,
 } from '#domain';
 import type { Posting } from '#event-store';
@@ -50,6 +51,7 @@ function summarize(task: AnyTask, description: string): TaskSummary {
     turn: task.turn,
     contract_id: task.contract_id,
     assurance: (closed && task.assurance) || null,
+    verified_by: (closed && task.verified_by) || null,
     deadline: task.deadline ?? null,
     overdue: task.overdue ?? false,
     created_at: iso(task.created_at),
@@ -152,10 +154,11 @@ export const taskQueries: Queries<PolicyState> = {
   getTask: async ({ state, entry }, { caller, input: { id } }) => {
     const task = await visibleTask(state, caller, id);
     const closed = isClosed(task) ? task : undefined;
-    const [delegation, response, children] = await Promise.all([
+    const [delegation, response, children, open_gaps] = await Promise.all([
       entry(task.position).then(bodyOf<Delegation>),
       closed?.response === undefined ? undefined : Letter.read(closed.response, entry),
       childrenOf(state, task, MAX_CHILDREN_SHOWN),
+      readGaps(closed?.gaps_at, entry),
     ]);
     const answer = response?.message() as MessageOf<'task_response'> | undefined;
     return extended(summarize(task, delegation.task.description), {
@@ -169,6 +172,7 @@ export const taskQueries: Queries<PolicyState> = {
       verifier: task.verifier ?? null,
       context: delegation.context ?? null,
       result: answer?.result ?? null,
+      open_gaps,
       confidence: answer?.confidence ?? null,
       reason: closed?.reason ?? null,
     });

@@ -34,7 +34,12 @@ function passGate(state: PolicyState, task: OpenTask, worker: Identity): Assuran
       `The task ${quote(task.task_id)} has ${open}. Wait for them, or cancel them.`,
     );
   }
-  if (task.contract?.state === 'COMPLETE') return task.contract.verified ? 'verified' : 'self_reported';
+  if (task.contract?.verified_by) {
+    // A response could carry a result that the verifier never saw.
+    const message = `The contract ${task.contract_id} has been verified, and the bus delivers the result that was judged.`;
+    throw new RemitError('CONTRACT_CLOSED', message);
+  }
+  if (task.contract?.state === 'COMPLETE') return 'self_reported';
   const verified = task.verifier !== undefined || task.plan_task_id !== undefined;
   if (!worker.contracts && !verified) return 'unverified';
   const way = verified
@@ -50,13 +55,14 @@ export const planResponse: Planner<'task_response'> = (state, { message, sender,
   const recipients = reachable(state, [task.from]);
   const warnings = misaddressed(state, message.to, recipients);
   const assurance = status === 'completed' ? passGate(state, task, sender) : undefined;
-  const events: Proposal[] =
-    status === 'accepted' || status === 'in_progress'
-      ? [{ type: 'task.progressed', task_id, agent: sender.id, instance }]
-      : closeTree(state, task, { status, by: sender.id, responded: true, assurance }, context);
+  const goesOn = status === 'accepted' || status === 'in_progress';
+  const events: Proposal[] = goesOn
+    ? [{ type: 'task.progressed', task_id, agent: sender.id, instance }]
+    : closeTree(state, task, { status, by: sender.id, responded: true, assurance }, context);
   const contract_id = task.contract && task.contract_id;
   const stamps = { assurance, contract_id, traceparent: task.traceparent };
-  return { recipients, task_id, instance: task.from_instance, stamps, events, warnings };
+  const gaps_at = goesOn ? undefined : task.gaps_at;
+  return { recipients, task_id, instance: task.from_instance, stamps, gaps_at, events, warnings };
 };
 
 export const planCancel: Planner<'task_cancel'> = (state, { message, sender, ref }, context) => {

@@ -14,7 +14,9 @@ export interface Mailing {
   /** The running copy of the recipient that should get it, while that copy lives. */
   instance?: string;
   /** What delivery adds to the stored text. */
-  stamps?: Stamps & { id?: string; from?: string; to?: string };
+  stamps?: Omit<Stamps, 'open_gaps'> & { id?: string; from?: string; to?: string };
+  /** On a closing response: the positions of the entries that hold its `open_gaps`, which delivery adds too. */
+  gaps_at?: readonly number[];
 }
 
 /** An identity's message, whose exact bytes are the body. */

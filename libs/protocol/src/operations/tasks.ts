@@ -26,6 +26,7 @@ const summary = z.object({
   turn: count,
   contract_id: z.string(),
   assurance: assurance.nullable().describe('Null unless completed.'),
+  verified_by: agentId.nullable().describe('Who passed it, who need not be its `verifier`.'),
   deadline: time.nullable(),
   overdue: z.boolean(),
   created_at: time,
@@ -45,6 +46,9 @@ const task = summary.extend({
   verifier: agentId.nullable(),
   context: z.unknown(),
   result: z.unknown(),
+  open_gaps: z
+    .array(z.union([z.string(), z.record(z.string(), z.unknown())]))
+    .describe('Once closed: what its contract says was not checked or not done.'),
   confidence: z.number().nullable(),
   reason: z.string().nullable().describe('Why it closed, where its assignee did not close it.'),
 });

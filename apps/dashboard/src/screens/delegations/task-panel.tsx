@@ -107,6 +107,7 @@ function Task({ task }: { task: TaskView }): ReactNode {
         of={{
           Status: <Status status={task.status} />,
           Assurance: task.assurance && <AssuranceMark assurance={task.assurance} />,
+          'Verified by': task.verified_by && <Party id={task.verified_by} />,
           Delegated: <Route from={task.from} to={task.to} />,
           Started: <Ago at={task.created_at} />,
           Due: task.deadline && (
@@ -126,6 +127,11 @@ function Task({ task }: { task: TaskView }): ReactNode {
       {task.result !== null && (
         <Section title="Result">
           <Value of={task.result} />
+        </Section>
+      )}
+      {task.open_gaps.length > 0 && (
+        <Section title="Left open">
+          <Value of={task.open_gaps} />
         </Section>
       )}
       <div className="actions spread">

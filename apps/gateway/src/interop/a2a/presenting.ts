@@ -106,14 +106,14 @@ export class Presentation {
   whole(historyLength = Infinity): Task {
     const { task, contextId } = this;
     const history = this.history();
-    const { id, contract_id, assurance, confidence, waiting_for } = task;
+    const { id, contract_id, assurance, verified_by, open_gaps, confidence, waiting_for } = task;
     return {
       id,
       contextId,
       status: { state: stateOf(task), message: this.statusMessage(history), timestamp: task.updated_at },
       artifacts: this.artifacts(),
       history: history.slice(Math.max(0, history.length - historyLength)),
-      metadata: { remit: { contract_id, assurance, confidence, waiting_for } },
+      metadata: { remit: { contract_id, assurance, verified_by, open_gaps, confidence, waiting_for } },
     };
   }
 

@@ -101,6 +101,36 @@ it('skips and repeats nothing, and signs one history, however often it is killed
   expect(bus.logs('audit')).not.toMatch(/anew|junk/);
 });
 
+it('keeps free text out of an export without bodies, and out of the stream', async () => {
+  const lead = await bus.register('lead', { trust_level: 2, description: 'PRIVATE description' });
+  const dev = await bus.register('dev');
+  expectStatus(200, await bus.asAdmin.patch('/api/v1/agents/dev', { description: 'PRIVATE change' }));
+  await lead.send({ type: 'task_delegation', to: 'dev', task: { id: 't', description: 'PRIVATE task' } });
+  await dev.ack(await dev.receive({ wait: 10 }));
+  expectStatus(
+    201,
+    await dev.post('/api/v1/contracts', { task_id: null }, { 'idempotency-key': 'PRIVATE key' }),
+  );
+  await dev.send({
+    type: 'human_escalation',
+    escalation: { reason: 'PRIVATE', question: 'PRIVATE?', task_id: 't' },
+  });
+  await lead.send({ type: 'task_cancel', task_id: 't', reason: 'PRIVATE reason' });
+  expect((await dev.post('/api/v1/a2a/tasks/t/heartbeat', {})).text).toContain('PRIVATE reason');
+
+  await eventually(async () =>
+    expect((await get('?agent=dev&type=request.refused&bodies=true')).records).toMatchObject([
+      { v: 2, code: 'TASK_CLOSED', body: expect.stringContaining('PRIVATE reason') },
+    ]),
+  );
+  expect(expectStatus(200, await lead.get('/api/v1/agents/dev')).description).toBe('PRIVATE change');
+  await expectExactCopy();
+  for (const records of [await exported(), (await consume()).records]) {
+    expect(records).toMatch(/"type":"escalation.closed".*"code":"TASK_CLOSED"/s);
+    expect(records).not.toMatch(/PRIVATE|its task is cancelled/);
+  }
+});
+
 it("removes a reply that an auditor aimed at the stream, and disturbs no one's consumer", async () => {
   const before = (await owner.streams.info(STREAMS.audit)).state;
   for (const reply of [SUBJECTS.auditRecords, SUBJECTS.auditCheckpoints])

@@ -1,6 +1,6 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { admit, type Command, type Identity, invalidCodeOf, type Request } from '#domain';
-import { toRemitError } from '#event-store';
+import { digestOfKey, toRemitError } from '#event-store';
 import {
   type ErrorBody,
   isOperationName,
@@ -185,7 +185,7 @@ export class Api implements Lifecycle {
         caller: callerOf(identity, session),
         input,
         body,
-        idempotencyKey,
+        idempotencyKey: idempotencyKey && digestOfKey(idempotencyKey),
         // A malformed one is ignored, as the W3C recommendation asks.
         traceparent: call.traceparent && traceparent.safeParse(call.traceparent).data,
       };

@@ -32,6 +32,7 @@ export interface Command<In = unknown> {
   input: In;
   /** The caller's exact text, for operations that keep it. */
   body?: Store.Payload;
+  /** A digest of the caller's, so that it may stand in a header. */
   idempotencyKey?: string;
   traceparent?: string;
 }

@@ -1,6 +1,7 @@
 import { Batch, encodeBatch, UnknownFormatError } from './batch';
 import { hashBody } from './body';
 import { DraftEntry, positionOf } from './entry';
+import { digestOfKey } from './formats/key-digest';
 
 const drafts = [
   { type: 'a', name: 'é\n😀', body: { text: '\uFEFF{\r\n"ü":"😀"}\n', signature: 'c2ln' } },
@@ -30,8 +31,8 @@ it('reads the same once it has been shelved', () => {
 });
 
 it('stops at a frame or a header of a version that it does not know', () => {
-  const laterFrame = Buffer.from('{"v":2,"epoch":"e1"}\nanything');
-  const laterHeader = encodeBatch('e1', [{ ...drafts[1], header: '{"v":2,"type":"b"}' }]);
+  const laterFrame = Buffer.from('{"v":3,"epoch":"e1"}\nanything');
+  const laterHeader = encodeBatch('e1', [{ ...drafts[1], header: '{"v":3,"type":"b"}' }]);
   for (const bytes of [laterFrame, laterHeader]) {
     expect(() => new Batch(7, 'policy', bytes).entries).toThrow(UnknownFormatError);
   }
@@ -44,4 +45,40 @@ it('opens a message that was stored in format 1', () => {
   expect(first).toMatchObject({ at: 0, event: { type: 'a' }, body: { text: '{"ü":1}', signature: 'c2ln' } });
   expect(hashBody(first.body)).toBe(first.bodyHash);
   expect(second.header).toBe('{"v":1,"at":"1970-01-01T00:00:01.000Z","type":"b"}');
+});
+
+it.each([
+  [{ type: 'request.refused', code: 'TASK_CLOSED', message: 'private' }, '{"message":"private"}'],
+  [{ type: 'escalation.closed', reason: 'private' }, '{"reason":"private"}'],
+  [
+    { type: 'agent.registered', profile: { role: 'agent', description: 'private' } },
+    '{"description":"private"}',
+  ],
+  [{ type: 'agent.updated', changes: { description: 'private' } }, '{"description":"private"}'],
+  [{ type: 'agent.updated', changes: { description: '' } }, undefined],
+  [{ type: 'agent.updated', changes: { disabled: true } }, undefined],
+])('stores the free text of %j in its body, and reads the event back whole', (event, body) => {
+  const [entry] = new Batch(7, 'policy', encodeBatch('e1', [new DraftEntry(event, 0)])).entries;
+  const { v, at: _at, body_sha256: _hash, ...read } = entry.event as any;
+  expect(entry.header).not.toContain('private');
+  expect([v, read, entry.body?.text]).toStrictEqual([2, event, body]);
+});
+
+it('upcasts an event of format 1, and keeps its header as it was stored', () => {
+  const headers = [
+    { type: 'contract.written', key: 'my own words' },
+    { type: 'audit.key_set', key: 'a public key' },
+    { type: 'request.refused', message: 'No.' },
+  ].map((fields) => JSON.stringify({ v: 1, at: '1970-01-01T00:00:00.000Z', ...fields }));
+  const stored = encodeBatch(
+    'e1',
+    headers.map((header) => ({ ...drafts[1], header })),
+  );
+  const { entries } = new Batch(7, 'policy', stored);
+  expect(entries.map(({ header }) => header)).toEqual(headers);
+  expect(entries.map(({ event }) => event)).toMatchObject([
+    { key: digestOfKey('my own words') },
+    { key: 'a public key' },
+    { message: 'No.' },
+  ]);
 });

@@ -1,7 +1,9 @@
 import { LRUCache } from 'lru-cache';
 import { compressSync, uncompressSync } from 'snappy';
 import { type Body, decodeBody } from './body';
-import { type DraftEntry, type Entry, type Event, EVENT_VERSION, positionOf } from './entry';
+import { type DraftEntry, type Entry, type Event, positionOf } from './entry';
+import { restoreText } from './formats/text-fields';
+import { EVENT_VERSION, isKnownFormat, upcast } from './formats/versions';
 import { msOf } from './time';
 
 /**
@@ -27,7 +29,7 @@ const sum = (numbers: number[], start: number): number => numbers.reduce((a, b) 
 export class UnknownFormatError extends Error {
   constructor(version: number, sequence: number) {
     super(
-      `Message ${sequence} of the log has format ${version}, and this release reads ${EVENT_VERSION}. Upgrade.`,
+      `Message ${sequence} of the log has format ${version}, and this release reads up to ${EVENT_VERSION}. Upgrade.`,
     );
   }
 }
@@ -47,18 +49,21 @@ export function encodeBatch(epoch: string, entries: readonly DraftEntry[]): Buff
 }
 
 class StoredEntry implements Entry {
+  readonly event: Event;
+  readonly at: number;
+  readonly bodyHash: string | undefined;
+
   constructor(
-    readonly event: Header,
-    readonly at: number,
+    fields: Header,
     readonly position: number,
     readonly header: string,
     private readonly block: Buffer,
     private readonly bodyStart: number,
     private readonly bodyEnd: number,
-  ) {}
-
-  get bodyHash(): string | undefined {
-    return this.event.body_sha256;
+  ) {
+    this.at = msOf(fields.at);
+    this.bodyHash = fields.body_sha256;
+    this.event = restoreText(upcast(fields, fields.v), this);
   }
 
   get body(): Body | undefined {
@@ -104,7 +109,7 @@ export class Batch {
     this.frame = JSON.parse(data.toString('utf8', 0, blockStart)) as Frame;
     this.compressed = data.subarray(blockStart);
     this.storedBytes = data.length;
-    const known = this.frame.v === EVENT_VERSION;
+    const known = isKnownFormat(this.frame.v);
     this.bytes = known ? sum(this.frame.body_bytes, this.frame.header_bytes) : data.length;
   }
 
@@ -150,7 +155,7 @@ export class Batch {
   }
 
   private get block(): Buffer {
-    if (this.frame.v !== EVENT_VERSION) throw new UnknownFormatError(this.frame.v, this.sequence);
+    if (!isKnownFormat(this.frame.v)) throw new UnknownFormatError(this.frame.v, this.sequence);
     return openBlocks.memo(this);
   }
 
@@ -167,9 +172,9 @@ export class Batch {
 
   private decode(block: Buffer, header: string, index: number, bodyStart: number): Entry {
     const event = JSON.parse(header) as Header;
-    if (event.v !== EVENT_VERSION) throw new UnknownFormatError(event.v, this.sequence);
+    if (!isKnownFormat(event.v)) throw new UnknownFormatError(event.v, this.sequence);
     const bodyEnd = bodyStart + (this.frame.body_bytes[index] ?? 0);
     const position = positionOf(this.sequence, index);
-    return new StoredEntry(event, msOf(event.at), position, header, block, bodyStart, bodyEnd);
+    return new StoredEntry(event, position, header, block, bodyStart, bodyEnd);
   }
 }

@@ -1,10 +1,9 @@
 import { extended } from '#protocol/json';
 import { type Body, encodeBody, hashStored, type Payload, SALT_BYTES } from './body';
+import { moveTextToBody } from './formats/text-fields';
+import { EVENT_VERSION } from './formats/versions';
 import { randomText } from './random';
 import { iso } from './time';
-
-/** The version in every event's header. A reader that meets another stops. */
-export const EVENT_VERSION = 1;
 
 export interface Event {
   type: string;
@@ -15,6 +14,7 @@ export type Proposal<E extends Event> = E & { body?: Payload };
 
 /** An event as it stands in the log, or is about to. */
 export interface Entry<E extends Event = Event> {
+  /** In today's format and with its text fields, whatever the header holds. */
   readonly event: E;
   /** When it was decided, in ms. */
   readonly at: number;
@@ -49,15 +49,14 @@ export class DraftEntry<E extends Event = Event> implements Entry<E> {
     readonly at: number,
   ) {
     this.event = proposal;
-    if (proposal.body) {
+    const stored = moveTextToBody(proposal);
+    if (stored.body) {
       this.salt = randomText(SALT_BYTES, 'base64url');
-      this.body = { salt: this.salt, text: proposal.body.text, signature: proposal.body.signature };
+      this.body = { salt: this.salt, text: stored.body.text, signature: stored.body.signature };
       this.storedBody = Buffer.from(encodeBody(this.body));
       this.bodyHash = hashStored(this.storedBody);
     }
-    const fields = proposal.body
-      ? extended(proposal, { body: undefined, body_sha256: this.bodyHash })
-      : proposal;
+    const fields = stored.body ? extended(stored, { body: undefined, body_sha256: this.bodyHash }) : stored;
     this.header = `{"v":${EVENT_VERSION},"at":"${iso(at)}",${JSON.stringify(fields).slice(1)}`;
   }
 }

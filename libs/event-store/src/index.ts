@@ -5,6 +5,7 @@ export { storageFull } from './committer';
 export * from './decider';
 export * from './entry';
 export * from './fifo';
+export * from './formats/key-digest';
 export * from './host';
 export * from './leader';
 export * from './lists';

@@ -1,5 +1,5 @@
 import type { Command, Context, Entry, Proposal } from '#domain';
-import { quote, RemitError } from '#protocol';
+import { RemitError } from '#protocol';
 import type { ContractsState } from '../state';
 
 /** An Idempotency-Key holds for one caller and one contract, while that is open. An `init` has no contract yet. */
@@ -19,8 +19,5 @@ export function firstUse(
   const entry = context.entry(use.position);
   const { type, op } = entry.event as typeof as;
   if (type === as.type && op === as.op && entry.body?.text === as.body?.text) return entry;
-  throw new RemitError(
-    'ID_REUSED',
-    `The Idempotency-Key ${quote(key as string)} was used for another request. Give each its own.`,
-  );
+  throw new RemitError('ID_REUSED', 'This Idempotency-Key was used for another request. Give each its own.');
 }

@@ -11,7 +11,7 @@ export interface AboutContract {
 }
 
 interface Keyed {
-  /** The caller's Idempotency-Key. */
+  /** The digest of the caller's Idempotency-Key. */
   key?: string;
 }
 

@@ -25,7 +25,8 @@ type Unframed<Events extends { type: string } & Partial<Record<Framing, never>>>
 
 /**
  * Every fact in the log. This is a stored format that outsiders read: add to it, and never change what a
- * field means. A header holds names and outcomes; what people and agents wrote goes in the body.
+ * field means. A header holds names and outcomes; what people and agents wrote goes in the body, as do the
+ * fields that `libs/event-store/src/formats/text-fields.ts` lists.
  */
 export type BusEvent = Unframed<
   | Elected

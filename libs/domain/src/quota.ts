@@ -1,6 +1,7 @@
 import { type Store, storageFull, type Table } from '#event-store';
+import { STORAGE_SHARES } from '#event-store/storage-shares';
 import { BUS, RemitError } from '#protocol';
-import type { Caller, Commands, Context, Decide, Entry, Proposal } from './deciding';
+import type { Commands, Context, Decide, Entry, Proposal } from './deciding';
 import type { BusEvent } from './events';
 import { oversees } from './identities';
 
@@ -16,15 +17,6 @@ export const DAY_MS = 24 * 60 * 60_000;
 export const SHORT_ENDING_BYTES = 2048;
 /** How far longer requests that end work may take an identity past its daily bytes. */
 export const OVERDRAFT_BYTES = 64 * 1024 ** 2;
-
-/**
- * The share of the storage that a write may fill. New work also stops once `context.storageFull` is set, at
- * 90%, so its ceiling matters only where one request is a large part of the storage. What is left above
- * these is for the drop box, for acks, and for what admins and humans stop.
- */
-const CEILINGS = { newWork: 0.98, longEnding: 0.93, shortEnding: 0.96 };
-/** About what an event's header takes on disk, once compressed. */
-const STORED_HEADER_BYTES = 128;
 
 interface DailyUsage {
   /** Days since 1970, in UTC. */
@@ -115,32 +107,30 @@ function dailyBytesUsedUp(id: string, advice: string, { config, now }: Context):
   return new RemitError('RATE_LIMITED', message, { retry_after_ms: DAY_MS - (now % DAY_MS) });
 }
 
-/** Refuses a decision that the caller's daily bytes or the storage have no room for. */
+/** Whether the caller's own text is short. It is the first body; the others are the bus's notices of it. */
+const isShort = (events: readonly Proposal[]): boolean =>
+  Buffer.byteLength(events.find(({ body }) => body)?.body?.text ?? '') <= SHORT_ENDING_BYTES;
+
+/** Refuses a decision that an identity's daily bytes or the storage have no room for. */
 export function assertQuota(
   state: WithUsage,
-  caller: Pick<Caller, 'id' | 'role'>,
+  id: string,
   events: readonly Proposal[],
   context: Context,
 ): void {
   if (events.length === 0) return;
-  const sizes = events.map(bodyBytesOf);
-  const bodyBytes = sizes.reduce((sum, size) => sum + size);
-  const share = context.storageShare?.(bodyBytes + events.length * STORED_HEADER_BYTES) ?? 0;
-  const excess = bytesUsedToday(state, caller.id, context.now) + bodyBytes - context.config.dailyBytes;
+  const bytes = events.reduce((sum, event) => sum + bodyBytesOf(event), 0);
+  const excess = bytesUsedToday(state, id, context.now) + bytes - context.config.dailyBytes;
+  if (excess <= 0 && !context.storageFull) return;
 
   if (!endsWork(events)) {
-    if (context.storageFull || share > CEILINGS.newWork) throw storageFull();
-    if (excess > 0) throw dailyBytesUsedUp(caller.id, 'Retry after midnight UTC.', context);
-    return;
+    throw context.storageFull ? storageFull() : dailyBytesUsedUp(id, 'Retry after midnight UTC.', context);
   }
-  // The first body is the caller's own text. The others are the bus's notices of it.
-  if ((sizes.find((size) => size > 0) ?? 0) <= SHORT_ENDING_BYTES) {
-    if (share > CEILINGS.shortEnding && !oversees(caller)) throw storageFull();
-    return;
-  }
+  if (isShort(events)) return;
   const advice = `Shorten this to ${SHORT_ENDING_BYTES} bytes, and it can still end the work.`;
-  if (share > CEILINGS.longEnding) throw new RemitError('STORAGE_FULL', `The log is nearly full. ${advice}`);
-  if (excess > OVERDRAFT_BYTES) throw dailyBytesUsedUp(caller.id, advice, context);
+  if (context.storageShare(bytes) > STORAGE_SHARES.longEndings)
+    throw new RemitError('STORAGE_FULL', `The log is nearly full. ${advice}`);
+  if (excess > OVERDRAFT_BYTES) throw dailyBytesUsedUp(id, advice, context);
 }
 
 /** The same commands, each of which is now refused if `assertQuota` refuses its events. */
@@ -150,8 +140,10 @@ export function withinQuota<State extends WithUsage>(commands: Commands<State>):
     (decide: AnyDecide): AnyDecide =>
     (state, command, context) => {
       const decision = decide(state, command, context);
-      assertQuota(state, command.caller, decision.events, context);
-      return decision;
+      const { events } = decision;
+      assertQuota(state, command.caller.id, events, context);
+      const privileged = oversees(command.caller) && endsWork(events) && isShort(events);
+      return privileged ? { ...decision, privileged } : decision;
     };
   const entries = Object.entries(commands) as [string, AnyDecide][];
   return Object.fromEntries(entries.map(([name, decide]) => [name, guard(decide)]));

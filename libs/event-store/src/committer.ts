@@ -7,6 +7,7 @@ import { type DraftEntry, ENTRIES_PER_BATCH, type Event } from './entry';
 import { isWrongSequence } from './lease';
 import { type EventLog, jetStreamCode } from './log';
 import type { Logger } from './report';
+import { STORAGE_SHARES } from './storage-shares';
 
 /** A batch takes no further decision past this size. One decision is never split. */
 const BATCH_BYTES = 256 * 1024;
@@ -52,12 +53,17 @@ export interface Term {
 export class Committer<E extends Event> {
   /** Uncommitted, oldest first. */
   readonly groups: Group<E>[] = [];
-  queuedBytes = 0;
+  private queuedBytes = 0;
 
   constructor(private readonly term: Term) {
     term.signal.addEventListener('abort', () =>
       this.drop(unavailable(`The ${term.service} service changed leader.`)),
     );
+  }
+
+  /** The storage in use once all is committed. What is queued counts twice, as another service may have as much. */
+  get expectedBytes(): number {
+    return this.term.log.bytes + 2 * this.queuedBytes;
   }
 
   assertRoom(): void {
@@ -66,7 +72,7 @@ export class Committer<E extends Event> {
   }
 
   /** Refuses what NATS would never take, since retrying that would stop the service for good. */
-  add(entries: DraftEntry<E>[]): void {
+  add(entries: DraftEntry<E>[], privileged = false): void {
     let bytes = 0;
     for (const { header, storedBody } of entries)
       bytes += Buffer.byteLength(header) + (storedBody?.length ?? 0);
@@ -74,6 +80,8 @@ export class Committer<E extends Event> {
       const size = `${entries.length} events of ${bytes} bytes`;
       throw new RemitError('TOO_LARGE', `This takes ${size}, more than one commit holds. Do it in parts.`);
     }
+    const ceiling = this.term.log.capacityBytes * STORAGE_SHARES.unprivileged;
+    if (!privileged && this.expectedBytes + bytes > ceiling) throw storageFull();
     let group = this.groups.at(-1);
     if (!group || group.sent || group.bytes >= BATCH_BYTES) {
       group = new Group();

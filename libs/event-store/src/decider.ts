@@ -12,7 +12,7 @@ export interface Context<Config, E extends Event = Event> {
   /** Whether the log has room only for what closes work. */
   readonly storageFull: boolean;
   /** The share of the storage that would be in use with so many more bytes. 1 is all of it. */
-  storageShare?(moreBytes: number): number;
+  storageShare(moreBytes: number): number;
   /** A name that nothing else on the bus has. */
   newRef(): string;
   randomHex(bytes: number): string;
@@ -24,6 +24,8 @@ export interface Context<Config, E extends Event = Event> {
 export interface Decision<State, E extends Event, Reply = unknown> {
   events: Proposal<E>[];
   reply: Reply;
+  /** It may use the last of the storage, which is kept for an admin's revoke and the like. */
+  privileged?: boolean;
   /** Runs on the committed state once the events are in it, and throws if log order went against them. */
   confirm?(state: State): void;
 }
@@ -34,6 +36,8 @@ export interface Step<State, E extends Event, Config, Reply = unknown> {
   decide(state: State, context: Context<Config, E>): Decision<State, E, Reply>;
   /** Shelf keys that it is likely to need, so that a run of steps asks Redis once. */
   recalls?: string[];
+  /** It is refused if the step before it was, for whatever reason. */
+  needsPrevious?: true;
 }
 
 /** Something that comes due for each row of a table. It derives from state, so it survives a restart. */

@@ -13,6 +13,7 @@ import { ReadModel } from './read-model';
 import { Replica } from './replica';
 import type { Logger } from './report';
 import { type Snapshot, Snapshots } from './snapshots';
+import { STORAGE_SHARES } from './storage-shares';
 
 export interface HostOptions<State, E extends Event, Config> {
   decider: Decider<State, E, Config>;
@@ -201,6 +202,9 @@ export class Host<State, E extends Event, Config> {
 
   private async save(snapshot: Snapshot): Promise<void> {
     this.unsavedBytes = 0;
+    const { bytes, capacityBytes } = this.options.log;
+    // It only shortens a restart, so it must not take the room that is kept for ending work.
+    if (bytes + this.lastSnapshotBytes >= capacityBytes * STORAGE_SHARES.newWork) return;
     this.lastSnapshotBytes = await this.snapshots.save(snapshot);
   }
 }

@@ -10,6 +10,7 @@ import type { Recalled } from './projection';
 import { randomText } from './random';
 import type { Replica } from './replica';
 import type { Logger } from './report';
+import { STORAGE_SHARES } from './storage-shares';
 import { type DraftStore, NotLoaded } from './store';
 
 /** What has been fetched for one run of steps. */
@@ -28,8 +29,6 @@ type Verdict<State, E extends Event> = { group?: Group<E> } & (
 );
 
 const MAX_FETCHES = 4096;
-/** Past this share of the storage, new work is refused. The rest is kept for what ends work. */
-const NEW_WORK_SHARE = 0.9;
 
 /** One term of one replica's leadership: it decides against a draft, and commits under the fence. */
 export class Leader<State, E extends Event, Config> {
@@ -78,7 +77,7 @@ export class Leader<State, E extends Event, Config> {
       service: this.replica.decider.service,
       epoch: this.epoch,
     };
-    await this.run(() => ({ events: [elected as Event as E], reply: undefined }));
+    await this.run(() => ({ events: [elected as Event as E], reply: undefined, privileged: true }));
   }
 
   end(): void {
@@ -123,7 +122,7 @@ export class Leader<State, E extends Event, Config> {
     const verdicts: Verdict<State, E>[] = [];
     for (const step of steps) {
       const last = verdicts.at(-1);
-      if (last?.error && isTransient(last.error.code)) {
+      if (last?.error && (step.needsPrevious || isTransient(last.error.code))) {
         verdicts.push(last);
         continue;
       }
@@ -156,7 +155,7 @@ export class Leader<State, E extends Event, Config> {
       // Should evolve or the committer throw, the draft is rebuilt and the events never reach the log.
       this.draftIsStale = true;
       for (const entry of entries) decider.evolve(this.draft, entry);
-      this.committer.add(entries);
+      this.committer.add(entries, decision.privileged);
       this.draftIsStale = false;
     }
     return { decision, group: this.committer.groups.at(-1) };
@@ -220,16 +219,15 @@ export class Leader<State, E extends Event, Config> {
 
   private readonly newRef = (): string => `${this.epoch}-${(++this.refs).toString(36)}`;
 
-  /** What is not yet committed counts twice, since another service's leader may have as much on its way. */
   private readonly storageShare = (moreBytes: number): number =>
-    (this.log.bytes + 2 * this.committer.queuedBytes + moreBytes) / this.log.limitBytes;
+    (this.committer.expectedBytes + moreBytes) / this.log.limitBytes;
 
   private context(fetched: Fetched): Context<Config, E> {
     return {
       now: Date.now(),
       leadingSince: this.leadingSince,
       config: this.config,
-      storageFull: this.storageShare(0) >= NEW_WORK_SHARE,
+      storageFull: this.storageShare(0) >= STORAGE_SHARES.newWork,
       storageShare: this.storageShare,
       newRef: this.newRef,
       randomHex,

@@ -50,6 +50,9 @@ export class EventLog {
   /** The newest message that it has heard of. */
   end: number;
   bytes = 0;
+  /** What NATS will store. */
+  capacityBytes = Infinity;
+  /** The capacity, or less if the operator has set a limit. */
   limitBytes = Infinity;
   /** When it last knew the log's end, by `performance.now()`. */
   reachedAt = performance.now();
@@ -264,8 +267,8 @@ export class EventLog {
   });
 
   private measure({ limits, storage }: JetStreamAccountStats): void {
-    const allowed = limits.max_storage > 0 ? limits.max_storage / this.options.replicas : Infinity;
-    this.limitBytes = Math.min(allowed, this.options.maxBytes ?? Infinity);
+    this.capacityBytes = limits.max_storage > 0 ? limits.max_storage / this.options.replicas : Infinity;
+    this.limitBytes = Math.min(this.capacityBytes, this.options.maxBytes ?? Infinity);
     this.bytes = storage / this.options.replicas;
   }
 }

@@ -43,6 +43,8 @@ export class Bench {
   now: number;
   leadingSince: number;
   storageFull = false;
+  /** The share of the storage that is in use, for the limits above `storageFull`. */
+  storageShare = 0;
   readonly config: Settings;
   /** Each commit, as decided and as read back from its stored bytes. */
   readonly log: { drafts: DraftEntry<BusEvent>[]; batch: Batch }[] = [];
@@ -66,6 +68,7 @@ export class Bench {
       leadingSince,
       config,
       storageFull,
+      storageShare: () => this.storageShare,
       newRef: () => `r${++this.refs}`,
       randomHex: (bytes) => this.random.hex(bytes),
       entry: (position) => this.entry(position),

@@ -50,7 +50,7 @@ it('serves no other agent, contract or commit', () => {
   const { bench, approval_id, act, sign, reserve, delegate } = requested({ commit: '4BE19C7' });
   sign();
   expect(refusal(() => act('other', 'reserveCommand', { command: PUSH, commit: '4be19c7' })).code).toBe(
-    'FORBIDDEN',
+    'NOT_FOUND',
   );
   const contract_id = delegate('lead', 'dev', 't2');
   expect(refusal(() => reserve(PUSH, { contract_id, commit: '4be19c7' })).code).toBe('FORBIDDEN');

@@ -94,6 +94,29 @@ describe('the SDK', () => {
     });
   });
 
+  it('gives no verdict that does not name its work, and delivers open gaps with the result', async () => {
+    const { lead, give } = await team((_task, { contract }) => {
+      void contract.add('open_gaps', 'Windows is untested');
+      return 'done';
+    });
+    const refused: unknown[] = [];
+    lead.onMessage(async (notice: any) => {
+      for (const judged of [notice.contract_id, { ...notice, close: 2 }])
+        refused.push(await lead.verify(judged, 'pass', 'ran it').catch(({ code }) => code));
+      await lead.verify(notice, 'pass', 'ran it');
+    });
+    expect(await give({ id: 'gaps', plan_task_id: 'p' })).toMatchObject({
+      verified_by: lead.id,
+      open_gaps: ['Windows is untested'],
+    });
+    expect(refused).toEqual(['INVALID_REQUEST', 'ALREADY_DECIDED']);
+    expect((await bus.cli(['wait', 'gaps'], { as: owner })).stdout).toMatch(/open_gaps +Windows is untested/);
+    expect(await bus.cli(['contract', 'verify', 'pass', '--draft-id', 'x'], { as: owner })).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('--close'),
+    });
+  });
+
   it('runs nothing that a human rejected', async () => {
     const { give } = await team(async (_task, { contract }) =>
       contract.runApproved(await contract.requestApproval({ commands: ['true'], rationale: 'why' })),
@@ -151,6 +174,11 @@ describe('the command line', () => {
     expect(await remit('contract', 'finalize', '--state', 'COMPLETE')).toMatchObject({
       code: 1,
       stderr: expect.stringContaining('must be "pass"'),
+    });
+    await remit('contract', 'set', 'evidence_report.verification.result', 'pass');
+    expect(await remit('contract', 'finalize', '--state', 'COMPLETE')).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('the last run of its command'),
     });
     await remit('contract', 'run', '--', ...node('console.log(6 * 7)'));
     expect(await remit('contract', 'finalize', '--result', 'ok')).toMatchObject({

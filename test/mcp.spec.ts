@@ -237,9 +237,15 @@ it('signs on stdio, where HTTP sends an identity with a key', async () => {
     task: { id: 'checked', description: 'x', verifier: verifier.id },
   });
   const { contract_id } = await receive();
+  await use('write_contract', { contract_id, patch: { evidence_report: { open_gaps: ['load'] } } });
   await use('finalize_contract', { contract_id, state: 'NEEDS_VERIFICATION', patch: EVIDENCE, result: 'ok' });
   await (
     await overHttp(verifier)
   ).use('verify_contract', { contract_id, close: 1, result: 'pass', evidence: 'Ran it too' });
-  expect(await use('wait', { task_id: 'checked' })).toMatchObject({ assurance: 'verified', result: 'ok' });
+  expect(await use('wait', { task_id: 'checked' })).toMatchObject({
+    assurance: 'verified',
+    verified_by: verifier.id,
+    result: 'ok',
+    open_gaps: ['load'],
+  });
 });

@@ -11,8 +11,9 @@ import {
 } from './state';
 
 /**
- * Who may do what with a contract or an approval. Every operation gets its row from here before it looks at
- * the row's state, and a refusal repeats only what the caller sent, so a stranger learns nothing from one.
+ * Who may do what with a contract or an approval. Each operation asks here first. What the caller may not read is
+ * NOT_FOUND, in the words used for what does not exist. What it may read but not do is FORBIDDEN. Only then does
+ * the state of the thing count.
  */
 
 const forbidden = (message: string): RemitError => new RemitError('FORBIDDEN', message);
@@ -36,13 +37,24 @@ export const mayReadContract = (caller: Caller, contract: Contract): boolean =>
 export const mayReadApproval = (caller: Caller, { agent, delegators }: Approval): boolean =>
   oversees(caller) || agent === caller.id || delegators.includes(caller.id);
 
-export function ownContract(state: ContractsState, id: string, caller: Caller): Contract {
+function readableContract(state: ContractsState, id: string, caller: Caller): Contract {
   const contract = findContract(state, id);
+  if (!mayReadContract(caller, contract)) throw notFound('contract', id);
+  return contract;
+}
+
+function readableApproval(state: ContractsState, id: string, caller: Caller): Approval {
+  const approval = findApproval(state, id);
+  if (!mayReadApproval(caller, approval)) throw notFound('approval', id);
+  return approval;
+}
+
+export function ownContract(state: ContractsState, id: string, caller: Caller): Contract {
+  const contract = readableContract(state, id, caller);
   if (isOwner(caller, contract)) return contract;
   throw forbidden(`Only its owner writes the contract ${id}, and it was not given to ${caller.id}.`);
 }
 
-/** A task's id can be guessed, so to a stranger an open task looks like one that does not exist. */
 export function ownContractOfTask(state: ContractsState, taskId: string, caller: Caller): Contract {
   const contract = contractOfTask(state, taskId);
   if (!contract || !mayReadContract(caller, contract)) throw notFound('open task', taskId);
@@ -50,7 +62,7 @@ export function ownContractOfTask(state: ContractsState, taskId: string, caller:
 }
 
 export function contractToAnswer(state: ContractsState, id: string, caller: Caller): Contract {
-  const contract = findContract(state, id);
+  const contract = readableContract(state, id, caller);
   if (!isDelegatorOrHuman(caller, contract) || workedOn(contract, caller.id)) {
     throw forbidden(
       `Only its delegator or a human answers the contract ${id}, and no one who did a part of its work.`,
@@ -80,7 +92,7 @@ export function verifierToAsk(state: ContractsState, contract: OpenContract): st
 }
 
 export function contractToVerify(state: ContractsState, id: string, caller: Caller): Contract {
-  const contract = findContract(state, id);
+  const contract = readableContract(state, id, caller);
   if (workedOn(contract, caller.id))
     throw forbidden(`${caller.id} did a part of the work in ${id}, and no one verifies their own work.`);
   const named = namedVerifier(state, contract);
@@ -91,7 +103,7 @@ export function contractToVerify(state: ContractsState, id: string, caller: Call
 }
 
 export function ownApproval(state: ContractsState, id: string, caller: Caller): Approval {
-  const approval = findApproval(state, id);
+  const approval = readableApproval(state, id, caller);
   if (approval.agent === caller.id) return approval;
   throw forbidden(`The approval ${id} was not granted to ${caller.id}. Request your own.`);
 }
@@ -99,7 +111,7 @@ export function ownApproval(state: ContractsState, id: string, caller: Caller): 
 /** Any human may withhold consent or take it back, even from work of their own. */
 export function approvalToRefuse(state: ContractsState, id: string, caller: Caller): Approval {
   if (caller.role !== 'human') throw forbidden('Only a human decides on an approval.');
-  return findApproval(state, id);
+  return readableApproval(state, id, caller);
 }
 
 export function approvalToSign(state: ContractsState, id: string, caller: Caller): Approval {

@@ -32,12 +32,16 @@ cut off, the next turn starts from what it holds. Name it with --draft-id or REM
      remit contract finalize --state NEEDS_INPUT --question "Which branch?" --option main --option next
    BLOCKED is for what no answer from your delegator can fix.
 
-7. Close the turn. COMPLETE needs evidence and a passed check. If your task has a verifier or a plan
-   task, close as NEEDS_VERIFICATION.
+7. Close the turn. COMPLETE needs evidence and a passed check, and the last recorded run of that check
+   counts. If your task has a verifier or a plan task, close as NEEDS_VERIFICATION.
      remit contract finalize --state COMPLETE --result "The ack now follows the commit."
 
 8. A rejection lists every problem with its repair, and loses nothing. Repair the record; do not redo
    the work. \`remit contract validate\` is a dry run.
 
-9. Put what you did not check in open_gaps. Never fill a field with something you did not see or do.
-   An honest \`failed\` always passes the gate.`;
+9. Put what you did not check in open_gaps: your delegator gets them with the result. Never fill a
+   field with something you did not see or do. An honest \`failed\` always passes the gate.
+
+10. To verify another's work, read its contract, note its close, check the work, and name that close.
+    Reject any sub-task of work that you are to verify: no one judges what they helped with.
+     remit contract verify pass --draft-id ID --close 1 --evidence "Ran the suite: 14 of 14."`;

@@ -116,11 +116,8 @@ it('signs for a human who has a key, which it asks for once and never sends', as
   const signer = await bus.register('signer', { role: 'human' }, { signed: true });
   const approval_id = await askToRun('deployer', ['kubectl apply -f app.yaml']);
   const writer = await bus.register('writer');
-  await submitForVerification(
-    writer,
-    await delegate(human, writer, { id: 'guide', verifier: 'signer' }),
-    'Written',
-  );
+  const guide = await delegate(human, writer, { id: 'guide', verifier: 'signer' });
+  await submitForVerification(writer, guide, 'Written');
   const page = await tabs.open(signer);
   const sent: string[] = [];
   page.on('request', (request) => sent.push(JSON.stringify([request.headers(), request.postData()])));
@@ -136,6 +133,9 @@ it('signs for a human who has a key, which it asks for once and never sends', as
     approved_by: 'signer',
   });
 
+  await page.getByLabel('What you checked and saw').waitFor();
+  await submitForVerification(writer, guide, 'Swapped');
+  await button(page, 'Judge the new version').click();
   await page.getByLabel('What you checked and saw').fill('Read it through');
   await button(page, 'Pass').click();
   await eventually(async () =>

@@ -1,3 +1,6 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { createInterface } from 'node:readline';
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { CLI } from '#launcher';
@@ -247,5 +250,47 @@ it('signs on stdio, where HTTP sends an identity with a key', async () => {
     verified_by: verifier.id,
     result: 'ok',
     open_gaps: ['load'],
+  });
+});
+
+describe('numbers that a double cannot hold', () => {
+  const NUMBERS = '[12345678901234567.89,18446744073709551615,1e400,-0]';
+  const HELLO = `"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"spec","version":"1"}}`;
+
+  // The library's client cannot write such numbers, so the requests are text.
+  const overHttp = async (me: Caller, request: string) =>
+    (await me.post('/mcp', request, { accept: 'application/json, text/event-stream' })).text;
+
+  async function overStdio(me: Caller, request: string) {
+    const child = spawn(process.execPath, [CLI, 'mcp', '--creds', bus.credentialsFile(me)]);
+    child.stdin.write(`{"jsonrpc":"2.0","id":1,${HELLO}}\nnot JSON\n${request}\r\n`);
+    try {
+      for await (const line of createInterface(child.stdout)) if (JSON.parse(line).id === 2) return line;
+    } finally {
+      child.stdin.end();
+      expect(await once(child, 'exit')).toEqual([0, null]);
+    }
+  }
+
+  it.each([
+    ['http', overHttp],
+    ['stdio', overStdio],
+  ])('come through finalize unchanged over %s', async (id, ask) => {
+    const me = await agent();
+    await assign(me, id);
+    const [{ contract_id }] = await me.receive({ wait: 10 });
+    const call = (name: string, input: string) =>
+      ask(
+        me,
+        `{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"${name}","arguments":{${input}}}}`,
+      );
+    const closing = JSON.stringify({ contract_id, state: 'COMPLETE', patch: EVIDENCE }).slice(1, -1);
+    expect(
+      await call('finalize_contract', `${closing},"result":${NUMBERS},"confidence":0.90000000000000002`),
+    ).toContain('self_reported');
+    const task = await human.get(`/api/v1/a2a/tasks/${id}`);
+    expect(task.text).toContain(`"result":${NUMBERS}`);
+    expect(task.text).toContain('"confidence":0.9,');
+    expect(await call('wait', `"task_id":"${id}"`)).toContain(NUMBERS);
   });
 });

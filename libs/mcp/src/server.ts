@@ -1,5 +1,6 @@
 import { type CallToolResult, McpServer } from '@modelcontextprotocol/server';
-import { type ErrorCode, RemitError, VERSION } from '#protocol';
+import { z } from 'zod';
+import { type ErrorCode, RemitError, roundTypedNumbers, VERSION } from '#protocol';
 import { contractTools } from './contract-tools';
 import { delegationTools } from './delegation-tools';
 import { INSTRUCTIONS, WORKING_GUIDE } from './guide';
@@ -42,7 +43,8 @@ export function createServer(port: Port): McpServer {
     },
   );
   for (const [name, tool] of Object.entries<Tool>(TOOLS)) {
-    const { description, input: inputSchema, readOnly = false } = tool;
+    const { description, readOnly = false } = tool;
+    const inputSchema = z.preprocess((input) => roundTypedNumbers(tool.input, input), tool.input);
     const annotations = {
       readOnlyHint: readOnly,
       destructiveHint: name === 'cancel_task',

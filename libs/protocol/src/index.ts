@@ -7,6 +7,7 @@ export * from './json';
 export * from './limits';
 export * from './messages';
 export * from './names';
+export { ExactNumber } from './numbers';
 export * from './operations';
 export * from './reading';
 export * from './signing';

@@ -1,8 +1,10 @@
 import { closest, distance } from 'fastest-levenshtein';
 import type { z } from 'zod';
 import { type ErrorCode, type ErrorDetail, quote, RemitError } from './errors';
-import { parseJson } from './json';
+import { endOfString, isJsonObject, mayHoldExactNumber, parseJson } from './json';
 import { LIMITS } from './limits';
+import { ExactNumber } from './numbers';
+import { headOf, shorten } from './text';
 
 /** Turns what a caller sent into checked input, or into one error that names every problem. */
 
@@ -41,14 +43,6 @@ function measure(text: string): { members: number; nesting: number } {
   return { members, nesting };
 }
 
-function endOfString(text: string, start: number): number {
-  for (let end = text.indexOf('"', start + 1); ; end = text.indexOf('"', end + 1)) {
-    let backslashes = 0;
-    while (text[end - 1 - backslashes] === '\\') backslashes++;
-    if (backslashes % 2 === 0) return end;
-  }
-}
-
 function countMembers(value: unknown): number {
   if (typeof value !== 'object' || value === null) return 0;
   const values: unknown[] = Object.values(value);
@@ -57,7 +51,7 @@ function countMembers(value: unknown): number {
   return members;
 }
 
-/** Reads a JSON object within the limits. Integers past 2^53 come back as bigints. */
+/** Reads a JSON object within the limits. Its numbers are as `parseJson` gives them. */
 export function readObject(body: string, code: InvalidCode): Record<string, unknown> {
   if (body.length > LIMITS.bodyBytes / 3 && Buffer.byteLength(body) > LIMITS.bodyBytes) throw tooLarge();
   const text = body.trimStart();
@@ -65,10 +59,10 @@ export function readObject(body: string, code: InvalidCode): Record<string, unkn
   try {
     value = JSON.parse(text);
   } catch (error) {
-    const cause = (error as Error).message.replace(/\s+/g, ' ').slice(0, 200);
+    const cause = shorten((error as Error).message.replace(/\s+/g, ' '), 200);
     throw new RemitError(code, `The body is not valid JSON: ${cause}.`);
   }
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) {
+  if (!isJsonObject(value)) {
     throw new RemitError(code, 'The body must be one JSON object.');
   }
   const { members, nesting } = measure(text);
@@ -112,12 +106,12 @@ function kindOf(value: unknown): string {
   return Array.isArray(value) ? 'array' : typeof value;
 }
 
+const valueAt = (root: unknown, path: PropertyKey[]): unknown =>
+  path.reduce((at, key) => (at as Record<PropertyKey, unknown> | undefined)?.[key], root);
+
 function explain(issue: z.core.$ZodIssue, schema: z.ZodType, value: unknown): ErrorDetail[] {
   const field = issue.path.join('.');
-  const found = issue.path.reduce(
-    (at, key) => (at as Record<PropertyKey, unknown> | undefined)?.[key],
-    value,
-  );
+  const found = valueAt(value, issue.path);
   const detail = (code: string, problem: string): ErrorDetail[] => [
     { code, field, message: `${field} ${problem}` },
   ];
@@ -129,7 +123,7 @@ function explain(issue: z.core.$ZodIssue, schema: z.ZodType, value: unknown): Er
     return issue.keys.slice(0, MAX_DETAILS).map((key) => {
       const near = nearest(key, known);
       const hint = near ? `did you mean "${near}"?` : `the fields are ${known.join(', ') || 'none'}`;
-      const path = [...issue.path, key.slice(0, LIMITS.idLength)].join('.');
+      const path = [...issue.path, headOf(key, LIMITS.idLength)].join('.');
       return { code: 'UNKNOWN_FIELD', field: path, message: `${quote(path)} is not a known field (${hint})` };
     });
   }
@@ -153,13 +147,37 @@ export function invalid(code: InvalidCode, details: ErrorDetail[]): RemitError {
   return new RemitError(code, `The ${what} is not valid: ${shown.join('; ')}.`, { details });
 }
 
+/** A copy with the nearest double in place of each ExactNumber. */
+function rounded(value: unknown, depth = 0): unknown {
+  // What nests this deep is refused anyway, and could overflow the stack.
+  if (depth > 2 * LIMITS.nesting) return value;
+  if (value instanceof ExactNumber) return value.valueOf();
+  if (Array.isArray(value)) return value.map((each) => rounded(each, depth + 1));
+  if (!isJsonObject(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, rounded(each, depth + 1)]));
+}
+
+/** Rounds, in place, the numbers in fields that the schema gives a type. Those in users' own data stay exact. */
+export function roundTypedNumbers(schema: z.ZodType, value: unknown): unknown {
+  if (!mayHoldExactNumber(value)) return value;
+  for (const { path } of schema.safeParse(value).error?.issues ?? []) {
+    const [parent, key] = [valueAt(value, path.slice(0, -1)), path.at(-1)];
+    const found = valueAt(value, path);
+    if (key !== undefined && found instanceof ExactNumber)
+      Reflect.set(parent as object, key, found.valueOf());
+  }
+  return value;
+}
+
 export function check<Schema extends z.ZodType>(
   schema: Schema,
   value: unknown,
   code: InvalidCode,
 ): z.output<Schema> {
-  const result = schema.safeParse(value);
-  if (result.success) return result.data;
-  const details = result.error.issues.slice(0, MAX_DETAILS).flatMap((issue) => explain(issue, schema, value));
+  // A schema would take an ExactNumber for an object, so it judges a copy that has none.
+  const plain = mayHoldExactNumber(value) ? rounded(value) : value;
+  const result = schema.safeParse(plain);
+  if (result.success) return plain === value ? result.data : schema.parse(roundTypedNumbers(schema, value));
+  const details = result.error.issues.slice(0, MAX_DETAILS).flatMap((issue) => explain(issue, schema, plain));
   throw invalid(code, details.slice(0, MAX_DETAILS));
 }

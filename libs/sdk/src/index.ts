@@ -13,6 +13,8 @@ export type {
   Params,
 } from '#protocol';
 export { RemitError } from '#protocol/errors';
+export { parseJson, stringifyJson } from '#protocol/json';
+export { ExactNumber } from '#protocol/numbers';
 export { generateKeyPair } from '#protocol/signing';
 export type { Agent, AgentOptions } from './agent';
 export { type ArtifactOptions, Artifacts } from './artifacts';

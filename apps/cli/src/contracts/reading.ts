@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import type { AgentState, ContractSummary, ContractView, Params } from '#protocol';
 import { progressOf } from '#protocol/briefing';
+import { isJsonObject } from '#protocol/json';
 import { UsageError } from '../failure';
 import { paged, type Paging } from '../options';
 import { action, type Session } from '../session';
@@ -58,7 +59,7 @@ const timelineView = ({ timeline }: ContractView): string =>
 
 function valueAt(root: unknown, path: string): unknown {
   const step = (at: unknown, key: string): unknown =>
-    typeof at === 'object' && at !== null && Object.hasOwn(at, key)
+    (isJsonObject(at) || Array.isArray(at)) && Object.hasOwn(at, key)
       ? (at as Record<string, unknown>)[key]
       : undefined;
   return path.split('.').reduce(step, root);

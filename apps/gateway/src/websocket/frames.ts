@@ -4,11 +4,13 @@ import {
   check,
   count,
   decodeText,
+  isJsonObject,
   label,
   LIMITS,
   type Outcome,
   parseJson,
   RemitError,
+  shorten,
   stringifyJson,
   type SubscribeFrame,
 } from '#protocol';
@@ -70,10 +72,10 @@ export function readFrame(data: Buffer): Frame {
     if ((error as Error).name === 'RangeError') throw tooDeep();
     throw new RemitError(
       'INVALID_REQUEST',
-      `The frame is not valid JSON: ${(error as Error).message.slice(0, 200)}.`,
+      `The frame is not valid JSON: ${shorten((error as Error).message, 200)}.`,
     );
   }
-  if (typeof fields !== 'object' || fields === null || Array.isArray(fields)) {
+  if (!isJsonObject(fields)) {
     throw new RemitError('INVALID_REQUEST', 'A frame must be one JSON object.');
   }
   return { text, fields, id: request_id.safeParse(fields.request_id ?? fields.id).data };

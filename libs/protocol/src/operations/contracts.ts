@@ -8,6 +8,7 @@ import {
   WORK_PHASES,
 } from '../envelope';
 import { agentId, anyJson, assurance, count, label, next, paging, prose, scope, time } from '../fields';
+import { isJsonObject } from '../json';
 import { ACTORS, type Operation } from './operation';
 
 const state = z.enum(AGENT_STATES);
@@ -17,16 +18,10 @@ const status = z
   .describe('`waiting`: finalized, for someone to answer. `closed`: COMPLETE, or its task has ended.');
 
 /** Passed on untouched, so that the service can name every problem with its own codes. */
-const patch = z
-  .unknown()
-  .refine(
-    (value) => typeof value === 'object' && value !== null && !Array.isArray(value),
-    'must be an object',
-  )
-  .meta({
-    type: 'object',
-    description: 'A part of the envelope. Evidence lists gain what is new.',
-  }) as z.ZodType<EnvelopePatch, EnvelopePatch>;
+const patch = z.unknown().refine(isJsonObject, 'must be an object').meta({
+  type: 'object',
+  description: 'A part of the envelope. Evidence lists gain what is new.',
+}) as z.ZodType<EnvelopePatch, EnvelopePatch>;
 
 const glance = z.object({
   contract_id: z.string(),

@@ -1,4 +1,4 @@
-import { evolveBy, identityEvolutions } from '#domain';
+import { countingBytes, evolveBy, identityEvolutions, withinQuota } from '#domain';
 import type { ServiceSpec } from '#service';
 import { expiries, verdictCommands } from './approvals/deciding';
 import { approvalEvolutions } from './approvals/evolutions';
@@ -17,13 +17,15 @@ import { writeCommands } from './turns/writing';
 export const contracts: ServiceSpec<ContractsState> = {
   decider: {
     service: 'contracts',
-    version: 2,
+    version: 3,
     reads: ['policy'],
     createState,
-    evolve: evolveBy<ContractsState>(identityEvolutions, contractEvolutions, approvalEvolutions),
+    evolve: countingBytes(
+      evolveBy<ContractsState>(identityEvolutions, contractEvolutions, approvalEvolutions),
+    ),
     timers: [inquiries, silentDrafts, expiries],
   },
-  commands: {
+  commands: withinQuota({
     ...writeCommands,
     ...finalizeCommands,
     ...answerCommands,
@@ -31,6 +33,6 @@ export const contracts: ServiceSpec<ContractsState> = {
     ...requestCommands,
     ...verdictCommands,
     ...runCommands,
-  },
+  }),
   queries: { ...contractQueries, ...approvalQueries },
 };

@@ -4,11 +4,14 @@ import {
   identitiesTable,
   notFound,
   type RateWindow,
+  usageTable,
   type WithIdentities,
+  type WithUsage,
 } from '#domain';
 import type { Index, Shelf, Store, Table } from '#event-store';
 import type { ApprovalStatus, Close, ClosedStatus, ClosingState, EvidenceList, WorkPhase } from '#protocol';
 import type { Draft } from './envelope/draft';
+import type { Digests } from './envelope/writes';
 
 /** Times are in ms. A `position` points into the log, where the words are. */
 
@@ -25,7 +28,7 @@ export interface Terms extends AboutContract {
 }
 
 /** The finalize that is in force. */
-export interface Finalized {
+export interface Finalized extends Digests {
   state: ClosingState;
   position: number;
   /** Its place among the contract's closes, from 1. A verdict names it. */
@@ -59,7 +62,10 @@ export interface ContractRecord extends Bindings {
 export interface OpenContract extends ContractRecord {
   /** Absent until something happens to it, which for many never does. */
   draft?: Draft;
+  /** A verdict's `evidence` is JSON text here, which takes less memory than its parsed form. */
   history?: readonly Close[];
+  /** What its rows in `keys` take of the heap. */
+  key_bytes?: number;
   approvals?: readonly string[];
   /** How often the gate has refused this turn. */
   rejections?: number;
@@ -127,8 +133,10 @@ interface KeyUse {
   position: number;
 }
 
-export interface ContractsState extends WithIdentities {
-  contracts: Table<OpenContract, 'agent' | 'parent'>;
+export interface ContractsState extends WithIdentities, WithUsage {
+  contracts: Table<OpenContract, 'assignee' | 'drafter' | 'delegator' | 'verifier' | 'parent'>;
+  /** By owner: what its open contracts take of the heap, as `memoryOf` estimates it. */
+  memory: Table<number>;
   /** The contract's id, by the id of its open task. */
   contractOfTask: Table<string>;
   endedContracts: Shelf<EndedContract>;
@@ -140,10 +148,11 @@ export interface ContractsState extends WithIdentities {
   /** Where each Idempotency-Key of an open contract was first used. */
   keys: Table<KeyUse, 'contract'>;
   writeWindows: Table<RateWindow>;
-  inquiries: Table<Inquiry>;
+  questionWindows: Table<RateWindow>;
+  inquiries: Table<Inquiry, 'agent'>;
 
   /** Those that can still be used, or whose reserved command is still out. */
-  approvals: Table<Approval, 'contract'>;
+  approvals: Table<Approval, 'contract' | 'agent' | 'pending'>;
   endedApprovals: Shelf<Approval>;
   approvalLists: Index<string>;
 }
@@ -156,21 +165,34 @@ export const listTerm = {
 
 const byContract = { contract: ({ contract_id }: { contract_id: string }): string => contract_id };
 
+const byAgent = { agent: ({ agent }: { agent: string }): string => agent };
+
 export function createState(store: Store): ContractsState {
   return {
     identities: identitiesTable(store),
     contracts: store.table('contracts', {
-      agent: ({ terms, under_review }: OpenContract) => (under_review ? undefined : terms.agent),
+      assignee: ({ terms, under_review }: OpenContract) =>
+        under_review || terms.task_id === undefined ? undefined : terms.agent,
+      drafter: ({ terms }: OpenContract) => (terms.task_id === undefined ? terms.agent : undefined),
+      delegator: ({ terms }: OpenContract) => terms.delegators[0],
+      verifier: ({ terms }: OpenContract) => terms.verifier,
       parent: ({ terms }: OpenContract) => terms.ancestors[0],
     }),
+    usage: usageTable(store),
+    memory: store.table('memory'),
     contractOfTask: store.table('contractOfTask'),
     endedContracts: store.shelf('c'),
     entries: store.index('e'),
     contractLists: store.index('c'),
     keys: store.table<KeyUse, 'contract'>('keys', byContract),
     writeWindows: store.table('writeWindows'),
-    inquiries: store.table('inquiries'),
-    approvals: store.table<Approval, 'contract'>('approvals', byContract),
+    questionWindows: store.table('questionWindows'),
+    inquiries: store.table<Inquiry, 'agent'>('inquiries', byAgent),
+    approvals: store.table<Approval, 'contract' | 'agent' | 'pending'>('approvals', {
+      ...byContract,
+      ...byAgent,
+      pending: ({ status, agent }) => (status === 'pending' ? agent : undefined),
+    }),
     endedApprovals: store.shelf('a'),
     approvalLists: store.index('a'),
   };

@@ -85,7 +85,8 @@ function isEnding(event: BusEvent): boolean {
     case 'agent.revoked':
       return true;
     case 'contract.finalized':
-      return event.state === 'COMPLETE' && event.task_id !== undefined;
+      if (event.task_id === undefined) return false;
+      return event.state === 'COMPLETE' || (event.state === 'NEEDS_VERIFICATION' && !event.repeated);
     case 'contract.resumed':
     case 'agent.registered':
     case 'agent.updated':

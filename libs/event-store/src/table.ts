@@ -135,7 +135,13 @@ export class DraftTable<Row, By extends string = never> extends Table<Row, By> {
   }
 
   override count(by: By, group: string): number {
-    return [...this.keysWhere(by, group)].length;
+    const groupOf = this.groups.find((each) => each.by === by)?.of;
+    let count = this.committed.count(by, group) + super.count(by, group);
+    for (const key of this.rows.keys()) {
+      const replaced = this.committed.get(key);
+      if (replaced !== undefined && groupOf?.(replaced) === group) count -= 1;
+    }
+    return count;
   }
 
   discard(): void {

@@ -85,6 +85,9 @@ export class Settings {
 
   @Count('REMIT_CONTRACT_WRITE_LIMIT') readonly contractWriteLimit: number = 6000;
   @Count('REMIT_CONTRACT_BYTES') readonly contractBytes: number = 4 * 1024 ** 2;
+  @Count('REMIT_CONTRACT_MEMORY') readonly contractMemory: number = 256 * 1024 ** 2;
+  @Count('REMIT_CONTRACT_QUESTION_LIMIT') readonly contractQuestionLimit: number = 60;
+  @Count('REMIT_CONTRACT_OPEN_QUESTIONS') readonly contractOpenQuestions: number = 500;
   @Count('REMIT_APPROVAL_ANSWER_MS') readonly approvalAnswerMs: number = 24 * HOUR_MS;
   @Count('REMIT_APPROVAL_USE_MS') readonly approvalUseMs: number = HOUR_MS;
 

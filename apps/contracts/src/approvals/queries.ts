@@ -55,7 +55,8 @@ export const approvalQueries: Queries<ContractsState> = {
     const term = termFor(caller, input.task_id, input.agent);
     const { items, next } = await list<Approval, Approval>(
       {
-        live: state.approvals.values(),
+        live:
+          input.agent === undefined ? state.approvals.values() : state.approvals.where('agent', input.agent),
         placeOf: ({ position }) => sortable(position),
         ended: liveOnly ? undefined : { index: state.approvalLists, term, shelf: state.endedApprovals },
         wanted: (approval) => mayReadApproval(caller, approval) && matches(approval, input),

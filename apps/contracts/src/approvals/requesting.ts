@@ -8,9 +8,10 @@ import {
   RemitError,
   splitCommand,
 } from '#protocol';
+import { assertMayAsk, assertRoom, assertWriteRate } from '../limits';
 import { ownContract } from '../permissions';
 import { about, type Approval, type ContractsState, findApproval, type OpenContract } from '../state';
-import { assertBudget, assertNotBeingJudged, raced, stillOpen } from '../turns/access';
+import { assertNotBeingJudged, raced, stillOpen } from '../turns/access';
 import { firstUse } from '../turns/keys';
 import { standingOf } from './deciding';
 
@@ -96,8 +97,12 @@ export const requestCommands: Commands<ContractsState> = {
     if (problems.length > 0) throw invalid('INVALID_REQUEST', problems);
     const unused = unusedApproval(state, contract, input);
     if (unused) return { events: [], reply: standingOf(unused) };
-    assertBudget(state, caller.id, context);
+    assertWriteRate(state, caller.id, context);
     const requested = request(state, contract, input, context, command.idempotencyKey);
-    return raced(contract, [requested], context, () => standingOf({ ...requested, status: 'pending' }));
+    assertMayAsk(state, caller.id, [requested], context);
+    return raced(contract, [requested], context, (asked) => {
+      assertRoom(state, contract, asked, 'waiting', context);
+      return standingOf({ ...requested, status: 'pending' });
+    });
   },
 };

@@ -9,10 +9,11 @@ import {
   RemitError,
 } from '#protocol';
 import { isBlank } from '../envelope/json';
+import { lackOfRoom } from '../limits';
 import { ownApproval } from '../permissions';
 import { about, type Approval, type ContractsState, findContract } from '../state';
 import { assertNotBeingJudged, closedError, isClosed, stillOpen } from '../turns/access';
-import { draftOf, foresee } from '../turns/advancing';
+import { foresee } from '../turns/advancing';
 import { aboutApproval, standingOf, statusAt } from './deciding';
 import { outstanding } from './evolutions';
 
@@ -94,7 +95,7 @@ function asEvidence(
     ? [ran]
     : [ran, add('verbatim_outputs', outputEntry(command, input.output as string))];
   const fits = (events: Proposal[]): boolean =>
-    draftOf(foresee(contract, events, context.now)).bytes <= context.config.contractBytes;
+    !lackOfRoom(state, contract, foresee(contract, events, context.now), 'recording', context);
   return [whole, [ran]].find(fits) ?? [];
 }
 

@@ -6,13 +6,20 @@ import {
   type Envelope,
   type EvidenceList,
   extended,
-  type Finding,
   stringifyJson,
   type Verification,
 } from '#protocol';
 import type { Edit } from './edits';
-import { merged, valueAt, withValueAt } from './json';
-import type { Problems } from './problems';
+import {
+  countOf,
+  type EncodedFinding,
+  type Evidence,
+  findingsOf,
+  holds,
+  NO_EVIDENCE,
+  withFindings,
+} from './evidence';
+import { merged, type Size, sizeAfter, valueAt, withValueAt } from './json';
 
 /** One moment of the timeline. A finding's words are in its list. */
 export interface Mark {
@@ -27,7 +34,9 @@ export interface Mark {
 /** An envelope as it grows. The lists stand apart, so that an entry costs the same however many there are. */
 export interface Draft {
   head: Omit<Envelope, 'evidence_report'> & { evidence_report?: { verification?: Verification | null } };
-  lists: Partial<Record<EvidenceList, Fifo<Finding>>>;
+  /** Of what writes have added to the head. */
+  size: Size;
+  lists: Partial<Record<EvidenceList, Evidence>>;
   timeline: Fifo<Mark>;
   /** All that has been written, replaced values too, since each is kept in the log. */
   bytes: number;
@@ -50,105 +59,85 @@ export function blankDraft(contractId: string): Draft {
     pending_steps: [],
     next_action: 'pending',
   };
-  return { head: { agent_status }, lists: {}, timeline: Fifo.empty, bytes: 0 };
+  return {
+    head: { agent_status },
+    size: { fields: 0, values: 0 },
+    lists: {},
+    timeline: Fifo.empty,
+    bytes: 0,
+  };
 }
-
-export const itemsOf = <Item>({ chunks, last }: Fifo<Item> = Fifo.empty): Item[] =>
-  ([] as Item[]).concat(...chunks, last);
 
 export const countsOf = (draft?: Draft): Record<EvidenceList, number> =>
-  byList((list) => Fifo.size(draft?.lists[list] ?? Fifo.empty));
+  byList((list) => countOf(draft?.lists[list]));
 
-export const envelopeOf = ({ head, lists }: Draft): Envelope =>
-  extended(head, {
-    evidence_report: extended(
-      byList((list) => itemsOf(lists[list])),
-      head.evidence_report,
-    ),
-  });
+const withLists = ({ head }: Draft, lists: Envelope['evidence_report']): Envelope =>
+  extended(head, { evidence_report: extended(lists, head.evidence_report) });
 
-export const marked = ({ head, lists, timeline, bytes }: Draft, mark: Mark): Draft => ({
-  head,
-  lists,
-  timeline: Fifo.push(timeline, mark),
-  bytes: bytes + MARK_BYTES,
-});
+export const envelopeOf = (draft: Draft): Envelope =>
+  withLists(
+    draft,
+    byList((list) => findingsOf(draft.lists[list])),
+  );
 
-export const charged = ({ head, lists, timeline, bytes }: Draft, more: number): Draft => ({
-  head,
-  lists,
-  timeline,
-  bytes: bytes + more,
-});
+/**
+ * The envelope for the checks of a close, whose cost must not grow with the evidence. A list that has findings
+ * holds one placeholder instead of them.
+ */
+export const outlineOf = (draft: Draft): Envelope =>
+  withLists(
+    draft,
+    byList((list) => (countOf(draft.lists[list]) > 0 ? ['(findings)'] : [])),
+  );
 
-const withHead = ({ lists, timeline, bytes }: Draft, head: Draft['head']): Draft => ({
-  head,
-  lists,
-  timeline,
-  bytes,
-});
+export const marked = (draft: Draft, mark: Mark): Draft =>
+  extended(draft, { timeline: Fifo.push(draft.timeline, mark), bytes: draft.bytes + MARK_BYTES });
+
+export const charged = (draft: Draft, more: number): Draft => extended(draft, { bytes: draft.bytes + more });
 
 export const withStatus = (draft: Draft, status: Partial<AgentStatus>): Draft =>
-  withHead(draft, extended(draft.head, { agent_status: extended(draft.head.agent_status, status) }));
+  extended(draft, {
+    head: extended(draft.head, { agent_status: extended(draft.head.agent_status, status) }),
+  });
 
-function record(draft: Draft, list: EvidenceList, findings: Finding[], at: number): Draft {
-  let entries = draft.lists[list] ?? Fifo.empty;
-  for (const finding of findings) {
-    draft = marked(draft, { at, event: 'finding', field: list, index: Fifo.size(entries) });
-    entries = Fifo.push(entries, finding);
-  }
-  return findings.length === 0 ? draft : { ...draft, lists: extended(draft.lists, { [list]: entries }) };
+function record(draft: Draft, list: EvidenceList, findings: EncodedFinding[], at: number): Draft {
+  if (findings.length === 0) return draft;
+  const evidence = draft.lists[list] ?? NO_EVIDENCE;
+  let { timeline } = draft;
+  for (let i = 0; i < findings.length; i++)
+    timeline = Fifo.push(timeline, { at, event: 'finding', field: list, index: countOf(evidence) + i });
+  return extended(draft, {
+    lists: extended(draft.lists, { [list]: withFindings(evidence, findings) }),
+    timeline,
+    bytes: draft.bytes + findings.length * MARK_BYTES,
+  });
 }
 
-/** The same for equal objects, whatever the order of their keys. */
-const textOf = (finding: object): string =>
-  stringifyJson(Object.entries(finding).sort(([a], [b]) => (a < b ? -1 : 1)));
-
-function notIn(list: Fifo<Finding> | undefined, findings: Finding[]): Finding[] {
-  if (!list || findings.length === 0) return findings;
-  const fresh = { words: new Set<string>(), objects: new Set<string>() };
-  for (const finding of findings) {
-    if (typeof finding === 'string') fresh.words.add(finding);
-    else fresh.objects.add(textOf(finding));
-  }
-  for (const known of itemsOf(list)) {
-    if (typeof known === 'string') fresh.words.delete(known);
-    else if (fresh.objects.size > 0) fresh.objects.delete(textOf(known));
-  }
-  return findings.filter((each) =>
-    typeof each === 'string' ? fresh.words.has(each) : fresh.objects.has(textOf(each)),
-  );
+function valueAfter(old: unknown, { how, value }: Extract<Edit, { path: unknown }>): unknown {
+  if (how === 'merge') return merged(old, value);
+  if (how === 'append') return (Array.isArray(old) ? (old as unknown[]) : []).concat([value]);
+  return isDeepStrictEqual(old, value) ? old : value;
 }
 
-function apply(draft: Draft, edit: Edit, at: number, problems: Problems): Draft {
+function apply(draft: Draft, edit: Edit, at: number): Draft {
   if ('list' in edit) {
     const { how, list, findings } = edit;
-    return record(draft, list, how === 'record' ? findings : notIn(draft.lists[list], findings), at);
+    const evidence = draft.lists[list] ?? NO_EVIDENCE;
+    const fresh = how === 'record' ? findings : findings.filter((each) => !holds(evidence, each));
+    return record(draft, list, fresh, at);
   }
-  const { how, path } = edit;
-  const field = path.join('.');
-  const old = valueAt(draft.head, path);
-  let { value } = edit;
-  if (how === 'merge') value = merged(old, value);
-  if (how === 'append') {
-    if (!Array.isArray(old ?? []))
-      return problems.add('FIELD_TYPE', field, 'holds no list: use set') ?? draft;
-    value = [...((old ?? []) as unknown[]), value];
-  } else if (isDeepStrictEqual(old, value)) return draft;
-  if (field === 'agent_status.agent_id') {
-    return (
-      problems.add('AGENT_ID_FORMAT', field, `is ${old as string} and cannot be changed: leave it out`) ??
-      draft
-    );
-  }
-  const head = withValueAt(draft.head, path, value) as Draft['head'];
+  const old = valueAt(draft.head, edit.path);
+  const value = valueAfter(old, edit);
+  if (value === old) return draft;
+  const head = withValueAt(draft.head, edit.path, value) as Draft['head'];
+  const field = edit.path.join('.');
   const isPhase = field === 'work_phase' && value !== null;
   return marked(
-    withHead(draft, head),
+    extended(draft, { head, size: sizeAfter(draft.size, draft.head, edit) }),
     isPhase ? { at, event: 'phase', summary: value as string } : { at, event: 'field', field },
   );
 }
 
 /** The very same draft, if the edits change nothing. */
-export const edited = (draft: Draft, edits: Edit[], at: number, problems: Problems): Draft =>
-  edits.reduce((result, edit) => apply(result, edit, at, problems), draft);
+export const edited = (draft: Draft, edits: Edit[], at: number): Draft =>
+  edits.reduce((result, edit) => apply(result, edit, at), draft);

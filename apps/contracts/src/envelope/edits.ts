@@ -1,10 +1,15 @@
 import { joined } from '#event-store/lists';
 import type { EvidenceList, Finding } from '#protocol';
-import type { Fields } from './json';
-import type { Problems } from './problems';
-import { below, conform, ENVELOPE, type Rule, ruleBelow } from './shape';
+import { encodeFinding, type EncodedFinding } from './evidence';
+import { type Fields, isObject, own } from './json';
+import { ENVELOPE, type Rule } from './shape';
 
-/** Reads a write as the edits that it makes. */
+/**
+ * Reads a write as the edits that it makes. It refuses nothing and leaves nothing out, because it also reads
+ * the writes in the log, which were allowed by the rules of their day. `write-rules.ts` has today's.
+ */
+
+export type WriteOp = 'set' | 'add' | 'fill';
 
 export interface Write {
   field?: string;
@@ -15,50 +20,40 @@ export interface Write {
 export type Edit =
   | { how: 'replace' | 'merge' | 'append'; path: string[]; value: unknown }
   /** There is no edit that takes a finding away. */
-  | { how: 'record' | 'record_new'; list: EvidenceList; findings: Finding[] };
+  | { how: 'record' | 'record_new'; list: EvidenceList; findings: EncodedFinding[] };
 
-const MAX_PATH_KEYS = 16;
-/** Harmless here, but not in every program that reads a contract and follows its paths. */
-const RESERVED_KEYS = ['constructor', 'prototype'];
+const ruleOf = (rule: Rule | undefined, key: string): Rule | undefined => own<Rule>(rule?.fields, key);
 
-function ruleAt(path: string[], problems: Problems): Rule | undefined {
-  const field = path.join('.');
-  if (path.length > MAX_PATH_KEYS || path.some((key) => key === '' || RESERVED_KEYS.includes(key))) {
-    const limits = `at most ${MAX_PATH_KEYS} keys, none of them empty, ${RESERVED_KEYS.join(' or ')}`;
-    return problems.add('UNKNOWN_FIELD', field, `is no path: it takes ${limits}`);
-  }
-  let rule: Rule | undefined = ENVELOPE;
-  let walked = '';
-  for (const key of path) {
-    rule &&= ruleBelow(rule, walked, key, problems);
-    walked = below(walked, key);
-  }
-  return rule;
-}
-
-/** A section is never replaced whole, so that its lists and its id survive. */
-function assign(how: 'replace' | 'merge', rule: Rule, path: string[], value: unknown): Edit[] {
-  if (value === undefined) return [];
-  if (rule.grows) return [{ how: 'record_new', list: path[1] as EvidenceList, findings: value as Finding[] }];
-  if (!rule.closed) return [{ how, path, value }];
-  return joined(Object.entries(value as Fields), ([key, inner]) =>
-    assign(how, rule.fields?.[key] as Rule, [...path, key], inner),
+/** The value, with its declared words in their stored spelling. */
+function spelled(rule: Rule | undefined, value: unknown): unknown {
+  if (typeof value === 'string') return rule?.spell?.(value) ?? value;
+  if (!rule?.fields || !isObject(value)) return value;
+  return Object.fromEntries(
+    Object.entries(value).map(([key, inner]) => [key, spelled(ruleOf(rule, key), inner)]),
   );
 }
 
-export function editsOf(
-  op: 'set' | 'add' | 'fill',
-  { field = '', value, patch = {} }: Write,
-  problems: Problems,
-): Edit[] {
-  if (op === 'fill') return assign('merge', ENVELOPE, [], conform(ENVELOPE, patch, '', problems));
+const recording = (how: 'record' | 'record_new', path: string[], findings: unknown[]): Edit => ({
+  how,
+  list: path[1] as EvidenceList,
+  findings: (findings as Finding[]).map(encodeFinding),
+});
+
+/** A section is never replaced whole, so that its lists and its id survive. */
+function assign(how: 'replace' | 'merge', rule: Rule | undefined, path: string[], value: unknown): Edit[] {
+  if (value === undefined) return [];
+  if (rule?.grows) return [recording('record_new', path, value as unknown[])];
+  if (!rule?.closed) return [{ how, path, value: spelled(rule, value) }];
+  return joined(Object.entries(value as Fields), ([key, inner]) =>
+    assign(how, ruleOf(rule, key), [...path, key], inner),
+  );
+}
+
+export function editsOf(op: WriteOp, { field = '', value, patch }: Write): Edit[] {
+  if (op === 'fill') return assign('merge', ENVELOPE, [], patch);
   const path = field.split('.');
-  const rule = ruleAt(path, problems);
-  if (!rule) return [];
-  if (op === 'set') return assign('replace', rule, path, conform(rule, value, field, problems));
-  if (rule.type !== 'list' && rule.type !== 'any')
-    return problems.add('FIELD_TYPE', field, 'is not a list: use set') ?? [];
-  const items = conform(rule, [value], field, problems) as Finding[];
-  if (rule.grows) return [{ how: 'record', list: path[1] as EvidenceList, findings: items }];
-  return items.map((item) => ({ how: 'append', path, value: item }));
+  const rule = path.reduce<Rule | undefined>(ruleOf, ENVELOPE);
+  if (op === 'set') return assign('replace', rule, path, value);
+  if (value === undefined) return [];
+  return [rule?.grows ? recording('record', path, [value]) : { how: 'append', path, value }];
 }

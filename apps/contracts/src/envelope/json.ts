@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { extended } from '#protocol';
 
 /** Changes to JSON that copy what they touch. They see own keys only, so no path leads to a prototype. */
@@ -26,8 +27,51 @@ export function withValueAt(root: unknown, [key, ...rest]: readonly string[], va
   return extended(isObject(root) ? root : undefined, { [key]: withValueAt(own(root, key), rest, value) });
 }
 
+/** `old` itself, if the patch changes nothing. */
 export function merged(old: unknown, patch: unknown): unknown {
-  if (!isObject(old) || !isObject(patch)) return patch;
-  const changed = Object.entries(patch).map(([key, value]) => [key, merged(own(old, key), value)] as const);
-  return { ...old, ...Object.fromEntries(changed) };
+  if (!isObject(old) || !isObject(patch)) return isDeepStrictEqual(old, patch) ? old : patch;
+  const changed = Object.entries(patch)
+    .map(([key, value]) => [key, merged(own(old, key), value)] as const)
+    .filter(([key, value]) => value !== own(old, key));
+  return changed.length === 0 ? old : extended(old, Object.fromEntries(changed));
+}
+
+export interface Size {
+  /** Those that a path can name, which leaves out what is inside lists. */
+  fields: number;
+  values: number;
+}
+
+function count(size: Size, value: unknown, sign: 1 | -1, inList = false): void {
+  size.values += sign;
+  if (Array.isArray(value)) for (const item of value) count(size, item, sign, true);
+  else if (isObject(value)) {
+    for (const key in value) {
+      if (!inList) size.fields += sign;
+      count(size, value[key], sign, inList);
+    }
+  }
+}
+
+/** The size of a tree once `value` is stored at `path`. It looks only at what is written and what that replaces. */
+export function sizeAfter(
+  before: Size,
+  root: unknown,
+  { how, path, value }: { how: 'replace' | 'merge' | 'append'; path: readonly string[]; value: unknown },
+): Size {
+  const size = { fields: before.fields, values: before.values };
+  const store = (old: unknown, written: unknown, depth: number): void => {
+    const atEnd = depth >= path.length;
+    if (atEnd && how === 'append' && Array.isArray(old))
+      return count(size, (written as unknown[])[0], 1, true);
+    if (isObject(old) && isObject(written) && (!atEnd || how === 'merge')) {
+      for (const key in written) store(own(old, key), written[key], depth + 1);
+      return;
+    }
+    if (old === undefined) size.fields += 1;
+    else count(size, old, -1);
+    count(size, written, 1);
+  };
+  store(root, withValueAt(undefined, path, how === 'append' ? [value] : value), 0);
+  return size;
 }

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { EVIDENCE_LISTS } from '#protocol';
 import { blankDraft, edited, envelopeOf } from './draft';
-import { editsOf } from './edits';
 import { Problems } from './problems';
 import { ENVELOPE } from './shape';
+import { allowedEdits } from './write-rules';
 
 const runs = { seed: 1, numRuns: 1500 };
 const ID = 'a0123456789abcdef';
@@ -24,7 +24,7 @@ const write = fc.record({ op: fc.constantFrom('set', 'add'), field, value: fc.js
 /** The draft after the write, or nothing if it is refused. */
 function attempt(draft, { op, ...input }) {
   const problems = new Problems();
-  const next = edited(draft, editsOf(op, input, problems), 0, problems);
+  const next = edited(draft, allowedEdits(draft, op, input, problems), 0);
   return problems.details.length === 0 ? next : undefined;
 }
 

@@ -14,21 +14,24 @@ export interface Rule {
   item?: Rule;
   /** It is an evidence list, which only grows. */
   grows?: true;
+  /** The stored spelling of a word. It also applies to the writes in the log, so it must stay as it is. */
+  spell?(text: string): string | undefined;
   /** Checks more than the type, and gives the value as it is stored. */
   vet?(value: never, path: string, problems: Problems): unknown;
 }
 
 const ANY: Rule = { type: 'any' };
 const TEXT: Rule = { type: 'text' };
-const WORD: Rule = { type: 'text', vet: (text: string) => text.trim().toLowerCase() };
+const WORD: Rule = { type: 'text', spell: (text) => text.trim().toLowerCase() };
 const TEXTS: Rule = { type: 'list', item: { type: 'text', required: true } };
 
-const oneOf = (code: RejectionCode, words: readonly string[]): Rule => ({
-  type: 'text',
-  vet: (text: string, path, problems) =>
-    words.find((word) => word.toLowerCase() === text.trim().toLowerCase()) ??
-    problems.add(code, path, `cannot be ${quote(text)}: use one of ${words.join(', ')}`),
-});
+function oneOf(code: RejectionCode, words: readonly string[]): Rule {
+  const spell = (text: string): string | undefined =>
+    words.find((word) => word.toLowerCase() === text.trim().toLowerCase());
+  const vet = (text: string, path: string, problems: Problems): unknown =>
+    spell(text) ?? problems.add(code, path, `cannot be ${quote(text)}: use one of ${words.join(', ')}`);
+  return { type: 'text', spell, vet };
+}
 
 function vetFinding(finding: unknown, path: string, problems: Problems): unknown {
   if (typeof finding !== 'string' && !isObject(finding)) {
@@ -145,6 +148,7 @@ export function conform(rule: Rule, value: unknown, path: string, problems: Prob
     return problems.add('FIELD_TYPE', path, `must be ${KINDS[rule.type]}, not ${kindOf(value)}`);
   }
   if (rule.vet) return rule.vet(value as never, path, problems);
+  if (rule.spell) return rule.spell(value as string);
   if (Array.isArray(value)) {
     const items = value.map((item) => conform(rule.item ?? ANY, item, path, problems));
     return items.filter((item) => item !== undefined);

@@ -1,5 +1,5 @@
-import { type Context, type Decision, type Proposal, waitMs } from '#domain';
-import { Fifo, NotLoaded, storageFull } from '#event-store';
+import { type Context, type Decision, type Proposal } from '#domain';
+import { NotLoaded } from '#event-store';
 import { quote, RemitError, unavailable } from '#protocol';
 import { type Contract, type ContractsState, findContract, isEnded, type OpenContract } from '../state';
 import { foresee } from './advancing';
@@ -19,7 +19,7 @@ export function closedError(contract: Contract): RemitError {
   if (task_id === undefined) {
     return new RemitError(
       'CONTRACT_CLOSED',
-      `The draft ${contract_id} was reaped and never taken up again. Start a new one.`,
+      `The draft ${contract_id} has ended: it was left silent for too long, or its owner was revoked. Start a new one.`,
     );
   }
   return new RemitError(
@@ -49,16 +49,6 @@ export function assertNotBeingJudged({ terms, finalized }: OpenContract): void {
   if (finalized?.state !== 'NEEDS_VERIFICATION') return;
   const way = 'To take it back and change it, set agent_status.agent_state to IN_PROGRESS.';
   throw new RemitError('CONTRACT_CLOSED', `The contract ${terms.contract_id} is with its verifier. ${way}`);
-}
-
-/** Writes have a budget of their own, so that keeping a good record never costs an agent its mail. */
-export function assertBudget(state: ContractsState, agent: string, context: Context): void {
-  if (context.storageFull) throw storageFull();
-  const limit = context.config.contractWriteLimit;
-  const retry_after_ms = waitMs(state.writeWindows.get(agent) ?? Fifo.empty, context.now, limit);
-  if (retry_after_ms === 0) return;
-  const message = `${agent} has made ${limit} contract writes in a minute. Wait, or put many entries in one fill.`;
-  throw new RemitError('RATE_LIMITED', message, { retry_after_ms });
 }
 
 /**

@@ -1,18 +1,8 @@
 import { bodyOf, type Entry, type EventOf, iso, type Proposal } from '#domain';
 import { UNCOMMITTED } from '#event-store';
-import { type Close, DONE, extended } from '#protocol';
-import {
-  abridged,
-  blankDraft,
-  charged,
-  type Draft,
-  edited,
-  type Mark,
-  marked,
-  withStatus,
-} from '../envelope/draft';
-import { editsOf, type Write } from '../envelope/edits';
-import { Problems } from '../envelope/problems';
+import { type Close, DONE, extended, stringifyJson } from '#protocol';
+import { abridged, blankDraft, charged, type Draft, type Mark, marked, withStatus } from '../envelope/draft';
+import { digestsIn, withWrite } from '../envelope/writes';
 import type { OpenContract } from '../state';
 
 /**
@@ -23,12 +13,10 @@ import type { OpenContract } from '../state';
 export const ANSWER_LENGTH = 20_000;
 /** What a line of the history counts as. */
 const CLOSE_BYTES = 512;
+/** What an Idempotency-Key's row takes of the heap, beside the key. */
+const KEY_ROW_BYTES = 320;
 
 export const draftOf = ({ draft, terms }: OpenContract): Draft => draft ?? blankDraft(terms.contract_id);
-
-/** What a decision has let through needs no second report. */
-const withWrite = (draft: Draft, op: 'set' | 'add' | 'fill', write: Write, at: number): Draft =>
-  edited(draft, editsOf(op, write, new Problems()), at, new Problems());
 
 const sizeOf = (entry: Entry): number => Buffer.byteLength(entry.body?.text ?? '');
 
@@ -49,7 +37,7 @@ function byOwner(
 
 function write(contract: OpenContract, event: EventOf<'contract.written'>, entry: Entry): OpenContract {
   const before = draftOf(contract);
-  const after = event.op === 'init' ? before : withWrite(before, event.op, bodyOf(entry), entry.at);
+  const after = event.op === 'init' ? before : withWrite(before, event.op, entry);
   const { finalized } = contract;
   return Object.assign(byOwner(contract, event, entry.at), {
     draft: charged(after, sizeOf(entry)),
@@ -60,7 +48,7 @@ function write(contract: OpenContract, event: EventOf<'contract.written'>, entry
 function finalize(contract: OpenContract, event: EventOf<'contract.finalized'>, entry: Entry): OpenContract {
   const { at, position } = entry;
   const { state, responds, approval_id, escalation_id } = event;
-  const patched = withWrite(draftOf(contract), 'fill', bodyOf(entry), at);
+  const patched = withWrite(draftOf(contract), 'fill', entry);
   const draft = marked(withStatus(patched, { agent_state: state }), {
     at,
     event: 'finalized',
@@ -76,6 +64,7 @@ function finalize(contract: OpenContract, event: EventOf<'contract.finalized'>, 
       responds,
       approval_id,
       escalation_id,
+      ...digestsIn(entry),
     },
     history: [...(contract.history ?? []), { state, at: iso(at), turn: contract.turn, next_action }],
     degraded: undefined,
@@ -109,7 +98,7 @@ function judge(
 ): OpenContract {
   const { evidence } = bodyOf<{ evidence: unknown }>(entry);
   const cause = result === 'pass' ? 'verification.passed' : 'verification.failed';
-  const judged = reopen(contract, 'verified', { cause, by, evidence }, entry);
+  const judged = reopen(contract, 'verified', { cause, by, evidence: stringifyJson(evidence) }, entry);
   if (result === 'fail' || !contract.finalized) return judged;
   const draft = withStatus(draftOf(judged), DONE);
   const producers = draft.head.evidence_report?.verification ?? undefined;
@@ -196,7 +185,10 @@ export function advance(contract: OpenContract, entry: Entry): OpenContract {
   if (event.type === 'task.resumed') return nextTurn(contract);
   if (event.type === 'task.cut') return event.final ? reap(contract, at) : nextTurn(reap(contract, at));
   const next = afterOwnEvent(contract, entry);
-  return next === contract ? contract : Object.assign(next, { revision: contract.revision + 1 });
+  if (next === contract) return contract;
+  const { key } = event as { key?: string };
+  if (key !== undefined) next.key_bytes = (contract.key_bytes ?? 0) + KEY_ROW_BYTES + 2 * key.length;
+  return Object.assign(next, { revision: contract.revision + 1 });
 }
 
 /** The contract as it will be if these events count. */

@@ -2,6 +2,7 @@ import { bodyOf, type Entry, type EventOf, type Evolutions, recordAct } from '#d
 import { Fifo } from '#event-store/fifo';
 import { cancelApprovals, freezeReservations } from '../approvals/evolutions';
 import { abridged } from '../envelope/draft';
+import { isQuestion, memoryOf } from '../limits';
 import {
   contractOfTask,
   type ContractsState,
@@ -56,13 +57,19 @@ function dropInquiry({ inquiries }: ContractsState, { finalized }: OpenContract)
   else inquiries.update(id, { moot: true });
 }
 
+function addMemory({ memory }: ContractsState, agent: string, bytes: number): void {
+  const total = (memory.get(agent) ?? 0) + bytes;
+  if (total > 0) memory.set(agent, total);
+  else memory.delete(agent);
+}
+
 function end(
   state: ContractsState,
   contract: OpenContract,
   { at, position }: Entry,
   how?: Pick<EndedContract, 'task_status' | 'reason'>,
 ): void {
-  const { draft, history, approvals, rejections, instance, from_instance, ...record } = contract;
+  const { draft, history, approvals, rejections, key_bytes, instance, from_instance, ...record } = contract;
   const { contract_id, task_id, agent, delegators, ancestors, verifier } = record.terms;
   state.contracts.delete(contract_id);
   if (task_id !== undefined) state.contractOfTask.delete(task_id);
@@ -72,6 +79,7 @@ function end(
   );
   if (!draft) return;
 
+  addMemory(state, agent, -memoryOf(contract));
   dropInquiry(state, contract);
   if (approvals) cancelApprovals(state, contract_id, at);
   for (const key of [...state.keys.keysWhere('contract', contract_id)]) state.keys.delete(key);
@@ -85,6 +93,7 @@ function end(
 function keep(state: ContractsState, contract: OpenContract, entry: Entry): OpenContract {
   const next = advance(contract, entry);
   state.contracts.set(next.terms.contract_id, next);
+  addMemory(state, next.terms.agent, memoryOf(next) - memoryOf(contract));
   state.entries.add(next.terms.contract_id, entry.position, 0);
   return next;
 }
@@ -115,10 +124,22 @@ function follow(state: ContractsState, event: OwnEvent, entry: Entry): void {
   else if (next.approvals) cancelApprovals(state, contract_id, entry.at);
 }
 
+function countAct(windows: ContractsState['writeWindows'], agent: string, { at }: Entry): void {
+  windows.set(agent, recordAct(windows.get(agent) ?? Fifo.empty, at));
+}
+
 function spend(state: ContractsState, event: OwnEvent, entry: Entry): void {
-  const { writeWindows } = state;
-  writeWindows.set(event.agent, recordAct(writeWindows.get(event.agent) ?? Fifo.empty, entry.at));
+  countAct(state.writeWindows, event.agent, entry);
+  if (isQuestion(entry.event)) countAct(state.questionWindows, event.agent, entry);
   follow(state, event, entry);
+}
+
+/** Its drafts are due to end. Policy fails its tasks, and their contracts end with them. */
+function revoke(state: ContractsState, { agent }: { agent: string }): void {
+  // Timers look again only at a row that is written.
+  for (const id of [...state.contracts.keysWhere('drafter', agent)]) state.contracts.update(id, {});
+  state.writeWindows.delete(agent);
+  state.questionWindows.delete(agent);
 }
 
 function moveTurn(state: ContractsState, { task_id }: { task_id: string }, entry: Entry): void {
@@ -139,6 +160,7 @@ const awaits = (state: ContractsState, contractId: string, escalationId: string)
   state.contracts.get(contractId)?.finalized?.escalation_id === escalationId;
 
 export const contractEvolutions: Evolutions<ContractsState> = {
+  'agent.revoked': revoke,
   'task.opened': dispatch,
   'task.reviewed': (state, { task_id, verdict }) => {
     const id = state.contractOfTask.get(task_id);
@@ -183,9 +205,10 @@ export const contractEvolutions: Evolutions<ContractsState> = {
   'approval.expired': follow,
   'approval.frozen': follow,
 
-  'escalation.opened': (state, { escalation_id, agent, task_id, matter }) => {
+  'escalation.opened': (state, { escalation_id, agent, task_id, matter }, entry) => {
     if (matter?.kind !== 'contract') return;
     const { contract_id } = matter;
+    countAct(state.questionWindows, agent, entry);
     // The finalize that asked may have lost its race.
     const moot = awaits(state, contract_id, escalation_id) ? undefined : true;
     state.inquiries.set(escalation_id, { escalation_id, contract_id, agent, task_id, moot });

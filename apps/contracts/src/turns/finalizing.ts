@@ -1,5 +1,11 @@
-import { isDeepStrictEqual } from 'node:util';
-import { bodyOf, type CommandOf, type Commands, type Context, type DecisionOf, type Proposal } from '#domain';
+import {
+  assertQuota,
+  type CommandOf,
+  type Commands,
+  type Context,
+  type DecisionOf,
+  type Proposal,
+} from '#domain';
 import {
   type ClosingState,
   type Envelope,
@@ -11,23 +17,25 @@ import {
 } from '#protocol';
 import { awaitApproval, checkApprovalRequest } from '../approvals/awaiting';
 import { checkClose, checkEnvelope } from '../envelope/completeness';
-import { edited, envelopeOf } from '../envelope/draft';
-import { editsOf } from '../envelope/edits';
+import { edited, outlineOf } from '../envelope/draft';
 import { Problems } from '../envelope/problems';
+import { allowedEdits } from '../envelope/write-rules';
+import { digestsOf, withEdits } from '../envelope/writes';
+import { assertMayAsk, assertRoom, assertWriteRate, type Purpose } from '../limits';
 import { ownContract } from '../permissions';
 import { about, type Contract, type ContractsState, isEnded, type OpenContract } from '../state';
-import { assertBudget, closedError, raced, stillOpen } from './access';
+import { closedError, raced, stillOpen } from './access';
 import { draftOf, foresee } from './advancing';
 import { firstUse } from './keys';
 import { resume, withdraw } from './resuming';
 import { route } from './routing';
 import { stateOf, summarize } from './views';
-import { assertFits, ownersAct } from './writing';
+import { ownersAct } from './writing';
 
 type Request = Omit<Input<'finalizeContract'>, 'contract_id'>;
 
-/** Room past the size limit for closes that lead to more work. COMPLETE is the last, and always fits. */
-const FINALIZE_ROOM_BYTES = 1024 * 1024;
+/** Closes of one contract past this many count as repeated, however each wait ended. */
+const MAX_USUAL_CLOSES = 20;
 const MAX_GATE_REJECTIONS = 3;
 
 const delivers = (state: string): boolean => state === 'COMPLETE' || state === 'NEEDS_VERIFICATION';
@@ -40,17 +48,18 @@ function assertNoOpenChildren(state: ContractsState, { terms: { task_id } }: Con
   throw new RemitError('CHILDREN_OPEN', `The task ${quote(task_id)} ${open}. Wait for them, or cancel them.`);
 }
 
-/** The envelope that this request would close with. Throws all that stands in its way. */
+/** The outline of the envelope that this request would close with. Throws all that stands in its way. */
 function examine(
   state: ContractsState,
   contract: OpenContract,
   request: Request,
   context: Context,
+  body?: Proposal['body'],
 ): Envelope {
   const problems = new Problems();
-  const envelope = envelopeOf(
-    edited(draftOf(contract), editsOf('fill', request, problems), context.now, problems),
-  );
+  const draft = draftOf(contract);
+  const patched = withEdits(draft, allowedEdits(draft, 'fill', request, problems), context.now, body);
+  const envelope = outlineOf(patched);
   // A state that was misspelt in the patch would only be reported twice.
   const misspelt = problems.details.some(({ code }) => code === 'PLAN_STATUS');
   const needsVerifier =
@@ -68,24 +77,36 @@ function changesNothing(contract: Contract, request: Request): boolean {
   const problems = new Problems();
   const draft = draftOf(contract);
   return (
-    edited(draft, editsOf('fill', request, problems), 0, problems) === draft && problems.details.length === 0
+    edited(draft, allowedEdits(draft, 'fill', request, problems), 0) === draft &&
+    problems.details.length === 0
   );
 }
 
 /** Whether the finalize that is in force already says all that this one does. */
-function repeats(contract: Contract, request: Request, context: Context): boolean {
+function repeats(contract: Contract, request: Request): boolean {
   const { finalized } = contract;
   if (!finalized || finalized.amended) return false;
   if (request.plan_task_id !== undefined && contract.plan_task_id === undefined) return false;
   if (isEnded(contract) && (contract.task_status ?? 'completed') !== 'completed') return false;
-  const earlier = bodyOf<Request>(context.entry(finalized.position));
-  const { patch, result } = request;
+  const { patch_digest, result_digest } = digestsOf(request);
+  const { result } = request;
   const noNewResult =
-    result === undefined || (result === null && (isEnded(contract) || earlier.result !== undefined));
+    result === undefined || (result === null && (isEnded(contract) || finalized.result_digest !== undefined));
   return (
-    (isDeepStrictEqual(patch, earlier.patch) || changesNothing(contract, request)) &&
-    (noNewResult || isDeepStrictEqual(result, earlier.result))
+    (noNewResult || result_digest === finalized.result_digest) &&
+    (patch_digest === finalized.patch_digest || changesNothing(contract, request))
   );
+}
+
+/** Whether the owner closes again of its own accord, which it could do without end. */
+const closesAgain = ({ finalized, history = [] }: OpenContract): boolean =>
+  finalized !== undefined ||
+  history.at(-1)?.outcome?.cause === 'withdrawn' ||
+  history.length >= MAX_USUAL_CLOSES;
+
+function purposeOf(closing: ClosingState, repeated: boolean): Purpose {
+  if (closing === 'COMPLETE') return 'completing';
+  return closing === 'NEEDS_VERIFICATION' && !repeated ? 'handingIn' : 'waiting';
 }
 
 /** COMPLETE is final, but if it came without a result, that may follow. */
@@ -107,17 +128,18 @@ function finalize(
   const found = ownContract(state, input.contract_id, caller);
   if (
     firstUse(state, input.contract_id, command, { type: 'contract.finalized', body }, context) ||
-    repeats(found, input, context)
+    repeats(found, input)
   ) {
     if (isEnded(found)) return { events: [], reply: { ...summarize(found), duplicate: true } };
     if (stateOf(found) === 'COMPLETE') assertNoOpenChildren(state, found);
     return raced(found, [], context, () => ({ ...summarize(found), duplicate: true }));
   }
   const contract = finalizable(found, input);
-  const envelope = examine(state, contract, input, context);
+  const envelope = examine(state, contract, input, context, body);
   const closing = envelope.agent_status.agent_state as ClosingState;
   const complete = closing === 'COMPLETE';
-  if (!complete) assertBudget(state, caller.id, context);
+  const repeated = !complete && closesAgain(contract);
+  if (!complete) assertWriteRate(state, caller.id, context);
 
   const { plan_task_id, session_id } = input;
   const approval =
@@ -136,6 +158,7 @@ function finalize(
       // A repeat of COMPLETE is known by its content, so the many tasks that end here store no key.
       key: complete ? undefined : command.idempotencyKey,
       state: closing,
+      repeated: repeated || undefined,
       responds: input.result !== undefined && delivers(closing) ? true : undefined,
       approval_id: approval?.approval_id,
       escalation_id: routed?.escalation_id,
@@ -145,10 +168,14 @@ function finalize(
     },
     ...(routed?.events ?? []),
   ];
-  if (approval?.decided)
+  assertMayAsk(state, caller.id, events, context);
+  if (approval?.decided) {
+    // With the resumption these events would pass for an answer, which the quota lets through.
+    assertQuota(state, caller.id, events, context);
     events.push(...resume(state, foresee(contract, events, context.now), approval.decided, context));
+  }
   return raced(contract, events, context, (closed) => {
-    if (!complete) assertFits(closed, FINALIZE_ROOM_BYTES, context);
+    assertRoom(state, contract, closed, purposeOf(closing, repeated), context);
     return extended(summarize(closed), { duplicate: false });
   });
 }
@@ -173,7 +200,7 @@ export const finalizeCommands: Commands<ContractsState> = {
   validateContract: (state, { caller, input }, context) => {
     const { contract_id } = input;
     const found = ownContract(state, contract_id, caller);
-    const closing = repeats(found, input, context)
+    const closing = repeats(found, input)
       ? stateOf(found)
       : examine(state, finalizable(found, input), input, context).agent_status.agent_state;
     return { events: [], reply: { contract_id, valid: true, state: closing } };

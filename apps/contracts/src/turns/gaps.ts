@@ -1,7 +1,7 @@
 import type { Proposal } from '#domain';
-import { Fifo } from '#event-store/fifo';
 import { type Finding, stringifyJson } from '#protocol';
 import { abridged } from '../envelope/draft';
+import { countOf, type Evidence, findingAt, wordsAt } from '../envelope/evidence';
 import { about, type OpenContract } from '../state';
 
 /** A task's open gaps are copied into entries of their own, which its closing response is delivered with. */
@@ -10,19 +10,20 @@ const MAX_GAPS = 100;
 const GAP_LENGTH = 2000;
 const MORE_GAPS = 'There are more open gaps than these. Read them in the contract.';
 
-const gapsOf = ({ draft }: OpenContract): Fifo<Finding> => draft?.lists.open_gaps ?? Fifo.empty;
+const gapsOf = ({ draft }: OpenContract): Evidence | undefined => draft?.lists.open_gaps;
 
-const shortened = (gap: Finding): Finding =>
-  stringifyJson(gap).length > GAP_LENGTH ? abridged(gap, GAP_LENGTH) : gap;
+function shortGap(gaps: Evidence | undefined, index: number): Finding {
+  const words = wordsAt(gaps, index);
+  return words.length > GAP_LENGTH ? abridged(words, GAP_LENGTH) : findingAt(gaps, index);
+}
 
 /** The event for the gaps that a change adds, if it adds any. */
 export function newGaps(before: OpenContract, after: OpenContract): Proposal[] {
   const gaps = gapsOf(after);
-  const [start, end] = [Fifo.size(gapsOf(before)), Math.min(Fifo.size(gaps), MAX_GAPS + 1)];
+  const [start, end] = [countOf(gapsOf(before)), Math.min(countOf(gaps), MAX_GAPS + 1)];
   if (start >= end || before.terms.task_id === undefined) return [];
   const open_gaps: Finding[] = [];
-  for (let i = start; i < end; i++)
-    open_gaps.push(i < MAX_GAPS ? shortened(Fifo.at(gaps, i) as Finding) : MORE_GAPS);
+  for (let i = start; i < end; i++) open_gaps.push(i < MAX_GAPS ? shortGap(gaps, i) : MORE_GAPS);
   const body = { text: stringifyJson({ open_gaps }) };
   return [{ type: 'contract.gaps_added', ...about(before.terms), turn: before.turn, body }];
 }

@@ -8,12 +8,13 @@ import {
   type Reading,
   sortable,
 } from '#domain';
-import type { ContractView, Input, MessageOf } from '#protocol';
+import { type Close, type ContractView, type Input, type MessageOf, parseJson } from '#protocol';
 import { envelopeOf, withStatus } from '../envelope/draft';
 import { list } from '../listing';
 import { mayReadContract } from '../permissions';
 import {
   type Contract,
+  contractOfTask,
   type ContractsState,
   type EndedContract,
   isEnded,
@@ -83,6 +84,38 @@ function matches(
   );
 }
 
+function withParsedEvidence(close: Close): Close {
+  const { outcome } = close;
+  if (typeof outcome?.evidence !== 'string') return close;
+  const [evidence] = parseJson(`[${outcome.evidence}]`) as [unknown];
+  return { ...close, outcome: { ...outcome, evidence } };
+}
+
+/** These open contracts, and all below them. */
+function withDescendants(state: ContractsState, roots: Iterable<OpenContract>): Set<OpenContract> {
+  const found = new Set(roots);
+  for (const { terms } of found)
+    for (const child of state.contracts.where('parent', terms.task_id ?? '')) found.add(child);
+  return found;
+}
+
+/** The open contracts that a list may hold, found without a look at those that the caller has no part in. */
+function openCandidates(state: ContractsState, caller: Caller, filter: Filter): Iterable<OpenContract> {
+  const { contracts } = state;
+  const ownedBy = (id: string): OpenContract[] => [
+    ...contracts.where('assignee', id),
+    ...contracts.where('drafter', id),
+  ];
+  if (filter.task_id !== undefined) {
+    const contract = contractOfTask(state, filter.task_id);
+    return contract ? [contract] : [];
+  }
+  if (oversees(caller)) return filter.agent === undefined ? contracts.values() : ownedBy(filter.agent);
+  if (filter.agent === caller.id) return ownedBy(caller.id);
+  const delegated = withDescendants(state, contracts.where('delegator', caller.id));
+  return new Set([...ownedBy(caller.id), ...contracts.where('verifier', caller.id), ...delegated]);
+}
+
 /** The shortest list of the index that holds all that a caller may want. */
 export function termFor(caller: Caller, task: string | undefined, party: string | undefined): string {
   if (task !== undefined) return listTerm.task(task);
@@ -107,7 +140,7 @@ export const contractQueries: Queries<ContractsState> = {
       envelope: envelopeOf(draft),
       result: request?.result ?? null,
       approvals: [...(contract.approvals ?? [])],
-      history: [...(contract.history ?? [])],
+      history: (contract.history ?? []).map(withParsedEvidence),
       ...timelineOf(draft, timeline_before),
     };
   },
@@ -116,8 +149,7 @@ export const contractQueries: Queries<ContractsState> = {
     const term = termFor(caller, input.task_id ?? input.tree, input.agent ?? input.verifier);
     const { items, next } = await list<OpenContract, EndedContract>(
       {
-        live:
-          input.agent === undefined ? state.contracts.values() : state.contracts.where('agent', input.agent),
+        live: openCandidates(state, caller, input),
         placeOf: ({ terms }) => sortable(Number.MAX_SAFE_INTEGER - terms.position),
         ended:
           (input.status ?? 'closed') === 'closed'

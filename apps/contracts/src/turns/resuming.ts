@@ -138,13 +138,26 @@ export const inquiries: Timer<ContractsState, Inquiry> = {
   },
 };
 
-/** Policy watches the turns of tasks. A draft with no task is reaped here, and let go if no one comes back. */
+const isRevoked = ({ identities }: ContractsState, agent: string): boolean =>
+  identities.get(agent)?.revoked === true;
+
+/**
+ * Policy watches the turns of tasks. A draft with no task is reaped here, and ends if no one comes back, or at
+ * once if its owner is revoked.
+ */
 export const silentDrafts: Timer<ContractsState, OpenContract> = {
   table: (state) => state.contracts,
   dueAt: ({ terms, finalized, cut, active_at }, state, { config, leadingSince }) => {
-    if (terms.task_id !== undefined || finalized) return undefined;
+    if (terms.task_id !== undefined) return undefined;
+    if (isRevoked(state, terms.agent)) return 0;
+    if (finalized) return undefined;
     const idleMs = state.identities.get(terms.agent)?.idle_ms ?? config.idleMs;
     return cut ? active_at + idleMs + config.messageTtlMs : Math.max(active_at, leadingSince) + idleMs;
   },
-  fire: ({ terms, cut }) => [{ type: cut ? 'contract.abandoned' : 'contract.reaped', ...about(terms) }],
+  fire: ({ terms, cut }, state) => [
+    {
+      type: cut || isRevoked(state, terms.agent) ? 'contract.abandoned' : 'contract.reaped',
+      ...about(terms),
+    },
+  ],
 };

@@ -2,6 +2,7 @@ import { iso } from '#domain';
 import { Fifo } from '#event-store/fifo';
 import type { ContractGlance, ContractSummary, EvidenceList, Moment } from '#protocol';
 import { abridged, countsOf, type Draft } from '../envelope/draft';
+import { wordsAt } from '../envelope/evidence';
 import { type Contract, type Gist, isEnded } from '../state';
 
 const TIMELINE_PAGE = 1000;
@@ -80,7 +81,7 @@ export function timelineOf(
     const { at, field, index } = mark;
     if (index === undefined) timeline.push({ ...mark, at: iso(at) });
     else {
-      const summary = abridged(Fifo.at(lists[field as EvidenceList] ?? Fifo.empty, index));
+      const summary = abridged(wordsAt(lists[field as EvidenceList], index));
       timeline.push({ ...mark, at: iso(at), field: `evidence_report.${field}`, summary });
     }
   }

@@ -9,10 +9,13 @@ import {
   type EventOf,
   type Proposal,
 } from '#domain';
-import { extended, type Output, RemitError, stringifyJson } from '#protocol';
-import { edited, envelopeOf } from '../envelope/draft';
-import { type Edit, editsOf, type Write } from '../envelope/edits';
+import { extended, type Output, stringifyJson } from '#protocol';
+import { envelopeOf } from '../envelope/draft';
+import type { Edit, Write, WriteOp } from '../envelope/edits';
 import { Problems } from '../envelope/problems';
+import { allowedEdits } from '../envelope/write-rules';
+import { withEdits } from '../envelope/writes';
+import { assertMayOpenDraft, assertRoom, assertWriteRate } from '../limits';
 import { ownContract, ownContractOfTask } from '../permissions';
 import {
   about,
@@ -22,17 +25,14 @@ import {
   isEnded,
   type OpenContract,
 } from '../state';
-import { assertBudget, assertNotBeingJudged, closedError, isClosed, raced, stillOpen } from './access';
+import { assertNotBeingJudged, closedError, isClosed, raced, stillOpen } from './access';
 import { draftOf, foresee } from './advancing';
 import { born } from './evolutions';
 import { firstUse } from './keys';
 import { withdraw } from './resuming';
 import { glanceAt, summarize } from './views';
 
-const MAX_UNBOUND_DRAFTS = 1000;
-
-/** Room past the size limit for the fields that close a turn, so that a full contract can still be closed. */
-const CLOSING_ROOM_BYTES = 256 * 1024;
+/** They have room past the limits, so that a full contract can still be closed. */
 const CLOSING_FIELDS = [
   'agent_status',
   'evidence_report',
@@ -42,14 +42,6 @@ const CLOSING_FIELDS = [
 ];
 
 const closesTurn = (edit: Edit): boolean => 'path' in edit && CLOSING_FIELDS.includes(edit.path[0] as string);
-
-export function assertFits(contract: OpenContract, roomBytes: number, { config }: Context): void {
-  if (draftOf(contract).bytes <= config.contractBytes + roomBytes) return;
-  throw new RemitError(
-    'TOO_LARGE',
-    `This would take the contract past its limit of ${config.contractBytes} bytes. It keeps what it has, and can still be closed: set its status and verification, and finalize. Store bulk as an artifact.`,
-  );
-}
 
 export const ownersAct = (
   { terms, turn }: OpenContract,
@@ -64,7 +56,7 @@ export const ownersAct = (
 });
 
 function write(
-  op: 'set' | 'add' | 'fill',
+  op: WriteOp,
   state: ContractsState,
   command: Command<Write & { contract_id: string; turn?: number }>,
   context: Context,
@@ -76,22 +68,23 @@ function write(
     return { events: [], reply: { ...glanceAt(found), duplicate: true } };
   }
   const contract = stillOpen(found, turn);
+  assertWriteRate(state, command.caller.id, context);
   const problems = new Problems();
-  const edits = editsOf(op, request, problems);
   const before = draftOf(contract);
-  const after = edited(before, edits, context.now, problems);
+  const edits = allowedEdits(before, op, request, problems);
   problems.throwIfAny();
+  const after = withEdits(before, edits, context.now, what.body);
 
   const waitsIn = contract.finalized?.state;
   const withdraws = waitsIn !== undefined && after.head.agent_status.agent_state !== waitsIn;
   if (!withdraws && after !== before) assertNotBeingJudged(contract);
-  assertBudget(state, command.caller.id, context);
   const events: Proposal[] = [
     ...(withdraws ? withdraw(state, contract) : []),
     extended(what, ownersAct(contract, command)),
   ];
   return raced(contract, events, context, (written) => {
-    assertFits(written, edits.length > 0 && edits.every(closesTurn) ? CLOSING_ROOM_BYTES : 0, context);
+    const purpose = edits.length > 0 && edits.every(closesTurn) ? 'closingFields' : 'recording';
+    assertRoom(state, contract, written, purpose, context);
     return extended(glanceAt(written), { duplicate: false });
   });
 }
@@ -105,10 +98,13 @@ function existing(
   if (contract_id !== undefined) return ownContract(state, contract_id, caller);
   if (task_id === null) return undefined;
   if (task_id !== undefined) return ownContractOfTask(state, task_id, caller);
-  const held = [...state.contracts.where('agent', caller.id)].filter(
-    (each) => each.terms.task_id !== undefined && !isClosed(each),
-  );
-  return held.length === 1 ? held[0] : undefined;
+  let only: Contract | undefined;
+  for (const contract of state.contracts.where('assignee', caller.id)) {
+    if (isClosed(contract)) continue;
+    if (only) return undefined;
+    only = contract;
+  }
+  return only;
 }
 
 const initReply = (contract: OpenContract, created: boolean): Output<'initContract'> => ({
@@ -124,16 +120,8 @@ function open(
 ): DecisionOf<ContractsState, 'initContract'> {
   const { id: agent } = command.caller;
   const { plan_task_id, session_id } = command.input;
-  const unbound = [...state.contracts.where('agent', agent)].filter(
-    ({ terms }) => terms.task_id === undefined,
-  );
-  if (unbound.length >= MAX_UNBOUND_DRAFTS) {
-    throw new RemitError(
-      'TOO_LARGE',
-      `${agent} has ${unbound.length} open drafts with no task, which is the limit. Finalize some.`,
-    );
-  }
-  assertBudget(state, agent, context);
+  assertMayOpenDraft(state, agent);
+  assertWriteRate(state, agent, context);
   const contract_id = `a${context.randomHex(8)}.${context.randomHex(6)}`;
   const contract = born({
     contract_id,
@@ -146,7 +134,9 @@ function open(
   const events: Proposal[] = [
     { type: 'contract.opened', ...ownersAct(contract, command), plan_task_id, session_id },
   ];
-  return { events, reply: initReply(foresee(contract, events, context.now), true) };
+  const opened = foresee(contract, events, context.now);
+  assertRoom(state, contract, opened, 'recording', context);
+  return { events, reply: initReply(opened, true) };
 }
 
 export const writeCommands: Commands<ContractsState> = {
@@ -166,7 +156,7 @@ export const writeCommands: Commands<ContractsState> = {
     const events: Proposal[] = [];
     if (plan_task_id !== undefined || session_id !== undefined) {
       assertNotBeingJudged(found);
-      assertBudget(state, caller.id, context);
+      assertWriteRate(state, caller.id, context);
       events.push({
         type: 'contract.written',
         op: 'init',

@@ -44,6 +44,8 @@ export type ContractEvent =
       type: 'contract.finalized';
       state: ClosingState;
       responds?: true;
+      /** Its owner took the last close back, or has closed it very often. Limits treat it as new work. */
+      repeated?: true;
       /** What it now waits for. */
       approval_id?: string;
       escalation_id?: string;
@@ -59,7 +61,7 @@ export type ContractEvent =
   | ({ type: 'contract.gaps_added'; turn: number } & AboutContract)
   /** A turn asked to end with its contract not finalized. With `degraded` it was let go. */
   | ({ type: 'contract.gate_refused'; degraded?: true } & OwnersAct)
-  /** A draft with no task fell silent, and then was never taken up again. */
+  /** A draft with no task fell silent. It is abandoned if it is never taken up again, or its owner is revoked. */
   | ({ type: 'contract.reaped' | 'contract.abandoned' } & AboutContract);
 
 export interface AboutApproval extends AboutContract {

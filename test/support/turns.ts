@@ -40,7 +40,8 @@ export function refusal(act: () => unknown): RemitError {
 export function turn(terms = {}, settings: BenchOptions['settings'] = {}) {
   const bench = new Bench(DECIDERS, { settings }).given(TEAM);
   const delegate = (from: string, to: string, id: string, more = {}): string => {
-    bench.call(from, 'send', { type: 'task_delegation', to, task: { id, description: 'Fix it', ...more } });
+    const task = { id, description: 'Fix it', parent_task_id: from === 'dev' ? 't1' : undefined, ...more };
+    bench.call(from, 'send', { type: 'task_delegation', to, task });
     return (bench.events.findLast(({ type }) => type === 'task.opened') as any).contract_id;
   };
   const contract_id = delegate('lead', 'dev', 't1', terms);

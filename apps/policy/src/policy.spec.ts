@@ -38,6 +38,7 @@ const FILES: Record<string, string[]> = {
   '../**': ['outside'],
 };
 const LEVELS: Record<number, number> = { 0: 0, 1: 0, 2: 1, 3: 2, 4: 3 };
+const SIGNS_OF_WORK = ['task.progressed', 'task.heartbeat', 'contract.finalized'];
 
 interface Seen {
   id: string;
@@ -46,6 +47,7 @@ interface Seen {
   parent?: Seen;
   open: boolean;
   held: boolean;
+  handed?: true;
   /** What it asked for, in the sender's own words. */
   asked: Record<string, (string | number)[] | undefined>;
 }
@@ -55,6 +57,7 @@ class Oracle {
   readonly tasks = new Map<string, Seen>();
   deepest = 0;
   private readonly trust = new Map<string, number>();
+  private readonly turns = new Map<string | undefined, string>();
   private read = 0;
 
   get open() {
@@ -72,8 +75,12 @@ class Oracle {
       this.trust.set(event.agent, event.changes.trust_level ?? this.trust.get(event.agent)!);
     if (event.type === 'task.reviewed' && event.verdict === 'approve')
       this.tasks.get(event.task_id)!.held = false;
+    if (event.type === 'task.opened') this.turns.set(event.task_id, event.ref);
     if (event.type === 'task.opened')
       this.opened(event.from, JSON.parse(before!.body!.text), event.parent_task_id, !!event.reviewer);
+    const about = this.tasks.get((event as { task_id?: string }).task_id!);
+    const isItsDelegation = event.type === 'message.acked' && this.turns.get(about?.id) === event.ref;
+    if (about && (isItsDelegation || SIGNS_OF_WORK.includes(event.type))) about.handed = true;
     if (event.type !== 'task.closed') return;
     const task = this.tasks.get(event.task_id)!;
     expect(task.open).toBe(true);
@@ -82,7 +89,9 @@ class Oracle {
   }
 
   private opened(from: string, { to, task }: any, parentId: string | undefined, held: boolean) {
-    const holds = this.open.filter((each) => each.to === from && !each.held).map(({ id }) => id);
+    const holds = this.open
+      .filter((each) => each.to === from && (each.handed || (each.id === task.parent_task_id && !each.held)))
+      .map(({ id }) => id);
     const mayStartAfresh = holds.length === 0 || (from === 'a' && task.parent_task_id === null);
     if (from !== 'human' && !(mayStartAfresh && parentId === undefined)) expect(holds).toContain(parentId);
     expect(this.tasks.has(task.id)).toBe(false);

@@ -16,11 +16,13 @@ import { runWebhook } from './humans/webhook';
 import { accountEvolutions } from './mail/accounts';
 import { DropBoxReader } from './mail/drop-box';
 import { dropBoxEvolutions } from './mail/dropped';
+import { explainToSender } from './mail/send-answer';
 import { accept, sendRecalls } from './mail/sending';
 import { createState, type PolicyState } from './state';
 import { deadlines, silences } from './tasks/clocks';
 import { contractEvolutions } from './tasks/contracts';
 import { taskEvolutions } from './tasks/evolutions';
+import { handoverEvolutions } from './tasks/handover';
 import { taskQueries } from './tasks/queries';
 import { heartbeatCommands } from './tasks/responding';
 import { reviewCommands, reviewTimeouts } from './tasks/reviewing';
@@ -40,6 +42,7 @@ export const policy: ServiceSpec<PolicyState> = {
       dropBoxEvolutions,
       channelEvolutions,
       reputationEvolutions,
+      handoverEvolutions,
       taskEvolutions,
       contractEvolutions,
       escalationEvolutions,
@@ -53,11 +56,8 @@ export const policy: ServiceSpec<PolicyState> = {
   commands: {
     send: (state, { caller, input: message, body, traceparent }, context) => {
       const sender = identify(state, caller);
-      return accept(
-        state,
-        { message, sender, body: body as Payload, instance: caller.instance, traceparent },
-        context,
-      );
+      const submission = { message, sender, body: body as Payload, instance: caller.instance, traceparent };
+      return explainToSender(state, message, accept(state, submission, context));
     },
     ...registryCommands,
     ...channelCommands,

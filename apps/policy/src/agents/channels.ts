@@ -5,13 +5,13 @@ import {
   type DecisionOf,
   type Evolutions,
   notFound,
-  oversees,
   pageOf,
   pastMessages,
   type Queries,
 } from '#domain';
 import { quote, RemitError } from '#protocol';
 import { exists, hasRoom, type Planner } from '../mail/plan';
+import { assertMayChangeMembership, assertMayJoin, assertMayReadChannel } from '../permissions';
 import type { PolicyState } from '../state';
 
 const MAX_CHANNELS_PER_AGENT = 1000;
@@ -26,12 +26,15 @@ function setMembership(
   { caller, input: { name: channel, agent } }: CommandOf<'joinChannel'>,
   member: boolean,
 ): DecisionOf<PolicyState, 'joinChannel'> {
-  if (agent !== caller.id && !oversees(caller)) {
-    throw new RemitError('FORBIDDEN', "Only an admin or a human changes another identity's channels.");
-  }
+  assertMayChangeMembership(caller, agent);
   if (!exists(state, agent)) throw notFound('agent', agent);
   const reply = { channel, agent, member };
-  if (state.memberships.has(membershipKey(channel, agent)) === member) return { events: [], reply };
+  const key = membershipKey(channel, agent);
+  const wasRemoved = state.removals.has(key);
+  if (member) assertMayJoin(caller, channel, wasRemoved);
+  // A removal counts for a non-member too, or an agent could leave just before it and come back after.
+  const removes = !member && agent !== caller.id && !wasRemoved;
+  if (state.memberships.has(key) === member && !removes) return { events: [], reply };
   if (member && state.memberships.count('agent', agent) >= MAX_CHANNELS_PER_AGENT) {
     throw new RemitError(
       'FORBIDDEN',
@@ -67,9 +70,17 @@ export const planBroadcast: Planner<'context_broadcast'> = (
 };
 
 export const channelEvolutions: Evolutions<PolicyState> = {
-  'channel.joined': (state, { channel, agent }) =>
-    state.memberships.set(membershipKey(channel, agent), { channel, agent }),
-  'channel.left': (state, { channel, agent }) => state.memberships.delete(membershipKey(channel, agent)),
+  'channel.joined': (state, { channel, agent }) => {
+    state.memberships.set(membershipKey(channel, agent), { channel, agent });
+    state.removals.delete(membershipKey(channel, agent));
+  },
+  'channel.left': (state, { channel, agent, by }) => {
+    state.memberships.delete(membershipKey(channel, agent));
+    if (by !== agent) state.removals.set(membershipKey(channel, agent), { channel, agent });
+  },
+  'agent.revoked': ({ removals }, { agent }) => {
+    for (const key of [...removals.keysWhere('agent', agent)]) removals.delete(key);
+  },
   'message.accepted': (state, { channel }, { position }) => {
     if (channel !== undefined) state.broadcasts.add(channel, position, 0);
   },
@@ -84,12 +95,7 @@ export const channelQueries: Queries<PolicyState> = {
 
   listChannelMessages: (reading, { caller, input: { name, after, limit } }) => {
     const { memberships, broadcasts } = reading.state;
-    if (!oversees(caller) && !memberships.has(membershipKey(name, caller.id))) {
-      throw new RemitError(
-        'NOT_FOUND',
-        `You are not in the channel ${quote(name)}. Join it to read its history.`,
-      );
-    }
+    assertMayReadChannel(caller, name, memberships.has(membershipKey(name, caller.id)));
     return pastMessages(reading, broadcasts.scan(name, { after: cursorOf(after) }), limit);
   },
 };

@@ -1,7 +1,7 @@
 import { cursorOf, type Entry, type Evolutions, iso, notFound, type Queries, scanPage } from '#domain';
 import type { Reputation } from '#protocol';
+import { taskFor } from '../permissions';
 import type { LedgerEntry, PolicyState, Standing } from '../state';
-import { taskFor } from '../tasks/visibility';
 
 const BLANK: Standing = {
   completed: 0,

@@ -5,14 +5,13 @@ import {
   type Evolutions,
   iso,
   notFound,
-  oversees,
   type Proposal,
   type Queries,
 } from '#domain';
 import { artifactUrl, citedIn } from '#protocol/citations';
 import type { Plan } from '../mail/plan';
+import { readsEveryArtifact, taskFor } from '../permissions';
 import type { PolicyState } from '../state';
-import { taskFor } from '../tasks/visibility';
 import type { Mention } from './state';
 
 /** Who may read an artifact. Citations are only noted as they come, and weighed when someone asks to read. */
@@ -72,7 +71,7 @@ class Readers {
 
   async uploadOf(agent: string): Promise<number | undefined> {
     const identity = this.state.identities.get(agent) as Caller;
-    const known = this.uploads.get(agent) ?? (oversees(identity) ? this.first : undefined);
+    const known = this.uploads.get(agent) ?? (readsEveryArtifact(identity) ? this.first : undefined);
     if (known !== undefined) return known;
     for (const [id, upload] of this.tasks.slice(this.tried.get(agent) ?? 0)) {
       if (!(await taskFor(this.state, identity, id))) continue;

@@ -1,7 +1,8 @@
-import { type Commands, type Context, notFound, type Proposal } from '#domain';
+import { type Commands, type Context, type Proposal } from '#domain';
 import { type ConflictDecision, DECISIONS, invalid, quote, RemitError } from '#protocol';
 import { tell } from '../mail/plan';
 import { CONTINUE, continueExchange } from '../mail/replies';
+import { escalationToAnswer } from '../permissions';
 import type { Escalation, PolicyState } from '../state';
 import { CANCEL, nextTurn } from '../tasks/clocks';
 import { closeTree } from '../tasks/closing';
@@ -64,18 +65,18 @@ function consequences(
   return [{ type: 'task.resumed', task_id: task.task_id, agent: task.to, resume_ref: resume.ref }, resume];
 }
 
+function assertUnanswered(state: PolicyState, { id, closed_at, answer, task_id }: Escalation): void {
+  if (closed_at === undefined) return;
+  if (answer) throw new RemitError('ALREADY_DECIDED', `${answer.by} has already answered ${quote(id)}.`);
+  const code = task_id !== undefined && !state.tasks.has(task_id) ? 'TASK_CLOSED' : 'ALREADY_DECIDED';
+  throw new RemitError(code, `The escalation ${quote(id)} was overtaken by events, and needs no answer.`);
+}
+
 export const answerCommands: Commands<PolicyState> = {
-  answerEscalation: (state, { caller: { id: by }, input: { id, answer }, body }, context) => {
-    const escalation = state.escalations.get(id);
-    if (!escalation) {
-      const closed = state.closedEscalations.get(id);
-      if (!closed) throw notFound('escalation', id);
-      if (closed.answer)
-        throw new RemitError('ALREADY_DECIDED', `${closed.answer.by} has already answered ${quote(id)}.`);
-      const code =
-        closed.task_id !== undefined && !state.tasks.has(closed.task_id) ? 'TASK_CLOSED' : 'ALREADY_DECIDED';
-      throw new RemitError(code, `The escalation ${quote(id)} was overtaken by events, and needs no answer.`);
-    }
+  answerEscalation: (state, { caller, input: { id, answer }, body }, context) => {
+    const by = caller.id;
+    const escalation = escalationToAnswer(state, caller, id);
+    assertUnanswered(state, escalation);
     const { agent, task_id, matter, instance } = escalation;
     const events: Proposal[] = [
       { type: 'escalation.answered', escalation_id: id, agent, by, task_id, matter, body },

@@ -1,13 +1,11 @@
 import {
   bodyOf,
-  type Caller,
   type Context,
   escalate,
   type Evolutions,
   iso,
   issue,
   notFound,
-  oversees,
   pageOf,
   type Proposal,
   type Queries,
@@ -16,10 +14,11 @@ import {
   sortable,
   type Timer,
 } from '#domain';
-import { type ConflictView, DECISIONS, type MessageOf, quote, RemitError } from '#protocol';
+import { type ConflictView, DECISIONS, type MessageOf, RemitError } from '#protocol';
 import { addressee, misaddressed, type Planner, reachable, unknownAgents } from '../mail/plan';
+import { assertMayBeResolver, conflictToRule, seesConflict } from '../permissions';
 import type { Conflict, PolicyState } from '../state';
-import { normalizePath } from '../tasks/scope';
+import { comparablePath, normalizePath } from '../tasks/paths';
 
 type Request = MessageOf<'conflict_arbitration'>;
 type Ruling = NonNullable<Conflict['ruling']>;
@@ -32,7 +31,10 @@ export const planArbitration: Planner<'conflict_arbitration'> = (
   const { change_a, change_b, files_in_conflict, deadline = iso(now + config.conflictMs) } = message.conflict;
   const resolver = addressee(state, message.to).id;
   const parties = [change_a.agent, change_b.agent].filter((agent) => agent !== undefined);
-  const files = [...new Set(files_in_conflict.map(normalizePath))];
+  assertMayBeResolver(resolver, { from: sender.id, parties });
+  const files = [
+    ...new Map(files_in_conflict.map((file) => [comparablePath(file), normalizePath(file)])).values(),
+  ];
   return {
     recipients: [resolver],
     events: [
@@ -60,12 +62,7 @@ function rule(state: PolicyState, { id, escalation_id }: Conflict, { by, decisio
 
 export const planResolution: Planner<'conflict_resolution'> = (state, { message, sender }) => {
   const { conflict_id: id, decision } = message;
-  const conflict = state.conflicts.get(id) ?? state.resolvedConflicts.get(id);
-  if (!conflict)
-    throw new RemitError('NOT_FOUND', `There is no conflict ${quote(id)}. Its id is the request's ref.`);
-  if (sender.id !== conflict.resolver && sender.role !== 'human') {
-    throw new RemitError('FORBIDDEN', `Only its resolver or a human rules on the conflict ${quote(id)}.`);
-  }
+  const conflict = conflictToRule(state, sender, id);
   if (conflict.ruling) {
     throw new RemitError(
       'ALREADY_DECIDED',
@@ -145,9 +142,6 @@ export const conflictEvolutions: Evolutions<PolicyState> = {
   },
 };
 
-const maySee = (caller: Caller, { from, resolver, parties }: Conflict): boolean =>
-  oversees(caller) || [from, resolver, ...parties].includes(caller.id);
-
 async function viewConflict({ entry }: Reading<PolicyState>, row: Conflict): Promise<ConflictView> {
   return {
     id: row.id,
@@ -166,9 +160,11 @@ async function viewConflict({ entry }: Reading<PolicyState>, row: Conflict): Pro
 
 export const conflictQueries: Queries<PolicyState> = {
   listConflicts: async (reading, { caller, input }) => {
-    const file = input.file && normalizePath(input.file);
+    const file = input.file && comparablePath(input.file);
     const found = [...reading.state.conflicts.values()].filter(
-      (conflict) => maySee(caller, conflict) && (!file || conflict.files.includes(file)),
+      (conflict) =>
+        seesConflict(caller, conflict) &&
+        (!file || conflict.files.some((each) => comparablePath(each) === file)),
     );
     const keyOf = ({ position }: Conflict): string => sortable(position);
     const { items, next } = await readLetters(
@@ -182,7 +178,7 @@ export const conflictQueries: Queries<PolicyState> = {
 
   getConflict: async (reading, { caller, input: { id } }) => {
     const row = reading.state.conflicts.get(id) ?? (await reading.state.resolvedConflicts.load(id));
-    if (!row || !maySee(caller, row)) throw notFound('conflict', id);
+    if (!row || !seesConflict(caller, row)) throw notFound('conflict', id);
     return viewConflict(reading, row);
   },
 };

@@ -1,8 +1,9 @@
 import { type Entry, type EventOf, type Evolutions, isActive } from '#domain';
 import { quote } from '#protocol';
 import type { Planner } from '../mail/plan';
+import { isPartyTo } from '../permissions';
 import type { PolicyState } from '../state';
-import { closedError } from '../tasks/ancestry';
+import { assigneeOf, closedError } from '../tasks/ancestry';
 
 function hasHuman({ identities }: PolicyState): boolean {
   for (const human of identities.where('role', 'human')) if (isActive(human)) return true;
@@ -17,9 +18,9 @@ export const planEscalation: Planner<'human_escalation'> = (
   const { task_id: named, urgency = 'medium', blocking = false } = message.escalation;
   const open = named === undefined ? undefined : state.tasks.get(named);
   const closed = named === undefined || open ? undefined : state.closedTasks.get(named);
-  if (closed?.to === sender.id && closed.status !== 'completed') throw closedError(closed, true);
+  if (closed && assigneeOf(closed) === sender.id && closed.status !== 'completed') throw closedError(closed);
   // Anyone may mention a task, but only its parties can hold it up.
-  const task = open && [open.to, open.from].includes(sender.id) ? open : undefined;
+  const task = open && isPartyTo(sender, open) ? open : undefined;
   const warnings =
     named === undefined || task ? [] : [`You have no open task ${quote(named)}, so no task waits for this.`];
   if (!hasHuman(state)) warnings.push('No human is registered yet. This waits in the queue until one is.');

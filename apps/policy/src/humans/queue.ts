@@ -13,6 +13,7 @@ import {
   sortable,
 } from '#domain';
 import { type EscalationView, type Input, LIMITS, URGENCIES } from '#protocol';
+import { seesEscalation } from '../permissions';
 import type { Escalation, PolicyState } from '../state';
 
 function statusOf({ closed_at, answer }: Escalation): EscalationView['status'] {
@@ -45,8 +46,6 @@ export async function viewEscalation(
   };
 }
 
-const maySee = (caller: Caller, { agent }: Escalation): boolean => oversees(caller) || agent === caller.id;
-
 /** An open escalation's cursor. It sorts the most urgent first, and then the oldest. */
 const OPEN_CURSOR = 'open-';
 const placeInQueue = ({ urgency, position }: Escalation): string =>
@@ -60,7 +59,7 @@ async function find(
 ): Promise<{ rows: [string, Escalation][]; open: number; next: string | null }> {
   const { status, escalation_path, task_id, after, limit } = filter;
   const wanted = (row: Escalation): boolean =>
-    maySee(caller, row) &&
+    seesEscalation(caller, row) &&
     (status ?? statusOf(row)) === statusOf(row) &&
     (escalation_path ?? row.escalation_path) === row.escalation_path &&
     (task_id ?? row.task_id) === row.task_id;
@@ -100,7 +99,7 @@ export const escalationQueries: Queries<PolicyState> = {
 
   getEscalation: async (reading, { caller, input: { id } }) => {
     const row = reading.state.escalations.get(id) ?? (await reading.state.closedEscalations.load(id));
-    if (!row || !maySee(caller, row)) throw notFound('escalation', id);
+    if (!row || !seesEscalation(caller, row)) throw notFound('escalation', id);
     return viewEscalation(reading, row);
   },
 };

@@ -1,10 +1,23 @@
-import { type Caller, oversees } from '#domain';
 import { quote, RemitError } from '#protocol';
 import type { ClosedTask, OpenTask, PolicyState } from '../state';
 
 export type AnyTask = OpenTask | ClosedTask;
 
 export const isClosed = (task: AnyTask): task is ClosedTask => 'closed_at' in task;
+
+/** A task that its scope reviewer has not let through has been given to no one. */
+export const assigneeOf = (task: AnyTask): string | undefined => (task.reviewer ? undefined : task.to);
+
+/** For decisions. A query uses `loadTasks`. */
+export const findTask = (state: PolicyState, id: string): AnyTask | undefined =>
+  state.tasks.get(id) ?? state.closedTasks.get(id);
+
+export async function loadTasks(state: PolicyState, ids: string[]): Promise<(AnyTask | undefined)[]> {
+  const open = ids.map((id) => state.tasks.get(id));
+  if (!open.includes(undefined)) return open;
+  const closed = await state.closedTasks.loadAll(ids);
+  return open.map((task, i) => task ?? closed[i]);
+}
 
 /** Above an open task all are open. */
 export const parentOf = (state: PolicyState, { parent_task_id }: OpenTask): OpenTask | undefined =>
@@ -26,23 +39,16 @@ export function openBelow(state: PolicyState, task: OpenTask): OpenTask[] {
   ]);
 }
 
-export function closedError({ task_id, status, reason }: ClosedTask, detailed: boolean): RemitError {
-  const how = detailed ? `${status}${reason ? `: ${reason}` : ''}` : 'closed';
+export function closedError({ task_id, status, reason }: ClosedTask): RemitError {
+  const how = reason ? `${status}: ${reason}` : status;
   return new RemitError(
     'TASK_CLOSED',
     `The task ${quote(task_id)} is ${how}. A closed task stays closed; stop work on it.`,
   );
 }
 
-/** The open task that a write names. */
-export function openTask(state: PolicyState, id: string, writer: Pick<Caller, 'id' | 'role'>): OpenTask {
-  const task = state.tasks.get(id);
-  if (task) return task;
-  const closed = state.closedTasks.get(id);
-  if (closed)
-    throw closedError(
-      closed,
-      oversees(writer) || [closed.from, closed.reviewer ?? closed.to].includes(writer.id),
-    );
-  throw new RemitError('NOT_FOUND', `There is no task ${quote(id)}. Check the id against its delegation.`);
+/** The refusal says how it closed, so check the caller's permission first. */
+export function requireOpen(task: AnyTask): OpenTask {
+  if (isClosed(task)) throw closedError(task);
+  return task;
 }

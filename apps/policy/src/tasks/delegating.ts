@@ -1,9 +1,10 @@
 import type { Context, Identity, TaskTerms } from '#domain';
 import { type MessageOf, quote, RemitError } from '#protocol';
 import { addressee, type Planner, unknownAgents } from '../mail/plan';
+import { assertMayBeAssigned, assertMayDelegate } from '../permissions';
 import type { OpenTask, PolicyState } from '../state';
-import { chainOf } from './ancestry';
-import { assertMayDelegate, assertNoCycle, assertRoomBelow, depthBelow, deriveParent } from './lineage';
+import { chainOf, findTask } from './ancestry';
+import { assertNoCycle, assertRoomBelow, depthBelow, deriveParent } from './lineage';
 import { requestReview } from './reviewing';
 import { type Bounds, inherit, normalize, widenings } from './scope';
 
@@ -40,9 +41,9 @@ export const planDelegation: Planner<'task_delegation'> = (state, sending, conte
   const { task, to } = message;
   assertMayDelegate(sender);
   const assignee = addressee(state, to);
-  if (assignee.role === 'auditor') throw new RemitError('FORBIDDEN', `${to} is an auditor, who only reads.`);
+  assertMayBeAssigned(assignee);
   const asked = normalize(task);
-  if (state.tasks.has(task.id) || state.closedTasks.get(task.id)) {
+  if (findTask(state, task.id)) {
     throw new RemitError(
       'TASK_EXISTS',
       `There already is a task ${quote(task.id)}. Give this one a new task.id.`,

@@ -2,6 +2,7 @@ import { bodyOf, type Copy, type Entry, type EventOf, type Evolutions, type Mail
 import { tally } from '../agents/reputation';
 import { exists } from '../mail/plan';
 import type { OpenTask, PolicyState, TaskRecord } from '../state';
+import { delegatedBy } from './handover';
 
 export const taskTerm = {
   all: '',
@@ -115,15 +116,10 @@ export function take(
   state.tasks.update(task.task_id, {
     started: true,
     taken: true,
+    leased_at: undefined,
     active_at: at,
     to_instance: instance ?? task.to_instance,
   });
-}
-
-/** The open task whose current turn a copy of a message is. */
-function delegatedBy({ tasks }: PolicyState, { task_id, ref }: Copy): OpenTask | undefined {
-  const task = task_id === undefined ? undefined : tasks.get(task_id);
-  return task?.turn_ref === ref ? task : undefined;
 }
 
 function beginTurn(

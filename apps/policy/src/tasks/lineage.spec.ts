@@ -13,7 +13,7 @@ import {
 } from '../testing/team';
 import { MAX_CHAIN, MAX_OPEN_IN_TREE } from './lineage';
 
-const under = (parent_task_id: string | null) => ({ parent_task_id });
+const under = (parent_task_id?: string | null) => ({ parent_task_id });
 const t1 = delegate('t1', 'lead', 'dev');
 const t2 = delegate('t2', 'dev', 'tester');
 const t3 = delegate('t3', 'tester', 'writer');
@@ -75,33 +75,39 @@ describe('depth', () => {
 });
 
 describe('the parent', () => {
-  const other = delegate('other', 'judge', 'dev');
+  const other = [delegate('other', 'judge', 'dev'), ack('dev')];
+  const held = [t1, routed('message.delivered', 'dev')];
+  const t2 = delegate('t2', 'dev', 'tester', under(undefined));
 
   it('is the one open task that the sender holds, acked or not', async () =>
-    expect(await taskIn(given(t1, t2), 't2')).toMatchObject({ parent_task_id: 't1', depth: 2 }));
+    expect(await taskIn(given(...held, t2), 't2')).toMatchObject({ parent_task_id: 't1', depth: 2 }));
 
   it('must be named among several', async () => {
-    given(t1, other).when(t2).thenRefused('PARENT_REQUIRED', '"t1" and "other"');
-    const named = given(t1, other, delegate('t2', 'dev', 'tester', under('other')));
+    given(...held, ...other)
+      .when(t2)
+      .thenRefused('PARENT_REQUIRED', '"t1" and "other"');
+    const named = given(...held, ...other, delegate('t2', 'dev', 'tester', under('other')));
     expect(await taskIn(named, 't2')).toMatchObject({ parent_task_id: 'other' });
   });
 
   it('can be shed only by an originator, and only by saying so', async () => {
     const fresh = delegate('t2', 'dev', 'tester', under(null));
     const originator = change('dev', { originator: true });
-    given(t1).when(fresh).thenRefused('PARENT_REQUIRED', '"t1"');
-    expect(await taskIn(given(originator, t1, fresh), 't2')).toMatchObject({
+    given(...held)
+      .when(fresh)
+      .thenRefused('PARENT_REQUIRED', '"t1"');
+    expect(await taskIn(given(originator, ...held, fresh), 't2')).toMatchObject({
       parent_task_id: null,
       depth: 1,
     });
-    expect(await taskIn(given(originator, t1, t2), 't2')).toMatchObject({ parent_task_id: 't1' });
+    expect(await taskIn(given(originator, ...held, t2), 't2')).toMatchObject({ parent_task_id: 't1' });
   });
 
   it("cannot be another's task, an unknown one or a closed one", () => {
     const child = delegate('t2', 'dev', 'tester', under('t1'));
     given(delegate('t1', 'lead', 'writer'))
       .when(child)
-      .thenRefused('FORBIDDEN', 'not given to dev');
+      .thenRefused('NOT_FOUND');
     given().when(child).thenRefused('NOT_FOUND');
     given(t1, cancel('t1', 'lead', 'too dear'))
       .when(child)
@@ -117,12 +123,12 @@ describe('the parent', () => {
         .thenRefused('TASK_CLOSED', '"t1" was cancelled'));
 
     it('is not lost further down a cascade', () =>
-      given(t1, t2, ack('tester'), respond('t1', 'dev', 'failed'))
+      given(...held, t2, ack('tester'), respond('t1', 'dev', 'failed'))
         .when(t3)
         .thenRefused('TASK_CLOSED', '"t2"'));
 
     it('is not mistaken for its other task', () =>
-      given(...cancelled, other)
+      given(...cancelled, ...other)
         .when(t2)
         .thenRefused('PARENT_REQUIRED'));
 
@@ -237,6 +243,7 @@ describe('a delegation', () => {
     const rowsRead = (open: number) => {
       const held = Array.from({ length: open }, (_, i) => [
         delegate(`d${i}`, 'lead', 'dev'),
+        ack('dev'),
         delegate(`e${i}`, 'lead', 'tester'),
       ]);
       const story = givenWith({ rateLimit: 1e6 }, ...held.flat());

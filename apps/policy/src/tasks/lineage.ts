@@ -1,7 +1,8 @@
 import type { Context, Identity } from '#domain';
 import { quote, RemitError } from '#protocol';
+import { levelsOf, mayOriginate, permittedTask } from '../permissions';
 import type { OpenTask, PolicyState } from '../state';
-import { openTask } from './ancestry';
+import { requireOpen } from './ancestry';
 
 /** Where in a tree a new task goes, and whether it may. A `chain` is its parent and all above, nearest first. */
 
@@ -9,16 +10,6 @@ import { openTask } from './ancestry';
 export const MAX_OPEN_IN_TREE = 2000;
 /** Humans use no levels, so only this bounds a chain of them. */
 export const MAX_CHAIN = 32;
-
-/** The levels of delegation that an identity may have below it. */
-const levelsOf = ({ role, trust_level }: Identity): number =>
-  role === 'human' ? Infinity : Math.max(0, trust_level - 1);
-
-export function assertMayDelegate(sender: Identity): void {
-  if (levelsOf(sender) > 0) return;
-  const why = `${sender.id} has trust level ${sender.trust_level}, and delegating needs 2 or more.`;
-  throw new RemitError('CANNOT_DELEGATE', `${why} An admin can raise it.`);
-}
 
 function parentRequired(situation: string): RemitError {
   const way =
@@ -36,22 +27,18 @@ function assertNoUnheardCancel(state: PolicyState, { id }: Identity, held: OpenT
   throw new RemitError('TASK_CLOSED', `${situation}. ${way}`);
 }
 
-/** The bus derives ancestry, so that leaving out or forging a parent gains nothing. */
+/**
+ * The bus derives ancestry, so that leaving out or forging a parent gains nothing. Only a task that the sender has
+ * been handed counts, since anyone can queue one for it.
+ */
 export function deriveParent(
   state: PolicyState,
   sender: Identity,
   named: string | null | undefined,
 ): OpenTask | undefined {
-  if (typeof named === 'string') {
-    const parent = openTask(state, named, sender);
-    if ((parent.to === sender.id && !parent.reviewer) || sender.role === 'human') return parent;
-    throw new RemitError(
-      'FORBIDDEN',
-      `The task ${quote(named)} was not given to ${sender.id}, so it cannot be the parent.`,
-    );
-  }
-  if (sender.role === 'human' || (named === null && sender.originator)) return undefined;
-  const [first, second] = state.tasks.where('assignee', sender.id);
+  if (typeof named === 'string') return requireOpen(permittedTask(state, sender, 'delegateBelow', named));
+  if (sender.role === 'human' || (named === null && mayOriginate(sender))) return undefined;
+  const [first, second] = state.tasks.where('holder', sender.id);
   if (first && second) {
     throw parentRequired(
       `${sender.id} holds several open tasks, such as ${quote(first.task_id)} and ${quote(second.task_id)}`,

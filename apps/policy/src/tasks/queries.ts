@@ -5,7 +5,6 @@ import {
   iso,
   Letter,
   notFound,
-  oversees,
   type Page,
   pastMessages,
   type Queries,
@@ -15,11 +14,11 @@ import {
 } from '#domain';
 import type { Posting } from '#event-store';
 import { extended, type Input, type MessageOf, type TaskStatus, type TaskSummary } from '#protocol';
+import { hasPartIn, isPartyTo, seesBelow, seesNotices, taskFor } from '../permissions';
 import type { PolicyState } from '../state';
-import { type AnyTask, isClosed } from './ancestry';
+import { type AnyTask, isClosed, loadTasks } from './ancestry';
 import { isWaiting, waitingFor } from './clocks';
 import { taskTerm } from './evolutions';
-import { hasPartIn, loadTasks, seesBelow, taskFor } from './visibility';
 
 type Delegation = MessageOf<'task_delegation'>;
 
@@ -112,9 +111,7 @@ async function findTasks(
   const after = cursorOf(filter.after);
   const [above] = parent === undefined ? [] : await loadTasks(state, [parent]);
   const seesAll = await seesBelow(state, caller, above);
-  const wanted = (task: AnyTask): boolean =>
-    (seesAll || task.from === caller.id || (task.to === caller.id && !task.reviewer)) &&
-    matches(task, filter);
+  const wanted = (task: AnyTask): boolean => (seesAll || isPartyTo(caller, task)) && matches(task, filter);
 
   if (filter.overdue || ['open', 'pending', 'in_progress', 'waiting'].includes(status)) {
     const found = [...state.tasks.values()].filter(
@@ -215,7 +212,6 @@ export const taskQueries: Queries<PolicyState> = {
       mailOf(reading.state, task, cursorOf(after)),
       limit,
     );
-    // A notice is addressed to one party, and may hold what the others were never shown.
-    return { messages: messages.filter(({ type }) => type !== 'notice' || oversees(caller)), next };
+    return { messages: messages.filter(({ type }) => type !== 'notice' || seesNotices(caller)), next };
   },
 };

@@ -44,7 +44,7 @@ describe("a task's life", () => {
     expect(story.when(cancel('t1', 'lead')).events[0]).toMatchObject({ instance: 'copy-2' });
   });
 
-  it.each(['lead', 'tester', 'human', 'admin'])('takes no answer from %s', (who) =>
+  it.each(['lead', 'human', 'admin'])('takes no answer from %s', (who) =>
     given(t1)
       .when(respond('t1', who, 'failed'))
       .thenRefused('FORBIDDEN', 'Only its assignee'),
@@ -66,11 +66,6 @@ describe("a task's life", () => {
       story.when(write).thenRefused('TASK_CLOSED', status);
   });
 
-  it('tells a stranger nothing of why it closed', () =>
-    given(t1, cancel('t1', 'lead', 'a secret'))
-      .when(cancel('t1', 'judge'))
-      .thenRefused('TASK_CLOSED', /^The task "t1" is closed\. /));
-
   it.each([
     ['is revoked', revoke('dev')],
     ['never got it', routed('message.expired', 'dev')],
@@ -87,10 +82,15 @@ describe('cancel and failure', () => {
     expect(await taskIn(given(...tree, cancel('t3', who)), 't3')).toMatchObject({ status: 'cancelled' }),
   );
 
-  it.each(['tester', 'writer', 'judge', 'admin'])('lets %s cancel nothing above or beside it', (who) =>
+  it.each([
+    ['tester', 'FORBIDDEN'],
+    ['admin', 'FORBIDDEN'],
+    ['writer', 'NOT_FOUND'],
+    ['judge', 'NOT_FOUND'],
+  ] as const)('lets %s cancel nothing above or beside it', (who, code) =>
     given(...tree)
       .when(cancel('t2', who))
-      .thenRefused('FORBIDDEN'),
+      .thenRefused(code),
   );
 
   it('closes the whole subtree in one commit, and tells everyone in it', () => {

@@ -1,20 +1,15 @@
 import { type Commands, identify, type Identity, type Proposal } from '#domain';
 import { type Assurance, quote, RemitError } from '#protocol';
 import { misaddressed, type Planner, reachable } from '../mail/plan';
+import { permittedTask } from '../permissions';
 import type { OpenTask, PolicyState } from '../state';
-import { chainOf, openTask } from './ancestry';
+import { requireOpen } from './ancestry';
 import { HEARTBEAT_SHARE, idleMsOf } from './clocks';
 import { closeTree, isOut } from './closing';
 
 /** The open task that `worker` may answer for in this turn. */
 function heldTask(state: PolicyState, id: string, worker: Identity, turn: number | undefined): OpenTask {
-  const task = openTask(state, id, worker);
-  if (task.to !== worker.id || task.reviewer) {
-    throw new RemitError(
-      'FORBIDDEN',
-      `Only its assignee answers for ${quote(id)}, and it was not given to ${worker.id}.`,
-    );
-  }
+  const task = requireOpen(permittedTask(state, worker, 'respond', id));
   if (turn !== undefined && turn !== task.turn) {
     throw new RemitError(
       'LEASE_LOST',
@@ -67,14 +62,7 @@ export const planResponse: Planner<'task_response'> = (state, { message, sender,
 
 export const planCancel: Planner<'task_cancel'> = (state, { message, sender, ref }, context) => {
   const { task_id } = message;
-  const task = openTask(state, task_id, sender);
-  if (sender.role !== 'human' && !chainOf(state, task).some(({ from }) => from === sender.id)) {
-    const way = task.to === sender.id ? ' Answer failed or rejected instead.' : '';
-    throw new RemitError(
-      'FORBIDDEN',
-      `Only a delegator above ${quote(task_id)}, or a human, cancels it.${way}`,
-    );
-  }
+  const task = requireOpen(permittedTask(state, sender, 'cancel', task_id));
   const recipients = isOut(state, task) ? [task.to] : [];
   // Senders take turns, so another's cancel can overtake a queued delegation. The bus then repeats it behind that.
   const cancelRef = task.taken || sender.id === task.from ? ref : undefined;

@@ -41,8 +41,8 @@ describe('scope review', () => {
 
   it('keeps a held task from its assignee, and its parent from completing', async () => {
     const story = given(goal('judge'), part);
-    story.when(respond('t2', 'tester', 'completed')).thenRefused('FORBIDDEN');
-    story.when(delegate('t3', 'tester', 'writer', { parent_task_id: 't2' })).thenRefused('FORBIDDEN');
+    story.when(respond('t2', 'tester', 'completed')).thenRefused('NOT_FOUND');
+    story.when(delegate('t3', 'tester', 'writer', { parent_task_id: 't2' })).thenRefused('NOT_FOUND');
     story.when(respond('t1', 'dev', 'completed')).thenRefused('CHILDREN_OPEN');
     await expect(story.bench.query('tester', 'getTask', { id: 't2' })).rejects.toMatchObject({
       code: 'NOT_FOUND',
@@ -77,11 +77,11 @@ describe('scope review', () => {
     story.when(verdict('judge', 'approve')).thenRefused('TASK_CLOSED');
   });
 
-  it.each(['dev', 'tester', 'lead', 'admin'])('takes no verdict from %s', (by) =>
+  it.each(['dev', 'lead', 'admin'])('takes no verdict from %s', (by) =>
     given(goal('judge'), part).when(verdict(by, 'approve')).thenRefused('FORBIDDEN'),
   );
 
-  it.each(['human', 'dev', 'nobody', 'auditor'])(
+  it.each(['human', 'dev', 'tester', 'nobody', 'auditor'])(
     'asks the humans where the reviewer is %s',
     async (reviewer) => {
       const story = given(goal(reviewer), part);

@@ -14,8 +14,9 @@ import {
 import type { Payload } from '#event-store';
 import { BUS, type MessageOf, quote, RemitError } from '#protocol';
 import { reachable, type Sending } from '../mail/plan';
+import { isImpartialReviewer, permittedTask } from '../permissions';
 import type { OpenTask, PolicyState } from '../state';
-import { openTask } from './ancestry';
+import { requireOpen } from './ancestry';
 import { closeTree, withdrawQuestions } from './closing';
 
 /** No rule can judge whether one description stays within another, so a named reviewer does. */
@@ -47,7 +48,7 @@ export function requestReview(
     answer_by: iso(context.now + context.config.scopeReviewMs),
   };
   const reviewer = state.identities.get(reviewerId);
-  const able = isActive(reviewer) && reviewer.id !== sender.id;
+  const able = isActive(reviewer) && isImpartialReviewer(reviewerId, { from: sender.id, to: message.to });
   const events = able ? [notify(context, reviewerId, 'scope.review_requested', facts)] : [];
   if (able && reviewer.role === 'agent') return events;
   const question = `Does ${sender.id}'s sub-task stay within its goal?\nGoal: ${facts.parent_description}\nSub-task: ${facts.description}`;
@@ -96,15 +97,9 @@ export function review(state: PolicyState, task: OpenTask, verdict: Verdict, con
 
 export const reviewCommands: Commands<PolicyState> = {
   reviewScope: (state, { caller, input: { id, verdict, reason }, body }, context) => {
-    const task = openTask(state, id, caller);
+    const task = requireOpen(permittedTask(state, caller, 'review', id));
     if (!task.reviewer)
       throw new RemitError('ALREADY_DECIDED', `The task ${quote(id)} is not waiting for a scope review.`);
-    if (caller.role !== 'human' && (caller.id !== task.reviewer || caller.id === task.from)) {
-      throw new RemitError(
-        'FORBIDDEN',
-        `Only a human, or the scope reviewer if it is not the delegator, reviews ${quote(id)}.`,
-      );
-    }
     const events = review(
       state,
       task,

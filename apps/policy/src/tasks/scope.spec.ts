@@ -100,7 +100,10 @@ describe('scope', () => {
         random.pick(['a', 'a', 'ab', '..', '.', '', 'a..']),
       );
       const parts = [random.pick(['', 'a', 'a', '.', '..']), ...steps, random.pick(['**', '**', 'f'])];
-      return parts.reduce((path, part) => path + random.pick(['/', '/', '\\']) + part);
+      // Two separators at the start would name a Windows share.
+      return parts
+        .reduce((path, part) => path + random.pick(['/', '/', '\\']) + part)
+        .replace(/^[/\\]+/, '/');
     };
     /** Where a path leads from a working folder whose name no path knows. */
     const walk = (path: string) => {

@@ -1,14 +1,11 @@
-import { posix } from 'node:path';
 import type { TaskTerms } from '#domain';
 import { type ErrorDetail, invalid, quote, type Scope } from '#protocol';
+import { comparablePath, normalizePath } from './paths';
 
 /** What a task may touch, and until when. A part that is absent has no bound. */
 export type Bounds = Pick<TaskTerms, 'scope' | 'repository' | 'deadline'>;
 
 const EVERYTHING_BELOW = '**';
-
-export const normalizePath = (path: string): string =>
-  posix.normalize(path.replaceAll('\\', '/')).replace(/(?<=.)\/$/, '');
 
 function normalizeScopePath(path: string, index: number): string {
   // In the middle it could stand for no folder at all, and a `..` after it would climb out unseen.
@@ -20,7 +17,7 @@ function normalizeScopePath(path: string, index: number): string {
   return normalizePath(path);
 }
 
-/** Whether a normalised path is one of `allowed`, or below a prefix among them. */
+/** Whether a comparable path is one of `allowed`, or below a prefix among them. */
 function isCovered(path: string, allowed: ReadonlySet<string>): boolean {
   if (allowed.has(path)) return true;
   // No prefix covers what is above it, and a relative one covers nothing absolute.
@@ -54,11 +51,12 @@ export function widenings(child: Bounds, parent: Bounds): ErrorDetail[] {
     asked: string[] | undefined,
     allowed: string[] | undefined,
     within = (item: string, all: ReadonlySet<string>): boolean => all.has(item),
+    comparable = (item: string): string => item,
   ): void => {
     if (!asked || !allowed) return;
-    const all = new Set(allowed);
-    const has = [...all].slice(0, 10).map(quote).join(', ') || 'none';
-    for (const item of asked.filter((each) => !within(each, all)).slice(0, 20)) {
+    const all = new Set(allowed.map(comparable));
+    const has = [...new Set(allowed)].slice(0, 10).map(quote).join(', ') || 'none';
+    for (const item of asked.filter((each) => !within(comparable(each), all)).slice(0, 20)) {
       details.push({
         code: 'SCOPE_EXCEEDED',
         field,
@@ -72,7 +70,7 @@ export function widenings(child: Bounds, parent: Bounds): ErrorDetail[] {
     repositoriesOf(parent),
   );
   compare('task.scope.repositories', child.scope?.repositories, repositoriesOf(parent));
-  compare('task.scope.paths', child.scope?.paths, parent.scope?.paths, isCovered);
+  compare('task.scope.paths', child.scope?.paths, parent.scope?.paths, isCovered, comparablePath);
   compare('task.scope.actions', child.scope?.actions, parent.scope?.actions);
   if (child.deadline && parent.deadline && Date.parse(child.deadline) > Date.parse(parent.deadline)) {
     const message = `task.deadline is ${child.deadline}, after the parent's ${parent.deadline}`;

@@ -28,8 +28,15 @@ export const send = (from: string, message: object) => call(from, 'send', messag
 export const change = (id: string, changes: object) => call('admin', 'updateAgent', { id, ...changes });
 export const revoke = (id: string) => call('admin', 'revokeAgent', { id });
 
-export const delegate = (id: string, from: string, to: string, task: object = {}) =>
-  send(from, { type: 'task_delegation', to, task: { id, description: `Do ${id}`, ...task } });
+/** An agent that was given one task names it as the parent. With `parent_task_id: undefined`, the bus must infer. */
+export const delegate =
+  (id: string, from: string, to: string, task: object = {}): Action =>
+  (bench) => {
+    const [first, second] = bench.state(policy).tasks.keysWhere('assignee', from);
+    const parent_task_id = second === undefined && bench.caller(from).role !== 'human' ? first : undefined;
+    const terms = { id, description: `Do ${id}`, parent_task_id, ...task };
+    return bench.call(from, 'send', { type: 'task_delegation', to, task: terms });
+  };
 
 export const respond = (task_id: string, from: string, status: string, more: object = {}) =>
   send(from, { type: 'task_response', task_id, status, ...more });

@@ -1,0 +1,91 @@
+import type { Action } from '#event-store/testing/index';
+import { cancel, change, delegate, given, routed, send, taskIn } from '../testing/team';
+
+const bait = delegate('bait', 'dev', 'lead', { scope: { paths: ['docs/**'] } });
+const note = send('dev', { type: 'message', to: 'lead', body: 'Hello' });
+const payroll = (task: object = {}) =>
+  delegate('payroll', 'lead', 'tester', { parent_task_id: undefined, ...task });
+const handed = routed('message.delivered', 'lead');
+
+/** The router takes back a message of `dev`'s, with those after it. */
+const released =
+  (ref: string, cause = 'nack', task_id?: string): Action =>
+  (bench) =>
+    bench.given({ type: 'message.released', ref, from: 'dev', agent: 'lead', task_id, cause } as never);
+
+async function parentAfter(...history: Action[]) {
+  const story = given(...history, payroll());
+  return (await taskIn(story, 'payroll')).parent_task_id;
+}
+
+describe('a task that is only queued', () => {
+  it('is no parent', async () => expect(await parentAfter(bait)).toBeNull());
+
+  it('blocks nothing, however many there are and whoever sent or cancelled them', async () => {
+    const history = [
+      change('dev', { trust_level: 2 }),
+      bait,
+      delegate('b', 'dev', 'lead'),
+      delegate('c', 'dev', 'lead'),
+      cancel('c', 'dev'),
+    ];
+    expect(await parentAfter(...history)).toBeNull();
+    given(...history)
+      .when(payroll({ parent_task_id: null }))
+      .thenTypes('message.accepted', 'task.opened');
+  });
+
+  it('does not stand beside the one that was handed over', async () =>
+    expect(await parentAfter(bait, handed, delegate('queued', 'judge', 'lead'))).toBe('bait'));
+});
+
+describe('a task under a lease', () => {
+  it('binds its assignee', () => {
+    given(bait, handed)
+      .when(payroll({ scope: { paths: ['pay/**'] } }))
+      .thenRefused('SCOPE_EXCEEDED');
+    given(bait, handed)
+      .when(payroll({ parent_task_id: null }))
+      .thenRefused('PARENT_REQUIRED');
+  });
+
+  it('still binds when the ack is late', async () =>
+    expect(await parentAfter(bait, handed, released('r1', 'timeout', 'bait'))).toBe('bait'));
+
+  it.each(['nack', 'disconnect'])(
+    'is queued again after a %s, until it is handed over again',
+    async (cause) => {
+      const back = released('r1', cause, 'bait');
+      expect(await parentAfter(bait, handed, back)).toBeNull();
+      expect(await parentAfter(bait, handed, back, handed)).toBe('bait');
+    },
+  );
+
+  it('goes back with an earlier message of its sender, but not with a later one', async () => {
+    expect(await parentAfter(note, handed, bait, handed, released('r1'))).toBeNull();
+    expect(await parentAfter(bait, handed, note, handed, released('r2'))).toBe('bait');
+  });
+
+  it('no longer binds as a dead letter', async () =>
+    expect(await parentAfter(bait, handed, routed('message.dead_lettered', 'lead'))).toBeNull());
+
+  it('cannot be shed by a nack once work on it has begun', async () => {
+    const accepted = send('lead', { type: 'task_response', task_id: 'bait', status: 'accepted' });
+    expect(await parentAfter(bait, handed, accepted, released('r1', 'nack', 'bait'))).toBe('bait');
+  });
+});
+
+describe("a delegation's answer", () => {
+  const task = { id: 'payroll', description: 'Pay', verifer: 'judge' };
+  const sent = send('lead', { type: 'task_delegation', id: 'm', to: 'tester', task });
+  const warnings = [expect.stringContaining('Did you mean task.verifier?')];
+
+  it('names the parent and any near miss, to a retry too', () => {
+    const story = given(bait, handed);
+    for (const duplicate of [false, true])
+      story.when(sent).thenReply({ id: 'm', ref: 'r2', duplicate, warnings });
+  });
+
+  it('names no parent for a new tree', () =>
+    given(bait).when(sent).thenReply({ id: 'm', ref: 'r2', duplicate: false, warnings }));
+});

@@ -1,0 +1,77 @@
+import { distance } from 'fastest-levenshtein';
+import { z } from 'zod';
+import { quote } from './errors';
+import { type Message, message } from './messages';
+
+/**
+ * The objects inside a message may carry the sender's own fields, so a misspelt `verifier` is no error. It would
+ * turn verification off without a word, though, so a name that is close to a declared one earns a warning.
+ */
+
+const MAX_WARNINGS = 10;
+const MAX_NAME_LENGTH = 40;
+/** Shorter names have ordinary words as neighbours, as `scope` has `scopes`. */
+const DISTINCTIVE_LENGTH = 6;
+const TWO_SLIPS_LENGTH = 8;
+
+/** `parentTaskId`, `parent-task-id` and `parent_task` all have the stem of `parent_task_id`. */
+const stemOf = (name: string): string =>
+  name
+    .toLowerCase()
+    .replace(/[\s_.-]/g, '')
+    .replace(/(?<=.)id$/, '');
+
+const sortedLetters = (word: string): string => [...word].sort().join('');
+
+/**
+ * A letter that is missing, added or out of place is a slip. Other small changes can give another word, such as
+ * `verified` or `headline`, so they count only if the value would suit the declared field.
+ */
+function isSlip(given: string, declared: string, valueSuits: () => boolean): boolean {
+  if (Math.abs(given.length - declared.length) > 2) return false;
+  const edits = distance(given, declared);
+  if (edits > 2) return false;
+  const swapped = edits === 2 && sortedLetters(given) === sortedLetters(declared);
+  if (edits === 2 && !swapped) return declared.length >= TWO_SLIPS_LENGTH && valueSuits();
+  const isPlainSlip = swapped || edits === 0 || given.length !== declared.length;
+  return (isPlainSlip && declared.length >= DISTINCTIVE_LENGTH) || valueSuits();
+}
+
+function collect(schema: z.ZodType, value: unknown, path: string, warnings: string[]): void {
+  if (schema instanceof z.ZodOptional || schema instanceof z.ZodNullable)
+    return collect(schema.unwrap() as z.ZodType, value, path, warnings);
+  if (!(schema instanceof z.ZodObject) || typeof value !== 'object' || value === null) return;
+  const shape = schema.shape as Record<string, z.ZodType>;
+  const fields = value as Record<string, unknown>;
+  let absent: [name: string, stem: string][] | undefined;
+  for (const name in fields) {
+    const field = fields[name];
+    if (Object.hasOwn(shape, name)) {
+      if (typeof field === 'object') collect(shape[name] as z.ZodType, field, `${path}${name}.`, warnings);
+    } else if (name.length <= MAX_NAME_LENGTH && warnings.length < MAX_WARNINGS) {
+      absent ??= Object.keys(shape)
+        .filter((each) => !(each in fields))
+        .map((each) => [each, stemOf(each)]);
+      const stem = stemOf(name);
+      const [meant] =
+        absent.find(([each, declared]) =>
+          isSlip(stem, declared, () => shape[each]!.safeParse(field).success),
+        ) ?? [];
+      if (meant)
+        warnings.push(
+          `${quote(path + name)} is carried as your own field and has no effect. Did you mean ${path}${meant}?`,
+        );
+    }
+  }
+}
+
+const SCHEMAS = new Map<string, z.ZodType>(
+  message.options.map((schema) => [schema.shape.type.value, schema]),
+);
+
+/** A warning for each of the sender's own fields that looks like a slip for one that the message leaves out. */
+export function nearMisses(sent: Message): string[] {
+  const warnings: string[] = [];
+  collect(SCHEMAS.get(sent.type) as z.ZodType, sent, '', warnings);
+  return warnings;
+}

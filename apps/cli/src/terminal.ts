@@ -1,4 +1,5 @@
 import { stringifyJson } from '#protocol/json';
+import { shorten } from '#protocol/text';
 
 /** Text for a terminal. What agents wrote can neither move the cursor, turn the line round, nor pose as a row. */
 
@@ -23,12 +24,9 @@ function asText(value: unknown): string {
 /** Any value on one line. */
 export const line = (value: unknown): string => printable(asText(value).replace(/\r?\n|\t/g, ' '));
 
-export function shorten(value: unknown, width = CELL_WIDTH): string {
-  const text = line(value);
-  return text.length > width ? `${text.slice(0, width - 1).replace(/[\ud800-\udbff]$/, '')}…` : text;
-}
+export const briefLine = (value: unknown, width = CELL_WIDTH): string => shorten(line(value), width);
 
-/** Columns are named by the keys. Cells stay whole, so that ids can be copied: `shorten` any prose. */
+/** Columns are named by the keys. Cells stay whole, so that ids can be copied: give prose to `briefLine` first. */
 export function table(rows: Record<string, unknown>[], whenEmpty: string): string {
   if (!rows[0]) return whenEmpty;
   const header = Object.keys(rows[0]).map((name) => name.toUpperCase());

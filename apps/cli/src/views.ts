@@ -1,5 +1,5 @@
 import type { Output, TaskSummary, TaskView } from '#protocol';
-import { fields, line, shorten } from './terminal';
+import { briefLine, fields, line } from './terminal';
 
 /** How things that several commands show read to a person. */
 
@@ -35,7 +35,7 @@ export function treeView(tasks: TaskSummary[]): string {
   const children = new Map<string | null, TaskSummary[]>(tasks.map(({ id }) => [id, []]));
   for (const task of tasks.slice(1)) children.get(task.parent_task_id)?.push(task);
   const draw = (task: TaskSummary, branch: string, trunk: string): string[] => [
-    `${branch}${line(task.id)}  ${task.from} → ${task.to}  ${line(taskStatus(task))}  ${shorten(task.description, 50)}`,
+    `${branch}${line(task.id)}  ${task.from} → ${task.to}  ${line(taskStatus(task))}  ${briefLine(task.description, 50)}`,
     ...(children.get(task.id) ?? []).flatMap((child, index, all) =>
       index === all.length - 1
         ? draw(child, `${trunk}└─ `, `${trunk}   `)

@@ -1,7 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { type Command, iso, type RefusalEvent } from '#domain';
 import { coalesce, pause, repeat } from '#event-store';
-import type { ErrorCode } from '#protocol';
+import { type ErrorCode, shorten } from '#protocol';
 import { type Lifecycle, Runtime } from '#service';
 import { Services } from './services';
 
@@ -64,7 +64,7 @@ export class Refusals implements Lifecycle {
     this.recorded++;
     this.recordedOf.set(agent, own + 1);
     // A caller may have put a token where an error then quotes it.
-    const message = refusal.message.replace(/remit_[\w-]{4,}/g, 'remit_…').slice(0, MESSAGE_LENGTH);
+    const message = shorten(refusal.message.replace(/remit_[\w-]{4,}/g, 'remit_…'), MESSAGE_LENGTH);
     this.unsent.push({ type: 'request.refused', ...refusal, message });
     await Promise.race([this.flush().catch(this.report), pause(PATIENCE_MS)]);
   }

@@ -2,6 +2,7 @@ import { EVIDENCE_LISTS } from './envelope';
 import { stringifyJson } from './json';
 import type { Delivered, MessageOf } from './messages';
 import type { ContractSummary, ContractView } from './operations/contracts';
+import { shorten } from './text';
 
 /** A contract in words, for the agent that works under it. The command line and the MCP tools show the same. */
 
@@ -72,7 +73,7 @@ export function resumedBriefing(contract: ContractView): string {
   const last = contract.history.at(-1);
   const latest = EVIDENCE_LISTS.map((list): [string, string[]] => [
     contract.counts[list] > SHOWN_FINDINGS ? `${list} (the last ${SHOWN_FINDINGS})` : list,
-    evidence_report[list].slice(-SHOWN_FINDINGS).map((finding) => asText(finding).slice(0, FINDING_LENGTH)),
+    evidence_report[list].slice(-SHOWN_FINDINGS).map((finding) => shorten(asText(finding), FINDING_LENGTH)),
   ]);
   return section('# Contract Draft (resumed)', {
     contract_id: contract.contract_id,

@@ -1,3 +1,5 @@
+import { shorten } from './text';
+
 /** Every error code, with the HTTP status that it travels under. */
 export const ERROR_STATUS = {
   INVALID_MESSAGE: 400,
@@ -94,5 +96,5 @@ export function unwrap<Result>(outcome: Outcome<Result>): Result {
 
 /** Quotes a user's text inside an error message, shortened so that an error stays small. */
 export function quote(text: string): string {
-  return JSON.stringify(text.length > 200 ? `${text.slice(0, 200)}…` : text);
+  return JSON.stringify(shorten(text, 200));
 }

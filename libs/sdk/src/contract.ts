@@ -13,6 +13,7 @@ import type {
 import { DONE, isEvidenceList } from '#protocol/envelope';
 import { RemitError } from '#protocol/errors';
 import { extended } from '#protocol/json';
+import { tailOf } from '#protocol/text';
 import { Recorder } from './recorder';
 import {
   type Check,
@@ -148,7 +149,7 @@ export class Contract {
     if (approval.status === 'executed') return ran;
     throw new RemitError(
       'COMMAND_SET_FROZEN',
-      `The set ${approval_id} is ${approval.status}: ${approval.reason}.\n${ran.at(-1)?.output.slice(-2000)}`,
+      `The set ${approval_id} is ${approval.status}: ${approval.reason}.\n${tailOf(ran.at(-1)?.output ?? '', 2000)}`,
     );
   }
 

@@ -3,6 +3,7 @@ import { constants } from 'node:os';
 import type { ApprovalView, Params } from '#protocol';
 import { joinCommand, splitCommand } from '#protocol/commands';
 import { outputEntry, ranEntry } from '#protocol/envelope';
+import { headOf, tailOf } from '#protocol/text';
 import type { Artifacts } from './artifacts';
 import type { Caller } from './calls';
 import { Spool } from './spool';
@@ -38,6 +39,8 @@ export interface Check extends Ran {
 
 const HEAD_LENGTH = 8 * 1024;
 const TAIL_LENGTH = 24 * 1024;
+/** Kept beyond each end, to tell whether a cut there would split an emoji. */
+const CUT_MARGIN = 256;
 const SEARCHED_LENGTH = 100 * 1024 ** 2;
 const NOT_STARTED = 127;
 
@@ -57,15 +60,17 @@ function runProgram(
   const take = (text: string, stream: 'stdout' | 'stderr'): void => {
     onOutput?.(text, stream);
     spool?.write(text);
-    const room = HEAD_LENGTH - head.length;
+    const room = HEAD_LENGTH + CUT_MARGIN - head.length;
     head += text.slice(0, room);
-    tail = (tail + text.slice(room)).slice(-TAIL_LENGTH);
+    tail = (tail + text.slice(room)).slice(-TAIL_LENGTH - CUT_MARGIN);
     length += text.length;
   };
-  const abridged = async (): Promise<string> => {
-    const leftOut = length - head.length - tail.length;
-    if (leftOut === 0) return head + tail;
-    return `${head}\n[${leftOut} characters left out${spool ? `; ${await spool.store()}` : ''}]\n${tail}`;
+  const keptOutput = async (): Promise<string> => {
+    const kept = head + tail;
+    if (length <= HEAD_LENGTH + TAIL_LENGTH) return kept;
+    const [start, end] = [headOf(kept, HEAD_LENGTH), tailOf(kept, TAIL_LENGTH)];
+    const leftOut = length - start.length - end.length;
+    return `${start}\n[${leftOut} characters left out${spool ? `; ${await spool.store()}` : ''}]\n${end}`;
   };
   return new Promise((resolve) => {
     const child = spawn(program, args, { cwd, signal, stdio: ['ignore', 'pipe', 'pipe'] });
@@ -78,7 +83,7 @@ function runProgram(
         : code !== null && code >= 0
           ? code
           : NOT_STARTED;
-      resolve(abridged().then((output) => ({ command, exitCode, output })));
+      resolve(keptOutput().then((output) => ({ command, exitCode, output })));
     });
   });
 }
@@ -90,7 +95,7 @@ export async function runCheck(
 ): Promise<Check> {
   const [program = '', ...args] = typeof command === 'string' ? splitCommand(command) : command;
   const { expect = '', onOutput } = options;
-  // Apart from the abridged output, which lacks the middle and has words of ours in its place.
+  // Apart from the kept output, which lacks the middle and has words of ours in its place.
   let whole = '';
   const ran = await runProgram(typeof command === 'string' ? command : joinCommand(command), program, args, {
     ...options,

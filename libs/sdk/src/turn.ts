@@ -1,5 +1,6 @@
 import type { Message, Output } from '#protocol';
 import type { RemitError } from '#protocol/errors';
+import { shorten } from '#protocol/text';
 import type { Artifacts } from './artifacts';
 import type { Caller } from './calls';
 import { Contract, type Outcome } from './contract';
@@ -118,7 +119,7 @@ export class Turn implements TaskContext {
   }
 
   fail(error: unknown): Promise<unknown> {
-    const message = (error instanceof Error ? error.message : String(error)).slice(0, 10_000);
+    const message = shorten(error instanceof Error ? error.message : String(error), 10_000);
     return this.respond(error instanceof TaskRejection ? 'rejected' : 'failed', { error: message });
   }
 

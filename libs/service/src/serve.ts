@@ -4,7 +4,7 @@ import { NestFactory } from '@nestjs/core';
 import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
 import type { FastifyReply } from 'fastify';
 import pino from 'pino';
-import { LIMITS } from '#protocol';
+import { LIMITS, shorten } from '#protocol';
 import { HealthController } from './health.controller';
 import { ServiceLogger } from './logger';
 import { Metrics } from './metrics';
@@ -66,7 +66,7 @@ export async function serve(
     routerOptions: { maxParamLength: 2400 },
     forceCloseConnections: true,
     frameworkErrors: ({ message }: Error, _request: unknown, reply: FastifyReply) =>
-      void reply.code(400).send({ error: { code: 'INVALID_REQUEST', message: `${message.slice(0, 300)}.` } }),
+      void reply.code(400).send({ error: { code: 'INVALID_REQUEST', message: `${shorten(message, 300)}.` } }),
   });
   const module = ProcessModule.hosting(definitions, runtime, transport);
   const options = { logger: false as const, bodyParser: false, abortOnError: false };

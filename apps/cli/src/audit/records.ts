@@ -5,7 +5,7 @@ import { stringifyJson } from '#protocol/json';
 import { LIMITS } from '#protocol/limits';
 import type { Paging } from '../options';
 import type { Session } from '../session';
-import { line, printable, shorten } from '../terminal';
+import { briefLine, line, printable } from '../terminal';
 import { throughOutages } from './outages';
 
 type Search = Params<'searchAudit'>;
@@ -46,7 +46,7 @@ function describe({ index, at, type, body, ...rest }: AuditRecord): string {
     .filter(([name]) => !MACHINERY.has(name))
     .map(([name, value]) => `${name}=${word(value)}`);
   const head = `${String(index).padStart(6)}  ${at}  ${type.padEnd(18)}  ${fields.join(' ')}`;
-  return body === undefined ? head : `${head}\n        | ${shorten(body, BODY_WIDTH)}`;
+  return body === undefined ? head : `${head}\n        | ${briefLine(body, BODY_WIDTH)}`;
 }
 
 export async function search(

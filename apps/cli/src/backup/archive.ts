@@ -5,6 +5,7 @@ import { pipeline } from 'node:stream/promises';
 import { createGunzip, createGzip } from 'node:zlib';
 import type { StreamConfig } from 'nats';
 import { LIMITS } from '#protocol/limits';
+import { shorten } from '#protocol/text';
 import { UsageError } from '../failure';
 
 /**
@@ -103,7 +104,7 @@ export function damaged(file: string, error: unknown): UsageError {
   return new UsageError(
     syscall
       ? `Cannot read ${file}: ${message}.`
-      : `${file} is damaged, cut short or not a backup (${message.slice(0, 100)}). Use another copy.`,
+      : `${file} is damaged, cut short or not a backup (${shorten(message, 100)}). Use another copy.`,
   );
 }
 

@@ -7,7 +7,7 @@ import { defaultFile, natsUrlOf, saveCredentials } from '../credentials-file';
 import { UsageError } from '../failure';
 import { integer, paged, type Paging, repeated } from '../options';
 import { clientCommand, examples, operatorAction, type Session } from '../session';
-import { age, fields, shorten, table } from '../terminal';
+import { age, briefLine, fields, table } from '../terminal';
 
 /** `default` returns a limit to the deployment's own. */
 type Limit = number | 'default';
@@ -188,7 +188,7 @@ function addReads(agent: Command): void {
           backlog: each.backlog,
           tasks: each.open_tasks,
           score: each.reputation.score?.toFixed(2),
-          capabilities: shorten(each.capabilities),
+          capabilities: briefLine(each.capabilities),
         }));
         session.show(answer, () => table(rows, 'No identities match.'));
       }),

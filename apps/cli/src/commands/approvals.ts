@@ -9,7 +9,7 @@ import { type DraftFlags, onDraft, target } from '../contracts/drafts';
 import { EXIT } from '../failure';
 import { paged, type Paging } from '../options';
 import { action, clientCommand, examples, type Session } from '../session';
-import { age, fields, printable, shorten, table } from '../terminal';
+import { age, briefLine, fields, printable, table } from '../terminal';
 import { poll, timeoutOption } from '../waiting';
 
 interface ListFlags extends Paging {
@@ -45,7 +45,7 @@ async function list(session: Session, { status, task, contract, ...filter }: Lis
     task: each.task_id,
     age: age(each.created_at),
     commands: each.commands.length,
-    rationale: shorten(each.rationale, 50),
+    rationale: briefLine(each.rationale, 50),
   }));
   session.show(answer, () => table(rows, 'No approvals.'));
 }

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { paged, type Paging } from '../options';
 import { action, clientCommand, examples } from '../session';
-import { age, line, shorten, table } from '../terminal';
+import { age, briefLine, line, table } from '../terminal';
 
 const MEMBERSHIP = [
   { verb: 'join', operation: 'joinChannel', outcome: 'is a member of' },
@@ -50,7 +50,7 @@ export function command(): Command {
           ref: each.ref,
           from: each.from,
           age: age(each.accepted_at),
-          context: shorten('context' in each ? each.context : undefined),
+          context: briefLine('context' in each ? each.context : undefined),
         }));
         session.show(answer, () => table(rows, 'No broadcasts.'));
       }),

@@ -2,7 +2,7 @@ import { Argument, type Command } from 'commander';
 import type { ConflictDecision, Params } from '#protocol';
 import { paged } from '../options';
 import { action, clientCommand, examples } from '../session';
-import { age, fields, shorten, table } from '../terminal';
+import { age, briefLine, fields, table } from '../terminal';
 import { sentView } from '../views';
 
 const DECISIONS: ConflictDecision[] = ['change_a', 'change_b', 'both', 'neither'];
@@ -28,7 +28,7 @@ export function command(): Command {
             resolver,
             age: age(created_at),
             deadline,
-            files: shorten(files_in_conflict),
+            files: briefLine(files_in_conflict),
           }),
         );
         session.show(answer, () => table(rows, 'No open conflicts.'));

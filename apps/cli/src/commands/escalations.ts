@@ -2,7 +2,7 @@ import { type Command, Option } from 'commander';
 import type { EscalationView, Urgency } from '#protocol';
 import { paged, type Paging, repeated } from '../options';
 import { action, clientCommand, examples, type Session } from '../session';
-import { age, fields, shorten, table } from '../terminal';
+import { age, briefLine, fields, table } from '../terminal';
 import { sentView } from '../views';
 import { timeoutOption, waitForAnswer } from '../waiting';
 
@@ -36,8 +36,8 @@ async function list(session: Session, { status, path, task, ...paging }: ListFla
     from: each.from,
     task: each.task_id,
     age: age(each.created_at),
-    question: shorten(each.question),
-    options: shorten(each.options, 40),
+    question: briefLine(each.question),
+    options: briefLine(each.options, 40),
   }));
   session.show(answer, () => table(rows, status === 'open' ? 'No open questions.' : 'No questions.'));
 }

@@ -4,7 +4,7 @@ import type { MessageOf, Params } from '#protocol';
 import { readValue } from '../input';
 import { decimal, integer, paged, type Paging, repeated } from '../options';
 import { action, clientCommand, examples, type Session } from '../session';
-import { age, line, shorten, table } from '../terminal';
+import { age, briefLine, line, table } from '../terminal';
 import { messagesView, sentView, taskStatus, taskView, treeView } from '../views';
 import { timeoutOption, waitForTask } from '../waiting';
 
@@ -74,7 +74,7 @@ function addReads(task: Command): void {
           from: each.from,
           to: each.to,
           age: age(each.created_at),
-          description: shorten(each.description, 50),
+          description: briefLine(each.description, 50),
         }));
         session.show(answer, () => table(rows, 'No tasks.'));
       }),

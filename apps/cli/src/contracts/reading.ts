@@ -5,7 +5,7 @@ import { isJsonObject } from '#protocol/json';
 import { UsageError } from '../failure';
 import { paged, type Paging } from '../options';
 import { action, type Session } from '../session';
-import { age, fields, json, printable, shorten, table } from '../terminal';
+import { age, briefLine, fields, json, printable, table } from '../terminal';
 import { type DraftFlags, draftIdOption, pathOf, target } from './drafts';
 
 interface ListFlags
@@ -26,7 +26,7 @@ function contractView(contract: ContractView): string {
   const { contract_id, agent, task_id, goal, success_criteria, result, approvals, history } = contract;
   const closes = history.map(({ at, state, outcome }) => {
     const then = outcome
-      ? `, ${outcome.cause} by ${outcome.by}: ${shorten(outcome.answer ?? outcome.evidence, 200)}`
+      ? `, ${outcome.cause} by ${outcome.by}: ${briefLine(outcome.answer ?? outcome.evidence, 200)}`
       : '';
     return `${at} ${state}${then}`;
   });
@@ -52,7 +52,7 @@ const timelineView = ({ timeline }: ContractView): string =>
       at,
       event,
       what: field ?? by,
-      summary: shorten(summary),
+      summary: briefLine(summary),
     })),
     'Nothing has been written.',
   );

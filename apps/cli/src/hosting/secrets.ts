@@ -11,6 +11,7 @@ import {
 import { dirname, join, resolve } from 'node:path';
 import { stringify } from 'yaml';
 import { generateSecrets, secretFiles } from '#launcher/secrets';
+import { shorten } from '#protocol/text';
 import { UsageError } from '../failure';
 import type { Session } from '../session';
 
@@ -69,7 +70,7 @@ async function storeInCluster(options: SecretsOptions, files: Files): Promise<bo
   });
   const answer = await response.text();
   if (response.ok || response.status === 409) return response.ok;
-  throw new Error(`Kubernetes refused the Secret with ${response.status}: ${answer.slice(0, 500)}`);
+  throw new Error(`Kubernetes refused the Secret with ${response.status}: ${shorten(answer, 500)}`);
 }
 
 export async function generate(session: Session, options: SecretsOptions): Promise<void> {

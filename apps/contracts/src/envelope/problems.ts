@@ -1,4 +1,4 @@
-import { type ErrorDetail, type RejectionCode, RemitError } from '#protocol';
+import { type ErrorDetail, type RejectionCode, RemitError, shorten } from '#protocol';
 
 const MAX_PROBLEMS = 50;
 const SHOWN_IN_MESSAGE = 5;
@@ -10,7 +10,7 @@ export class Problems {
 
   /** `problem` continues the field's name, and ends with the repair. */
   add(code: RejectionCode, path: string, problem: string): undefined {
-    const field = path.slice(0, FIELD_LENGTH);
+    const field = shorten(path, FIELD_LENGTH);
     if (this.details.length < MAX_PROBLEMS)
       this.details.push({ code, field, message: `${field} ${problem}` });
   }

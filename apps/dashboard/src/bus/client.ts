@@ -1,6 +1,6 @@
 import type { ErrorBody, OperationName, Output, Params } from '#protocol';
 import { RemitError } from '#protocol/errors';
-import { parseJson } from '#protocol/json';
+import { parseJson, stringifyJson } from '#protocol/json';
 import { session, signOut } from './session';
 
 const TIMEOUT_MS = 15_000;
@@ -18,7 +18,7 @@ export async function call<Name extends OperationName>(
   { sign, timeoutMs = TIMEOUT_MS }: CallOptions = {},
 ): Promise<Output<Name>> {
   const { token } = session.get();
-  const body = JSON.stringify(params);
+  const body = stringifyJson(params);
   const headers = new Headers({ authorization: `Bearer ${token}`, 'content-type': 'application/json' });
   if (sign) headers.set('remit-signature', await sign(body));
 

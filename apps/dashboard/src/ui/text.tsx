@@ -1,5 +1,6 @@
 import { type ReactNode, useState } from 'react';
 import { stringifyJson } from '#protocol/json';
+import { headOf } from '#protocol/text';
 
 /** Everything that an agent wrote reaches the page through these. */
 
@@ -68,7 +69,7 @@ export function Command({ children }: { children: string }): ReactNode {
 
 function Clipped({ text }: { text: string }): ReactNode {
   const [whole, setWhole] = useState(false);
-  const start = text.slice(0, CLIP_LENGTH).split('\n', CLIP_LINES).join('\n');
+  const start = headOf(text, CLIP_LENGTH).split('\n', CLIP_LINES).join('\n');
   if (whole || start.length === text.length) return <Text>{text}</Text>;
   return (
     <>

@@ -1,4 +1,4 @@
-import { type Stamped, stringifyJson } from '#protocol';
+import { shorten, type Stamped, stringifyJson } from '#protocol';
 
 const GIST_LENGTH = 160;
 
@@ -30,6 +30,5 @@ function partsOf(message: Stamped): unknown[] {
 
 /** A message in a line. */
 export function gistOf(message: Stamped): string {
-  const text = partsOf(message).map(words).filter(Boolean).join(': ');
-  return text.length > GIST_LENGTH ? `${text.slice(0, GIST_LENGTH - 1)}…` : text;
+  return shorten(partsOf(message).map(words).filter(Boolean).join(': '), GIST_LENGTH);
 }

@@ -1,7 +1,7 @@
 import { createHmac } from 'node:crypto';
 import { bodyOf, type EventOf, iso, type Leader, type Reading } from '#domain';
 import { repeat } from '#event-store';
-import { stringifyJson } from '#protocol';
+import { shorten, stringifyJson } from '#protocol';
 import type { Announcement, PolicyState } from '../state';
 import { callEnded, nextCallAt } from './announcements';
 import { viewEscalation } from './queue';
@@ -13,7 +13,7 @@ const TEXT_LENGTH = 1000;
 
 /** Chat tools read `<…>` as a mention or a link, and an agent's words must stay words. */
 const forChat = (text: string): string =>
-  text.slice(0, TEXT_LENGTH).replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
+  shorten(text, TEXT_LENGTH).replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
 
 async function newsOf(reading: Reading<PolicyState>, { subject, position }: Announcement): Promise<object> {
   const { state, config } = reading;

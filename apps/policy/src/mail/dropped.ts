@@ -12,7 +12,7 @@ import {
   waitMs,
 } from '#domain';
 import { Fifo, type Payload } from '#event-store';
-import { decodeText, LIMITS, type Message, RemitError, unavailable } from '#protocol';
+import { decodeText, LIMITS, type Message, RemitError, shorten, unavailable } from '#protocol';
 import type { PolicyState } from '../state';
 import { exists, hasRoom } from './plan';
 import { accept, sendRecalls } from './sending';
@@ -68,7 +68,7 @@ export function skip(
 function idIn(data: Uint8Array): string | undefined {
   try {
     const { id } = JSON.parse(new TextDecoder().decode(data)) as { id?: unknown };
-    return typeof id === 'string' ? id.slice(0, LIMITS.idLength) : undefined;
+    return typeof id === 'string' ? shorten(id, LIMITS.idLength) : undefined;
   } catch {
     return undefined;
   }

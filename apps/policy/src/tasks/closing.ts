@@ -1,5 +1,5 @@
 import { type Context, issue, type MessageIssued, type Proposal } from '#domain';
-import { type Assurance, type ClosedStatus, quote } from '#protocol';
+import { type Assurance, type ClosedStatus, quote, shorten } from '#protocol';
 import { exists, tell } from '../mail/plan';
 import type { Escalation, OpenTask, PolicyState } from '../state';
 import { openBelow } from './ancestry';
@@ -87,7 +87,7 @@ export function closeTree(
 ): Proposal[] {
   const events = closeOne(state, task, closing, context);
   if (task.open_children === 0) return events;
-  const why = closing.reason ? `: ${closing.reason.slice(0, CASCADE_REASON_LENGTH)}` : '';
+  const why = closing.reason ? `: ${shorten(closing.reason, CASCADE_REASON_LENGTH)}` : '';
   const reason = `the task ${quote(task.task_id)} above it is ${closing.status}${why}`;
   const below: Closing = { status: 'cancelled', by: closing.by, reason };
   return events.concat(openBelow(state, task).flatMap((each) => closeOne(state, each, below, context)));

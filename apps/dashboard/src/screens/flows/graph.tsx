@@ -1,5 +1,6 @@
 import { type ReactNode, useMemo, useRef, useState } from 'react';
 import type { Output } from '#protocol';
+import { shorten } from '#protocol/text';
 import { plural, short, timeOfDay } from '../../ui/format';
 import { isIdentity, nameOfParty } from '../../ui/links';
 import { useWidth } from '../../ui/size';
@@ -53,7 +54,7 @@ function usePlaces(nodes: Node[], { links }: Flows, width: number): Map<string, 
 
 function labelOf(id: string): string {
   const name = nameOfParty(id).replace(/\p{C}/gu, '�');
-  return name.length > LABEL_LENGTH ? `${name.slice(0, LABEL_LENGTH - 1)}…` : name;
+  return shorten(name, LABEL_LENGTH);
 }
 
 export function Graph(props: {

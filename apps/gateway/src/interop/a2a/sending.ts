@@ -3,6 +3,7 @@ import { type Message, Part, Role } from '@a2a-js/sdk';
 import { UnsupportedOperationError } from '@a2a-js/sdk/errors';
 import {
   extended,
+  isJsonObject,
   label,
   type Message as BusMessage,
   type MessageOf,
@@ -90,7 +91,7 @@ export async function send({ caller, call, signature }: Visit, message: BusMessa
 export async function delegate(visit: Visit, message: Message): Promise<boolean> {
   const { text, said } = await read(visit, message);
   const terms = message.metadata?.remit as Partial<MessageOf<'task_delegation'>['task']> | undefined;
-  if (terms !== undefined && (typeof terms !== 'object' || Array.isArray(terms)))
+  if (!isJsonObject(terms ?? {}))
     throw malformed("message.metadata.remit must be an object of a task's terms, such as success_criteria.");
   const task = { ...terms, id: taskIdFor(visit, message), description: text.trim() ? text : NO_TEXT };
   const id = messageIdOf(visit.caller.id, visit.agent, message.messageId);

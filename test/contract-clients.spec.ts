@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { joinCommand } from '#protocol';
-import { type Agent, connect, type TaskHandler } from '#sdk';
+import { type Agent, connect, parseJson, stringifyJson, type TaskHandler } from '#sdk';
 import { type Bus, type Caller, eventually, startBus } from './support';
 
 let bus: Bus;
@@ -66,6 +66,29 @@ describe('the SDK', () => {
     expect((await lead.call('listContracts', { task_id: 'noted' })).contracts).toMatchObject([
       { counts: { key_outputs: 1 } },
     ]);
+  });
+
+  it('carries numbers that a double cannot hold to the worker, the contract and the delegator', async () => {
+    const numbers = '[12345678901234567.89,18446744073709551615,1e400,-0]';
+    const { give } = await team(async ({ given }, { contract }) => {
+      await contract.add('key_outputs', { given });
+      await contract.reviewed('them');
+      return given;
+    });
+    const { result, contract_id } = await give({ given: parseJson(numbers) });
+    expect(stringifyJson(result)).toBe(numbers);
+    const { text } = await owner.get(`/api/v1/contracts/${contract_id}`);
+    expect(text).toContain(`"key_outputs":[{"given":${numbers}}]`);
+  });
+
+  it('cuts no emoji in a long output or error', async () => {
+    const family = '👨‍👩‍👧‍👦';
+    const { give } = await team(async (_task, { contract }) => {
+      const { output } = await contract.check(node(`console.log('${family}'.repeat(9000))`));
+      throw new Error(`${output.replaceAll(family, '')}${family.repeat(9000)}`);
+    });
+    const { result } = await give();
+    expect(JSON.stringify(result).replaceAll(family, '')).toMatch(/^[ -~]+characters left out[ -~]+…[ -~]+$/);
   });
 
   it('looks for what a check expects in all of a long output, and nowhere else', async () => {
@@ -194,6 +217,20 @@ describe('the command line', () => {
       verbatim_outputs: ['{"a":1}', expect.stringMatching(/\n42\n$/)],
     });
     expect((await remit('contract', 'gate')).code).toBe(0);
+  });
+
+  it('writes and shows numbers that a double cannot hold', async () => {
+    const dev = await register();
+    const remit = (...args: string[]) => bus.cli(args, { as: dev });
+    await remit('contract', 'init', '--no-task');
+    await remit('contract', 'set', 'memory_delta', '12345678901234567.89');
+    expect((await remit('contract', 'view', '--field', 'memory_delta')).stdout).toBe(
+      '12345678901234567.89\n',
+    );
+    await remit('contract', 'fill', '--json', '{"memory_delta":{"far":1e400}}');
+    expect((await remit('contract', 'view', '--field', 'memory_delta')).stdout).toBe(
+      '{\n  "far": 1e400\n}\n',
+    );
   });
 
   it('never guesses a draft, and has the gate exit 2 only to refuse', async () => {

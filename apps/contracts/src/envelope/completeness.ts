@@ -1,5 +1,5 @@
-import { type Envelope, EVIDENCE_LISTS, type Verification } from '#protocol';
-import { hasContent, isBlank, isObject, own, valueAt } from './json';
+import { type Envelope, EVIDENCE_LISTS, isJsonObject, type Verification } from '#protocol';
+import { hasContent, isBlank, own, valueAt } from './json';
 import type { Problems } from './problems';
 import { recordedRuns } from './runs';
 import { below, conform, ENVELOPE, type Rule } from './shape';
@@ -29,7 +29,7 @@ function checkPresence({ fields = {} }: Rule, value: unknown, path: string, prob
         below(path, key),
         rule.type === 'list' ? 'is required: [] will do' : 'is required: set it',
       );
-    } else if (rule.closed && isObject(given)) checkPresence(rule, given, below(path, key), problems);
+    } else if (rule.closed && isJsonObject(given)) checkPresence(rule, given, below(path, key), problems);
   }
 }
 

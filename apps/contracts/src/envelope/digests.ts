@@ -1,6 +1,5 @@
 import { createHash } from 'node:crypto';
-import { stringifyJson } from '#protocol';
-import { isObject } from './json';
+import { isJsonObject, stringifyJson } from '#protocol';
 
 /** Digests of JSON values, which tell whether a value came before without a look at the earlier ones. */
 
@@ -11,7 +10,7 @@ const LEAF_LENGTH = 64 * DIGEST_LENGTH;
 function sortedText(value: unknown, depth: number): string {
   if (depth > 0 && Array.isArray(value))
     return `[${value.map((item) => sortedText(item, depth - 1)).join()}]`;
-  if (depth === 0 || !isObject(value)) return stringifyJson(value);
+  if (depth === 0 || !isJsonObject(value)) return stringifyJson(value);
   const keys = Object.keys(value).sort();
   return `{${keys.map((key) => `${JSON.stringify(key)}:${sortedText(value[key], depth - 1)}`).join()}}`;
 }

@@ -1,7 +1,7 @@
 import { joined } from '#event-store/lists';
-import type { EvidenceList, Finding } from '#protocol';
+import { type EvidenceList, type Finding, isJsonObject } from '#protocol';
 import { encodeFinding, type EncodedFinding } from './evidence';
-import { type Fields, isObject, own } from './json';
+import { type Fields, own } from './json';
 import { ENVELOPE, type Rule } from './shape';
 
 /**
@@ -27,7 +27,7 @@ const ruleOf = (rule: Rule | undefined, key: string): Rule | undefined => own<Ru
 /** The value, with its declared words in their stored spelling. */
 function spelled(rule: Rule | undefined, value: unknown): unknown {
   if (typeof value === 'string') return rule?.spell?.(value) ?? value;
-  if (!rule?.fields || !isObject(value)) return value;
+  if (!rule?.fields || !isJsonObject(value)) return value;
   return Object.fromEntries(
     Object.entries(value).map(([key, inner]) => [key, spelled(ruleOf(rule, key), inner)]),
   );

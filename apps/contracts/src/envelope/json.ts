@@ -1,12 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
-import { extended } from '#protocol';
+import { extended, isJsonObject } from '#protocol';
 
 /** Changes to JSON that copy what they touch. They see own keys only, so no path leads to a prototype. */
 
 export type Fields = Record<string, unknown>;
-
-export const isObject = (value: unknown): value is Fields =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 export const isBlank = (value: unknown): boolean => typeof value !== 'string' || !/\S/.test(value);
 
@@ -17,19 +14,19 @@ export function hasContent(value: unknown): boolean {
 }
 
 export function own<Value = unknown>(object: unknown, key: string): Value | undefined {
-  return isObject(object) && Object.hasOwn(object, key) ? (object[key] as Value) : undefined;
+  return isJsonObject(object) && Object.hasOwn(object, key) ? (object[key] as Value) : undefined;
 }
 
 export const valueAt = (root: unknown, path: readonly string[]): unknown => path.reduce(own, root);
 
 export function withValueAt(root: unknown, [key, ...rest]: readonly string[], value: unknown): unknown {
   if (key === undefined) return value;
-  return extended(isObject(root) ? root : undefined, { [key]: withValueAt(own(root, key), rest, value) });
+  return extended(isJsonObject(root) ? root : undefined, { [key]: withValueAt(own(root, key), rest, value) });
 }
 
 /** `old` itself, if the patch changes nothing. */
 export function merged(old: unknown, patch: unknown): unknown {
-  if (!isObject(old) || !isObject(patch)) return isDeepStrictEqual(old, patch) ? old : patch;
+  if (!isJsonObject(old) || !isJsonObject(patch)) return isDeepStrictEqual(old, patch) ? old : patch;
   const changed = Object.entries(patch)
     .map(([key, value]) => [key, merged(own(old, key), value)] as const)
     .filter(([key, value]) => value !== own(old, key));
@@ -45,7 +42,7 @@ export interface Size {
 function count(size: Size, value: unknown, sign: 1 | -1, inList = false): void {
   size.values += sign;
   if (Array.isArray(value)) for (const item of value) count(size, item, sign, true);
-  else if (isObject(value)) {
+  else if (isJsonObject(value)) {
     for (const key in value) {
       if (!inList) size.fields += sign;
       count(size, value[key], sign, inList);
@@ -64,7 +61,7 @@ export function sizeAfter(
     const atEnd = depth >= path.length;
     if (atEnd && how === 'append' && Array.isArray(old))
       return count(size, (written as unknown[])[0], 1, true);
-    if (isObject(old) && isObject(written) && (!atEnd || how === 'merge')) {
+    if (isJsonObject(old) && isJsonObject(written) && (!atEnd || how === 'merge')) {
       for (const key in written) store(own(old, key), written[key], depth + 1);
       return;
     }

@@ -1,5 +1,15 @@
-import { AGENT_STATES, byList, COMMIT, nearest, quote, type RejectionCode, WORK_PHASES } from '#protocol';
-import { type Fields, isBlank, isObject, own } from './json';
+import {
+  AGENT_STATES,
+  byList,
+  COMMIT,
+  ExactNumber,
+  isJsonObject,
+  nearest,
+  quote,
+  type RejectionCode,
+  WORK_PHASES,
+} from '#protocol';
+import { type Fields, isBlank, own } from './json';
 import type { Problems } from './problems';
 
 /** The keys, types and spellings of an envelope, which every write is checked for. */
@@ -34,18 +44,18 @@ function oneOf(code: RejectionCode, words: readonly string[]): Rule {
 }
 
 function vetFinding(finding: unknown, path: string, problems: Problems): unknown {
-  if (typeof finding !== 'string' && !isObject(finding)) {
+  if (typeof finding !== 'string' && !isJsonObject(finding)) {
     return problems.add('FIELD_TYPE', path, `takes text or an object for each entry, not ${kindOf(finding)}`);
   }
-  const empty = isObject(finding) ? Object.keys(finding).length === 0 : isBlank(finding);
+  const empty = isJsonObject(finding) ? Object.keys(finding).length === 0 : isBlank(finding);
   return empty ? problems.add('MISSING_FIELD', path, 'takes no blank entry: say what you found') : finding;
 }
 
 function vetFile(file: unknown, path: string, problems: Problems): unknown {
-  if (typeof file !== 'string' && !isObject(file)) return vetFinding(file, path, problems);
+  if (typeof file !== 'string' && !isJsonObject(file)) return vetFinding(file, path, problems);
   const pinned = ({ path, commit, ...more }: Fields): boolean =>
     !isBlank(path) && typeof commit === 'string' && COMMIT.test(commit) && Object.keys(more).length === 0;
-  if (isObject(file) ? pinned(file) : !isBlank(file)) return file;
+  if (isJsonObject(file) ? pinned(file) : !isBlank(file)) return file;
   const repair = 'takes a path, or exactly {"path", "commit"} with a commit of 7 to 64 hex digits';
   return problems.add('FILE_REFERENCE_SHAPE', path, repair);
 }
@@ -119,6 +129,7 @@ for (const queue: [string, Rule][] = [['', ENVELOPE]]; queue.length > 0;) {
 
 function kindOf(value: unknown): string {
   if (value === null) return 'null';
+  if (value instanceof ExactNumber) return 'a number';
   if (typeof value === 'object') return Array.isArray(value) ? 'a list' : 'an object';
   return typeof value === 'string' ? 'text' : `a ${typeof value}`;
 }
@@ -153,7 +164,7 @@ export function conform(rule: Rule, value: unknown, path: string, problems: Prob
     const items = value.map((item) => conform(rule.item ?? ANY, item, path, problems));
     return items.filter((item) => item !== undefined);
   }
-  if (!isObject(value)) return value;
+  if (!isJsonObject(value)) return value;
   const fields: Fields = {};
   for (const key in value) {
     const inner = ruleBelow(rule, path, key, problems);

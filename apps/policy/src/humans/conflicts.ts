@@ -14,7 +14,7 @@ import {
   sortable,
   type Timer,
 } from '#domain';
-import { type ConflictView, DECISIONS, type MessageOf, RemitError } from '#protocol';
+import { type ConflictView, DECISIONS, type MessageOf, RemitError, shorten } from '#protocol';
 import { addressee, misaddressed, type Planner, reachable, unknownAgents } from '../mail/plan';
 import { assertMayBeResolver, conflictToRule, seesConflict } from '../permissions';
 import type { Conflict, PolicyState } from '../state';
@@ -100,7 +100,7 @@ export const conflictDeadlines: Timer<PolicyState, Conflict> = {
     const { conflict } = bodyOf<Request>(context.entry(position));
     const sides = (['change_a', 'change_b'] as const).map((side) => {
       const { agent = 'someone', description = 'no description' } = conflict[side];
-      return `${side}, by ${agent}: ${description.slice(0, 2000)}`;
+      return `${side}, by ${agent}: ${shorten(description, 2000)}`;
     });
     const question = [
       `${resolver} has not ruled on a conflict in ${files.slice(0, 10).join(', ')}. Which stands?`,

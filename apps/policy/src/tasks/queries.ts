@@ -13,7 +13,7 @@ import {
   scanPage,
 } from '#domain';
 import type { Posting } from '#event-store';
-import { extended, type Input, type MessageOf, type TaskStatus, type TaskSummary } from '#protocol';
+import { extended, type Input, type MessageOf, shorten, type TaskStatus, type TaskSummary } from '#protocol';
 import { hasPartIn, isPartyTo, seesBelow, seesNotices, taskFor } from '../permissions';
 import type { PolicyState } from '../state';
 import { type AnyTask, isClosed, loadTasks } from './ancestry';
@@ -64,10 +64,7 @@ async function summaries({ entry }: Reading<PolicyState>, tasks: AnyTask[]): Pro
   for (let start = 0; start < tasks.length; start += READS_AT_ONCE) {
     const reads = tasks.slice(start, start + READS_AT_ONCE).map(async (task) => {
       const { description } = bodyOf<Delegation>(await entry(task.position)).task;
-      return summarize(
-        task,
-        description.length > SUMMARY_LENGTH ? `${description.slice(0, SUMMARY_LENGTH - 1)}…` : description,
-      );
+      return summarize(task, shorten(description, SUMMARY_LENGTH));
     });
     all.push(...(await Promise.all(reads)));
   }

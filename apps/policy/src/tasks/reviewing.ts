@@ -12,7 +12,7 @@ import {
   type Timer,
 } from '#domain';
 import type { Payload } from '#event-store';
-import { BUS, type MessageOf, quote, RemitError } from '#protocol';
+import { BUS, type MessageOf, quote, RemitError, shorten } from '#protocol';
 import { reachable, type Sending } from '../mail/plan';
 import { isImpartialReviewer, permittedTask } from '../permissions';
 import type { OpenTask, PolicyState } from '../state';
@@ -29,7 +29,7 @@ const DESCRIPTION_LENGTH = 20_000;
 /** A reviewer must not take a part for the whole. */
 const describe = ({ task: { id, description } }: Delegation): string =>
   description.length > DESCRIPTION_LENGTH
-    ? `${description.slice(0, DESCRIPTION_LENGTH)}… (shortened: read the task ${quote(id)} for the rest)`
+    ? `${shorten(description, DESCRIPTION_LENGTH)} (shortened: read the task ${quote(id)} for the rest)`
     : description;
 
 export function requestReview(

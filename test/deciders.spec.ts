@@ -1,6 +1,6 @@
 import { checkHistories, registered } from '#event-store/testing/index';
 import { policy } from '../apps/policy/src/policy';
-import { deliver } from '../apps/router/src/delivering';
+import { deliver } from '../apps/router/src/delivery';
 import { router } from '../apps/router/src/router';
 
 const AGENTS = ['ann', 'bob', 'cy'];

@@ -1,54 +1,104 @@
 import {
-  type Caller,
   type CommandOf,
   type Commands,
+  type Context,
   iso,
+  type MailingEvent,
   notFound,
-  oversees,
   pageOf,
   type Proposal,
   type Queries,
+  queuedBehind,
   readLetters,
   sortable,
+  type Timer,
 } from '#domain';
-import { copyOf } from './delivering';
-import type { DeadLetter, RouterState } from './state';
+import { storageFull } from '#event-store';
+import { quote, RemitError } from '#protocol';
+import { copyOf, mailOf } from './mail';
+import { mayHandleCopy } from './permissions';
+import { assertRepeatLeft } from './repeat-limit';
+import { copyKey, type DeadLetter, isOutdated, type RouterState } from './state';
 
-const concerns = (letter: DeadLetter, agent: string): boolean =>
-  letter.agent === agent || letter.from === agent;
-const maySee = (caller: Caller, letter: DeadLetter): boolean =>
-  oversees(caller) || concerns(letter, caller.id);
+/** How many of one recipient's dead letters stay in memory. An older one is replayed by its ref, from Redis. */
+export const MAX_DEAD_LETTERS = 1000;
 
-function act(
-  type: 'message.replayed' | 'message.discarded',
-  state: RouterState,
-  { caller, input: { ref, agent } }: CommandOf<'replayDeadLetter'>,
-): { events: Proposal[]; agents: string[] } {
-  const letters = [...state.deadLetters.where('ref', ref)].filter(
-    (letter) => maySee(caller, letter) && (agent ?? letter.agent) === letter.agent,
+type Request = CommandOf<'replayDeadLetter'>;
+type Undelivered = Pick<DeadLetter, 'mail' | 'agent' | 'from'>;
+
+const listed = (state: RouterState, { caller, input: { ref, agent } }: Request): Undelivered[] =>
+  [...state.deadLetters.where('ref', ref)].filter(
+    (letter) => mayHandleCopy(caller, letter) && (agent ?? letter.agent) === letter.agent,
   );
-  if (letters.length === 0) throw notFound('dead letter', ref);
-  return {
-    events: letters.map((letter) => ({ type, ...copyOf(letter, letter.mail), by: caller.id })),
-    agents: letters.map((letter) => letter.agent).sort(),
-  };
+
+/** A copy that expired, or that left the list to make room. Of several recipients, one must be named or calling. */
+function archived(state: RouterState, { caller, input }: Request, context: Context): Undelivered[] {
+  const position = state.statuses.get(input.ref)?.position;
+  if (position === undefined) return [];
+  const event = context.entry(position).event as MailingEvent;
+  const mail = mailOf(event, position, context.now);
+  const agent = input.agent ?? (mail.shared ? caller.id : event.recipients[0]);
+  if (event.ref !== input.ref || agent === undefined || !event.recipients.includes(agent)) return [];
+  const letter = { mail, agent, from: queuedBehind(event) };
+  const { replayable } = state.statuses.get(mail.shared ? copyKey(mail.ref, agent) : mail.ref) ?? {};
+  return replayable && mayHandleCopy(caller, letter) ? [letter] : [];
 }
 
+const agentsOf = (letters: Undelivered[]): string[] => letters.map(({ agent }) => agent).sort();
+
 export const deadLetterCommands: Commands<RouterState> = {
-  replayDeadLetter: (state, command) => {
-    const { events, agents } = act('message.replayed', state, command);
-    return { events, reply: { ref: command.input.ref, replayed: agents } };
+  replayDeadLetter: (state, command, context) => {
+    const { caller, input } = command;
+    const inMemory = listed(state, command);
+    const letters = inMemory.length > 0 ? inMemory : archived(state, command, context);
+    if (letters.length === 0) throw notFound('dead letter', input.ref);
+    for (const { mail, agent } of letters) {
+      if (isOutdated(state, mail)) {
+        const message = `The task ${quote(mail.task_id as string)} has closed or gone out again, so this is not delivered. Discard it.`;
+        throw new RemitError('TASK_CLOSED', message);
+      }
+      assertRepeatLeft(state, agent, context.now);
+    }
+    if (context.storageFull) throw storageFull();
+    const events = letters.map((letter): Proposal => {
+      const { ref, task_id, at, ...pointer } = letter.mail;
+      const archive = inMemory.length > 0 ? undefined : pointer;
+      return { type: 'message.replayed', ...copyOf(letter, letter.mail), by: caller.id, archive };
+    });
+    return { events, reply: { ref: input.ref, replayed: agentsOf(letters) } };
   },
+
   discardDeadLetter: (state, command) => {
-    const { events, agents } = act('message.discarded', state, command);
-    return { events, reply: { ref: command.input.ref, discarded: agents } };
+    const { caller, input } = command;
+    const letters = listed(state, command);
+    if (letters.length === 0) throw notFound('dead letter', input.ref);
+    return {
+      events: letters.map((each) => ({
+        type: 'message.discarded',
+        ...copyOf(each, each.mail),
+        by: caller.id,
+      })),
+      reply: { ref: input.ref, discarded: agentsOf(letters) },
+    };
   },
+};
+
+export const deadLetterOverflow: Timer<RouterState, DeadLetter> = {
+  table: (state) => state.deadLetters,
+  dueAt: ({ agent }, { deadLetters }) =>
+    deadLetters.count('agent', agent) > MAX_DEAD_LETTERS ? 0 : undefined,
+  fire: ({ agent }, { deadLetters }) =>
+    [...deadLetters.where('agent', agent)]
+      .sort((a, b) => a.at - b.at || a.mail.position - b.mail.position)
+      .slice(0, -MAX_DEAD_LETTERS)
+      .map((letter) => ({ type: 'message.archived', ...copyOf(letter, letter.mail) })),
 };
 
 export const deadLetterQueries: Queries<RouterState> = {
   listDeadLetters: async (reading, { caller, input }) => {
     const letters = [...reading.state.deadLetters.values()].filter(
-      (letter) => maySee(caller, letter) && concerns(letter, input.agent ?? letter.agent),
+      (letter) =>
+        mayHandleCopy(caller, letter) && [undefined, letter.agent, letter.from].includes(input.agent),
     );
     const keyOf = ({ mail, agent }: DeadLetter): string => `${sortable(mail.position)} ${agent}`;
     const { items, next } = await readLetters(

@@ -1,8 +1,8 @@
 import type { Caller, Command, Handout, HangUp, Leader, Poll } from '#domain';
 import { RemitError, unavailable } from '#protocol';
-import { deliver, type Others } from './delivering';
+import { deliver, type OtherInstances } from './delivery';
 import { Presence } from './presence';
-import { disconnect } from './releasing';
+import { disconnect } from './release';
 import type { RouterState } from './state';
 
 const SWEEP_MS = 500;
@@ -45,14 +45,16 @@ class Waiter {
 export class Dispatcher {
   private readonly presence = new Presence();
   private readonly waiters = new Map<string, Set<Waiter>>();
-  private readonly changedLanes = new Set<string>();
+  private readonly changedInboxes = new Set<string>();
 
   constructor(private readonly leader: Leader<RouterState>) {
     const { state, signal } = leader;
     for (const { agent, held, holder, socket } of state.lanes.values()) {
       if (held > 0 && socket) this.presence.expect(agent, holder as string);
     }
-    state.lanes.watch((key) => this.changedLanes.add(key), signal);
+    state.lanes.watch((key) => this.changedInboxes.add(key.slice(0, key.indexOf(' '))), signal);
+    // A task that closes frees a slot.
+    state.tasks.watch((id) => this.changedInboxes.add(state.tasks.get(id)?.agent ?? ''), signal);
     // So that a poll ends with its credentials, and not only when mail comes.
     state.identities.watch((agent) => this.stir(agent), signal);
     leader.onApplied(() => this.stirChanged());
@@ -104,7 +106,7 @@ export class Dispatcher {
     const { leader } = this;
     const { caller, poll } = waiter;
     const until = Date.now() + poll.wait * 1000;
-    const others: Others = {
+    const others: OtherInstances = {
       lives: (name) => this.presence.lives(caller.id, name),
       anyWaits: () =>
         [...(this.waiters.get(caller.id) ?? [])].some((each) => each.poll.instance !== poll.instance),
@@ -135,11 +137,9 @@ export class Dispatcher {
   }
 
   private stirChanged(): void {
-    for (const key of this.changedLanes) {
-      const agent = key.slice(0, key.indexOf(' '));
+    for (const agent of this.changedInboxes)
       if (this.waiters.has(agent) && this.hasWaitingMail(agent)) this.stir(agent);
-    }
-    this.changedLanes.clear();
+    this.changedInboxes.clear();
   }
 
   /** Newest first: a NATS client cannot hang up, so an older poll may have no one behind it. */

@@ -1,40 +1,22 @@
 import { Fifo } from '#event-store';
-
-/** A message in a queue: a pointer into the log, and the little that routing needs. */
-export interface Mail {
-  ref: string;
-  position: number;
-  /** When it was queued, in ms. */
-  at: number;
-  bytes: number;
-  task_id?: string;
-  /** The running copy that should get it, while that copy lives. */
-  instance?: string;
-  /** It has other recipients too. */
-  shared?: true;
-}
-
-/** Mail that has been delivered at least once. */
-export interface Tried {
-  mail: Mail;
-  /** Attempts used up. */
-  failures: number;
-  /** Set while it is held. */
-  lease?: string;
-}
+import { type Mail, shareQueue, type Tried } from './mail';
 
 /**
- * One sender's mail to one recipient, in order. Only one instance holds any of it at a time, and what is
- * held is always the oldest, so a redelivery can never fall behind later mail.
+ * One sender's mail to one recipient. One instance at a time holds mail in a lane, and a release gives back all
+ * that came later too, so a redelivery cannot fall behind later mail. A claimed message moves to a lane of its
+ * own, where it holds up nothing.
  */
 export interface Lane {
   agent: string;
   from: string;
-  /** The first `held` of these are leased. The rest were given back. */
+  /** Set in a lane of one claimed message: its ref. */
+  claim?: string;
+  /** Mail that has been delivered. The first `held` of these are leased, and the rest were given back. */
   tried: readonly Tried[];
   held: number;
-  untried: Fifo<Mail>;
-  /** The instance that holds them, or last did. */
+  /** Mail that has never been delivered, in as many queues as `shareQueue` makes. None is empty. */
+  queues: readonly Fifo<Mail>[];
+  /** The instance that holds the leases, or last did. */
   holder?: string;
   /** The holder is a WebSocket, whose end releases the lane. */
   socket?: true;
@@ -44,15 +26,21 @@ export interface Lane {
   notBefore: number;
 }
 
-export const laneKey = (agent: string, from: string): string => `${agent} ${from}`;
+export type LaneName = Pick<Lane, 'agent' | 'from' | 'claim'>;
 
-export function emptyLane(agent: string, from: string): Lane {
+export const laneKey = (agent: string, from: string, claim?: string): string =>
+  claim === undefined ? `${agent} ${from}` : `${agent} ${from} ${claim}`;
+
+const NONE: readonly never[] = [];
+
+export function emptyLane({ agent, from, claim }: LaneName): Lane {
   return {
     agent,
     from,
-    tried: [],
+    claim,
+    tried: NONE,
     held: 0,
-    untried: Fifo.empty,
+    queues: NONE,
     holder: undefined,
     socket: undefined,
     clock: 0,
@@ -61,17 +49,18 @@ export function emptyLane(agent: string, from: string): Lane {
 }
 
 /** Field by field, because a spread showed in the profile of this path. */
-function altered(
+function changed(
   lane: Lane,
-  { tried, held, untried, clock, notBefore }: Partial<Lane>,
+  { tried, held, queues, clock, notBefore }: Partial<Lane>,
   by: Pick<Lane, 'holder' | 'socket'> = lane,
 ): Lane {
   return {
     agent: lane.agent,
     from: lane.from,
+    claim: lane.claim,
     tried: tried ?? lane.tried,
     held: held ?? lane.held,
-    untried: untried ?? lane.untried,
+    queues: queues ?? lane.queues,
     holder: by.holder,
     socket: by.socket,
     clock: clock ?? lane.clock,
@@ -79,53 +68,75 @@ function altered(
   };
 }
 
-export const waitingCount = (lane: Lane): number => lane.tried.length - lane.held + Fifo.size(lane.untried);
+export const headOf = (queue: Fifo<Mail>): Mail => Fifo.at(queue, 0) as Mail;
 
-/** The `index`th message that is not held. */
-export function waitingAt(lane: Lane, index: number): Tried | undefined {
-  const tried = lane.tried[lane.held + index];
-  if (tried) return tried;
-  const mail = Fifo.at(lane.untried, lane.held + index - lane.tried.length);
-  return mail && { mail, failures: 0 };
-}
+export const hasWaiting = (lane: Lane): boolean => lane.queues.length > 0 || lane.tried.length > lane.held;
+
+export const waitingCount = (lane: Lane): number =>
+  lane.queues.reduce((count, queue) => count + Fifo.size(queue), lane.tried.length - lane.held);
 
 /** Receipts mostly come in order, so the place after the last one's is tried first. */
 export const indexOfRef = ({ tried }: Lane, ref: string, guess = 0): number =>
   tried[guess]?.mail.ref === ref ? guess : tried.findIndex(({ mail }) => mail.ref === ref);
 
-export const enqueue = (lane: Lane, mail: Mail): Lane =>
-  altered(lane, { untried: Fifo.push(lane.untried, mail) });
+export const restartClock = (lane: Lane, now: number): Lane => changed(lane, { clock: now });
 
-/** Leases the first waiting message. */
-export function lease(lane: Lane, name: string, holder: string, socket: true | undefined, now: number): Lane {
-  const next = waitingAt(lane, 0);
-  if (!next) return lane;
-  const fresh = lane.held === lane.tried.length;
+export function enqueue(lane: Lane, mail: Mail): Lane {
+  const index = lane.queues.findIndex((queue) => shareQueue(headOf(queue), mail));
+  const queue = Fifo.push(lane.queues[index] ?? Fifo.empty, mail);
+  return changed(lane, { queues: index < 0 ? [...lane.queues, queue] : lane.queues.with(index, queue) });
+}
+
+/** Takes out a message that has been delivered or is at the head of a queue. */
+export function remove(lane: Lane, ref: string, now: number): { rest: Lane; removed: Tried } | undefined {
+  const queueIndex = lane.queues.findIndex((queue) => headOf(queue).ref === ref);
+  const queue = lane.queues[queueIndex];
+  if (queue) {
+    const queues =
+      Fifo.size(queue) > 1
+        ? lane.queues.with(queueIndex, Fifo.drop(queue, 1))
+        : lane.queues.toSpliced(queueIndex, 1);
+    return { rest: changed(lane, { queues }), removed: { mail: headOf(queue), failures: 0 } };
+  }
+
+  const index = indexOfRef(lane, ref);
+  const removed = lane.tried[index];
+  if (!removed) return undefined;
+  const held = lane.held - Number(index < lane.held);
+  // A worker that takes its mail one by one gets a whole timeout for each.
+  const clock = index === 0 ? now : lane.clock;
+  return { rest: changed(lane, { tried: lane.tried.toSpliced(index, 1), held, clock }), removed };
+}
+
+export interface Lease {
+  lease: string;
+  instance: string;
+  socket?: true;
+}
+
+/** Adds a message behind those that the instance holds. */
+export function hold(lane: Lane, { mail, failures, declined }: Tried, by: Lease, now: number): Lane {
   const change = {
-    tried: lane.tried.toSpliced(lane.held, 1, { mail: next.mail, failures: next.failures, lease: name }),
+    tried: lane.tried.toSpliced(lane.held, 0, { mail, failures, lease: by.lease, declined }),
     held: lane.held + 1,
-    untried: Fifo.drop(lane.untried, fresh ? 1 : 0),
     clock: lane.held === 0 ? now : lane.clock,
   };
-  return altered(lane, change, { holder, socket });
+  return changed(lane, change, { holder: by.instance, socket: by.socket });
+}
+
+export interface Release {
+  /** It costs the first of the messages an attempt. */
+  charged: boolean;
+  declined: boolean;
+  notBefore: number;
 }
 
 /** Gives back the message at `index` and all after it. */
-export function release(lane: Lane, index: number, charged: boolean, notBefore: number): Lane {
-  const tried = lane.tried.map((each, i) =>
-    i < index ? each : { mail: each.mail, failures: each.failures + Number(charged && i === index) },
-  );
-  return altered(lane, { tried, held: Math.min(lane.held, index), notBefore });
-}
-
-/** Takes out a message that has been tried, or else the first untried one. */
-export function remove(lane: Lane, index: number, now: number): Lane {
-  if (index < 0) return altered(lane, { untried: Fifo.drop(lane.untried, 1) });
-  const held = lane.held - Number(index < lane.held);
-  // A worker that takes its mail one by one gets a whole timeout for each.
-  return altered(lane, {
-    tried: lane.tried.toSpliced(index, 1),
-    held,
-    clock: index === 0 ? now : lane.clock,
+export function release(lane: Lane, index: number, { charged, declined, notBefore }: Release): Lane {
+  const tried = lane.tried.map((each, i): Tried => {
+    if (i < index) return each;
+    const failures = each.failures + Number(charged && i === index);
+    return { mail: each.mail, failures, declined: declined || each.declined };
   });
+  return changed(lane, { tried, held: Math.min(lane.held, index), notBefore });
 }

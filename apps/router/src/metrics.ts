@@ -1,7 +1,6 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { Fifo } from '#event-store';
 import { type Lifecycle, Runtime, Service } from '#service';
-import { waitingCount } from './lane';
+import { headOf, waitingCount } from './lane';
 import type { RouterState } from './state';
 
 /** Only the fullest inboxes get a series each, so that the number of series does not grow with the agents. */
@@ -46,8 +45,8 @@ export class RouterMetrics implements Lifecycle {
     metrics.gauge('remit_oldest_unacked_seconds', 'The age of the oldest unacked message.', [], (set) => {
       const now = Date.now();
       let oldest = now;
-      for (const { tried, untried } of lanes.values())
-        oldest = Math.min(oldest, (tried[0]?.mail ?? Fifo.at(untried, 0))?.at ?? now);
+      for (const { tried, queues } of lanes.values())
+        oldest = Math.min(oldest, tried[0]?.mail.at ?? now, ...queues.map((queue) => headOf(queue).at));
       set((now - oldest) / 1000);
     });
     metrics.gauge('remit_dead_letters', 'Dead letters that no one has replayed or discarded.', [], (set) =>

@@ -1,11 +1,12 @@
 import type { CommandOf, Commands, Proposal } from '#domain';
 import { joined } from '#event-store';
 import { quote, RemitError } from '#protocol';
-import { copyOf } from './delivering';
-import { indexOfRef, type Lane, laneKey, type Tried } from './lane';
+import { indexOfRef, type Lane } from './lane';
+import { copyOf, type Tried } from './mail';
 import { parseReceipt, type Receipt } from './receipt';
-import { giveBack } from './releasing';
-import { copyKey, type RouterState } from './state';
+import { giveBack } from './release';
+import { assertRepeatLeft } from './repeat-limit';
+import { copyKey, laneOf, type RouterState } from './state';
 
 interface Sorted {
   /** For each lane, the places of the held messages that the receipts name. */
@@ -22,12 +23,11 @@ interface Located {
   index: number;
 }
 
-function locate({ lanes }: RouterState, { caller, input }: CommandOf<'ack'>): Located[] {
+function locate(state: RouterState, { caller, input }: CommandOf<'ack'>): Located[] {
   let last: Located | undefined;
   return [...new Set(input.receipts)].map((text) => {
     const receipt = parseReceipt(text);
-    const lane =
-      receipt.from === last?.receipt.from ? last.lane : lanes.get(laneKey(caller.id, receipt.from));
+    const lane = laneOf(state, { agent: caller.id, from: receipt.from, ref: receipt.ref });
     const index = lane ? indexOfRef(lane, receipt.ref, lane === last?.lane ? last.index + 1 : 0) : -1;
     return (last = { text, receipt, lane, index });
   });
@@ -60,9 +60,9 @@ export const receiptCommands: Commands<RouterState> = {
     // The answer to an ack can be lost, so the same ack again is as good as the first.
     const { held, good, stale } = sortOut(state, command, ({ ref, lease }) => {
       if (!ref || !lease) return false;
-      const [position, status, acked] = state.fates.get(ref) ?? [];
-      if (position === undefined) return false;
-      return (status ? acked : state.fates.get(copyKey(ref, agent))?.[2]) === `${agent} ${lease}`;
+      const whole = state.statuses.get(ref);
+      const copy = whole && !whole.status ? state.statuses.get(copyKey(ref, agent)) : whole;
+      return copy?.lease === `${agent} ${lease}`;
     });
     const events: Proposal[] = [];
     for (const [lane, indexes] of held) {
@@ -88,8 +88,9 @@ export const receiptCommands: Commands<RouterState> = {
     return { events, reply: { nacked: good, stale } };
   },
 
-  extend: (state, command) => {
+  extend: (state, command, { now }) => {
     const { held, good, stale } = sortOut(state, command);
+    assertRepeatLeft(state, command.caller.id, now);
     const events = [...held.keys()].map((lane): Proposal => ({
       type: 'message.extended',
       ...copyOf(lane, (lane.tried[0] as Tried).mail),
@@ -102,5 +103,5 @@ export const receiptCommands: Commands<RouterState> = {
 export function ackRecalls(state: RouterState, command: CommandOf<'ack'>): string[] {
   const unheld = locate(state, command).filter(({ index }) => index < 0);
   const keys = joined(unheld, ({ receipt: { ref } }) => [ref, copyKey(ref, command.caller.id)]);
-  return keys.map((key) => state.fates.keyOf(key));
+  return keys.map((key) => state.statuses.keyOf(key));
 }

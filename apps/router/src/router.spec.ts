@@ -1,50 +1,23 @@
 import { DraftEntry, Fifo } from '#event-store';
-import { type Bench, call, checkHistories, elapse, registered, scenarios } from '#event-store/testing/index';
-import { deliver } from './delivering';
-import { disconnect } from './releasing';
+import { call, checkHistories, elapse, registered } from '#event-store/testing/index';
+import { deliver } from './delivery';
 import { router } from './router';
-
-const settings = { maxAttempts: 3, ackTimeoutMs: 10_000, messageTtlMs: 600_000 };
-const scenario = scenarios([router], { settings });
-const cast = [...['ann', 'bob', 'cy'].map((id) => registered(id)), registered('ops', { role: 'human' })];
-const given = (...history) => scenario(cast, ...history);
-
-const accepted = (ref, from = 'ann', more = {}): any => ({
-  type: 'message.accepted',
-  ...{ ref, kind: 'message', from, id: `id-${ref}`, recipients: ['bob'], bytes: 10, auth: 'token' },
-  body: { text: `{"type":"message","id":"id-${ref}","from":"${from}","body":"${ref}"}` },
-  ...more,
-});
-
-/** Every lease is called `L`, or as the poll says, so that a test can write receipts. */
-const poll =
-  ({ agent = 'bob', lease = 'L', living = [] as string[], othersWait = false, ...input } = {} as any) =>
-  (bench: Bench) =>
-    bench.decide(router, (state, context) =>
-      deliver(
-        state,
-        bench.caller(agent),
-        { max: 100, wait: 0, instance: 'one', poller: 'p', ...input },
-        { lives: (instance) => living.includes(instance), anyWaits: () => othersWait },
-        { ...context, randomHex: () => lease },
-      ),
-    );
-const receiptsOf = ({ reply }) => reply.handouts.map(({ receipt }) => receipt);
-const ack = (...receipts) => call('bob', 'ack', { receipts });
-const nack = (receipt, more = {}) => call('bob', 'nack', { receipts: [receipt], ...more });
-const hangUp = (charged) => (bench: Bench) =>
-  bench.decide(router, (state, context) => ({
-    events: disconnect(state, 'bob', 'one', charged, context),
-    reply: undefined,
-  }));
-const copy = (ref, from = 'ann') => ({ ref, from, agent: 'bob' });
-const released = (ref, cause, charged, delay_ms, from?) => ({
-  type: 'message.released',
-  ...copy(ref, from),
-  ...{ cause, charged, delay_ms },
-});
-const failOnce = [poll(), nack('ann.a.L', { delay_ms: 0 })];
-const deadLettered = [accepted('a'), ...failOnce, ...failOnce, ...failOnce];
+import {
+  accepted,
+  ack,
+  cast,
+  copy,
+  deadLettered,
+  failOnce,
+  given,
+  hangUp,
+  nack,
+  poll,
+  receiptsOf,
+  released,
+  scenario,
+  settings,
+} from './testing/mail';
 
 describe('delivery', () => {
   it('leases mail in order of acceptance', () =>
@@ -232,8 +205,8 @@ describe('dead letters', () => {
     const { reply } = given(...deadLettered, accepted('b'), accepted('c', 'cy'), replay).when(poll()) as any;
     expect(reply.handouts.map(({ receipt, attempt }) => `${receipt} ${attempt}`)).toEqual([
       'ann.b.L 1',
-      'ann.a.L 1',
       'cy.c.L 1',
+      'ann.a.L 1',
     ]);
   });
 
@@ -316,13 +289,21 @@ it('loses nothing and keeps order in random histories, which replay alike', () =
         if (event.type === 'message.released') for (const each of lane.slice(index)) each.holder = undefined;
         if (/acked|expired|dead_lettered/.test(event.type)) lane.splice(index, 1);
       }
-      const actual = [...bench.state(router).lanes.entries()].map(([key, { tried, untried }]) => [
-        key,
-        [
-          ...tried.map(({ mail }) => mail),
-          ...Array.from({ length: Fifo.size(untried) }, (_, i) => Fifo.at(untried, i)),
-        ].map(({ ref }) => ref),
-      ]);
+      const actual = [...bench.state(router).lanes.entries()].map(
+        ([
+          key,
+          {
+            tried,
+            queues: [untried = Fifo.empty],
+          },
+        ]) => [
+          key,
+          [
+            ...tried.map(({ mail }) => mail),
+            ...Array.from({ length: Fifo.size(untried) }, (_, i) => Fifo.at(untried, i)),
+          ].map(({ ref }) => ref),
+        ],
+      );
       const modelled = [...lanes]
         .filter(([, lane]) => lane.length > 0)
         .map(([key, lane]) => [key, lane.map(({ ref }) => ref)]);

@@ -1,21 +1,22 @@
-import type { Command, CommandOf, HangUp, Poll } from '#domain';
+import { type Command, type CommandOf, evolveBy, type HangUp, identityEvolutions, type Poll } from '#domain';
 import type { ServiceSpec } from '#service';
-import { deadLetterCommands, deadLetterQueries } from './dead-letters';
+import { deadLetterCommands, deadLetterOverflow, deadLetterQueries } from './dead-letters';
 import { Dispatcher } from './dispatcher';
+import { mailEvolutions } from './evolutions';
 import { ackRecalls, receiptCommands } from './receipts';
-import { ackTimeouts, expiries } from './releasing';
-import { createState, evolve, type RouterState } from './state';
+import { ackTimeouts, removals } from './release';
+import { createState, type RouterState } from './state';
 import { statusQueries } from './status';
 
 /** Inboxes, leases, retries and dead letters. */
 export const router: ServiceSpec<RouterState> = {
   decider: {
     service: 'router',
-    version: 1,
+    version: 2,
     reads: ['policy', 'contracts'],
     createState,
-    evolve,
-    timers: [ackTimeouts, expiries],
+    evolve: evolveBy<RouterState>(identityEvolutions, mailEvolutions),
+    timers: [ackTimeouts, removals, deadLetterOverflow],
   },
   commands: { ...receiptCommands, ...deadLetterCommands },
   recalls: (state, command) =>

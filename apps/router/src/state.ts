@@ -1,28 +1,8 @@
-import {
-  type Copy,
-  type Entry,
-  type Evolutions,
-  evolveBy,
-  identitiesTable,
-  identityEvolutions,
-  type MailingEvent,
-  type WithIdentities,
-} from '#domain';
-import { Fifo, type Shelf, type Store, type Table } from '#event-store';
+import { type Copy, identitiesTable, type WithIdentities } from '#domain';
+import type { Shelf, Store, Table } from '#event-store';
 import type { MailStatus } from '#protocol';
-import {
-  emptyLane,
-  enqueue,
-  indexOfRef,
-  type Lane,
-  laneKey,
-  lease,
-  type Mail,
-  release,
-  remove,
-  type Tried,
-  waitingCount,
-} from './lane';
+import { hasWaiting, type Lane, laneKey } from './lane';
+import { isDelegation, type Mail } from './mail';
 
 export interface DeadLetter {
   mail: Mail;
@@ -33,111 +13,77 @@ export interface DeadLetter {
 }
 
 /** Where a message is in the log and, once it has left its lane for good, how it ended. */
-export type Fate = [position: number, status?: MailStatus, ackedUnder?: string];
+export interface DeliveryStatus {
+  position: number;
+  status?: MailStatus;
+  /** It was never handled, and no one has discarded it. */
+  replayable?: true;
+  /** The recipient and the lease that it ended under, by which a repeated ack is recognised. */
+  lease?: string;
+}
+
+/** What routing needs to know of an open task. */
+export interface RoutedTask {
+  agent: string;
+  from: string;
+  /** The delegation that stands for its current turn. Unset while the bus holds the task back. */
+  ref?: string;
+  /** The instance that holds that delegation, or that acked it. */
+  holder?: string;
+  /** The holder claimed it from a pool, so mail about the task is for that instance. */
+  claimed?: true;
+}
 
 export interface RouterState extends WithIdentities {
-  lanes: Table<Lane, 'waiting' | 'holding'>;
-  deadLetters: Table<DeadLetter, 'ref'>;
+  lanes: Table<Lane, 'waiting' | 'holder'>;
+  /** By task id. */
+  tasks: Table<RoutedTask>;
+  deadLetters: Table<DeadLetter, 'ref' | 'agent'>;
+  /** By agent: its budget for redeliveries and extensions. See `repeat-limit.ts`. */
+  repeats: Table<number>;
   /** By ref. Each copy of a message with several recipients has its own too, by `copyKey`. */
-  fates: Shelf<Fate>;
+  statuses: Shelf<DeliveryStatus>;
 }
 
 export const copyKey = (ref: string, agent: string): string => `${ref} ${agent}`;
+
+const holderKey = (agent: string, instance: string | undefined): string => `${agent} ${instance}`;
 
 export function createState(store: Store): RouterState {
   return {
     identities: identitiesTable(store),
     lanes: store.table('lanes', {
-      waiting: (lane: Lane) => (waitingCount(lane) > 0 ? lane.agent : undefined),
-      holding: (lane: Lane) => (lane.held > 0 ? lane.agent : undefined),
+      waiting: (lane: Lane) => (hasWaiting(lane) ? lane.agent : undefined),
+      holder: (lane: Lane) => (lane.held > 0 ? holderKey(lane.agent, lane.holder) : undefined),
     }),
-    deadLetters: store.table('deadLetters', { ref: ({ mail }: DeadLetter) => mail.ref }),
-    fates: store.shelf('m'),
+    tasks: store.table('tasks'),
+    deadLetters: store.table('deadLetters', {
+      ref: ({ mail }: DeadLetter) => mail.ref,
+      agent: ({ agent }: DeadLetter) => agent,
+    }),
+    repeats: store.table('repeats'),
+    statuses: store.shelf('m'),
   };
 }
 
-export const heldBy = ({ lanes }: RouterState, agent: string, instance: string): Lane[] =>
-  [...lanes.where('holding', agent)].filter(({ holder }) => holder === instance);
+export const heldBy = ({ lanes }: RouterState, agent: string, instance: string): Lane[] => [
+  ...lanes.where('holder', holderKey(agent, instance)),
+];
 
-function change(
-  { lanes }: RouterState,
-  { agent, from }: Pick<Copy, 'agent' | 'from'>,
-  to: (lane: Lane) => Lane,
-): void {
-  const key = laneKey(agent, from);
-  const lane = to(lanes.get(key) ?? emptyLane(agent, from));
-  if (lane.held + waitingCount(lane) > 0) lanes.set(key, lane);
-  else lanes.delete(key);
+export function holdsAnything({ lanes }: RouterState, agent: string, instance: string): boolean {
+  const [first] = lanes.keysWhere('holder', holderKey(agent, instance));
+  return first !== undefined;
 }
 
-function queue(state: RouterState, event: MailingEvent, { position, at }: Entry): void {
-  const { ref, bytes, task_id, instance, recipients } = event;
-  const mail: Mail = {
-    ref,
-    position,
-    at,
-    bytes,
-    task_id,
-    instance,
-    shared: recipients.length > 1 || undefined,
-  };
-  const from = ('behind' in event && event.behind) || event.from;
-  state.fates.put(ref, [position]);
-  for (const agent of recipients) change(state, { agent, from }, (lane) => enqueue(lane, mail));
+/** The lane that a copy is in: its own if it was claimed, and else its sender's. */
+export const laneOf = ({ lanes }: RouterState, { agent, from, ref }: Copy): Lane | undefined =>
+  lanes.get(laneKey(agent, from, ref)) ?? lanes.get(laneKey(agent, from));
+
+export const taskOf = ({ tasks }: RouterState, { task_id }: { task_id?: string }): RoutedTask | undefined =>
+  task_id === undefined ? undefined : tasks.get(task_id);
+
+/** A delegation or an instruction is outdated once its task has closed, and a delegation also by a later turn. */
+export function isOutdated(state: RouterState, mail: Mail): boolean {
+  if (isDelegation(mail)) return taskOf(state, mail)?.ref !== mail.ref;
+  return mail.instruction === true && !taskOf(state, mail);
 }
-
-/** Takes a copy out of its lane. */
-function take(state: RouterState, copy: Copy, at: number): Tried | undefined {
-  let taken: Tried | undefined;
-  change(state, copy, (lane) => {
-    const index = indexOfRef(lane, copy.ref);
-    const mail = Fifo.at(lane.untried, 0);
-    taken = lane.tried[index] ?? (mail?.ref === copy.ref ? { mail, failures: 0 } : undefined);
-    return taken ? remove(lane, index, at) : lane;
-  });
-  return taken;
-}
-
-function seal(
-  state: RouterState,
-  agent: string,
-  ended: Pick<Tried, 'mail' | 'lease'> | undefined,
-  status: MailStatus,
-): void {
-  if (!ended) return;
-  const { mail, lease: name } = ended;
-  const key = mail.shared ? copyKey(mail.ref, agent) : mail.ref;
-  state.fates.put(key, name ? [mail.position, status, `${agent} ${name}`] : [mail.position, status]);
-}
-
-function exhume({ deadLetters }: RouterState, { ref, agent }: Copy): DeadLetter | undefined {
-  const letter = deadLetters.get(copyKey(ref, agent));
-  deadLetters.delete(copyKey(ref, agent));
-  return letter;
-}
-
-const mailEvolutions: Evolutions<RouterState> = {
-  'message.accepted': queue,
-  'message.issued': queue,
-  'message.delivered': (state, event, { at }) =>
-    change(state, event, (lane) => lease(lane, event.lease, event.instance, event.socket, at)),
-  'message.extended': (state, event, { at }) => change(state, event, (lane) => ({ ...lane, clock: at })),
-  'message.released': (state, event, { at }) =>
-    change(state, event, (lane) =>
-      release(lane, indexOfRef(lane, event.ref), event.charged, at + event.delay_ms),
-    ),
-  'message.acked': (state, event, { at }) => seal(state, event.agent, take(state, event, at), 'acked'),
-  'message.expired': (state, event, { at }) => seal(state, event.agent, take(state, event, at), 'expired'),
-  'message.dead_lettered': (state, event, { at }) => {
-    const { ref, agent, from, attempts } = event;
-    const mail = take(state, event, at)?.mail;
-    if (mail) state.deadLetters.set(copyKey(ref, agent), { mail, agent, from, attempts, at });
-  },
-  'message.replayed': (state, event, { at }) => {
-    const letter = exhume(state, event);
-    if (letter) change(state, event, (lane) => enqueue(lane, { ...letter.mail, at }));
-  },
-  'message.discarded': (state, event) => seal(state, event.agent, exhume(state, event), 'dead_lettered'),
-};
-
-export const evolve = evolveBy<RouterState>(identityEvolutions, mailEvolutions);

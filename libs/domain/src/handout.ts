@@ -2,8 +2,11 @@ import type { Input } from '#protocol';
 
 /** What the gateway and the router say to each other to deliver mail. */
 
-/** One request for mail. A WebSocket keeps one outstanding, which also shows that it lives. */
-export interface Poll extends Pick<Input<'receive'>, 'max' | 'wait' | 'instance'> {
+/**
+ * One request for mail. A WebSocket keeps one outstanding, which also shows that it lives. A socket's `max_tasks`
+ * includes the tasks that it holds already.
+ */
+export interface Poll extends Pick<Input<'receive'>, 'max' | 'max_tasks' | 'wait' | 'instance'> {
   /** Names the poll, so that `hangUp` can end it. A socket's polls share one name. */
   poller: string;
   socket?: {

@@ -72,6 +72,10 @@ export function relay(
   };
 }
 
+/** The sender in whose order a message is queued. */
+export const queuedBehind = (event: MailingEvent): string =>
+  ('behind' in event && event.behind) || event.from;
+
 /** The JSON in an entry's body. */
 export const bodyOf = <Fields>(entry: Entry): Fields =>
   parseJson(entry.body?.text.trimStart() ?? '{}') as Fields;

@@ -6,11 +6,14 @@ import type { Leader } from './leader';
 /** So that a crowd of rows due at once leaves room for commands. */
 const FIRINGS_PER_TICK = 500;
 const RETRY_MS = 1000;
+/** A longer step between two ticks means that the clock was set, or that the machine slept. */
+const CLOCK_JUMP_MS = 60_000;
 
 /** Fires one timer for as long as a leader leads. */
 export class Alarms<State, E extends Event, Config> {
   private readonly agenda = new Agenda(Date.now());
   private readonly changed = new Set<string>();
+  private tickedAt = Date.now();
 
   constructor(
     private readonly timer: Timer<State, E, Config>,
@@ -20,10 +23,20 @@ export class Alarms<State, E extends Event, Config> {
     for (const [key] of table.entries()) this.agenda.set(key, this.dueAt(key));
     table.watch((key) => this.changed.add(key), leader.signal);
     leader.onApplied(() => this.reschedule());
-    const ticking = setInterval(() => {
-      for (const key of this.agenda.take(Date.now(), FIRINGS_PER_TICK)) this.fire(key);
-    }, TICK_MS);
+    const ticking = setInterval(() => this.tick(), TICK_MS);
     leader.signal.addEventListener('abort', () => clearInterval(ticking));
+  }
+
+  /** A jump of the clock ends the term, so that the next one treats it as an outage, which counts against no one. */
+  private tick(): void {
+    const now = Date.now();
+    const step_ms = now - this.tickedAt;
+    this.tickedAt = now;
+    if (Math.abs(step_ms) > CLOCK_JUMP_MS) {
+      this.leader.logger.warn({ step_ms }, 'the clock jumped');
+      return this.leader.end();
+    }
+    for (const key of this.agenda.take(now, FIRINGS_PER_TICK)) this.fire(key);
   }
 
   private dueAt(key: string, state = this.leader.state): number | undefined {

@@ -39,6 +39,8 @@ export const next = z.string().nullable().describe('Pass as `after` for the next
 export const URGENCIES = ['low', 'medium', 'high', 'critical'] as const;
 export const urgency = z.enum(URGENCIES);
 export type Urgency = z.infer<typeof urgency>;
+/** Where an urgency or a task's priority sorts: 0 is first. */
+export const rankOf = (level: Urgency = 'medium'): number => URGENCIES.length - 1 - URGENCIES.indexOf(level);
 
 export const assurance = z.enum(['unverified', 'self_reported', 'verified']);
 export type Assurance = z.infer<typeof assurance>;

@@ -27,6 +27,8 @@ export interface SubscribeFrame {
   receive?: boolean;
   /** Unacked messages past which each sender gets only one delivered at a time. Default: 256. */
   window?: number;
+  /** How many tasks it may hold at once, as one of a pool. Default: tasks come in order with all other mail. */
+  max_tasks?: number;
   proof?: boolean;
   /** Deliveries come as `{"type":"messages"}` frames of many. Default: one frame each. */
   batch?: boolean;
@@ -46,7 +48,8 @@ export interface Call {
 /** Without a `request_id`, a `listen`, `ack`, `nack` or `extend` is answered only if it fails. */
 export type ClientFrame =
   | SubscribeFrame
-  | { type: 'listen' }
+  /** Starts delivery, and with `max_tasks` changes that. */
+  | { type: 'listen'; max_tasks?: number }
   | { type: 'ack' | 'nack' | 'extend'; receipts: string[]; request_id?: string | number }
   | ({ type: 'call'; request_id?: string | number } & Call)
   /** Run in order. After a transient refusal the rest are refused too, so that a retry keeps the order. */

@@ -13,6 +13,7 @@ import {
   time,
   traceparent,
   urgency,
+  type Urgency,
 } from './fields';
 
 /** The top level of a message takes declared fields only; the objects inside it carry the user's own too. */
@@ -149,6 +150,7 @@ export interface Stamps {
   parent_task_id?: string;
   scope?: Scope;
   deadline?: string;
+  priority?: Urgency;
   /** On a delegation that names none: its parent's. */
   repository?: string;
   /** On a completing response. */

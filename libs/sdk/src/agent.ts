@@ -204,13 +204,14 @@ export class Agent {
     return this.retrier.run(() => this.callOnce(operation, params, key));
   }
 
-  /** Takes tasks, `concurrency` at a time (default: 1). */
+  /** Takes tasks, `concurrency` at a time (default: 1). All instances of this identity share one queue. */
   onTask(handler: TaskHandler, { concurrency = 1 }: { concurrency?: number } = {}): this {
     if (this.inbox.worker) throw new TypeError(`Agent ${quote(this.id)} has a task handler already.`);
     if (!(concurrency >= 1)) throw new RangeError(`The concurrency must be 1 or more, not ${concurrency}.`);
     this.inbox.worker = new Worker(handler, concurrency, {
       host: this.requester,
       leases: this.leases,
+      claim: (maxTasks) => this.connection.listen(maxTasks),
       onAbort: (turn, reason) => this.expectations.abandon(reason, turn),
       onError: this.onError,
     });

@@ -36,6 +36,7 @@ export class Connection {
   private socket?: WebSocket;
   private subscribed = false;
   private listening = false;
+  private maxTasks = 0;
   private ended?: RemitError;
   private failures = 0;
   private silentMs = 0;
@@ -83,10 +84,13 @@ export class Connection {
     });
   }
 
-  listen(): void {
-    if (this.listening) return;
+  /** Asks for mail, and for as many as `maxTasks` tasks at once. */
+  listen(maxTasks = this.maxTasks): void {
+    if (this.listening && maxTasks === this.maxTasks) return;
     this.listening = true;
-    if (this.socket?.readyState === WebSocket.OPEN) this.socket.send('{"type":"listen"}');
+    this.maxTasks = maxTasks;
+    if (this.socket?.readyState === WebSocket.OPEN)
+      this.socket.send(JSON.stringify({ type: 'listen', max_tasks: maxTasks }));
   }
 
   /** Only a new socket can stop listening. */
@@ -123,12 +127,15 @@ export class Connection {
   }
 
   private subscribe(socket: WebSocket): void {
-    this.request({ type: 'subscribe', ...this.subscription, receive: this.listening }).catch(
-      (error: RemitError) => {
-        if (error.code === 'UNAVAILABLE') socket.terminate();
-        else this.refuse(error);
-      },
-    );
+    this.request({
+      type: 'subscribe',
+      ...this.subscription,
+      receive: this.listening,
+      max_tasks: this.maxTasks,
+    }).catch((error: RemitError) => {
+      if (error.code === 'UNAVAILABLE') socket.terminate();
+      else this.refuse(error);
+    });
   }
 
   private read(frame: ServerFrame): void {

@@ -1,7 +1,9 @@
 import type { Delivered, Notice } from '#protocol';
+import { LIMITS } from '#protocol/limits';
 import type { Expectations } from './expectations';
 import type { Lanes } from './lanes';
 import type { Lease, Leases } from './leases';
+import { Recent } from './recent';
 import type { Worker } from './worker';
 
 /** Mail that is given back stays away for long enough that a socket which is closing does not get it again. */
@@ -27,6 +29,8 @@ export class Inbox {
   private unwanted: Lease[] = [];
   private unwantedMs = 0;
   private offerAfterMs = FIRST_OFFER_MS;
+  /** The refs that have been offered once. */
+  private readonly offered = new Recent(2 * LIMITS.receipts);
 
   constructor(
     private readonly leases: Leases,
@@ -52,11 +56,18 @@ export class Inbox {
     if (this.unwanted.length === 0 || this.leases.terms.autoAck) return;
     if (!this.wantsMail()) {
       void this.leases.nack(this.unwanted, GIVE_BACK).then(() => this.wantsMail() || this.stopListening());
-    } else if ((this.unwantedMs += elapsedMs) >= this.offerAfterMs) {
+    } else if ((this.unwantedMs += elapsedMs) >= this.offerAfterMs || this.holdsUpOthers()) {
       this.unwantedMs = 0;
       this.offerAfterMs = Math.min(MAX_OFFER_MS, this.offerAfterMs * 2);
       this.offer();
     }
+  }
+
+  /** Until a message has been given back once, its sender's later tasks go to no other instance. */
+  private holdsUpOthers(): boolean {
+    return this.unwanted.some(
+      ({ message: { delivery } }) => delivery.shared && !this.offered.has(delivery.ref),
+    );
   }
 
   private wantsMail(): boolean {
@@ -81,9 +92,14 @@ export class Inbox {
   private offer(): void {
     const unwanted = new Set(this.unwanted);
     const inHand = new Set(
-      this.leases.all().flatMap((lease) => (unwanted.has(lease) ? [] : lease.message.from)),
+      this.leases
+        .all()
+        .flatMap((lease) =>
+          unwanted.has(lease) || lease.message.type === 'task_delegation' ? [] : lease.message.from,
+        ),
     );
     const free = this.unwanted.filter(({ message }) => !inHand.has(message.from));
+    for (const { message } of free) this.offered.add(message.delivery.ref);
     void this.leases.nack(free, { unhandled: true, delay_ms: 0 });
   }
 }

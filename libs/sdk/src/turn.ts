@@ -70,7 +70,7 @@ export class Turn implements TaskContext {
     return (this.record ??= new Contract(this));
   }
 
-  private get hasVerifier(): boolean {
+  get hasVerifier(): boolean {
     const { verifier, plan_task_id } = this.delegation.task;
     return verifier !== undefined || plan_task_id !== undefined;
   }

@@ -1,8 +1,9 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { MessageOf, Notice } from '#protocol';
 import { type ErrorCode, quote, RemitError } from '#protocol/errors';
+import { LIMITS } from '#protocol/limits';
 import type { Lease, Leases } from './leases';
-import { Recent } from './recent';
+import { Prefetch } from './prefetch';
 import { Turn, type TurnHost } from './turn';
 import type { Delegation, TaskHandler } from './types';
 
@@ -10,7 +11,6 @@ import type { Delegation, TaskHandler } from './types';
 const FIRST_BEAT_MS = 500;
 /** A heartbeat also learns of a cancel that went to another instance. */
 const MAX_BEAT_MS = 5000;
-const REMEMBERED_CANCELS = 4096;
 
 /** Refusals that say nothing against the response itself, so the task is tried again and not failed. */
 const NO_VERDICT: ErrorCode[] = [
@@ -31,6 +31,8 @@ const turns = new AsyncLocalStorage<Turn>();
 export interface WorkerParts {
   host: TurnHost;
   leases: Leases;
+  /** Tells the bus how many tasks this instance may hold at once. */
+  claim(maxTasks: number): void;
   /** Ends whatever the turn is waiting for. */
   onAbort(turn: Turn, reason: RemitError): void;
   onError(error: unknown): void;
@@ -41,7 +43,7 @@ export class Worker {
   /** Both by task id. */
   private readonly waiting = new Map<string, Turn>();
   private readonly started = new Map<string, Turn>();
-  private readonly cancelled = new Recent(REMEMBERED_CANCELS);
+  private readonly prefetch = new Prefetch();
   private busySlots = 0;
   private unfinished = 0;
   private scheduled = false;
@@ -51,7 +53,9 @@ export class Worker {
     private readonly handler: TaskHandler,
     private readonly concurrency: number,
     private readonly parts: WorkerParts,
-  ) {}
+  ) {
+    this.stateCapacity();
+  }
 
   /** The turn whose handler is calling. */
   get current(): Turn | undefined {
@@ -87,13 +91,12 @@ export class Worker {
     });
   }
 
-  /** A cancel can overtake its delegation, so it is remembered. */
   cancel(taskId: string, reason: string | undefined): void {
-    this.cancelled.add(taskId);
     this.withdraw(taskId, 'TASK_CLOSED', `was cancelled${reason ? `: ${reason}` : ''}`);
   }
 
   tick(elapsedMs: number, idleMs: number): void {
+    this.returnPrefetched();
     for (const turn of this.started.values()) {
       const dueMs = turn.beatAtMs + Math.min(turn.beatAtMs ? MAX_BEAT_MS : FIRST_BEAT_MS, idleMs / 4);
       if ((turn.ageMs += elapsedMs) <= Math.max(dueMs, elapsedMs) || turn.aborted) continue;
@@ -106,6 +109,7 @@ export class Worker {
   stop(): Promise<void> {
     return new Promise((resolve) => {
       this.onStopped = resolve;
+      this.stateCapacity();
       if (this.unfinished === 0) resolve();
     });
   }
@@ -113,6 +117,24 @@ export class Worker {
   abortAll(reason: RemitError): void {
     this.onStopped ??= () => undefined;
     for (const turn of this.started.values()) this.abort(turn, reason);
+  }
+
+  private stateCapacity(): void {
+    const wanted = this.concurrency + this.prefetch.tasksFor(this.concurrency);
+    this.parts.claim(this.onStopped ? 0 : Math.min(Math.ceil(wanted), LIMITS.receipts));
+  }
+
+  /** Tasks that were claimed ahead and are stuck behind a slow one go back, for another instance to take. */
+  private returnPrefetched(): void {
+    const [oldest] = this.waiting.values();
+    if (!oldest || this.parts.leases.terms.autoAck || !this.prefetch.isStalled()) return;
+    const claimed = [...this.waiting.values()].filter(
+      ({ lease, delegation }) => lease.message === delegation,
+    );
+    for (const { taskId } of claimed) this.waiting.delete(taskId);
+    this.stateCapacity();
+    const leases = claimed.map(({ lease }) => lease).filter(({ state }) => state === 'waiting');
+    if (leases.length > 0) void this.parts.leases.nack(leases, { unhandled: true });
   }
 
   private withdraw(taskId: string, code: ErrorCode, what: string): void {
@@ -162,11 +184,12 @@ export class Worker {
     this.busySlots++;
     this.unfinished++;
     // It may be closed already: cancelled, or answered by an instance that died before it could ack.
-    if (!turn.isFirstRun || this.cancelled.has(taskId)) await this.heartbeat(turn);
+    if (!turn.isFirstRun) await this.heartbeat(turn);
     if (!turn.isFirstRun && (await turn.isWithVerifier().catch(() => false))) {
       this.abandon(turn, new RemitError('LEASE_LOST', `Task ${quote(taskId)} is with its verifier.`));
     }
 
+    const startedAtMs = performance.now();
     let outcome: { result: unknown } | { error: unknown };
     try {
       outcome = { result: await (turn.aborted ?? turns.run(turn, this.handler, delegation.task, turn)) };
@@ -175,6 +198,8 @@ export class Worker {
     }
     const answered = turn.aborted ? undefined : this.answer(turn, outcome);
     this.busySlots--;
+    this.prefetch.record(performance.now() - startedAtMs);
+    this.stateCapacity();
     this.fillSlots();
     await answered;
     if (this.started.get(taskId) === turn) this.started.delete(taskId);
@@ -194,5 +219,7 @@ export class Worker {
       return resultRefused ? this.answer(turn, { error }) : leases.nack([turn.lease]);
     }
     leases.ack(turn.lease);
+    // The task stays open while it is judged, so only the ack frees its slot.
+    if (turn.hasVerifier) void leases.flush();
   }
 }

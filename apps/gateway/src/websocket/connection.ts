@@ -7,7 +7,15 @@ import type { Api } from '../api';
 import type { Mailbox } from '../mailbox';
 import { callerOf, type Session, type Sessions } from '../sessions';
 import { Feed } from './feed';
-import { answerFrame, type Frame, type Order, readFrame, readOrder, readSubscription } from './frames';
+import {
+  answerFrame,
+  type Frame,
+  type Order,
+  readCapacity,
+  readFrame,
+  readOrder,
+  readSubscription,
+} from './frames';
 
 export interface Backstage {
   api: Api;
@@ -144,11 +152,13 @@ export class Connection {
     this.close(CLOSE_CODE_OF[code] ?? CLOSE_CODES.badFrame, reason);
   }
 
-  private listen(): void {
+  private listen(maxTasks?: number): void {
     const { socket, session, subscription, backstage } = this;
-    if (this.feed || !session || !subscription || socket.readyState !== socket.OPEN) return;
+    if (this.feed) return this.feed.setCapacity(this.caller as Caller, maxTasks);
+    if (!session || !subscription || socket.readyState !== socket.OPEN) return;
     this.feed = new Feed(socket, backstage.mailbox, backstage.logger, {
       ...subscription,
+      max_tasks: maxTasks ?? subscription.max_tasks,
       instance: session.instance as string,
     });
     this.feed
@@ -164,7 +174,7 @@ export class Connection {
     let order: Order;
     try {
       frame = readFrame(data);
-      if (frame.fields.type === 'listen') return void this.listen();
+      if (frame.fields.type === 'listen') return void this.listen(readCapacity(frame));
       order = readOrder(frame);
     } catch (cause) {
       return answerFrame(frame?.id, { error: await this.backstage.api.refuse(session, '', cause) });

@@ -32,17 +32,18 @@ export class Feed {
     // After a failed poll the socket may lack something that it holds, and must get that before any later mail.
     let current = false;
     while (!this.stopped) {
+      const polling = await caller();
+      if (this.stopped) return;
       const stalled: boolean = current && socket.bufferedAmount > MAX_BUFFERED_BYTES;
       const poll: Poll = {
         instance,
         poller,
         max: stalled ? 0 : MESSAGES_PER_POLL,
+        max_tasks: this.subscription.max_tasks,
         // Spread out, so that sockets that connected together do not poll together.
         wait: stalled ? STALLED_POLL_SECONDS : SOCKET_POLL_SECONDS * (0.75 + Math.random() / 4),
         socket: { since, window, current },
       };
-      const polling = await caller();
-      if (this.stopped) return;
       try {
         this.push(await this.mailbox.poll(polling, poll, proof));
         current = true;
@@ -53,6 +54,13 @@ export class Feed {
         await pause(RETRY_MS * (1 + Math.random()));
       }
     }
+  }
+
+  /** Ends the poll that is waiting, so that the next one states the new capacity. */
+  setCapacity(caller: Caller, maxTasks: number | undefined): void {
+    if (maxTasks === undefined || maxTasks === this.subscription.max_tasks) return;
+    this.subscription.max_tasks = maxTasks;
+    void this.hangUp(caller);
   }
 
   stop(): void {

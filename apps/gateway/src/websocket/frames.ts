@@ -21,6 +21,8 @@ export type RequestId = string | number;
 
 const request_id = z.union([z.string().max(LIMITS.idLength), z.number()]).optional();
 
+const max_tasks = z.int().min(0).max(LIMITS.receipts).optional();
+
 const subscribe = z.strictObject({
   type: z.literal('subscribe'),
   agent_id: z.string(),
@@ -28,10 +30,13 @@ const subscribe = z.strictObject({
   instance: label.optional(),
   receive: z.boolean().optional(),
   window: count.max(4096).optional(),
+  max_tasks,
   proof: z.boolean().optional(),
   batch: z.boolean().optional(),
   request_id,
 }) satisfies z.ZodType<SubscribeFrame>;
+
+const listen = z.strictObject({ type: z.literal('listen'), max_tasks, request_id });
 
 const call = z.strictObject({
   operation: z.string(),
@@ -88,6 +93,10 @@ export function readSubscription({ fields }: Frame): SubscribeFrame {
     'The first frame must be {"type":"subscribe","agent_id":…,"token":…}.',
   );
 }
+
+/** The capacity that a `listen` frame states, if any. */
+export const readCapacity = ({ fields }: Frame): number | undefined =>
+  check(listen, fields, 'INVALID_REQUEST').max_tasks;
 
 function textOf(input: object): string {
   try {

@@ -63,6 +63,7 @@ export const accountEvolutions: Evolutions<PolicyState> = {
   'task.heartbeat': (state, { agent }, { at }) => changeInbox(state, agent, 0, 0, at),
   'contract.written': (state, { agent }, { at }) => changeInbox(state, agent, 0, 0, at),
   'message.expired': (state, { agent }) => changeInbox(state, agent, -1),
+  'message.withdrawn': (state, { agent }) => changeInbox(state, agent, -1),
   'message.dead_lettered': (state, { agent }) => changeInbox(state, agent, -1),
   'message.replayed': (state, { agent }) => changeInbox(state, agent, 1),
 };

@@ -61,15 +61,38 @@ export interface Copy {
   task_id?: string;
 }
 
+/** What the router needs to queue a copy again that has left its memory. */
+export interface ArchivedMail {
+  position: number;
+  bytes: number;
+  priority?: number;
+  instruction?: true;
+  instance?: string;
+  shared?: true;
+}
+
 /** The router's facts. */
 export type DeliveryEvent =
-  | ({ type: 'message.delivered'; instance: string; lease: string; attempt: number; socket?: true } & Copy)
+  /** `claimed`: it has a lease of its own, which holds up none of its sender's other mail. */
+  | ({
+      type: 'message.delivered';
+      instance: string;
+      lease: string;
+      attempt: number;
+      socket?: true;
+      claimed?: true;
+    } & Copy)
   | ({ type: 'message.acked'; instance: string } & Copy)
   | ({ type: 'message.extended' } & Copy)
-  /** This copy and the sender's later ones are to be delivered again. `charged`: it cost this one an attempt. */
+  /** This copy and the later ones under its lease are to be delivered again. `charged`: it cost this one an attempt. */
   | ({ type: 'message.released'; cause: ReleaseCause; charged: boolean; delay_ms: number } & Copy)
   | ({ type: 'message.dead_lettered'; cause: ReleaseCause; attempts: number } & Copy)
   | ({ type: 'message.expired' } & Copy)
-  | ({ type: 'message.replayed' | 'message.discarded'; by: string } & Copy);
+  /** A delegation or an instruction is not delivered, because its task has closed or begun another turn. */
+  | ({ type: 'message.withdrawn' } & Copy)
+  /** A dead letter left the list to make room. It can still be replayed. */
+  | ({ type: 'message.archived' } & Copy)
+  | ({ type: 'message.replayed'; by: string; archive?: ArchivedMail } & Copy)
+  | ({ type: 'message.discarded'; by: string } & Copy);
 
 export type ReleaseCause = 'timeout' | 'nack' | 'disconnect';

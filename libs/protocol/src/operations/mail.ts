@@ -28,7 +28,7 @@ export const pastMessage = asSent.extend({
 }) as unknown as z.ZodType<PastMessage>;
 export type PastMessage = Stamped & { ref: string; accepted_at: string };
 
-const mailStatus = z.enum(['queued', 'delivered', 'acked', 'dead_lettered', 'expired']);
+const mailStatus = z.enum(['queued', 'delivered', 'acked', 'dead_lettered', 'expired', 'withdrawn']);
 export type MailStatus = z.infer<typeof mailStatus>;
 
 const receipts = z.strictObject({ receipts: z.array(z.string().max(300)).max(LIMITS.receipts) });
@@ -66,6 +66,14 @@ export const mailOperations = {
     service: 'router',
     input: z.strictObject({
       max: count.max(LIMITS.receipts).default(100),
+      max_tasks: z
+        .int()
+        .min(0)
+        .max(LIMITS.receipts)
+        .optional()
+        .describe(
+          'How many more tasks this instance can start now. With it, instances share tasks as a pool.',
+        ),
       wait: z.number().min(0).max(LIMITS.waitSeconds).default(0).describe('Seconds to wait for the first.'),
       instance: label.default('default').describe('Which running copy of the agent this is.'),
       proof: z.union([z.boolean(), z.literal([0, 1])]).default(false),
@@ -137,7 +145,7 @@ export const mailOperations = {
     }),
   },
   replayDeadLetter: {
-    summary: "Queue a dead letter again, behind its sender's other mail.",
+    summary: "Queue a dead letter or an expired message again, behind its sender's other mail.",
     method: 'POST',
     path: '/api/v1/a2a/dead-letters/:ref/replay',
     service: 'router',

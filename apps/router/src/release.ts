@@ -1,0 +1,134 @@
+import {
+  type Context,
+  type MailingEvent,
+  notify,
+  type Proposal,
+  type ReleaseCause,
+  type Timer,
+} from '#domain';
+import { BUS } from '#protocol';
+import { hasWaiting, headOf, type Lane } from './lane';
+import { copyOf, type Mail, type Tried } from './mail';
+import { readersOf } from './queue-reader';
+import { heldBy, isOutdated, type RouterState } from './state';
+
+const FIRST_BACK_OFF_MS = 1000;
+const MAX_BACK_OFF_MS = 60_000;
+const REMOVALS_PER_FIRING = 1000;
+/** After an outage or a jump of the clock, recipients get this long to take their mail before any expires. */
+const EXPIRY_GRACE_MS = 60 * 60_000;
+
+const ackTimeoutMs = (state: RouterState, agent: string, { config }: Pick<Context, 'config'>): number =>
+  state.identities.get(agent)?.ack_timeout_ms ?? config.ackTimeoutMs;
+
+/** Tells a message's sender what became of it. The bus tells itself nothing. */
+function tellSender(context: Context, lane: Lane, mail: Mail, event: string, facts?: object): Proposal[] {
+  const { from, id } = context.entry(mail.position).event as MailingEvent;
+  const about = { ref: mail.ref, message_id: id, to: lane.agent, task_id: mail.task_id, ...facts };
+  return from === BUS ? [] : [notify(context, from, event, about)];
+}
+
+export interface ReleaseRequest {
+  cause: ReleaseCause;
+  charged: boolean;
+  /** Default: a back-off that doubles with each failure. */
+  delayMs?: number;
+}
+
+/** Gives back a held message and the later ones in its lane. Its last attempt makes it a dead letter. */
+export function giveBack(
+  state: RouterState,
+  lane: Lane,
+  index: number,
+  { cause, charged: requested, delayMs }: ReleaseRequest,
+  context: Context,
+): Proposal[] {
+  const { mail, failures } = lane.tried[index] as Tried;
+  const copy = copyOf(lane, mail);
+  if (isOutdated(state, mail))
+    return [{ type: 'message.released', ...copy, cause, charged: false, delay_ms: 0 }];
+
+  // Free redeliveries could go on until they had used up the storage that is kept for ending work.
+  const charged = requested || context.storageFull;
+  const attempts = failures + 1;
+  const last = charged && attempts >= context.config.maxAttempts;
+  const firstMs = Math.min(FIRST_BACK_OFF_MS, ackTimeoutMs(state, lane.agent, context) / 4);
+  const delay_ms = last ? 0 : (delayMs ?? Math.ceil(Math.min(firstMs * 2 ** failures, MAX_BACK_OFF_MS)));
+  const released: Proposal = { type: 'message.released', ...copy, cause, charged, delay_ms };
+  if (!last) return [released];
+  return [
+    released,
+    { type: 'message.dead_lettered', ...copy, cause, attempts },
+    ...tellSender(context, lane, mail, 'message.dead_lettered', { attempts }),
+  ];
+}
+
+/** A socket has gone. Only the oldest message that it held pays for that. */
+export function disconnect(
+  state: RouterState,
+  agent: string,
+  instance: string,
+  charged: boolean,
+  context: Context,
+): Proposal[] {
+  const oldest = (lane: Lane): number => (lane.tried[0] as Tried).mail.position;
+  const lanes = heldBy(state, agent, instance).sort((a, b) => oldest(a) - oldest(b));
+  const suspect = lanes.find((lane) => !isOutdated(state, (lane.tried[0] as Tried).mail));
+  return lanes.flatMap((lane) =>
+    giveBack(
+      state,
+      lane,
+      0,
+      { cause: 'disconnect', charged: charged && lane === suspect, delayMs: 0 },
+      context,
+    ),
+  );
+}
+
+export const ackTimeouts: Timer<RouterState, Lane> = {
+  table: (state) => state.lanes,
+  dueAt: (lane, state, context) =>
+    lane.held === 0
+      ? undefined
+      : Math.max(lane.clock, context.leadingSince) + ackTimeoutMs(state, lane.agent, context),
+  fire: (lane, state, context) => giveBack(state, lane, 0, { cause: 'timeout', charged: true }, context),
+};
+
+function removalTime(
+  state: RouterState,
+  mail: Mail,
+  { config: { messageTtlMs }, leadingSince }: Pick<Context, 'config' | 'leadingSince'>,
+): number {
+  if (isOutdated(state, mail)) return 0;
+  return Math.max(mail.at + messageTtlMs, leadingSince + Math.min(messageTtlMs, EXPIRY_GRACE_MS));
+}
+
+/** Takes out waiting mail that is outdated or too old. */
+export const removals: Timer<RouterState, Lane> = {
+  table: (state) => state.lanes,
+  dueAt: (lane, state, context) => {
+    if (!hasWaiting(lane)) return undefined;
+    const heads =
+      lane.tried.length > lane.held
+        ? readersOf(lane).map(({ head }) => (head as Tried).mail)
+        : lane.queues.map(headOf);
+    return Math.min(...heads.map((mail) => removalTime(state, mail, context)));
+  },
+  fire: (lane, state, context) => {
+    const events: Proposal[] = [];
+    for (const queue of readersOf(lane)) {
+      for (; queue.head && events.length < REMOVALS_PER_FIRING; queue.advance()) {
+        const { mail } = queue.head;
+        if (removalTime(state, mail, context) > context.now) break;
+        const copy = copyOf(lane, mail);
+        if (isOutdated(state, mail)) events.push({ type: 'message.withdrawn', ...copy });
+        else
+          events.push(
+            { type: 'message.expired', ...copy },
+            ...tellSender(context, lane, mail, 'message.expired'),
+          );
+      }
+    }
+    return events;
+  },
+};

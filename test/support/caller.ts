@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Credentials } from '#launcher';
 import { createSigner } from '#protocol';
+import { checkHttpAnswer } from './answers';
 import { persist } from './persist';
 
 export interface Answer {
@@ -77,7 +78,9 @@ export class Caller {
     for (const [name, value] of Object.entries(extraHeaders)) headers.set(name, value);
 
     const ask = () => fetch(url + path, { method, headers, body: payload }).then(read);
-    return this.retries ? persist(ask, ({ body }) => body?.error) : ask();
+    const answer = await (this.retries ? persist(ask, ({ body }) => body?.error) : ask());
+    checkHttpAnswer(method, path, answer);
+    return answer;
   }
 }
 

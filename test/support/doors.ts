@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { connect, type ConnectionOptions, headers, type NatsConnection } from 'nats';
 import { WebSocket } from 'ws';
 import { eventually } from '#launcher';
+import { checkOutcome } from './answers';
 import type { Caller } from './caller';
 import { persist } from './persist';
 
@@ -46,13 +47,13 @@ export class Socket {
     this.ws.send(typeof frame === 'string' ? frame : JSON.stringify(frame));
   }
 
-  ask(frame: object) {
+  async ask(frame: { type?: string; operation?: string; [field: string]: unknown }) {
     const ask = () => {
       const request_id = randomUUID();
       this.send({ ...frame, request_id });
       return eventually(() => this.frames.find((each) => each.request_id === request_id) ?? false);
     };
-    return persist(ask, ({ error }) => error);
+    return checkOutcome(frame.operation ?? frame.type ?? '', await persist(ask, ({ error }) => error));
   }
 
   /** The first so many delivered messages. */
@@ -89,7 +90,7 @@ export class NatsClient {
     const options = { ...PATIENCE, headers: signedWith(signature) };
     const ask = async () =>
       (await this.nats.request(`remit.api.${this.id}.${operation}`, textOf(body), options)).json<any>();
-    return persist(ask, ({ error }) => error);
+    return checkOutcome(operation, await persist(ask, ({ error }) => error));
   }
 
   /** Resolves with the PubAck. */

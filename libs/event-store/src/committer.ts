@@ -5,7 +5,8 @@ import { pause } from './async';
 import { type Batch, encodeBatch } from './batch';
 import { type DraftEntry, ENTRIES_PER_BATCH, type Event } from './entry';
 import { isWrongSequence } from './lease';
-import { type EventLog, jetStreamCode } from './log';
+import { jetStreamCode } from './jetstream';
+import type { EventLog } from './log';
 import type { Logger } from './report';
 import { STORAGE_SHARES } from './storage-shares';
 

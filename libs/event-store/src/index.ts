@@ -7,6 +7,7 @@ export * from './entry';
 export * from './fifo';
 export * from './formats/key-digest';
 export * from './host';
+export * from './jetstream';
 export * from './leader';
 export * from './lists';
 export * from './log';

@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import type { KV } from 'nats';
 import { pause } from './async';
-import { type EventLog, jetStreamCode } from './log';
+import { jetStreamCode } from './jetstream';
+import type { EventLog } from './log';
 import type { Logger } from './report';
 
 export const isWrongSequence = (error: unknown): boolean =>

@@ -1,19 +1,11 @@
-import { randomUUID } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import {
-  DiscardPolicy,
-  type JetStreamAccountStats,
-  type JetStreamClient,
-  type JetStreamManager,
-  type Msg,
-  type NatsConnection,
-  type NatsError,
-} from 'nats';
+import type { JetStreamAccountStats, NatsConnection } from 'nats';
 import { unavailable } from '#protocol/errors';
-import { type ServiceName, STREAMS, SUBJECTS } from '#protocol/names';
-import { coalesce, hedge, repeat } from './async';
+import { type ServiceName, STREAMS } from '#protocol/names';
+import { coalesce, repeat } from './async';
 import { Batch } from './batch';
 import { ENTRIES_PER_BATCH, type Entry, sequenceOf } from './entry';
+import { EventStream } from './event-stream';
 import { speaksForQuorum } from './quorum';
 import type { Logger } from './report';
 
@@ -26,25 +18,18 @@ export interface LogOptions {
   onFatal(error: unknown): void;
 }
 
-export const REQUEST_TIMEOUT_MS = 2000;
-/** NATS drops, without a word, the requests that meet a stopped node or a change of leader. */
-const ASK_AGAIN_MS = [250, 500, 750];
 const NATS_ELECTION_MS = 9000;
 const WATCH_MS = 1000;
 const CACHE_BYTES = 8 * 1024 * 1024;
 const READ_AHEAD = 32;
-
-export const jetStreamCode = (error: unknown): number | undefined => (error as NatsError).api_error?.err_code;
-export const STREAM_NOT_FOUND = 10059;
-export const MESSAGE_NOT_FOUND = 10037;
-
-const serviceOf = (subject: string): string => subject.slice(subject.lastIndexOf('.') + 1);
 
 /**
  * The stream EVENTS, as one process sees it. NATS republishes each stored message, and that is the tail;
  * a gap is filled by reading the stream. So there is no consumer to lose, and a slow reader buffers nothing.
  */
 export class EventLog {
+  /** Tells this log from any other, and from a restored copy of itself. Derived data is kept under it. */
+  readonly id: string;
   /** How far this process has followed. */
   sequence: number;
   /** The newest message that it has heard of. */
@@ -67,46 +52,28 @@ export class EventLog {
   });
 
   private constructor(
-    nats: NatsConnection,
-    private readonly js: JetStreamClient,
-    private readonly manager: JetStreamManager,
+    readonly stream: EventStream,
     private readonly options: LogOptions,
-    /** Tells this log from any other, and from a restored copy of itself. Derived data is kept under it. */
-    readonly id: string,
-    sequence: number,
   ) {
-    this.sequence = this.end = sequence;
-    const tail = nats.subscribe(SUBJECTS.tail, { callback: (error, message) => error ?? this.hear(message) });
-    this.stopping.signal.addEventListener('abort', () => tail.unsubscribe());
+    this.id = stream.id;
+    this.sequence = this.end = stream.sequenceAtOpen;
+    stream.tail(
+      () => this.sequence,
+      (batch) => this.offer(batch),
+      this.stopping.signal,
+    );
     // A lost last message leaves no gap to see.
     void repeat(WATCH_MS, this.stopping.signal, () => this.tryCatchUp(), this.reportUnreachable);
-    const measure = async (): Promise<void> => this.measure(await manager.getAccountInfo());
+    const measure = async (): Promise<void> => this.measure(await stream.manager.getAccountInfo());
     void repeat(WATCH_MS, this.stopping.signal, measure, (err) =>
       options.logger.warn({ err }, 'the storage cannot be measured'),
     );
   }
 
   static async open(nats: NatsConnection, options: LogOptions): Promise<EventLog> {
-    const manager = await nats.jetstreamManager({ timeout: REQUEST_TIMEOUT_MS });
-    const info = await manager.streams.info(STREAMS.events).catch((error: unknown) => {
-      if (jetStreamCode(error) !== STREAM_NOT_FOUND) throw error;
-      return manager.streams.add({
-        name: STREAMS.events,
-        subjects: [SUBJECTS.events('>')],
-        republish: { src: SUBJECTS.events('>'), dest: SUBJECTS.tail },
-        num_replicas: options.replicas,
-        discard: DiscardPolicy.New,
-        deny_delete: true,
-        deny_purge: true,
-        allow_direct: true,
-        metadata: { remit_log_id: randomUUID() },
-      });
-    });
-    const id = info.config.metadata?.remit_log_id;
-    if (!id) throw new Error(`The stream ${STREAMS.events} was not made by Remit.`);
-    const js = nats.jetstream({ timeout: REQUEST_TIMEOUT_MS });
-    const account = await manager.getAccountInfo();
-    const log = new EventLog(nats, js, manager, options, id, info.state.last_seq);
+    const stream = await EventStream.open(nats, options.replicas);
+    const account = await stream.manager.getAccountInfo();
+    const log = new EventLog(stream, options);
     log.measure(account);
     return log;
   }
@@ -122,12 +89,8 @@ export class EventLog {
 
   /** Stores `bytes` only if the service's last message is still `expected`. */
   async append(service: ServiceName, bytes: Buffer, expected: number, timeoutMs: number): Promise<void> {
-    const ack = await this.js.publish(SUBJECTS.events(service), bytes, {
-      expect: { lastSubjectSequence: expected },
-      timeout: timeoutMs,
-    });
-    if (ack.seq === 0) throw new Error('NATS acknowledged the append without storing it');
-    if (ack.seq > this.sequence) this.offer(new Batch(ack.seq, service, bytes));
+    const sequence = await this.stream.append(service, bytes, expected, timeoutMs);
+    if (sequence > this.sequence) this.offer(new Batch(sequence, service, bytes));
   }
 
   /** Hands `apply` every batch after `sequence`, in order, and resolves once it is at the tail. */
@@ -155,9 +118,7 @@ export class EventLog {
   /** Resolves once this process has applied all that was stored before the call. */
   readonly catchUp = coalesce(async () => {
     try {
-      const { state, config, cluster } = await hedge(ASK_AGAIN_MS, () =>
-        this.manager.streams.info(STREAMS.events),
-      );
+      const { state, config, cluster } = await this.stream.info();
       if (config.metadata?.remit_log_id !== this.id)
         throw this.stop(new Error(`The stream ${STREAMS.events} was replaced.`));
       if (!speaksForQuorum(cluster, config.num_replicas)) throw new Error('The answer may be stale.');
@@ -177,20 +138,6 @@ export class EventLog {
 
   private readonly reportUnreachable = (err: unknown): void =>
     this.options.logger.warn({ err }, 'cannot reach the log');
-
-  /** The newest message of a service's, which names the term that leads it. There is none before its first term. */
-  async lastOf(service: ServiceName): Promise<Batch | undefined> {
-    const query = { last_by_subj: SUBJECTS.events(service) };
-    try {
-      const { seq, data } = await hedge(ASK_AGAIN_MS, () =>
-        this.manager.streams.getMessage(STREAMS.events, query),
-      );
-      return new Batch(seq, service, data);
-    } catch (error) {
-      if (jetStreamCode(error) === MESSAGE_NOT_FOUND) return undefined;
-      throw error;
-    }
-  }
 
   async *read(from: number, to: number): AsyncGenerator<Batch> {
     for (let first = from; first <= to; first += READ_AHEAD) {
@@ -216,22 +163,11 @@ export class EventLog {
 
   private async download(seq: number): Promise<Batch> {
     try {
-      // Any replica answers a direct get, and one that lags does not have the message yet.
-      const message = await hedge(ASK_AGAIN_MS, () =>
-        (this.manager as DirectManager).direct
-          .getMessage(STREAMS.events, { seq })
-          .catch(() => this.manager.streams.getMessage(STREAMS.events, { seq })),
-      );
-      return new Batch(seq, serviceOf(message.subject), message.data);
+      return await this.stream.download(seq);
     } catch (error) {
       this.reportUnreachable(error);
       throw unavailable(`Message ${seq} of the log cannot be read (${(error as Error).message}).`);
     }
-  }
-
-  private hear(message: Msg): void {
-    const sequence = Number(message.headers?.get('Nats-Sequence'));
-    if (sequence > this.sequence) this.offer(new Batch(sequence, serviceOf(message.subject), message.data));
   }
 
   private offer(batch: Batch): void {
@@ -272,8 +208,6 @@ export class EventLog {
     this.bytes = storage / this.options.replicas;
   }
 }
-
-type DirectManager = JetStreamManager & { direct: Pick<JetStreamManager['streams'], 'getMessage'> };
 
 function pick(batch: Batch, position: number): Entry {
   const entry = batch.entry(position % ENTRIES_PER_BATCH);

@@ -102,7 +102,7 @@ export class ServiceClient {
   private lookUpLeader(): void {
     if (this.lookingUp) return;
     this.lookingUp = true;
-    void this.runtime.log
+    void this.runtime.log.stream
       .lastOf(this.service)
       .then((batch) => batch && this.observe(batch))
       // The next request that waits asks again.

@@ -44,7 +44,7 @@ export function admit(
   const operation: Operation = operations[name];
   const { text, params, signature } = request;
   const code = invalidCodeOf(name);
-  if (operation.roles && !operation.roles.includes(identity.role)) {
+  if (!operation.roles.includes(identity.role)) {
     const needed = operation.roles.join(' or ');
     throw new RemitError(
       'FORBIDDEN',

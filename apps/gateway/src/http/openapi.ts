@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { ERROR_STATUS, isRead, type Operation, operations, VERSION } from '#protocol';
+import { ERROR_STATUS, isRead, type Operation, operations, VERSION, ROLES } from '#protocol';
 import { describeTransfers } from '../interop/artifacts/openapi';
 
 export type Schema = z.core.JSONSchema.JSONSchema;
@@ -57,7 +57,7 @@ function describe(operationId: string, operation: Operation): object {
   return {
     operationId,
     summary,
-    description: roles && `Roles: ${roles.join(', ')}.`,
+    description: roles === ROLES ? undefined : `Roles: ${roles.join(', ')}.`,
     tags: [/^\/api\/v1\/(?:a2a\/)?([\w-]+)/.exec(operation.path)?.[1]],
     parameters,
     requestBody: takesQuery(operation)

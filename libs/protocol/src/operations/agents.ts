@@ -74,6 +74,7 @@ export const agentOperations = {
     method: 'GET',
     path: '/api/v1/whoami',
     service: 'policy',
+    roles: ROLES,
     input: z.strictObject({}),
     output: one.extend({
       nats_url: z.string().nullable().describe('Where agents reach NATS, if the operator has said.'),
@@ -94,6 +95,7 @@ export const agentOperations = {
     method: 'GET',
     path: '/api/v1/agents',
     service: 'policy',
+    roles: ROLES,
     input: z.strictObject({
       capability: label.optional(),
       role: z.enum(ROLES).optional(),
@@ -108,6 +110,7 @@ export const agentOperations = {
     method: 'GET',
     path: '/api/v1/agents/:id',
     service: 'policy',
+    roles: ROLES,
     input: byId,
     output: agent.extend({ agent }),
   },
@@ -157,6 +160,7 @@ export const agentOperations = {
     method: 'GET',
     path: '/api/v1/agents/:id/metrics',
     service: 'policy',
+    roles: ROLES,
     input: byId,
     output: z.object({
       messages_sent: z.int(),
@@ -172,6 +176,7 @@ export const agentOperations = {
     method: 'GET',
     path: '/api/v1/agents/:id/reputation',
     service: 'policy',
+    roles: ROLES,
     input: byId.extend(paging),
     output: z.object({
       reputation,

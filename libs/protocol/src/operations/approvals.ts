@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { COMMIT } from '../envelope';
 import { agentId, count, label, next, paging, prose, time } from '../fields';
-import { ACTORS, type Operation } from './operation';
+import { ACTORS, type Operation, ROLES } from './operation';
 
 export const APPROVAL_STATUSES = [
   'pending',
@@ -75,6 +75,7 @@ export const approvalOperations = {
     method: 'GET',
     path: '/api/v1/approvals',
     service: 'contracts',
+    roles: ROLES,
     input: z.strictObject({
       status: status.optional(),
       agent: agentId.optional(),
@@ -89,6 +90,7 @@ export const approvalOperations = {
     method: 'GET',
     path: '/api/v1/approvals/:approval_id',
     service: 'contracts',
+    roles: ROLES,
     input: byId,
     output: approval,
   },

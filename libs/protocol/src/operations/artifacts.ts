@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { ARTIFACTS_PATH } from '../citations';
 import { agentId, label, time } from '../fields';
-import { ACTORS, type Operation } from './operation';
+import { ACTORS, type Operation, ROLES } from './operation';
 
 const sha256 = z.string().regex(/^[0-9a-f]{64}$/, "must be an artifact's SHA-256 in lower-case hex");
 
@@ -27,6 +27,7 @@ export const artifactOperations = {
     method: 'GET',
     path: `${ARTIFACTS_PATH}/:sha256/info`,
     service: 'policy',
+    roles: ROLES,
     input: byHash,
     output: reference.extend({
       stored_by: agentId,
@@ -62,6 +63,7 @@ export const artifactTransfers = {
     method: 'GET',
     path: `${ARTIFACTS_PATH}/:sha256`,
     service: 'policy',
+    roles: ROLES,
     input: byHash,
     output: z.unknown(),
   },

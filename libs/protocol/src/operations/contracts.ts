@@ -9,7 +9,7 @@ import {
 } from '../envelope';
 import { agentId, anyJson, assurance, count, label, next, paging, prose, scope, time } from '../fields';
 import { isJsonObject } from '../json';
-import { ACTORS, type Operation } from './operation';
+import { ACTORS, type Operation, ROLES } from './operation';
 
 const state = z.enum(AGENT_STATES);
 
@@ -148,6 +148,7 @@ export const contractOperations = {
     method: 'GET',
     path: '/api/v1/contracts',
     service: 'contracts',
+    roles: ROLES,
     input: z.strictObject({
       status: z
         .enum([...status.options, 'active'])
@@ -168,6 +169,7 @@ export const contractOperations = {
     method: 'GET',
     path: '/api/v1/contracts/:contract_id',
     service: 'contracts',
+    roles: ROLES,
     input: byId.extend({ timeline_before: z.int().min(0).optional() }),
     output: contract,
   },

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { agentId, decision, filePath, label, next, paging, prose, time, urgency } from '../fields';
-import type { Operation } from './operation';
+import { type Operation, ROLES } from './operation';
 
 const escalation = z.object({
   id: z.string(),
@@ -45,6 +45,7 @@ export const escalationOperations = {
     method: 'GET',
     path: '/api/v1/a2a/escalations',
     service: 'policy',
+    roles: ROLES,
     input: z.strictObject({
       status: z.enum(['open', 'answered', 'closed']).optional(),
       escalation_path: label.optional(),
@@ -58,6 +59,7 @@ export const escalationOperations = {
     method: 'GET',
     path: '/api/v1/a2a/escalations/:id',
     service: 'policy',
+    roles: ROLES,
     input: byId,
     output: escalation,
   },
@@ -76,6 +78,7 @@ export const escalationOperations = {
     method: 'GET',
     path: '/api/v1/a2a/conflicts',
     service: 'policy',
+    roles: ROLES,
     input: z.strictObject({ file: filePath.optional(), status: z.literal('open').optional(), ...paging }),
     output: z.object({ conflicts: z.array(conflict), next }),
   },
@@ -84,6 +87,7 @@ export const escalationOperations = {
     method: 'GET',
     path: '/api/v1/a2a/conflicts/:id',
     service: 'policy',
+    roles: ROLES,
     input: byId,
     output: conflict,
   },

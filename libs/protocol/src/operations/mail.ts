@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { agentId, count, label, next, paging, time } from '../fields';
 import { LIMITS } from '../limits';
 import { type Delivered, message, type Stamped } from '../messages';
-import { ACTORS, type Operation } from './operation';
+import { ACTORS, type Operation, ROLES } from './operation';
 
 const asSent = z.looseObject({ type: z.string(), id: label, from: z.string() });
 const stamped = asSent as unknown as z.ZodType<Stamped>;
@@ -64,6 +64,7 @@ export const mailOperations = {
     method: 'GET',
     path: '/api/v1/a2a/messages',
     service: 'router',
+    roles: ROLES,
     input: z.strictObject({
       max: count.max(LIMITS.receipts).default(100),
       max_tasks: z
@@ -85,6 +86,7 @@ export const mailOperations = {
     method: 'POST',
     path: '/api/v1/a2a/ack',
     service: 'router',
+    roles: ROLES,
     input: receipts,
     output: z.object({ acked: z.int(), stale }),
   },
@@ -93,6 +95,7 @@ export const mailOperations = {
     method: 'POST',
     path: '/api/v1/a2a/nack',
     service: 'router',
+    roles: ROLES,
     input: receipts.extend({
       delay_ms: z.int().min(0).max(3_600_000).optional().describe('Default: a back-off that grows.'),
       unhandled: z.boolean().optional().describe('They were never tried, so this costs no attempt.'),
@@ -104,6 +107,7 @@ export const mailOperations = {
     method: 'POST',
     path: '/api/v1/a2a/extend',
     service: 'router',
+    roles: ROLES,
     input: receipts,
     output: z.object({ extended: z.int(), stale }),
   },
@@ -112,6 +116,7 @@ export const mailOperations = {
     method: 'GET',
     path: '/api/v1/a2a/messages/:ref',
     service: 'router',
+    roles: ROLES,
     input: z.strictObject({ ref: label }),
     output: z.object({
       ref: z.string(),
@@ -127,6 +132,7 @@ export const mailOperations = {
     method: 'GET',
     path: '/api/v1/a2a/dead-letters',
     service: 'router',
+    roles: ROLES,
     input: z.strictObject({ agent: agentId.optional(), ...paging }),
     output: z.object({
       dead_letters: z.array(
@@ -185,6 +191,7 @@ export const mailOperations = {
     method: 'GET',
     path: '/api/v1/a2a/channels',
     service: 'policy',
+    roles: ROLES,
     input: z.strictObject(paging),
     output: z.object({ channels: z.array(z.object({ name: label, members: z.int() })), next }),
   },
@@ -193,6 +200,7 @@ export const mailOperations = {
     method: 'GET',
     path: '/api/v1/a2a/channels/:name/messages',
     service: 'policy',
+    roles: ROLES,
     input: z.strictObject({ name: label, ...paging }),
     output: z.object({ messages: z.array(pastMessage), next }),
   },

@@ -17,8 +17,8 @@ export interface Operation {
   path: string;
   /** Who decides it, or answers it. */
   service: ServiceName;
-  /** Who may call it. Default: every role. */
-  roles?: readonly Role[];
+  /** Who may call it. `ROLES` is everyone. */
+  roles: readonly Role[];
   /** Path, query and body parameters as one object. */
   input: z.ZodType;
   output: z.ZodType;

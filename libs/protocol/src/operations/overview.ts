@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { agentId, count, label, next, time } from '../fields';
 import { contractOperations } from './contracts';
-import type { Operation } from './operation';
+import { type Operation, ROLES } from './operation';
 import { taskOperations } from './tasks';
 
 export const TOPICS = [
@@ -67,7 +67,7 @@ const tree = z.object({
 export type Tree = z.infer<typeof tree>;
 const rows = count.max(500).default(12).describe('How many tasks of a tree to give.');
 
-const common = { method: 'GET', service: 'gateway' } as const;
+const common = { method: 'GET', service: 'gateway', roles: ROLES } as const;
 
 export const overviewOperations = {
   getPulse: {

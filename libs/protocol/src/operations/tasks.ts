@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { agentId, assurance, count, label, next, paging, scope, time } from '../fields';
 import { pastMessage } from './mail';
-import { ACTORS, type Operation } from './operation';
+import { ACTORS, type Operation, ROLES } from './operation';
 
 const OPEN = ['pending', 'in_progress', 'waiting'] as const;
 const CLOSED = ['completed', 'failed', 'rejected', 'cancelled'] as const;
@@ -62,6 +62,7 @@ export const taskOperations = {
     method: 'GET',
     path: '/api/v1/a2a/tasks/:id',
     service: 'policy',
+    roles: ROLES,
     input: byId,
     output: task,
   },
@@ -70,6 +71,7 @@ export const taskOperations = {
     method: 'GET',
     path: '/api/v1/a2a/tasks',
     service: 'policy',
+    roles: ROLES,
     input: z.strictObject({
       status: z.enum([...OPEN, ...CLOSED, 'open', 'closed']).optional(),
       from: agentId.optional(),
@@ -86,6 +88,7 @@ export const taskOperations = {
     method: 'GET',
     path: '/api/v1/a2a/tasks/:id/tree',
     service: 'policy',
+    roles: ROLES,
     input: byId,
     output: z.object({ tasks: z.array(summary), truncated: z.boolean() }),
   },
@@ -94,6 +97,7 @@ export const taskOperations = {
     method: 'GET',
     path: '/api/v1/a2a/tasks/:id/messages',
     service: 'policy',
+    roles: ROLES,
     input: byId.extend(paging),
     output: z.object({ messages: z.array(pastMessage), next }),
   },

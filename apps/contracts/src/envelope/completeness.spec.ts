@@ -2,11 +2,20 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { merged } from './json';
 import { checkApprovalRequest } from '../approvals/awaiting';
-import { checkClose, checkEnvelope } from './completeness';
-import { blankDraft, envelopeOf } from './draft';
+import { checkClose, checkParts, checkRequired } from './completeness';
+import { blankDraft, envelopeOf, withStatus } from './draft';
 import { Problems } from './problems';
+import { conform, ENVELOPE } from './shape';
 
-const BLANK = envelopeOf(blankDraft('a0123456789abcdef.0123456789ab'));
+const DRAFT = blankDraft('a0123456789abcdef.0123456789ab');
+const BLANK = envelopeOf(DRAFT);
+
+/** What is checked as an envelope is written, and then as it closes. */
+function checkEnvelope(given: unknown, problems: Problems) {
+  const envelope = conform(ENVELOPE, given, '', problems) ?? {};
+  checkRequired(given, problems);
+  checkParts(envelope, problems);
+}
 
 function problemsOf(check: (problems: Problems) => void) {
   const problems = new Problems();
@@ -62,10 +71,8 @@ it.each([
   ['Pick one: main, next', true],
   ['1) retry 2) stop', true],
 ])('takes %j as naming the options: %s', (next_action, named) => {
-  const envelope: any = merged(BLANK, status({ agent_state: 'NEEDS_INPUT', next_action }));
-  expect(codesOf((problems) => checkClose(envelope, false, problems))).toEqual(
-    named ? [] : ['MISSING_FIELD'],
-  );
+  const draft = withStatus(DRAFT, { agent_state: 'NEEDS_INPUT', next_action });
+  expect(codesOf((problems) => checkClose(draft, false, problems))).toEqual(named ? [] : ['MISSING_FIELD']);
 });
 
 const folder = process.env.REMIT_TEST_VECTORS;

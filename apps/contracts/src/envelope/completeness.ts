@@ -1,8 +1,9 @@
-import { type Envelope, EVIDENCE_LISTS, isJsonObject, type Verification } from '#protocol';
+import { type Envelope, isJsonObject, type Verification } from '#protocol';
+import { countsOf, type Draft } from './draft';
+import { lastRunFailed } from './evidence';
 import { hasContent, isBlank, own, valueAt } from './json';
 import type { Problems } from './problems';
-import { recordedRuns } from './runs';
-import { below, conform, ENVELOPE, type Rule } from './shape';
+import { below, ENVELOPE, type Rule } from './shape';
 
 /** What an envelope must hold as a whole. It is checked at finalize, so that fields may arrive in any order. */
 
@@ -18,6 +19,10 @@ const BACKING_OF = {
 /** The marks of a choice in prose: "a or b", "between", "options:", "a | b", "1) … 2) …", "pick: a, b". */
 const NAMES_OPTIONS =
   /\S\s+(or|vs\.?|versus|between|\/)\s+\S|\b(options?|choices?)\s*[:(]|\||\b[b2][.):]\s|:[^:,;]+[,;]/i;
+
+/** What is required and missing. */
+export const checkRequired = (envelope: unknown, problems: Problems): void =>
+  checkPresence(ENVELOPE, envelope, '', problems);
 
 function checkPresence({ fields = {} }: Rule, value: unknown, path: string, problems: Problems): void {
   for (const [key, rule] of Object.entries(fields)) {
@@ -67,12 +72,13 @@ function checkComplete({ agent_status, evidence_report }: Partial<Envelope>, pro
 }
 
 /** A pass must agree with what the record itself says of the command that it cites. */
-function checkPass({ verification, commands_run }: Envelope['evidence_report'], problems: Problems): void {
+function checkPass({ head, lists }: Draft, problems: Problems): void {
+  const verification = head.evidence_report?.verification;
   if (verification?.result !== 'pass') return;
   const { command, details } = verification;
   const contradict = (cause: string): void =>
     problems.add('VERIFICATION_CONTRADICTED', `${VERIFICATION}.result`, `is "pass", but ${cause}`);
-  if (command && recordedRuns(commands_run, command).at(-1)?.passed === false) {
+  if (command && lastRunFailed(lists.commands_run, command)) {
     contradict(
       'the last run of its command in commands_run failed: once it passes, record that run as a new entry, such as "COMMAND -> exit 0 (second run)", or close in another state',
     );
@@ -81,11 +87,9 @@ function checkPass({ verification, commands_run }: Envelope['evidence_report'], 
   }
 }
 
-/** The check of a whole envelope, which needs to know nothing else. */
-export function checkEnvelope(given: unknown, problems: Problems): void {
-  const envelope = (conform(ENVELOPE, given, '', problems) ?? {}) as Partial<Envelope>;
+/** Whether the parts of an envelope agree. Their keys and types were checked as each was written. */
+export function checkParts(envelope: Partial<Envelope>, problems: Problems): void {
   const { agent_status, evidence_report, approval_request, failure_report } = envelope;
-  checkPresence(ENVELOPE, given, '', problems);
   if (agent_status?.agent_state === 'COMPLETE') checkComplete(envelope, problems);
   if (evidence_report?.verification) checkVerification(evidence_report.verification, problems);
   if (agent_status?.agent_state === 'APPROVAL_REQUEST' && isBlank(approval_request?.exact_content)) {
@@ -106,8 +110,8 @@ export function checkEnvelope(given: unknown, problems: Problems): void {
 }
 
 /** What a finalize asks beyond that. `needsVerifier`: the contract is bound to a plan task or a verifier. */
-export function checkClose(envelope: Envelope, needsVerifier: boolean, problems: Problems): void {
-  const { agent_status, evidence_report, input_request } = envelope;
+export function checkClose(draft: Draft, needsVerifier: boolean, problems: Problems): void {
+  const { agent_status, evidence_report, input_request } = draft.head;
   const { agent_state, next_action } = agent_status;
   if (agent_state === 'IN_PROGRESS') {
     problems.add(
@@ -126,8 +130,7 @@ export function checkClose(envelope: Envelope, needsVerifier: boolean, problems:
       );
     }
   }
-  if (agent_state === 'COMPLETE' || agent_state === 'NEEDS_VERIFICATION')
-    checkPass(evidence_report, problems);
+  if (agent_state === 'COMPLETE' || agent_state === 'NEEDS_VERIFICATION') checkPass(draft, problems);
   if (agent_state !== 'COMPLETE') return;
   if (needsVerifier) {
     problems.add(
@@ -136,14 +139,14 @@ export function checkClose(envelope: Envelope, needsVerifier: boolean, problems:
       'cannot be COMPLETE, since someone else verifies this work: close as NEEDS_VERIFICATION',
     );
   }
-  if (evidence_report.verification?.result === 'pass' && !evidence_report.verification.type) {
+  if (evidence_report?.verification?.result === 'pass' && !evidence_report.verification.type) {
     problems.add(
       'EVIDENCE_REQUIRED',
       `${VERIFICATION}.type`,
       'is required, since a bare pass proves nothing: say how you checked, as command, code, semantic or self_review',
     );
   }
-  if (EVIDENCE_LISTS.every((list) => evidence_report[list].length === 0)) {
+  if (Object.values(countsOf(draft)).every((count) => count === 0)) {
     problems.add('EVIDENCE_REQUIRED', 'evidence_report', 'holds no finding: add what you read, ran or saw');
   }
 }

@@ -4,8 +4,9 @@ import { isJsonObject, stringifyJson } from '#protocol';
 /** Digests of JSON values, which tell whether a value came before without a look at the earlier ones. */
 
 const DIGEST_LENGTH = 20;
-/** How many characters of digests a leaf holds before it is split. */
-const LEAF_LENGTH = 64 * DIGEST_LENGTH;
+/** A digest, and then `+` or `-`. */
+const ENTRY_LENGTH = DIGEST_LENGTH + 1;
+const MAX_LEAF_ENTRIES = 64;
 
 function sortedText(value: unknown, depth: number): string {
   if (depth > 0 && Array.isArray(value))
@@ -19,26 +20,34 @@ function sortedText(value: unknown, depth: number): string {
 export const digestOf = (value: unknown, depth = Infinity): string =>
   createHash('sha256').update(sortedText(value, depth)).digest('hex').slice(0, DIGEST_LENGTH);
 
-/** An immutable set as plain JSON: a leaf of digests end to end, or one set for each next hex digit. */
-export type DigestSet = string | { readonly [digit: string]: DigestSet };
+/**
+ * An immutable map from digests to booleans, as plain JSON. It is a leaf of entries end to end, or one map for
+ * each next hex digit, so that a change copies only the leaves that it touches.
+ */
+export type DigestMap = string | { readonly [digit: string]: DigestMap };
+export type DigestEntry = readonly [digest: string, value: boolean];
 
-export function hasDigest(set: DigestSet, digest: string): boolean {
-  for (let depth = 0; typeof set !== 'string'; depth++) set = set[digest.charAt(depth)] ?? '';
-  return set.includes(digest);
+export function lookUp(map: DigestMap, digest: string): boolean | undefined {
+  for (let depth = 0; typeof map !== 'string'; depth++) map = map[digest.charAt(depth)] ?? '';
+  const at = map.indexOf(digest);
+  return at < 0 ? undefined : map[at + DIGEST_LENGTH] === '+';
 }
 
-/** `fresh` holds no digest twice, and none that is in the set. Only the leaves that gain one are copied. */
-export function withDigests(set: DigestSet, fresh: readonly string[], depth = 0): DigestSet {
-  if (typeof set === 'string') {
-    if (set.length + fresh.length * DIGEST_LENGTH <= LEAF_LENGTH) return [set, ...fresh].join('');
-    const held: string[] = [];
-    for (let at = 0; at < set.length; at += DIGEST_LENGTH) held.push(set.slice(at, at + DIGEST_LENGTH));
-    return withDigests({}, held.concat(fresh), depth);
+/** Of two entries with one digest, the later counts. */
+export function withEntries(map: DigestMap, entries: readonly DigestEntry[], depth = 0): DigestMap {
+  if (entries.length === 0) return map;
+  if (typeof map === 'string') {
+    const all = new Map<string, boolean>();
+    for (let at = 0; at < map.length; at += ENTRY_LENGTH)
+      all.set(map.slice(at, at + DIGEST_LENGTH), map[at + DIGEST_LENGTH] === '+');
+    for (const [digest, value] of entries) all.set(digest, value);
+    if (all.size > MAX_LEAF_ENTRIES) return withEntries({}, [...all], depth);
+    return [...all].map(([digest, value]) => digest + (value ? '+' : '-')).join('');
   }
-  const byDigit: Record<string, string[]> = {};
-  for (const digest of fresh) (byDigit[digest.charAt(depth)] ??= []).push(digest);
-  const grown = { ...set };
-  for (const [digit, digests] of Object.entries(byDigit))
-    grown[digit] = withDigests(set[digit] ?? '', digests, depth + 1);
+  const byDigit: Record<string, DigestEntry[]> = {};
+  for (const entry of entries) (byDigit[entry[0].charAt(depth)] ??= []).push(entry);
+  const grown = { ...map };
+  for (const [digit, below] of Object.entries(byDigit))
+    grown[digit] = withEntries(map[digit] ?? '', below, depth + 1);
   return grown;
 }

@@ -80,14 +80,11 @@ export const envelopeOf = (draft: Draft): Envelope =>
     byList((list) => findingsOf(draft.lists[list])),
   );
 
-/**
- * The envelope for the checks of a close, whose cost must not grow with the evidence. A list that has findings
- * holds one placeholder instead of them.
- */
+/** The envelope with its evidence lists left empty, for checks whose cost must not grow with the evidence. */
 export const outlineOf = (draft: Draft): Envelope =>
   withLists(
     draft,
-    byList((list) => (countOf(draft.lists[list]) > 0 ? ['(findings)'] : [])),
+    byList(() => []),
   );
 
 export const marked = (draft: Draft, mark: Mark): Draft =>

@@ -33,11 +33,10 @@ function spelled(rule: Rule | undefined, value: unknown): unknown {
   );
 }
 
-const recording = (how: 'record' | 'record_new', path: string[], findings: unknown[]): Edit => ({
-  how,
-  list: path[1] as EvidenceList,
-  findings: (findings as Finding[]).map(encodeFinding),
-});
+function recording(how: 'record' | 'record_new', path: string[], findings: unknown[]): Edit {
+  const list = path[1] as EvidenceList;
+  return { how, list, findings: (findings as Finding[]).map((finding) => encodeFinding(list, finding)) };
+}
 
 /** A section is never replaced whole, so that its lists and its id survive. */
 function assign(how: 'replace' | 'merge', rule: Rule | undefined, path: string[], value: unknown): Edit[] {

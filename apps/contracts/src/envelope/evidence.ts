@@ -1,10 +1,13 @@
 import { Fifo } from '#event-store/fifo';
-import { type Finding, parseJson, stringifyJson } from '#protocol';
-import { digestOf, type DigestSet, hasDigest, withDigests } from './digests';
+import { type EvidenceList, type Finding, parseJson, stringifyJson } from '#protocol';
+import { type DigestEntry, type DigestMap, digestOf, lookUp, withEntries } from './digests';
+import { commandDigest, runIn } from './runs';
 
 /** One evidence list. Its findings are kept as JSON text, since parsed they can take 25 times the memory. */
 export interface Evidence extends Fifo<string> {
-  digests: DigestSet;
+  digests: DigestMap;
+  /** By command: whether its last recorded run passed. */
+  runs: DigestMap;
   /** Of all its texts. */
   length: number;
 }
@@ -12,31 +15,40 @@ export interface Evidence extends Fifo<string> {
 export interface EncodedFinding {
   text: string;
   digest: string;
+  run?: DigestEntry;
 }
 
-export const NO_EVIDENCE: Evidence = { ...Fifo.empty, digests: '', length: 0 };
+export const NO_EVIDENCE: Evidence = { ...Fifo.empty, digests: '', runs: '', length: 0 };
 
-export const encodeFinding = (finding: Finding): EncodedFinding => ({
+export const encodeFinding = (list: EvidenceList, finding: Finding): EncodedFinding => ({
   text: stringifyJson(finding),
   digest: digestOf(finding, 1),
+  run: list === 'commands_run' ? runIn(finding) : undefined,
 });
 
 export const countOf = (evidence = NO_EVIDENCE): number => Fifo.size(evidence);
 
 export const holds = ({ digests }: Evidence, { digest }: EncodedFinding): boolean =>
-  hasDigest(digests, digest);
+  lookUp(digests, digest) === true;
+
+export const lastRunFailed = (commandsRun: Evidence | undefined, command: string): boolean =>
+  commandsRun !== undefined && lookUp(commandsRun.runs, commandDigest(command)) === false;
 
 export function withFindings(evidence: Evidence, findings: readonly EncodedFinding[]): Evidence {
   let texts: Fifo<string> = evidence;
   let { length } = evidence;
-  const fresh = new Set<string>();
+  const runs: DigestEntry[] = [];
   for (const finding of findings) {
     texts = Fifo.push(texts, finding.text);
     length += finding.text.length;
-    if (!holds(evidence, finding)) fresh.add(finding.digest);
+    if (finding.run) runs.push(finding.run);
   }
   return {
-    digests: withDigests(evidence.digests, [...fresh]),
+    digests: withEntries(
+      evidence.digests,
+      findings.map(({ digest }) => [digest, true]),
+    ),
+    runs: withEntries(evidence.runs, runs),
     length,
     chunks: texts.chunks,
     last: texts.last,

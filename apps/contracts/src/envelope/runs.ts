@@ -1,7 +1,12 @@
-import { CommandSyntaxError, type Finding, readRanEntry, type Run, splitCommand } from '#protocol';
+import { CommandSyntaxError, type Finding, readRanEntry, splitCommand } from '#protocol';
+import { type DigestEntry, digestOf } from './digests';
+
+/** A longer command is compared as it is spelt, which bounds the cost of each check. */
+const MAX_RESPELT_LENGTH = 20_000;
 
 /** The same for two spellings of one command, such as `npm  test` and `npm "test"`. */
 function canonical(command: string): string {
+  if (command.length > MAX_RESPELT_LENGTH) return command;
   try {
     if (/['"\\]/.test(command)) return splitCommand(command).join('\0');
   } catch (error) {
@@ -10,10 +15,10 @@ function canonical(command: string): string {
   return command.trim().split(/\s+/).join('\0');
 }
 
-/** The runs of a command that `commands_run` records, oldest first. */
-export function recordedRuns(commandsRun: readonly Finding[], command: string): Run[] {
-  const wanted = canonical(command);
-  return commandsRun
-    .map(readRanEntry)
-    .filter((run): run is Run => run !== undefined && canonical(run.command) === wanted);
+export const commandDigest = (command: string): string => digestOf(canonical(command));
+
+/** The command that an entry of `commands_run` records, if it records one, and whether it passed. */
+export function runIn(finding: Finding): DigestEntry | undefined {
+  const run = readRanEntry(finding);
+  return run && [commandDigest(run.command), run.passed];
 }

@@ -16,7 +16,7 @@ import {
   RemitError,
 } from '#protocol';
 import { awaitApproval, checkApprovalRequest } from '../approvals/awaiting';
-import { checkClose, checkEnvelope } from '../envelope/completeness';
+import { checkClose, checkParts, checkRequired } from '../envelope/completeness';
 import { edited, outlineOf } from '../envelope/draft';
 import { Problems } from '../envelope/problems';
 import { allowedEdits } from '../envelope/write-rules';
@@ -64,8 +64,9 @@ function examine(
   const misspelt = problems.details.some(({ code }) => code === 'PLAN_STATUS');
   const needsVerifier =
     (contract.terms.verifier ?? contract.plan_task_id ?? request.plan_task_id) !== undefined;
-  checkEnvelope(envelope, problems);
-  if (!misspelt) checkClose(envelope, needsVerifier, problems);
+  checkRequired(envelope, problems);
+  checkParts(envelope, problems);
+  if (!misspelt) checkClose(patched, needsVerifier, problems);
   checkApprovalRequest(state, contract, envelope, problems);
   problems.throwIfAny();
   if (delivers(envelope.agent_status.agent_state)) assertNoOpenChildren(state, contract);

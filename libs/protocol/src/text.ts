@@ -12,7 +12,7 @@ function characterAt(text: string, index: number): { start: number; end: number 
     return { start: index, end: index + 1 };
   let from = Math.max(0, index - CONTEXT_LENGTH);
   // Flags are pairs of letters, counted from the first in a row, so the count must not begin within the row.
-  while (from > 0 && /[\ud83c\udc00-\udfff]/.test(text[from]!)) from -= 1;
+  while (from > 0 && /[\udc00-\udfff\ud83c]/.test(text[from]!)) from -= 1;
   // Made on first need, because loading its tables slows a command's start.
   segmenter ??= new Intl.Segmenter();
   const found = segmenter.segment(text.slice(from, index + CONTEXT_LENGTH)).containing(index - from)!;

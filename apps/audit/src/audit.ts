@@ -11,7 +11,7 @@ import { type AuditState, createState, evolve } from './state';
 export const audit: ServiceSpec<AuditState> = {
   decider: { service: 'audit', version: 1, reads: SERVICES, createState, evolve, timers: [checkpointTimer] },
   queries: { ...searchQueries, ...proofQueries },
-  lead: (leader, _runtime, reading) => {
+  lead: (leader, reading) => {
     const notary = new Notary(leader, reading);
     return {
       getCheckpoint: (command: CommandOf<'getCheckpoint'>) => notary.checkpoint(command),

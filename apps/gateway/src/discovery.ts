@@ -1,9 +1,9 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { type Command, iso } from '#domain';
 import { pause } from '#event-store';
-import type { AgentView, Output } from '#protocol';
-import { Runtime } from '#service';
-import { Api } from './api';
+import type { AgentView } from '#protocol';
+import { ServiceLogger } from '#service';
+import { CommandExecutor } from './command-executor';
 import { Services } from './services';
 
 /** A list of agents does not wait for a router that is away. */
@@ -13,15 +13,15 @@ const PATIENCE_MS = 500;
 @Injectable()
 export class Discovery {
   constructor(
-    @Inject(Api) api: Api,
+    @Inject(CommandExecutor) executor: CommandExecutor,
     @Inject(Services) private readonly services: Services,
-    @Inject(Runtime) private readonly runtime: Runtime,
+    @Inject(ServiceLogger) private readonly logger: ServiceLogger,
   ) {
-    api.follow('getAgent', async (command, reply: Promise<Output<'getAgent'>>) => {
+    executor.follow('getAgent', async (command, reply) => {
       const [agent] = await this.withPresence(command, [(await reply).agent]);
       return { ...agent, agent };
     });
-    api.follow('listAgents', async (command, reply: Promise<Output<'listAgents'>>) => {
+    executor.follow('listAgents', async (command, reply) => {
       const page = await reply;
       return { ...page, agents: await this.withPresence(command, page.agents) };
     });
@@ -29,9 +29,8 @@ export class Discovery {
 
   private async withPresence({ caller }: Command, agents: AgentView[]): Promise<AgentView[]> {
     const asking = this.services
-      .get('router')
-      .ask<string[]>({ operation: 'whoWaits', caller, input: agents.map(({ id }) => id) })
-      .catch((err: unknown) => this.runtime.logger.warn({ err }, 'the router did not say who is waiting'));
+      .ask('whoWaits', { caller, input: agents.map(({ id }) => id) })
+      .catch((err: unknown) => this.logger.warn({ err }, 'the router did not say who is waiting'));
     const waiting = new Set((await Promise.race([asking, pause(PATIENCE_MS)])) ?? []);
     const last_seen = iso(Date.now());
     return agents.map((agent) => (waiting.has(agent.id) ? { ...agent, last_seen } : agent));

@@ -1,9 +1,8 @@
 import { Inject, Injectable } from '@nestjs/common';
-import type { Command, Entry } from '#domain';
-import type { Batch } from '#event-store';
+import type { Command, Entry, ServiceHost } from '#domain';
+import { type Batch, Host } from '#event-store';
 import { type ClosedStatus, extended, type Output, quote, RemitError, unavailable } from '#protocol';
-import { Service } from '#service';
-import { Api } from './api';
+import { CommandExecutor } from './command-executor';
 
 type Reply = Output<'finalizeContract'>;
 type Watcher = (status?: ClosedStatus) => void;
@@ -18,16 +17,13 @@ const COMPLETION_MS = 5000;
 export class Finalizing {
   /** By contract id. */
   private readonly watchers = new Map<string, Watcher[]>();
-  private following = false;
 
-  constructor(
-    @Inject(Api) api: Api,
-    @Inject(Service) private readonly directory: Service,
-  ) {
-    api.follow('finalizeContract', (command: Command<{ contract_id: string; result?: unknown }>, reply) =>
+  constructor(@Inject(CommandExecutor) executor: CommandExecutor, @Inject(Host) host: ServiceHost) {
+    host.onBatch((batch) => this.observe(batch));
+    executor.follow('finalizeContract', (command, reply) =>
       command.input.result === undefined ? reply : this.throughToCompletion(command, reply),
     );
-    api.follow('verifyContract', (command, reply) => this.throughToCompletion(command, reply));
+    executor.follow('verifyContract', (command, reply) => this.throughToCompletion(command, reply));
   }
 
   private async throughToCompletion(
@@ -57,8 +53,6 @@ export class Finalizing {
   }
 
   private watch(id: string, watcher: Watcher): void {
-    if (!this.following) this.directory.host?.onBatch((batch) => this.observe(batch));
-    this.following = true;
     this.watchers.set(id, [...(this.watchers.get(id) ?? []), watcher]);
   }
 

@@ -9,11 +9,12 @@ import {
   Letter,
   type Poll,
 } from '#domain';
-import { randomText } from '#event-store';
+import { EventLog, randomText } from '#event-store';
 import { type Delivery, unavailable } from '#protocol';
-import { Runtime } from '#service';
+import { ProcessControl, ServiceLogger } from '#service';
 import { Allowances } from './allowances';
-import { Api, type ApiCall } from './api';
+import type { ApiCall } from './api';
+import { CommandExecutor } from './command-executor';
 import { RawJson } from './raw-json';
 import { Services } from './services';
 
@@ -21,24 +22,27 @@ import { Services } from './services';
 @Injectable()
 export class Mailbox {
   constructor(
-    @Inject(Api) api: Api,
-    @Inject(Runtime) private readonly runtime: Runtime,
+    @Inject(CommandExecutor) executor: CommandExecutor,
+    @Inject(ServiceLogger) private readonly logger: ServiceLogger,
+    @Inject(EventLog) private readonly log: EventLog,
+    @Inject(ProcessControl) private readonly control: ProcessControl,
     @Inject(Services) private readonly services: Services,
     @Inject(Allowances) private readonly allowances: Allowances,
   ) {
-    api.handle('receive', (command, call) => this.receive(command, call));
+    executor.handle('receive', (command, call) => this.receive(command, call));
   }
 
   /** Each delivered message as JSON text. */
   async poll(caller: Caller, input: Poll, proof: boolean): Promise<string[]> {
-    const router = this.services.get('router');
-    const handouts = await router.ask<Handout[]>({ operation: 'receive', caller, input }, input.wait * 1000);
+    const handouts = await this.services.ask('receive', { caller, input }, input.wait * 1000);
     return Promise.all(handouts.map((handout) => this.render(handout, proof)));
   }
 
   /** If the router does not hear it, the poll and its leases run out by themselves. */
   async hangUp(caller: Caller, input: HangUp): Promise<void> {
-    await this.services.get('router').call([{ operation: 'hangUp', caller, input }]);
+    await this.services
+      .ask('hangUp', { caller, input })
+      .catch((err: unknown) => this.logger.warn({ err }, 'the router was not told that a poll ended'));
   }
 
   private async receive({ caller, input }: CommandOf<'receive'>, { gone }: ApiCall): Promise<RawJson> {
@@ -46,7 +50,7 @@ export class Mailbox {
     const poller = randomText(9, 'base64url');
     const hangUp = (): void => void this.hangUp(caller, { instance, poller });
     // A poll that no one waits for would lease mail that then sits out its ack timeout.
-    const signals = wait > 0 ? [this.runtime.signal, gone?.()] : [];
+    const signals = wait > 0 ? [this.control.signal, gone?.()] : [];
     const poll = async (seconds: number): Promise<string[]> => {
       if (signals.some((signal) => signal?.aborted)) throw unavailable('The connection is closing.');
       return this.poll(caller, { max, max_tasks, wait: seconds, instance, poller }, Boolean(proof));
@@ -65,8 +69,7 @@ export class Mailbox {
     }
   }
 
-  private readonly read = (position: number): Promise<Entry> =>
-    this.runtime.log.entry(position) as Promise<Entry>;
+  private readonly read = (position: number): Promise<Entry> => this.log.entry(position) as Promise<Entry>;
 
   private async render({ position, receipt, attempt, shared }: Handout, proof: boolean): Promise<string> {
     const letter = await Letter.read(position, this.read);

@@ -1,7 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { Counter, Histogram } from 'prom-client';
 import { type ErrorCode, isOperationName, type Outcome } from '#protocol';
-import { Runtime } from '#service';
+import { Metrics } from '#service';
 
 /** Counts and times the calls at every door. */
 @Injectable()
@@ -10,7 +10,7 @@ export class Meter {
   private readonly durations: Histogram;
   private readonly refusals: Counter;
 
-  constructor(@Inject(Runtime) { metrics }: Runtime) {
+  constructor(@Inject(Metrics) metrics: Metrics) {
     this.requests = metrics.counter('remit_requests_total', 'Calls answered.', ['door', 'operation', 'code']);
     const help = 'How long a call took, or a run of calls that came together. A receive includes its wait.';
     this.durations = metrics.histogram('remit_request_duration_seconds', help, ['door', 'operation']);

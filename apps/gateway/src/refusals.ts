@@ -1,8 +1,8 @@
-import { Inject, Injectable } from '@nestjs/common';
-import { type Command, iso, type RefusalEvent } from '#domain';
+import { Inject, Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
+import { iso, type RefusalEvent } from '#domain';
 import { coalesce, pause, repeat } from '#event-store';
 import { type ErrorCode, shorten } from '#protocol';
-import { type Lifecycle, Runtime } from '#service';
+import { ProcessControl, ServiceLogger } from '#service';
 import { Services } from './services';
 
 export interface Refusal {
@@ -30,7 +30,7 @@ type Counts = Record<string, number>;
 
 /** Puts each refusal on record, and a flood of them in a summary, so that it cannot fill the disk. */
 @Injectable()
-export class Refusals implements Lifecycle {
+export class Refusals implements OnModuleInit, OnApplicationShutdown {
   private unsent: RefusalEvent[] = [];
   private since = Date.now();
   private recorded = 0;
@@ -39,15 +39,17 @@ export class Refusals implements Lifecycle {
   private readonly counted = new Map<string | undefined, Counts>();
 
   constructor(
-    @Inject(Runtime) private readonly runtime: Runtime,
+    @Inject(ServiceLogger) private readonly logger: ServiceLogger,
+    @Inject(ProcessControl) private readonly control: ProcessControl,
     @Inject(Services) private readonly services: Services,
   ) {}
 
-  start(): void {
-    void repeat(PERIOD_MS, this.runtime.signal, () => this.endPeriod(), this.report);
+  onModuleInit(): void {
+    void repeat(PERIOD_MS, this.control.signal, () => this.endPeriod(), this.report);
   }
 
-  async stop(): Promise<void> {
+  /** Last, so that it holds the refusals of the calls that were still running. */
+  async onApplicationShutdown(): Promise<void> {
     await this.endPeriod().catch(this.report);
   }
 
@@ -70,7 +72,7 @@ export class Refusals implements Lifecycle {
   }
 
   private readonly report = (err: unknown): void =>
-    this.runtime.logger.warn({ err }, 'refusals are not yet on record');
+    this.logger.warn({ err }, 'refusals are not yet on record');
 
   private endPeriod(): Promise<void> {
     if (this.unsent.length < MAX_UNSENT + SUMMARIES_IN_ALL) {
@@ -88,7 +90,7 @@ export class Refusals implements Lifecycle {
   private readonly flush = coalesce(async () => {
     const input = [...this.unsent];
     if (input.length === 0) return;
-    await this.services.get('gateway').ask({ operation: 'recordRefusals', input } as Command);
+    await this.services.ask('recordRefusals', { input });
     this.unsent = this.unsent.slice(input.length);
   });
 }

@@ -1,25 +1,46 @@
 import { Inject, Injectable } from '@nestjs/common';
+import type { NatsConnection } from 'nats';
+import { firstValueFrom } from 'rxjs';
+import { type CallName, type ServiceCalls, type ServiceHost, serviceOf } from '#domain';
+import { EventLog, Host } from '#event-store';
 import { type ServiceName, SERVICES } from '#protocol';
-import { type Lifecycle, Runtime, Service, ServiceClient } from '#service';
+import { CommandClient, LocalLeaders, NATS, NATS_LOGIN, NatsConnections, ServiceLogger } from '#service';
 
-/** The gateway's line to each service. */
+/** The gateway's client of each service. */
 @Injectable()
-export class Services implements Lifecycle {
-  private readonly clients = new Map<ServiceName, ServiceClient>();
+export class Services {
+  private readonly clients = new Map<ServiceName, CommandClient>();
 
   constructor(
-    @Inject(Runtime) private readonly runtime: Runtime,
-    @Inject(Service) private readonly directory: Service,
-  ) {}
-
-  start(): void {
-    for (const name of SERVICES) this.clients.set(name, new ServiceClient(name, this.runtime));
-    this.directory.host?.onBatch((batch) => this.clients.get(batch.service as ServiceName)?.observe(batch));
+    @Inject(NATS) nats: NatsConnection,
+    @Inject(NATS_LOGIN) login: string,
+    @Inject(NatsConnections) connections: NatsConnections,
+    @Inject(LocalLeaders) localLeaders: LocalLeaders,
+    @Inject(EventLog) log: EventLog,
+    @Inject(ServiceLogger) logger: ServiceLogger,
+    @Inject(Host) host: ServiceHost,
+  ) {
+    const options = { nats, login, connections, localLeaders, log, logger };
+    for (const name of SERVICES) this.clients.set(name, new CommandClient(name, options));
+    host.onBatch((batch) => this.clients.get(batch.service as ServiceName)?.observe(batch));
   }
 
-  stop(): void {}
+  get(name: ServiceName): CommandClient {
+    return this.clients.get(name) as CommandClient;
+  }
 
-  get(name: ServiceName): ServiceClient {
-    return this.clients.get(name) as ServiceClient;
+  /** Throws the service's refusal. `waitMs` is how long it may take on purpose. */
+  ask<Name extends CallName>(
+    name: Name,
+    command: ServiceCalls[Name]['command'],
+    waitMs?: number,
+  ): Promise<ServiceCalls[Name]['reply']> {
+    return firstValueFrom(
+      this.get(serviceOf(name)).send<ServiceCalls[Name]['reply']>(name, { command, waitMs }),
+    );
+  }
+
+  close(): void {
+    for (const client of this.clients.values()) client.close();
   }
 }

@@ -1,10 +1,10 @@
 import { availableParallelism } from 'node:os';
 import { Worker } from 'node:worker_threads';
-import { Inject, Injectable } from '@nestjs/common';
+import { Inject, Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import type { Request } from '#domain';
 import { gather, joined } from '#event-store';
 import { LIMITS } from '#protocol';
-import { type Lifecycle, Runtime } from '#service';
+import { ProcessControl } from '#service';
 
 export type Claim = [text: string, signature: string, publicKey: string];
 
@@ -26,15 +26,13 @@ const WORTH_A_THREAD = 3;
 
 /** Signatures are a third of what a message costs, so a busy gateway checks them on its other cores. */
 @Injectable()
-export class Signatures implements Lifecycle {
+export class Signatures implements OnApplicationShutdown {
   private readonly threads: Thread[] = [];
   private readonly maxThreads = Math.min(MAX_THREADS, availableParallelism() - 1);
 
-  constructor(@Inject(Runtime) private readonly runtime: Runtime) {}
+  constructor(@Inject(ProcessControl) private readonly control: ProcessControl) {}
 
-  start(): void {}
-
-  async stop(): Promise<void> {
+  async onApplicationShutdown(): Promise<void> {
     await Promise.all(this.threads.map(({ worker }) => worker.terminate()));
   }
 
@@ -67,7 +65,7 @@ export class Signatures implements Lifecycle {
     if (least && (least.awaiting.length === 0 || this.threads.length === this.maxThreads)) return least;
     const thread: Thread = { worker: new Worker(require.resolve('./signature-thread')), awaiting: [] };
     thread.worker.on('message', (verdicts: boolean[]) => thread.awaiting.shift()?.(verdicts));
-    thread.worker.on('error', (error) => this.runtime.fail(error));
+    thread.worker.on('error', (error) => this.control.fail(error));
     this.threads.push(thread);
     return thread;
   }

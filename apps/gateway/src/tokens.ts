@@ -1,7 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
-import type { Command } from '#domain';
-import { generateToken, hashToken, type Output } from '#protocol';
-import { Api } from './api';
+import type { ServiceCalls } from '#domain';
+import { generateToken, hashToken, type OperationName } from '#protocol';
+import { CommandExecutor } from './command-executor';
 import { Services } from './services';
 import { Sessions } from './sessions';
 
@@ -9,25 +9,30 @@ import { Sessions } from './sessions';
 @Injectable()
 export class Tokens {
   constructor(
-    @Inject(Api) api: Api,
+    @Inject(CommandExecutor) executor: CommandExecutor,
     @Inject(Services) private readonly services: Services,
     @Inject(Sessions) private readonly sessions: Sessions,
   ) {
-    api.handle('registerAgent', (command) => this.withNewToken(command, () => true));
-    api.handle('rotateToken', (command) => this.withNewToken(command, () => true));
-    api.handle('putAgent', (command: Command<{ token_sha256?: string }>) =>
-      this.withNewToken(command, ({ change }) => change === 'created' && !command.input.token_sha256),
+    for (const name of ['registerAgent', 'rotateToken'] as const)
+      executor.handle(name, (command) => this.withNewToken(name, command, () => true));
+    executor.handle('putAgent', (command) =>
+      this.withNewToken(
+        'putAgent',
+        command,
+        ({ change }) => change === 'created' && !command.input.token_sha256,
+      ),
     );
-    api.handle('updateAgent', (command) => this.change(command));
-    api.handle('revokeAgent', (command) => this.change(command));
+    for (const name of ['updateAgent', 'revokeAgent'] as const)
+      executor.handle(name, (command) => this.change(name, command));
   }
 
-  private async withNewToken(
-    command: Command<object>,
-    used: (reply: Output<'putAgent'>) => boolean,
+  private async withNewToken<Name extends 'registerAgent' | 'rotateToken' | 'putAgent'>(
+    name: Name,
+    command: ServiceCalls[Name]['command'],
+    used: (reply: ServiceCalls[Name]['reply']) => boolean,
   ): Promise<object> {
     const token = generateToken();
-    const reply = await this.change({
+    const reply = await this.change(name, {
       ...command,
       input: { ...command.input, new_token_sha256: hashToken(token) },
     });
@@ -35,8 +40,11 @@ export class Tokens {
   }
 
   /** Answers once the connections that the change ends have been cut. */
-  private async change(command: Command): Promise<Output<'putAgent'>> {
-    const reply = await this.services.get('policy').ask<Output<'putAgent'>>(command);
+  private async change<Name extends OperationName>(
+    name: Name,
+    command: ServiceCalls[Name]['command'],
+  ): Promise<ServiceCalls[Name]['reply']> {
+    const reply = await this.services.ask(name, command);
     await this.sessions.settled();
     return reply;
   }

@@ -2,19 +2,17 @@ import { type CommandOf, evolveBy, identify, identityEvolutions } from '#domain'
 import type { Payload } from '#event-store';
 import type { ServiceSpec } from '#service';
 import { channelCommands, channelEvolutions, channelQueries } from './agents/channels';
-import { registerFirstAdmin, registryCommands, registryEvolutions } from './agents/registry';
+import { registryCommands, registryEvolutions } from './agents/registry';
 import { reputationEvolutions, reputationQueries } from './agents/reputation';
 import { agentQueries } from './agents/views';
-import { announcementEvolutions } from './humans/announcements';
 import { artifactQueries, citationEvolutions } from './artifacts/citing';
 import { artifactCommands, storageEvolutions, uploadCommands } from './artifacts/storing';
+import { announcementEvolutions } from './humans/announcements';
 import { answerCommands } from './humans/answering';
 import { conflictDeadlines, conflictEvolutions, conflictQueries } from './humans/conflicts';
 import { escalationEvolutions } from './humans/escalations';
 import { escalationQueries } from './humans/queue';
-import { runWebhook } from './humans/webhook';
 import { accountEvolutions } from './mail/accounts';
-import { DropBoxReader } from './mail/drop-box';
 import { dropBoxEvolutions } from './mail/dropped';
 import { explainToSender } from './mail/send-answer';
 import { accept, sendRecalls } from './mail/sending';
@@ -79,12 +77,5 @@ export const policy: ServiceSpec<PolicyState> = {
     ...escalationQueries,
     ...conflictQueries,
     ...artifactQueries,
-  },
-  lead: (leader, runtime, reading) => {
-    void leader.submit([
-      { decide: (state, context) => ({ events: registerFirstAdmin(state, context), reply: undefined }) },
-    ]);
-    DropBoxReader.run(leader, runtime).catch((error: unknown) => runtime.fail(error));
-    runWebhook(leader, reading);
   },
 };

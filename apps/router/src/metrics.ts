@@ -1,5 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { type Lifecycle, Runtime, Service } from '#service';
+import type { ServiceHost } from '#domain';
+import { Host } from '#event-store';
+import { Metrics } from '#service';
 import { headOf, waitingCount } from './lane';
 import type { RouterState } from './state';
 
@@ -7,16 +9,9 @@ import type { RouterState } from './state';
 const NAMED_INBOXES = 20;
 
 @Injectable()
-export class RouterMetrics implements Lifecycle {
-  constructor(
-    @Inject(Runtime) private readonly runtime: Runtime,
-    @Inject(Service) private readonly router: Service<RouterState>,
-  ) {}
-
-  start(): void {
-    const { metrics } = this.runtime;
-    const state = this.router.host?.state as RouterState;
-    const { lanes, deadLetters } = state;
+export class RouterMetrics {
+  constructor(@Inject(Metrics) metrics: Metrics, @Inject(Host) host: ServiceHost<RouterState>) {
+    const { lanes, deadLetters } = host.state;
 
     metrics.gauge(
       'remit_backlog_messages',
@@ -53,6 +48,4 @@ export class RouterMetrics implements Lifecycle {
       set(deadLetters.size),
     );
   }
-
-  stop(): void {}
 }

@@ -2,6 +2,7 @@ import type * as Store from '#event-store';
 import type { Input, OperationName, Output, Role } from '#protocol';
 import type { Settings } from '#service/settings';
 import type { BusEvent } from './events';
+import type { WithIdentities } from './identities';
 
 export { iso } from '#event-store/time';
 
@@ -14,6 +15,7 @@ export type Decision<State, Reply> = Store.Decision<State, BusEvent, Reply>;
 export type Decider<State> = Store.Decider<State, BusEvent, Settings>;
 export type Timer<State, Row> = Store.Timer<State, BusEvent, Settings, Row>;
 export type Leader<State> = Store.Leader<State, BusEvent, Settings>;
+export type ServiceHost<State = WithIdentities> = Store.Host<State, BusEvent, Settings>;
 export type Step<State, Reply = unknown> = Store.Step<State, BusEvent, Settings, Reply>;
 
 export interface Caller {

@@ -8,3 +8,4 @@ export * from './mailing';
 export * from './paging';
 export * from './quota';
 export * from './rate-window';
+export * from './service-calls';

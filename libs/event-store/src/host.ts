@@ -26,8 +26,6 @@ export interface HostOptions<State, E extends Event, Config> {
   /** How much log a start-up may have to replay. */
   snapshotBytes: number;
   logger: Logger;
-  /** Called at the start of each term, once the epoch is committed. */
-  onElected(leader: Leader<State, E, Config>): void;
 }
 
 const PROJECT_MS = 100;
@@ -45,6 +43,7 @@ export class Host<State, E extends Event, Config> {
   private candidate?: Leader<State, E, Config>;
   private readonly stopping = new AbortController();
   private readonly listeners: ((batch: Batch) => void)[] = [];
+  private readonly electionListeners: ((leader: Leader<State, E, Config>) => void)[] = [];
   private loops: Promise<void>[] = [];
   private unsavedBytes = 0;
   private lastSnapshotBytes = 0;
@@ -87,6 +86,12 @@ export class Host<State, E extends Event, Config> {
   /** Calls `listener` with each batch from now on, once the state has it. */
   onBatch(listener: (batch: Batch) => void): void {
     this.listeners.push(listener);
+  }
+
+  /** Calls `listener` in each term that this replica leads, the present one too. */
+  onElected(listener: (leader: Leader<State, E, Config>) => void): void {
+    this.electionListeners.push(listener);
+    if (this.leader?.signal.aborted === false) listener(this.leader);
   }
 
   /** Finishes what is decided, hands over the lease, and leaves a snapshot for the next start. */
@@ -154,7 +159,7 @@ export class Host<State, E extends Event, Config> {
       if (leader.signal.aborted) return;
       this.leader = leader;
       for (const timer of decider.timers) new Alarms(timer, leader);
-      this.options.onElected(leader);
+      for (const listener of this.electionListeners) listener(leader);
       logger.info({ epoch: leader.epoch }, 'leading');
       await lost;
       logger.info({ epoch: leader.epoch }, 'no longer leading');

@@ -7,4 +7,4 @@ const APPS = join(dirname(require.resolve('remit-bus/package.json')), 'dist/apps
 export const CLI = join(APPS, 'cli/src/main.js');
 
 /** The built module that exports a service's definition. */
-export const moduleOf = (service: ServiceName): string => join(APPS, service, 'src/index.js');
+export const moduleOf = (service: ServiceName): string => join(APPS, service, `src/${service}.module.js`);

@@ -10,11 +10,14 @@ import {
 } from '#domain';
 import { toRemitError } from '#event-store';
 import { isTransient, type Outcome, unavailable } from '#protocol';
-import type { Runtime } from './runtime';
 import type { Handlers, ServiceSpec } from './spec';
 
 type AnyDecide<State> = Decide<State, unknown, unknown>;
 type AnyQuery<State> = (reading: Reading<State>, command: Command) => unknown;
+
+export function readingOf<State>({ state, config, log }: Leader<State>): Reading<State> {
+  return { state, config, entry: (position) => log.entry(position) as Promise<Entry> };
+}
 
 /** Where a leader takes commands, for one term. It checks each caller's credentials once more. */
 export class Desk<State extends WithIdentities> {
@@ -26,7 +29,6 @@ export class Desk<State extends WithIdentities> {
   constructor(
     private readonly spec: ServiceSpec<State>,
     readonly leader: Leader<State>,
-    runtime: Runtime,
   ) {
     for (const [name, decide] of Object.entries(spec.commands ?? {}) as [string, AnyDecide<State>][]) {
       this.decisions.set(name, (state, command, context) => {
@@ -38,9 +40,8 @@ export class Desk<State extends WithIdentities> {
       this.decisions.set(name, decide as AnyDecide<State>);
     }
     this.queries = new Map(Object.entries(spec.queries ?? {}) as [string, AnyQuery<State>][]);
-    const entry = (position: number): Promise<Entry> => leader.log.entry(position) as Promise<Entry>;
-    this.reading = { state: leader.state, config: leader.config, entry };
-    this.handlers = spec.lead?.(leader, runtime, this.reading) ?? {};
+    this.reading = readingOf(leader);
+    this.handlers = spec.lead?.(leader, this.reading) ?? {};
   }
 
   async serve(commands: Command[]): Promise<Outcome[]> {

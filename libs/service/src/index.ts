@@ -1,10 +1,14 @@
-export { headerOf } from './connections';
+export * from './command-client';
+export { CommandServer, LocalLeaders } from './command-server';
+export { readingOf } from './desk';
 export * from './issuer';
+export * from './logger';
 export * from './metrics';
-export * from './runtime';
+export * from './nats-connections';
+export type * from './probe-server';
+export { ProcessControl } from './process-control';
 export * from './serve';
-export * from './service';
-export * from './service-client';
 export * from './service.module';
 export * from './settings';
 export type * from './spec';
+export * from './tokens';

@@ -1,17 +1,34 @@
 import 'reflect-metadata';
-import { type DynamicModule, Module } from '@nestjs/common';
+import {
+  type DynamicModule,
+  type INestApplicationContext,
+  type InjectionToken,
+  Module,
+  type Type,
+} from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
-import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
-import type { FastifyReply } from 'fastify';
 import pino from 'pino';
-import { LIMITS, shorten } from '#protocol';
-import { HealthController } from './health.controller';
+import { EventLog } from '#event-store';
+import { LOGINS, type ServiceName } from '#protocol';
+import { CommandServer, LocalLeaders } from './command-server';
+import { runUntilStopped } from './lifetime';
 import { ServiceLogger } from './logger';
 import { Metrics } from './metrics';
-import { Runtime } from './runtime';
-import { type Lifecycle, partsOf, type ServiceDefinition } from './service.module';
-import type { Settings } from './settings';
-import { CommandTransport } from './transport';
+import { NatsConnections } from './nats-connections';
+import { ProbeServer } from './probe-server';
+import { ProcessControl } from './process-control';
+import { openResources } from './resources';
+import { loadSettings, Settings, SettingsError } from './settings';
+import { NATS, NATS_LOGIN, STORES } from './tokens';
+
+export interface ServiceDefinition {
+  name: ServiceName;
+  module: Type;
+  /** Throws a SettingsError if a setting that this service needs is missing. */
+  checkSettings?: (settings: Settings) => void;
+  /** Starts the Nest application. Default: a microservice that only takes commands. */
+  start?: (root: DynamicModule, port: ProbeServer) => Promise<INestApplicationContext>;
+}
 
 export interface RunningProcess {
   url: string;
@@ -21,31 +38,25 @@ export interface RunningProcess {
 }
 
 const GATEWAY_PORT = 8080;
-/** How long a client may take to send a request, so that a slow socket cannot be held open. */
-const HEADERS_TIMEOUT_MS = 10_000;
-const REQUEST_TIMEOUT_MS = 300_000;
+export const NEST_OPTIONS = { logger: false, abortOnError: false } as const;
 
-@Module({ controllers: [HealthController] })
+/** The root of each service's application. It offers what the process shares to all the modules below. */
+@Module({})
 class ProcessModule {
-  static hosting(
-    definitions: ServiceDefinition[],
-    runtime: Runtime,
-    transport: CommandTransport,
-  ): DynamicModule {
-    return {
-      module: ProcessModule,
-      global: true,
-      imports: definitions.map(({ module }) => module),
-      providers: [
-        { provide: Runtime, useValue: runtime },
-        { provide: CommandTransport, useValue: transport },
-      ],
-      exports: [Runtime, CommandTransport],
-    };
+  static register(module: Type, values: [token: InjectionToken, value: unknown][]): DynamicModule {
+    const providers = values.map(([provide, useValue]) => ({ provide, useValue }));
+    return { module: ProcessModule, global: true, imports: [module], providers, exports: providers };
   }
 }
 
-/** Runs some services in this process. It listens at once, so that probes are answered during a replay. */
+async function startMicroservice(root: DynamicModule): Promise<INestApplicationContext> {
+  const transport = { inject: [CommandServer], useFactory: (strategy: CommandServer) => ({ strategy }) };
+  const app = await NestFactory.createMicroservice(root, { ...NEST_OPTIONS, ...transport });
+  await app.listen();
+  return app;
+}
+
+/** Runs some services in this process, each as a Nest application of its own. It resolves once it answers probes. */
 export async function serve(
   definitions: ServiceDefinition[],
   settings: Settings,
@@ -53,55 +64,70 @@ export async function serve(
 ): Promise<RunningProcess> {
   for (const { checkSettings } of definitions) checkSettings?.(settings);
   const names = definitions.map(({ name }) => name);
+  const hasGateway = names.includes('gateway');
   const metrics = new Metrics();
+  // Until the gateway can check a token, no one may see agents' names on its port.
+  if (hasGateway) metrics.mayNameAgents = () => false;
   const output = pino.destination({ dest: logFile ?? process.stdout.fd, sync: true, mode: 0o600 });
   const logger = ServiceLogger.create(settings.logLevel, metrics, output);
-  const runtime = new Runtime(settings, logger, metrics, names);
-  const transport = new CommandTransport(runtime);
-  const http = new FastifyAdapter({
-    bodyLimit: LIMITS.bodyBytes,
-    requestTimeout: REQUEST_TIMEOUT_MS,
-    http: { headersTimeout: HEADERS_TIMEOUT_MS, connectionsCheckingInterval: 1000 },
-    // An id of 200 characters, each percent-encoded.
-    routerOptions: { maxParamLength: 2400 },
-    forceCloseConnections: true,
-    frameworkErrors: ({ message }: Error, _request: unknown, reply: FastifyReply) =>
-      void reply.code(400).send({ error: { code: 'INVALID_REQUEST', message: `${shorten(message, 300)}.` } }),
-  });
-  const module = ProcessModule.hosting(definitions, runtime, transport);
-  const options = { logger: false as const, bodyParser: false, abortOnError: false };
-  const app = await NestFactory.create<NestFastifyApplication>(module, http, options);
-  app.connectMicroservice({ strategy: transport });
-  await app.startAllMicroservices();
-
+  const control = new ProcessControl(logger);
   let phase: string | undefined = 'starting';
-  runtime.readiness.push(() => phase);
-  await app.listen(settings.port ?? (names.includes('gateway') ? GATEWAY_PORT : 0), settings.host);
-  const url = await app.getUrl();
+  control.readiness.push(() => phase);
+  const port = new ProbeServer(control, metrics, logger);
+  if (!hasGateway) port.next = (_request, response) => response.writeHead(404).end();
+  const url = await port.listen(settings.port ?? (hasGateway ? GATEWAY_PORT : 0), settings.host);
 
-  // The gateway is last to start and first to stop, so that what it has taken in can still be answered.
-  const order = names.toSorted((a, b) => Number(a === 'gateway') - Number(b === 'gateway'));
-  const parts = order.flatMap((name) => app.get<Lifecycle[]>(partsOf(name)));
-  const started: Lifecycle[] = [];
+  const opened: { close(): Promise<void> }[] = [];
   const starting = (async () => {
-    await runtime.open();
-    for (const part of parts) {
-      await part.start();
-      started.unshift(part);
+    const login = LOGINS.service(names.length === 1 ? (names[0] as ServiceName) : 'all');
+    const resources = await openResources(login, settings, logger, control);
+    opened.push(resources);
+    const localLeaders = new LocalLeaders();
+    // The gateway is last to start and first to stop, so that what it has taken in can still be answered.
+    const ordered = definitions.toSorted(
+      (a, b) => Number(a.name === 'gateway') - Number(b.name === 'gateway'),
+    );
+    for (const { name, module, start = startMicroservice } of ordered) {
+      const root = ProcessModule.register(module, [
+        [Settings, settings],
+        [ServiceLogger, logger.child({ service: name })],
+        [Metrics, metrics],
+        [ProcessControl, control],
+        [NatsConnections, resources.connections],
+        [NATS, resources.nats],
+        [NATS_LOGIN, login],
+        [STORES, resources.stores],
+        [EventLog, resources.stores.log],
+        [LocalLeaders, localLeaders],
+      ]);
+      opened.push(await start(root, port));
     }
     phase = undefined;
     logger.info({ services: names, url }, 'ready');
   })();
-  starting.catch((error: unknown) => runtime.fail(error));
+  starting.catch((error: unknown) => control.fail(error));
 
   const close = async (): Promise<void> => {
-    runtime.beginStopping();
-    await starting.catch(() => undefined);
+    control.beginStopping();
+    await Promise.allSettled([starting]);
     phase = 'stopping';
-    for (const part of started) await part.stop();
-    await app.close();
-    await runtime.close();
+    for (const each of opened.toReversed()) await each.close();
+    port.server.close().closeAllConnections();
   };
   let closing: Promise<void> | undefined;
   return { url, ready: () => starting, close: () => (closing ??= close()) };
+}
+
+/** Runs a service with the environment's settings until a stop signal. A bad setting gives exit code 2. */
+export async function bootstrap(definition: ServiceDefinition): Promise<void> {
+  try {
+    await runUntilStopped(async (lifetime) => {
+      const running = await serve([definition], loadSettings(process.env));
+      lifetime.onStop(() => running.close());
+    });
+  } catch (error) {
+    if (!(error instanceof SettingsError)) throw error;
+    console.error(error.message);
+    process.exitCode = 2;
+  }
 }

@@ -1,79 +1,106 @@
-import { Controller, type DynamicModule, Inject, Module, type ModuleMetadata } from '@nestjs/common';
-import { Ctx, MessagePattern, Payload } from '@nestjs/microservices';
-import type { WithIdentities } from '#domain';
+import {
+  Controller,
+  type DynamicModule,
+  Inject,
+  Module,
+  type OnApplicationShutdown,
+  type Type,
+} from '@nestjs/common';
+import { MessagePattern } from '@nestjs/microservices';
+import { Observable } from 'rxjs';
+import type { ServiceHost, WithIdentities } from '#domain';
+import { Host, UnknownFormatError } from '#event-store';
 import type { ServiceName } from '#protocol';
-import { Runtime } from './runtime';
-import { Service } from './service';
-import type { Settings } from './settings';
+import { CommandServer } from './command-server';
+import { Desk } from './desk';
+import { ServiceLogger } from './logger';
+import { ProcessControl } from './process-control';
+import type { Stores } from './resources';
+import { Settings } from './settings';
 import type { ServiceSpec } from './spec';
-import { CommandTransport } from './transport';
+import { SPEC, STORES } from './tokens';
 import { Vitals } from './vitals';
-import type { Replies, Request } from './wire';
+import type { Answer, Request } from './wire';
 
-export interface ServiceDefinition {
-  name: ServiceName;
-  module: DynamicModule;
-  /** Throws a SettingsError if a setting that this service needs is missing. */
-  checkSettings?: (settings: Settings) => void;
+type Spec = ServiceSpec<WithIdentities>;
+
+/** Resolves once the state has caught up with the log, so nothing that injects the host sees it before. */
+function startHost(
+  { decider }: Spec,
+  settings: Settings,
+  stores: Stores,
+  logger: ServiceLogger,
+  control: ProcessControl,
+): Promise<ServiceHost> {
+  const { leaseMs, snapshotBytes } = settings;
+  return control.retryUntilReady(`the log to replay into ${decider.service}`, () =>
+    Host.start({ ...stores, decider, config: settings, leaseMs, snapshotBytes, logger }).catch(
+      (error: unknown) => {
+        if (error instanceof UnknownFormatError) control.fail(error);
+        throw error;
+      },
+    ),
+  );
 }
 
-/** A provider with work of its own. It starts once its service has caught up, and stops before it does. */
-export interface Lifecycle {
-  start(): Promise<void> | void;
-  stop(): Promise<void> | void;
-}
-
-export interface Extras
-  extends Pick<ModuleMetadata, 'controllers' | 'providers'>, Pick<ServiceDefinition, 'checkSettings'> {
-  /** Providers to start in this order, and stop in the reverse. */
-  lifecycles?: (new (...dependencies: never[]) => Lifecycle)[];
-}
-
-/** The injection token of a service's replica and its other parts with a lifecycle, in that order. */
-export const partsOf = (name: ServiceName): string => `${name} parts`;
-
-/** Makes the Nest module that hosts a decider. */
-export function defineService<State extends WithIdentities>(
-  spec: ServiceSpec<State>,
-  { controllers = [], providers = [], lifecycles = [], checkSettings }: Extras = {},
-): ServiceDefinition {
-  const name = spec.decider.service;
-
+function commandsController(service: ServiceName): Type {
   @Controller()
   class CommandsController {
-    constructor(@Inject(Service) private readonly service: Service) {}
+    private desk?: Desk<WithIdentities>;
 
-    @MessagePattern(name)
-    receive(@Payload() requests: Request[], @Ctx() replies: Replies): void {
-      this.service.receive(requests, replies);
+    constructor(
+      @Inject(SPEC) spec: Spec,
+      @Inject(Host) private readonly host: ServiceHost,
+    ) {
+      host.onElected((leader) => (this.desk = new Desk(spec, leader)));
+    }
+
+    /** Each request of a bundle is answered when it is ready, so a slow one holds up no other. */
+    @MessagePattern(service)
+    receive(requests: Request[]): Observable<Answer> {
+      return new Observable((answers) => {
+        const desk = this.desk?.leader === this.host.leader ? this.desk : undefined;
+        const serving = requests.map(async ([id, commands]) =>
+          answers.next(desk ? [id, await desk.serve(commands)] : [id]),
+        );
+        Promise.all(serving).then(
+          () => answers.complete(),
+          (error: unknown) => answers.error(error),
+        );
+      });
     }
   }
+  return CommandsController;
+}
 
-  @Module({})
-  class ServiceModule {}
+/** Runs one replica of a decider and takes its commands. Being global, it starts first and stops last. */
+@Module({})
+export class ServiceModule implements OnApplicationShutdown {
+  constructor(@Inject(Host) private readonly host: ServiceHost) {}
 
-  return {
-    name,
-    checkSettings,
-    module: {
+  static register<State extends WithIdentities>(
+    name: ServiceName,
+    specFor: (settings: Settings) => ServiceSpec<State>,
+  ): DynamicModule {
+    return {
       module: ServiceModule,
-      controllers: [CommandsController, ...controllers],
+      global: true,
+      controllers: [commandsController(name)],
       providers: [
+        { provide: SPEC, inject: [Settings], useFactory: specFor },
         {
-          provide: Service,
-          inject: [Runtime, CommandTransport],
-          useFactory: (runtime: Runtime, transport: CommandTransport) =>
-            new Service(spec, runtime, transport),
+          provide: Host,
+          inject: [SPEC, Settings, STORES, ServiceLogger, ProcessControl],
+          useFactory: startHost,
         },
-        {
-          provide: partsOf(name),
-          inject: [Service, Vitals, ...lifecycles],
-          useFactory: (...parts: Lifecycle[]) => parts,
-        },
+        CommandServer,
         Vitals,
-        ...lifecycles,
-        ...providers,
       ],
-    },
-  };
+      exports: [Host],
+    };
+  }
+
+  onApplicationShutdown(): Promise<void> {
+    return this.host.stop();
+  }
 }

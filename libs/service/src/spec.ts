@@ -1,5 +1,4 @@
 import type { Command, Commands, Decide, Decider, Leader, Queries, Reading, WithIdentities } from '#domain';
-import type { Runtime } from './runtime';
 
 /** Operations that a leader answers by its own means, such as a wait for mail. */
 export type Handlers = Record<string, (command: Command<never>) => unknown>;
@@ -14,5 +13,5 @@ export interface ServiceSpec<State extends WithIdentities> {
   recalls?(state: State, command: Command): string[] | undefined;
   queries?: Queries<State>;
   /** Starts what only the leader does. That must end when `leader.signal` aborts. */
-  lead?(leader: Leader<State>, runtime: Runtime, reading: Reading<State>): Handlers | void;
+  lead?(leader: Leader<State>, reading: Reading<State>): Handlers | void;
 }

@@ -1,24 +1,20 @@
 import { Inject, Injectable } from '@nestjs/common';
-import type { Batch } from '#event-store';
-import type { Metrics } from './metrics';
-import { Runtime } from './runtime';
-import { Service } from './service';
-import type { Lifecycle } from './service.module';
+import type { ServiceHost } from '#domain';
+import { type Batch, Host } from '#event-store';
+import { Metrics } from './metrics';
+import type { Stores } from './resources';
+import { STORES } from './tokens';
 
 /** The metrics that every service has. Only its leader counts events, so that a sum over replicas is right. */
 @Injectable()
-export class Vitals implements Lifecycle {
+export class Vitals {
   constructor(
-    @Inject(Runtime) private readonly runtime: Runtime,
-    @Inject(Service) private readonly service: Service,
-  ) {}
-
-  start(): void {
-    const { metrics, log } = this.runtime;
-    const { host, spec } = this.service;
-    if (!host) return;
-    const { service } = spec.decider;
+    @Inject(Metrics) metrics: Metrics,
+    @Inject(STORES) { log, redis }: Stores,
+    @Inject(Host) host: ServiceHost,
+  ) {
     const { replica } = host;
+    const { service } = replica.decider;
     const gauge = (name: string, help: string, value: () => number): void =>
       metrics.gauge(name, help, ['service'], (set) => set(value(), { service }));
 
@@ -38,17 +34,13 @@ export class Vitals implements Lifecycle {
     gauge('remit_projection_lag_messages', 'Messages of the log that its read model in Redis lacks.', () =>
       Math.max(0, replica.sequence - replica.projection.sequence),
     );
-    gauge('remit_redis_up', '1 if it is connected to Redis.', () =>
-      Number(this.runtime.redis.status === 'ready'),
-    );
+    gauge('remit_redis_up', '1 if it is connected to Redis.', () => Number(redis.status === 'ready'));
 
     const count = commitCounter(metrics, service);
     host.onBatch((batch) => {
       if (host.leader && batch.service === service) count(batch);
     });
   }
-
-  stop(): void {}
 }
 
 function commitCounter(metrics: Metrics, service: string): (batch: Batch) => void {

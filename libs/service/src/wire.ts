@@ -17,7 +17,6 @@ export interface RollCall {
  */
 export type Answer = [id: number, outcomes?: Outcome[]];
 
-/** Each request is answered when it is ready, so a slow one holds up none of its bundle. */
 export interface Replies {
   send(answer: Answer): void;
 }

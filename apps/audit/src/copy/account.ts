@@ -1,9 +1,9 @@
-import { Inject, Injectable } from '@nestjs/common';
+import { Inject, Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
 import type { NatsConnection } from 'nats';
-import type { Leader } from '#domain';
-import { repeat, REQUEST_TIMEOUT_MS } from '#event-store';
+import type { Leader, ServiceHost } from '#domain';
+import { Host, repeat, REQUEST_TIMEOUT_MS } from '#event-store';
 import { LOGINS } from '#protocol';
-import { type Lifecycle, Runtime, Service } from '#service';
+import { Metrics, NatsConnections, ServiceLogger, Settings } from '#service';
 import { registerGauges } from '../gauges';
 import { type AuditState, THE } from '../state';
 import { Copier } from './copier';
@@ -15,39 +15,41 @@ const INSPECT_MS = 1000;
 
 /** This replica's login to the auditors' account. While it leads, it keeps their copy of the log. */
 @Injectable()
-export class CopyAccount implements Lifecycle {
+export class CopyAccount implements OnModuleInit, OnModuleDestroy {
   private readonly stopping = new AbortController();
   private nats?: NatsConnection;
   private term?: { leader: Leader<AuditState>; copier: Copier };
   private last = { size: 0, atMs: 0 };
 
   constructor(
-    @Inject(Runtime) private readonly runtime: Runtime,
-    @Inject(Service) private readonly service: Service<AuditState>,
+    @Inject(ServiceLogger) private readonly logger: ServiceLogger,
+    @Inject(Settings) private readonly settings: Settings,
+    @Inject(Metrics) private readonly metrics: Metrics,
+    @Inject(NatsConnections) private readonly connections: NatsConnections,
+    @Inject(Host) private readonly host: ServiceHost<AuditState>,
   ) {}
 
-  async start(): Promise<void> {
-    const { runtime, service } = this;
-    const nats = (this.nats = await runtime.connect(LOGINS.auditCopy));
+  async onModuleInit(): Promise<void> {
+    const nats = (this.nats = await this.connections.connect(LOGINS.auditCopy));
     const { streams } = await nats.jetstreamManager({ timeout: REQUEST_TIMEOUT_MS, checkAPI: false });
     const open = (leader: Leader<AuditState>): AuditStream =>
-      new AuditStream(nats, streams, leader.log.id, runtime.settings.replicas, leader.logger);
-    registerGauges(runtime.metrics, service.host?.state as AuditState, () => this.term?.copier.copied);
+      new AuditStream(nats, streams, leader.log.id, this.settings.replicas, leader.logger);
+    registerGauges(this.metrics, this.host.state, () => this.term?.copier.copied);
     void repeat(
       POLL_MS,
       this.stopping.signal,
       () => this.poll(open),
-      (err) => runtime.logger.warn({ err }, 'the stream AUDIT is not being written'),
+      (err) => this.logger.warn({ err }, 'the stream AUDIT is not being written'),
     );
   }
 
-  async stop(): Promise<void> {
+  async onModuleDestroy(): Promise<void> {
     this.stopping.abort();
-    await this.runtime.disconnect(this.nats);
+    await this.connections.disconnect(this.nats);
   }
 
   private async poll(open: (leader: Leader<AuditState>) => AuditStream): Promise<void> {
-    const leader = this.service.host?.leader;
+    const leader = this.host.leader;
     if (leader !== this.term?.leader)
       this.term = leader && { leader, copier: new Copier(leader, open(leader)) };
     if (!this.term) return;

@@ -5,7 +5,7 @@ import { Servers } from '#launcher';
 import { DataFolder, isInUse, readSecrets, SECRETS_FILE } from '#launcher/data-folder';
 import { LOGINS, RemitError } from '#protocol';
 import { readCredentialsFile } from '#sdk/credentials';
-import { connectNats } from '#service/connections';
+import { connectNats } from '#service/nats-connections';
 import { loadSettings, type Settings, SettingsError } from '#service/settings';
 import { UsageError } from '../failure';
 import { ADMIN_FILE, HUMAN_FILE, WITHDRAWN_FILE } from '../hosting/identities';

@@ -9,8 +9,8 @@ import {
   type Settings,
   SettingsError,
 } from '#service';
+import { type Lifetime, runUntilStopped } from '#service/lifetime';
 import { UsageError } from '../failure';
-import { type Lifetime, runUntilStopped } from './lifetime';
 
 /** A bad setting is a bad argument, wherever it is noticed. */
 function asUsageError(error: unknown): never {

@@ -11,9 +11,9 @@ import {
   supervise,
 } from '#launcher';
 import { DataFolder } from '#launcher/data-folder';
+import { type Lifetime, runUntilStopped } from '#service/lifetime';
 import { printable } from '../terminal';
 import { handOutCredentials, withdrawCredentials } from './identities';
-import { type Lifetime, runUntilStopped } from './lifetime';
 import { rotateLogs } from './logs';
 import { host, loadServices, readSettings } from './services';
 import { welcome } from './welcome';

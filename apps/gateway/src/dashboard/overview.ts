@@ -1,10 +1,10 @@
 import { setImmediate } from 'node:timers/promises';
-import { Inject, Injectable } from '@nestjs/common';
+import { Inject, Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
 import { type CommandOf, type Entry, iso, Letter, oversees } from '#domain';
-import type { Batch } from '#event-store';
+import { type Batch, EventLog } from '#event-store';
 import { type OperationName, type Output, type Passage, unavailable } from '#protocol';
-import { type Lifecycle, Runtime } from '#service';
-import { Api } from '../api';
+import { ServiceLogger } from '#service';
+import { CommandExecutor } from '../command-executor';
 import { Changes } from './changes';
 import { gistOf } from './gist';
 import { lookBack } from './lookback';
@@ -19,7 +19,7 @@ const BATCHES_PER_TURN = 32;
 
 /** Answers what the whole bus is doing, from this replica's own reading of the log. */
 @Injectable()
-export class Overview implements Lifecycle {
+export class Overview implements OnModuleInit, OnModuleDestroy {
   private readonly traffic = new Traffic();
   private readonly changes = new Changes();
   private readonly stopping = new AbortController();
@@ -28,8 +28,9 @@ export class Overview implements Lifecycle {
   private since = 0;
 
   constructor(
-    @Inject(Runtime) private readonly runtime: Runtime,
-    @Inject(Api) private readonly api: Api,
+    @Inject(ServiceLogger) private readonly logger: ServiceLogger,
+    @Inject(EventLog) private readonly log: EventLog,
+    @Inject(CommandExecutor) private readonly executor: CommandExecutor,
   ) {
     this.answer('getPulse', ({ caller }, now) => ({
       at: iso(now),
@@ -51,11 +52,11 @@ export class Overview implements Lifecycle {
   }
 
   /** The gateway does not wait for the past to be read: only these operations do. */
-  start(): void {
+  onModuleInit(): void {
     this.follow().catch(() => undefined);
   }
 
-  stop(): void {
+  onModuleDestroy(): void {
     this.stopping.abort();
   }
 
@@ -63,9 +64,9 @@ export class Overview implements Lifecycle {
     name: Name,
     query: (command: CommandOf<Name>, now: number) => Output<Name> | Promise<Output<Name>>,
   ): void {
-    this.api.handle(name, async (command) => {
+    this.executor.handle(name, async (command) => {
       await this.follow();
-      await this.runtime.log.catchUp();
+      await this.log.catchUp();
       return query(command, Date.now());
     });
   }
@@ -74,13 +75,13 @@ export class Overview implements Lifecycle {
   private follow(): Promise<void> {
     return (this.following ??= this.readPastAndFollow().catch((err: unknown) => {
       this.following = undefined;
-      if (!this.stopping.signal.aborted) this.runtime.logger.warn({ err }, 'recent traffic cannot be read');
+      if (!this.stopping.signal.aborted) this.logger.warn({ err }, 'recent traffic cannot be read');
       throw unavailable('The log cannot be read.');
     }));
   }
 
   private async readPastAndFollow(): Promise<void> {
-    const { log } = this.runtime;
+    const { log } = this;
     const { signal } = this.stopping;
     if (this.sequence === 0) {
       const { batches, end, since } = await lookBack(log, Date.now() - HISTORY_MS, signal);
@@ -116,7 +117,7 @@ export class Overview implements Lifecycle {
 
   private async describe(sighting: Sighting, preview: boolean): Promise<Passage> {
     if (!preview || (sighting.bytes ?? Infinity) > PREVIEW_BYTES) return passageOf(sighting);
-    const letter = await Letter.read(sighting.position, (at) => this.runtime.log.entry(at) as Promise<Entry>);
+    const letter = await Letter.read(sighting.position, (at) => this.log.entry(at) as Promise<Entry>);
     return passageOf(sighting, gistOf(letter.message()));
   }
 }

@@ -1,16 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { type Caller, type CommandOf, oversees } from '#domain';
-import {
-  type Branch,
-  type ContractSummary,
-  type Input,
-  LIMITS,
-  type OperationName,
-  operations,
-  type Output,
-  type Tree,
-} from '#protocol';
-import { Api } from '../api';
+import { type Caller, oversees } from '#domain';
+import { type Branch, type ContractSummary, type Input, LIMITS, type Output, type Tree } from '#protocol';
+import { CommandExecutor } from '../command-executor';
 import { Services } from '../services';
 
 function workOf(contract: ContractSummary | undefined): Branch['work'] {
@@ -23,23 +14,23 @@ function workOf(contract: ContractSummary | undefined): Branch['work'] {
 @Injectable()
 export class Trees {
   constructor(
-    @Inject(Api) api: Api,
+    @Inject(CommandExecutor) executor: CommandExecutor,
     @Inject(Services) private readonly services: Services,
   ) {
-    api.handle('getTree', ({ caller, input }: CommandOf<'getTree'>) => this.tree(caller, input));
-    api.handle('listTrees', ({ caller, input }: CommandOf<'listTrees'>) => this.list(caller, input));
+    executor.handle('getTree', ({ caller, input }) => this.tree(caller, input));
+    executor.handle('listTrees', ({ caller, input }) => this.list(caller, input));
   }
 
   private async list(caller: Caller, { rows, ...filter }: Input<'listTrees'>): Promise<Output<'listTrees'>> {
     const roots = oversees(caller) && filter.to === undefined;
-    const { tasks, next } = await this.ask(caller, 'listTasks', { ...filter, roots });
+    const { tasks, next } = await this.services.ask('listTasks', { caller, input: { ...filter, roots } });
     const ids = new Set<string | null>(tasks.map(({ id }) => id));
     const tops = tasks.filter(({ parent_task_id }) => !ids.has(parent_task_id));
     return { trees: await Promise.all(tops.map(({ id }) => this.tree(caller, { id, rows }))), next };
   }
 
   private async tree(caller: Caller, { id, rows }: Input<'getTree'>): Promise<Tree> {
-    const { tasks, truncated } = await this.ask(caller, 'getTaskTree', { id });
+    const { tasks, truncated } = await this.services.ask('getTaskTree', { caller, input: { id } });
     const open = tasks.filter(({ closed_at }) => closed_at === null).length;
     const contracts = open > 0 ? await this.activeContracts(caller, id) : [];
     const byId = new Map(contracts.map((contract) => [contract.contract_id, contract]));
@@ -52,15 +43,11 @@ export class Trees {
   }
 
   private async activeContracts(caller: Caller, tree: string): Promise<ContractSummary[]> {
-    return (await this.ask(caller, 'listContracts', { tree, status: 'active', limit: LIMITS.page }))
-      .contracts;
-  }
-
-  private ask<Name extends OperationName>(
-    caller: Caller,
-    operation: Name,
-    input: Input<Name>,
-  ): Promise<Output<Name>> {
-    return this.services.get(operations[operation].service).ask<Output<Name>>({ operation, caller, input });
+    return (
+      await this.services.ask('listContracts', {
+        caller,
+        input: { tree, status: 'active', limit: LIMITS.page },
+      })
+    ).contracts;
   }
 }

@@ -1,9 +1,8 @@
 import type { OnModuleInit } from '@nestjs/common';
 import type { HttpAdapterHost } from '@nestjs/core';
 import type { FastifyError, FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
-import { toRemitError } from '#event-store';
+import { type Logger, toRemitError } from '#event-store';
 import { type ErrorBody, LIMITS, RemitError } from '#protocol';
-import type { Runtime } from '#service';
 import { LARGE_ANSWER_BYTES, Ledger, REQUEST_BYTES } from '../allowances';
 import type { Api } from '../api';
 import type { Session } from '../sessions';
@@ -20,7 +19,7 @@ export abstract class Door implements OnModuleInit {
   protected constructor(
     protected readonly name: string,
     private readonly adapter: HttpAdapterHost,
-    protected readonly runtime: Runtime,
+    protected readonly logger: Logger,
     protected readonly api: Api,
   ) {}
 
@@ -90,6 +89,6 @@ export abstract class Door implements OnModuleInit {
     if (cause.statusCode === 413) return this.tooLarge();
     if (cause.statusCode && cause.statusCode < 500)
       return new RemitError('INVALID_REQUEST', `${cause.message}.`);
-    return toRemitError(cause, this.runtime.logger);
+    return toRemitError(cause, this.logger);
   }
 }

@@ -11,7 +11,7 @@ import {
   RemitError,
   tooLarge,
 } from '#protocol';
-import { Runtime } from '#service';
+import { ServiceLogger, Settings } from '#service';
 import { Api } from '../api';
 import type { Session } from '../sessions';
 import { Door } from './door';
@@ -56,15 +56,16 @@ function queryReader(operation: Operation): (query: Fields) => Fields {
 export class HttpDoor extends Door {
   constructor(
     @Inject(HttpAdapterHost) adapter: HttpAdapterHost,
-    @Inject(Runtime) runtime: Runtime,
+    @Inject(ServiceLogger) logger: ServiceLogger,
+    @Inject(Settings) private readonly settings: Settings,
     @Inject(Api) api: Api,
   ) {
-    super('http', adapter, runtime, api);
+    super('http', adapter, logger, api);
   }
 
   override onModuleInit(): Promise<void> {
     let document: object | undefined;
-    this.server.get('/openapi.json', () => (document ??= openApiDocument(this.runtime.settings.publicUrl)));
+    this.server.get('/openapi.json', () => (document ??= openApiDocument(this.settings.publicUrl)));
     return super.onModuleInit();
   }
 

@@ -1,10 +1,10 @@
 import { encodeAuthorizationResponse, encodeUser, type KeyPair } from '@nats-io/jwt';
-import { Inject, Injectable } from '@nestjs/common';
+import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import type { Msg, NatsConnection } from 'nats';
 import type { Identity } from '#domain';
-import { pause, repeat } from '#event-store';
+import { EventLog, pause, repeat } from '#event-store';
 import { ACCOUNTS, createSigner, inboxPrefix, LOGINS, STREAMS, SUBJECTS } from '#protocol';
-import { issuerOf, type Lifecycle, Runtime } from '#service';
+import { issuerOf, NatsConnections, ProcessControl, ServiceLogger, Settings } from '#service';
 import { Api } from '../api';
 import { Sessions } from '../sessions';
 import { kick } from './kicking';
@@ -60,31 +60,36 @@ function fastIssuer(issuerKey: string): KeyPair {
 
 /** Lets identities in to NATS by answering its auth callout, and throws them out when their token ends. */
 @Injectable()
-export class NatsLogins implements Lifecycle {
+export class NatsLogins implements OnApplicationBootstrap, OnModuleDestroy {
   private callout?: NatsConnection;
   private system?: NatsConnection;
   /** Kicks that may not have happened: whose connections, made up to when. */
   private readonly owed = new Map<string, number>();
 
   constructor(
-    @Inject(Runtime) private readonly runtime: Runtime,
+    @Inject(EventLog) private readonly log: EventLog,
+    @Inject(ProcessControl) private readonly control: ProcessControl,
+    @Inject(NatsConnections) private readonly connections: NatsConnections,
+    @Inject(Settings) private readonly settings: Settings,
+    @Inject(ServiceLogger) private readonly logger: ServiceLogger,
     @Inject(Api) private readonly api: Api,
     @Inject(Sessions) private readonly sessions: Sessions,
   ) {}
 
-  async start(): Promise<void> {
-    const { settings, logger } = this.runtime;
+  /** After the NATS door has subscribed, so that whoever is let in gets answers. */
+  async onApplicationBootstrap(): Promise<void> {
+    const { settings, logger } = this;
     if (!settings.natsIssuerKey)
       return logger.warn({}, 'REMIT_NATS_ISSUER_KEY is not set, so the NATS door is shut');
     const issuer = fastIssuer(settings.natsIssuerKey);
-    const system = (this.system = await this.runtime.connect(LOGINS.gatewaySystem));
+    const system = (this.system = await this.connections.connect(LOGINS.gatewaySystem));
     this.sessions.onChange((agent) => this.cut(system, agent));
     // A gateway may have died between a change and its kick.
     for (const [agent, at] of this.sessions.cutSince(Date.now() - 2 * LOGIN_SECONDS * 1000))
       this.owed.set(agent, at);
     const report = (err: unknown): void => logger.warn({ err }, 'NATS connections are still to be cut');
-    void repeat(SWEEP_MS, this.runtime.signal, () => this.sweep(system), report);
-    this.callout = await this.runtime.connect(LOGINS.gatewayAuth);
+    void repeat(SWEEP_MS, this.control.signal, () => this.sweep(system), report);
+    this.callout = await this.connections.connect(LOGINS.gatewayAuth);
     this.callout.subscribe('$SYS.REQ.USER.AUTH', {
       queue: QUEUE,
       callback: (error, message) => {
@@ -98,9 +103,9 @@ export class NatsLogins implements Lifecycle {
     await this.callout.flush();
   }
 
-  async stop(): Promise<void> {
-    await this.runtime.disconnect(this.callout);
-    await this.runtime.disconnect(this.system);
+  async onModuleDestroy(): Promise<void> {
+    await this.connections.disconnect(this.callout);
+    await this.connections.disconnect(this.system);
   }
 
   private async cut(system: NatsConnection, agent: string): Promise<void> {
@@ -146,7 +151,7 @@ export class NatsLogins implements Lifecycle {
     const until = performance.now() + LOGIN_PATIENCE_MS;
     for (;;) {
       try {
-        return await this.runtime.log.catchUp();
+        return await this.log.catchUp();
       } catch (error) {
         if (performance.now() > until) throw error;
         await pause(LOGIN_RETRY_MS);

@@ -1,8 +1,8 @@
-import { Inject, Injectable } from '@nestjs/common';
+import { Inject, Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
 import type { Msg, NatsConnection, Subscription } from 'nats';
 import { invalidCodeOf } from '#domain';
 import { decodeText, inboxPrefix, LOGINS, type Outcome, SUBJECTS } from '#protocol';
-import { headerOf, type Lifecycle, Runtime } from '#service';
+import { headerOf, NatsConnections, ServiceLogger, Settings } from '#service';
 import { LARGE_ANSWER_BYTES } from '../allowances';
 import { Api } from '../api';
 import { bodyText } from '../raw-json';
@@ -13,25 +13,27 @@ export const QUEUE = 'gateway';
 
 /** Serves `remit.api.<id>.<operation>`. NATS lets only that identity publish there, so the subject says who calls. */
 @Injectable()
-export class NatsDoor implements Lifecycle {
+export class NatsDoor implements OnModuleInit, OnModuleDestroy {
   private nats?: NatsConnection;
   private subscription?: Subscription;
   private readonly working = new Set<Promise<void>>();
 
   constructor(
-    @Inject(Runtime) private readonly runtime: Runtime,
+    @Inject(ServiceLogger) private readonly logger: ServiceLogger,
+    @Inject(Settings) private readonly settings: Settings,
+    @Inject(NatsConnections) private readonly connections: NatsConnections,
     @Inject(Api) private readonly api: Api,
   ) {}
 
-  async start(): Promise<void> {
-    if (!this.runtime.settings.natsIssuerKey) return;
-    this.nats = await this.runtime.connect(LOGINS.gatewayAgents);
+  async onModuleInit(): Promise<void> {
+    if (!this.settings.natsIssuerKey) return;
+    this.nats = await this.connections.connect(LOGINS.gatewayAgents);
     this.subscription = this.nats.subscribe(SUBJECTS.api('*', '*'), {
       queue: QUEUE,
       callback: (error, message) => {
         if (error) return;
         const work = this.serve(message)
-          .catch((err: unknown) => this.runtime.logger.warn({ err }, 'a NATS request was not answered'))
+          .catch((err: unknown) => this.logger.warn({ err }, 'a NATS request was not answered'))
           .finally(() => this.working.delete(work));
         this.working.add(work);
       },
@@ -39,13 +41,13 @@ export class NatsDoor implements Lifecycle {
     await this.nats.flush();
   }
 
-  async stop(): Promise<void> {
-    if (this.runtime.isConnected(this.nats))
+  async onModuleDestroy(): Promise<void> {
+    if (this.connections.isConnected(this.nats))
       await this.subscription
         ?.drain()
-        .catch((err: unknown) => this.runtime.logger.warn({ err }, 'the last NATS requests were not taken'));
+        .catch((err: unknown) => this.logger.warn({ err }, 'the last NATS requests were not taken'));
     await Promise.all(this.working);
-    await this.runtime.disconnect(this.nats);
+    await this.connections.disconnect(this.nats);
   }
 
   private async serve(message: Msg): Promise<void> {

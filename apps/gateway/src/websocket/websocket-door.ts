@@ -1,10 +1,10 @@
 import type { IncomingMessage, Server } from 'node:http';
 import type { Duplex } from 'node:stream';
-import { Inject, Injectable, type OnModuleInit } from '@nestjs/common';
+import { Inject, Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import { type ServerOptions, type WebSocket, WebSocketServer } from 'ws';
 import { LIMITS, WEBSOCKET_PATH } from '#protocol';
-import { type Lifecycle, Runtime } from '#service';
+import { Metrics, ServiceLogger } from '#service';
 import { Api } from '../api';
 import { Mailbox } from '../mailbox';
 import { Sessions } from '../sessions';
@@ -15,7 +15,7 @@ const PING_MS = 15_000;
 const CLOSE_TIMEOUT_MS = 2000;
 
 @Injectable()
-export class WebSocketDoor implements OnModuleInit, Lifecycle {
+export class WebSocketDoor implements OnModuleInit, OnModuleDestroy {
   private readonly server = new WebSocketServer({
     noServer: true,
     path: WEBSOCKET_PATH,
@@ -24,18 +24,17 @@ export class WebSocketDoor implements OnModuleInit, Lifecycle {
     closeTimeout: CLOSE_TIMEOUT_MS,
   } as ServerOptions);
   private readonly connections = new Set<Connection>();
-  private open = false;
+  private open = true;
 
   constructor(
     @Inject(HttpAdapterHost) private readonly adapter: HttpAdapterHost,
     @Inject(Api) private readonly api: Api,
     @Inject(Sessions) private readonly sessions: Sessions,
     @Inject(Mailbox) private readonly mailbox: Mailbox,
-    @Inject(Runtime) private readonly runtime: Runtime,
+    @Inject(ServiceLogger) private readonly logger: ServiceLogger,
+    @Inject(Metrics) metrics: Metrics,
   ) {
-    runtime.metrics.gauge('remit_websocket_connections', 'Open WebSockets.', [], (set) =>
-      set(this.connections.size),
-    );
+    metrics.gauge('remit_websocket_connections', 'Open WebSockets.', [], (set) => set(this.connections.size));
   }
 
   onModuleInit(): void {
@@ -53,11 +52,7 @@ export class WebSocketDoor implements OnModuleInit, Lifecycle {
     });
   }
 
-  start(): void {
-    this.open = true;
-  }
-
-  async stop(): Promise<void> {
+  async onModuleDestroy(): Promise<void> {
     this.open = false;
     await Promise.all([...this.connections].map((connection) => connection.restart()));
   }
@@ -67,7 +62,7 @@ export class WebSocketDoor implements OnModuleInit, Lifecycle {
       api: this.api,
       sessions: this.sessions,
       mailbox: this.mailbox,
-      logger: this.runtime.logger,
+      logger: this.logger,
     });
     this.connections.add(connection);
     let silences = 0;

@@ -1,26 +1,28 @@
-import { Inject, Injectable } from '@nestjs/common';
-import { pause } from '#event-store';
-import { type Lifecycle, Runtime, Service } from '#service';
-import { FIRST_ADMIN } from './registry';
+import { Inject, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import type { ServiceHost } from '#domain';
+import { Host, pause } from '#event-store';
+import { ProcessControl, Settings } from '#service';
+import type { PolicyState } from '../state';
+import { FIRST_ADMIN, registerFirstAdmin } from './registry';
 
-/** Holds back readiness on a new bus until its leader has registered the first admin. */
+/** Registers the first admin on a new bus, and holds back readiness until its leader has. */
 @Injectable()
-export class FirstAdmin implements Lifecycle {
+export class FirstAdmin implements OnApplicationBootstrap {
   constructor(
-    @Inject(Runtime) private readonly runtime: Runtime,
-    @Inject(Service) private readonly policy: Service,
+    @Inject(Settings) private readonly settings: Settings,
+    @Inject(ProcessControl) private readonly control: ProcessControl,
+    @Inject(Host) private readonly host: ServiceHost<PolicyState>,
   ) {}
 
-  async start(): Promise<void> {
-    const { settings, signal } = this.runtime;
-    while (
-      settings.adminTokenSha256 &&
-      !this.policy.host?.state.identities.has(FIRST_ADMIN) &&
-      !signal.aborted
-    ) {
-      await pause(10, signal);
-    }
+  async onApplicationBootstrap(): Promise<void> {
+    const { adminTokenSha256 } = this.settings;
+    if (!adminTokenSha256) return;
+    this.host.onElected((leader) => {
+      leader
+        .run((state, context) => ({ events: registerFirstAdmin(state, context), reply: undefined }))
+        .catch((err: unknown) => leader.logger.warn({ err }, 'the first admin was not registered'));
+    });
+    const { signal } = this.control;
+    while (!this.host.state.identities.has(FIRST_ADMIN) && !signal.aborted) await pause(10, signal);
   }
-
-  stop(): void {}
 }

@@ -1,7 +1,9 @@
 import { createHmac } from 'node:crypto';
-import { bodyOf, type EventOf, iso, type Leader, type Reading } from '#domain';
-import { repeat } from '#event-store';
+import { Inject, Injectable } from '@nestjs/common';
+import { bodyOf, type EventOf, iso, type Leader, type Reading, type ServiceHost } from '#domain';
+import { Host, repeat } from '#event-store';
 import { shorten, stringifyJson } from '#protocol';
+import { readingOf, Settings } from '#service';
 import type { Announcement, PolicyState } from '../state';
 import { callEnded, nextCallAt } from './announcements';
 import { viewEscalation } from './queue';
@@ -72,10 +74,8 @@ async function post(
   }
 }
 
-/** Tells the operator's webhook of each new escalation and approval, at least once, while this replica leads. */
-export function runWebhook(leader: Leader<PolicyState>, reading: Reading<PolicyState>): void {
-  const { webhookUrl: url, webhookSecret: secret } = leader.config;
-  if (!url || !secret) return;
+function callWebhook(leader: Leader<PolicyState>, url: string, secret: string): void {
+  const reading = readingOf(leader);
   const calling = new Set<string>();
   const report = (err: unknown): void => leader.logger.warn({ err }, 'the webhook was not called');
 
@@ -96,4 +96,16 @@ export function runWebhook(leader: Leader<PolicyState>, reading: Reading<PolicyS
     }
   };
   void repeat(CHECK_MS, leader.signal, callDue, report);
+}
+
+/** Tells the operator's webhook of each new escalation and approval, at least once, while this replica leads. */
+@Injectable()
+export class Webhook {
+  constructor(
+    @Inject(Settings) { webhookUrl, webhookSecret }: Settings,
+    @Inject(Host) host: ServiceHost<PolicyState>,
+  ) {
+    if (webhookUrl && webhookSecret)
+      host.onElected((leader) => callWebhook(leader, webhookUrl, webhookSecret));
+  }
 }

@@ -1,16 +1,16 @@
 import { eventually, startServers } from '#launcher';
-import { loadSettings, Runtime } from '#service';
-import { DropBoxReader, DropBoxStream, roundFor } from './drop-box';
+import { connectProcess } from '#service/testing/resources';
+import { DropBox, roundFor } from './drop-box';
 
 const silent: any = { debug() {}, info() {}, warn() {}, error() {}, fatal() {} };
 
 it('does not pass over a message that a stale NATS node denies', async () => {
   const servers = await startServers();
-  const runtime = new Runtime(loadSettings(servers.env()), silent, undefined, ['policy']);
+  const { settings, log, nats, control, close } = await connectProcess(servers.env(), silent);
   try {
-    await runtime.open();
-    await new DropBoxStream(runtime).start();
-    const { nats } = runtime;
+    let elect: (leader: unknown) => void;
+    const host: any = { onElected: (listener) => (elect = listener) };
+    await new DropBox(settings, log, nats, control, host).onModuleInit();
     for (const text of ['first', 'second']) await nats.jetstream().publish('remit.send.ann', text);
     const request = nats.request.bind(nats);
     let denials = 1;
@@ -25,17 +25,16 @@ it('does not pass over a message that a stale NATS node denies', async () => {
     const leader: any = {
       state,
       config: {},
-      log: runtime.log,
+      log,
       logger: silent,
-      signal: runtime.signal,
+      signal: control.signal,
       submit,
     };
-    void DropBoxReader.run(leader, runtime);
+    elect(leader);
     await eventually(() => submit.mock.calls.length > 0);
     expect([denials < 1, submit.mock.calls[0][0].length]).toEqual([true, 2]);
   } finally {
-    runtime.beginStopping();
-    await runtime.close();
+    await close();
     await servers.stop();
   }
 });

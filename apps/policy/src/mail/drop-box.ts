@@ -1,9 +1,17 @@
-import { Inject, Injectable } from '@nestjs/common';
-import { DiscardPolicy, type JetStreamManager, nanos, type StreamState } from 'nats';
-import type { Leader } from '#domain';
-import { coalesce, jetStreamCode, repeat, REQUEST_TIMEOUT_MS, STREAM_NOT_FOUND } from '#event-store';
+import { Inject, Injectable, type OnModuleInit } from '@nestjs/common';
+import { DiscardPolicy, type JetStreamManager, nanos, type NatsConnection, type StreamState } from 'nats';
+import type { Leader, ServiceHost } from '#domain';
+import {
+  coalesce,
+  EventLog,
+  Host,
+  jetStreamCode,
+  repeat,
+  REQUEST_TIMEOUT_MS,
+  STREAM_NOT_FOUND,
+} from '#event-store';
 import { type Outcome, STREAMS, SUBJECTS, traceparent, unwrap } from '#protocol';
-import { headerOf, type Lifecycle, Runtime } from '#service';
+import { headerOf, NATS, ProcessControl, Settings } from '#service';
 import type { PolicyState } from '../state';
 import { cursorOf, type Dropped, skip, type Skipped, takeFromBox } from './dropped';
 
@@ -17,24 +25,26 @@ const STORED_BYTES = 1024 * 1024;
 /** Half of the headroom that a full log keeps, so that a full box still leaves room for acks. */
 const STORAGE_SHARE = 0.05;
 
-/** The stream that holds agents' mail until policy has dealt with it. */
+/** Makes the stream that holds agents' mail until policy has dealt with it, and reads it while this replica leads. */
 @Injectable()
-export class DropBoxStream implements Lifecycle {
-  constructor(@Inject(Runtime) private readonly runtime: Runtime) {}
+export class DropBox implements OnModuleInit {
+  constructor(
+    @Inject(Settings) private readonly settings: Settings,
+    @Inject(EventLog) private readonly log: EventLog,
+    @Inject(NATS) private readonly nats: NatsConnection,
+    @Inject(ProcessControl) private readonly control: ProcessControl,
+    @Inject(Host) private readonly host: ServiceHost<PolicyState>,
+  ) {}
 
-  async start(): Promise<void> {
-    await this.runtime.insist('the drop box', async () =>
-      ensureStream(await managerOf(this.runtime), this.runtime),
-    );
+  async onModuleInit(): Promise<void> {
+    const manager = await this.nats.jetstreamManager({ timeout: REQUEST_TIMEOUT_MS, checkAPI: false });
+    const ensure = (): Promise<void> => ensureStream(manager, this.settings, this.log);
+    await this.control.retryUntilReady('the drop box', ensure);
+    this.host.onElected((leader) => void DropBoxReader.run(leader, this.nats, manager, ensure));
   }
-
-  stop(): void {}
 }
 
-const managerOf = ({ nats }: Runtime): Promise<JetStreamManager> =>
-  nats.jetstreamManager({ timeout: REQUEST_TIMEOUT_MS, checkAPI: false });
-
-async function ensureStream({ streams }: JetStreamManager, { settings, log }: Runtime): Promise<void> {
+async function ensureStream({ streams }: JetStreamManager, settings: Settings, log: EventLog): Promise<void> {
   const max_bytes = Number.isFinite(log.limitBytes) ? Math.floor(log.limitBytes * STORAGE_SHARE) : -1;
   const limits = { max_msgs_per_subject: settings.dropBoxLimit, max_bytes };
   const { state } = await streams.info(STREAMS.dropBox).catch((error: unknown) => {
@@ -70,20 +80,25 @@ export class DropBoxReader {
     private readonly manager: JetStreamManager,
   ) {}
 
-  static async run(leader: Leader<PolicyState>, runtime: Runtime): Promise<void> {
-    const reader = new DropBoxReader(leader, await managerOf(runtime));
+  static async run(
+    leader: Leader<PolicyState>,
+    nats: NatsConnection,
+    manager: JetStreamManager,
+    ensure: () => Promise<void>,
+  ): Promise<void> {
+    const reader = new DropBoxReader(leader, manager);
+    const report = (err: unknown): void => leader.logger.warn({ err }, 'the drop box cannot be read');
     const drain = coalesce(() => reader.drain());
-    const wake = runtime.nats.subscribe(SUBJECTS.dropBox('*'), {
-      callback: () => void drain().catch(() => undefined),
+    const wake = nats.subscribe(SUBJECTS.dropBox('*'), {
+      callback: () => void drain().catch(report),
     });
     const check = async (): Promise<void> => {
       await drain();
       await reader.purge();
     };
     await repeat(CHECK_MS, leader.signal, check, (err) => {
-      leader.logger.debug({ err }, 'the drop box must wait');
-      if (jetStreamCode(err) === STREAM_NOT_FOUND)
-        ensureStream(reader.manager, runtime).catch(() => undefined);
+      report(err);
+      if (jetStreamCode(err) === STREAM_NOT_FOUND) ensure().catch(report);
     });
     wake.unsubscribe();
   }

@@ -1,20 +1,13 @@
 import { Inject, Injectable } from '@nestjs/common';
-import type { Entry } from '#domain';
+import type { Entry, ServiceHost } from '#domain';
+import { Host } from '#event-store';
 import { URGENCIES } from '#protocol';
-import { type Lifecycle, Runtime, Service } from '#service';
+import { Metrics } from '#service';
 import type { PolicyState } from '../state';
 
 @Injectable()
-export class PolicyMetrics implements Lifecycle {
-  constructor(
-    @Inject(Runtime) private readonly runtime: Runtime,
-    @Inject(Service) private readonly policy: Service<PolicyState>,
-  ) {}
-
-  start(): void {
-    const { metrics } = this.runtime;
-    const { host } = this.policy;
-    if (!host) return;
+export class PolicyMetrics {
+  constructor(@Inject(Metrics) metrics: Metrics, @Inject(Host) host: ServiceHost<PolicyState>) {
     const { tasks, escalations, conflicts } = host.state;
 
     metrics.gauge('remit_open_tasks', 'Tasks that have not closed.', [], (set) => set(tasks.size));
@@ -49,6 +42,4 @@ export class PolicyMetrics implements Lifecycle {
         if (event.type === 'task.closed') closed.inc({ status: event.status });
     });
   }
-
-  stop(): void {}
 }

@@ -1,23 +1,25 @@
-import { Inject, Injectable } from '@nestjs/common';
-import type { Entry } from '#domain';
-import { type Lifecycle, Runtime, Service } from '#service';
+import { Inject, Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
+import type { Entry, ServiceHost } from '#domain';
+import { EventLog, Host } from '#event-store';
+import { ServiceLogger, Settings } from '#service';
 import type { PolicyState } from '../state';
 import type { TaskSpans } from './spans';
 
 /** Exports tasks to an OpenTelemetry collector, if the operator has named one. Only then is its SDK loaded. */
 @Injectable()
-export class Tracing implements Lifecycle {
+export class Tracing implements OnModuleInit, OnModuleDestroy {
   private spans?: TaskSpans;
 
   constructor(
-    @Inject(Runtime) private readonly runtime: Runtime,
-    @Inject(Service) private readonly policy: Service<PolicyState>,
+    @Inject(Settings) private readonly settings: Settings,
+    @Inject(EventLog) private readonly log: EventLog,
+    @Inject(ServiceLogger) private readonly logger: ServiceLogger,
+    @Inject(Host) private readonly host: ServiceHost<PolicyState>,
   ) {}
 
-  async start(): Promise<void> {
-    const { settings, log, logger } = this.runtime;
-    const { host } = this.policy;
-    if (!settings.otlpEndpoint || !host) return;
+  async onModuleInit(): Promise<void> {
+    const { settings, log, logger, host } = this;
+    if (!settings.otlpEndpoint) return;
     const { TaskSpans } = await import('./spans.js');
     this.spans = new TaskSpans(settings.otlpEndpoint, log.id);
     host.onBatch((batch) => {
@@ -31,10 +33,8 @@ export class Tracing implements Lifecycle {
     });
   }
 
-  async stop(): Promise<void> {
-    await this.spans
-      ?.close()
-      .catch((err: unknown) => this.runtime.logger.warn({ err }, 'some spans were not sent'));
+  async onModuleDestroy(): Promise<void> {
+    await this.spans?.close().catch((err: unknown) => this.logger.warn({ err }, 'some spans were not sent'));
   }
 
   private async trace({ tasks, closedTasks }: PolicyState, id: string): Promise<void> {

@@ -3,7 +3,7 @@ import { HttpAdapterHost } from '@nestjs/core';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { notFound } from '#domain';
 import { agentId, type AgentView } from '#protocol';
-import { Runtime } from '#service';
+import { ServiceLogger, Settings } from '#service';
 import { Api } from '../../api';
 import { Door } from '../../http/door';
 import { whenGone } from '../../http/replying';
@@ -27,17 +27,18 @@ function agentIn({ params }: FastifyRequest): string {
 /** Each agent as a server of the Agent2Agent protocol, version 1.0. */
 @Injectable()
 export class A2aDoor extends Door {
-  private readonly collector = new Collector(this.runtime.logger);
+  private readonly collector = new Collector(this.logger);
 
   constructor(
     @Inject(HttpAdapterHost) adapter: HttpAdapterHost,
-    @Inject(Runtime) runtime: Runtime,
+    @Inject(ServiceLogger) logger: ServiceLogger,
+    @Inject(Settings) private readonly settings: Settings,
     @Inject(Api) api: Api,
     @Inject(Sessions) private readonly identities: Sessions,
     @Inject(Artifacts) private readonly artifacts: Artifacts,
     @Inject(TaskWatch) private readonly tasks: TaskWatch,
   ) {
-    super('a2a', adapter, runtime, api);
+    super('a2a', adapter, logger, api);
   }
 
   protected route(scope: FastifyInstance): void {
@@ -81,11 +82,11 @@ export class A2aDoor extends Door {
       collect: (tasks) => this.collector.collect(session.agent, call, tasks),
       store: (upload) => this.artifacts.store(session, upload),
       watch: (taskId) => this.tasks.watch(session.agent, taskId),
-      logger: this.runtime.logger,
+      logger: this.logger,
     });
   }
 
   private originOf({ protocol, host }: FastifyRequest): string {
-    return this.runtime.settings.publicUrl?.replace(/\/+$/, '') ?? `${protocol}://${host}`;
+    return this.settings.publicUrl?.replace(/\/+$/, '') ?? `${protocol}://${host}`;
   }
 }

@@ -1,7 +1,7 @@
-import { Inject, Injectable } from '@nestjs/common';
-import type { BusEvent } from '#domain';
+import { Inject, Injectable, type OnModuleInit } from '@nestjs/common';
+import type { BusEvent, ServiceHost } from '#domain';
+import { Host } from '#event-store';
 import { RemitError } from '#protocol';
-import { type Lifecycle, Service } from '#service';
 
 const MAX_WATCHES_PER_CALLER = 1000;
 /** A quiet task is read again this often, which ends the wait of a caller that has been revoked. */
@@ -51,14 +51,14 @@ export class Watch {
 
 /** Wakes the requests that wait for a task when the log has news of it. */
 @Injectable()
-export class TaskWatch implements Lifecycle {
+export class TaskWatch implements OnModuleInit {
   private readonly watches = new Map<string, Set<Watch>>();
   private readonly counts = new Map<string, number>();
 
-  constructor(@Inject(Service) private readonly directory: Service) {}
+  constructor(@Inject(Host) private readonly host: ServiceHost) {}
 
-  start(): void {
-    this.directory.host?.onBatch((batch) => {
+  onModuleInit(): void {
+    this.host.onBatch((batch) => {
       if (this.watches.size === 0) return;
       for (const { event } of batch.entries) {
         const watches = this.watches.get((event as { task_id?: string }).task_id ?? '');
@@ -66,8 +66,6 @@ export class TaskWatch implements Lifecycle {
       }
     });
   }
-
-  stop(): void {}
 
   watch(caller: string, taskId: string): Watch {
     if ((this.counts.get(caller) ?? 0) >= MAX_WATCHES_PER_CALLER) {

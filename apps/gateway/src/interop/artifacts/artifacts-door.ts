@@ -4,7 +4,7 @@ import { Inject, Injectable } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { artifactTransfers, RemitError } from '#protocol';
-import { Runtime } from '#service';
+import { ServiceLogger } from '#service';
 import { Api } from '../../api';
 import { Door, STALL_MS } from '../../http/door';
 import { answer } from '../../http/replying';
@@ -32,11 +32,11 @@ const encodeName = (name: string): string =>
 export class ArtifactsDoor extends Door {
   constructor(
     @Inject(HttpAdapterHost) adapter: HttpAdapterHost,
-    @Inject(Runtime) runtime: Runtime,
+    @Inject(ServiceLogger) logger: ServiceLogger,
     @Inject(Api) api: Api,
     @Inject(Artifacts) private readonly artifacts: Artifacts,
   ) {
-    super('http', adapter, runtime, api);
+    super('http', adapter, logger, api);
   }
 
   protected route(scope: FastifyInstance): void {

@@ -1,7 +1,8 @@
-import { Inject, Injectable } from '@nestjs/common';
-import type { Caller, Command } from '#domain';
+import { Inject, Injectable, type OnModuleInit } from '@nestjs/common';
+import type { NatsConnection } from 'nats';
+import type { Caller, ServiceHost } from '#domain';
 import type { Arrival, Reservation } from '#domain/uploading';
-import { repeat } from '#event-store';
+import { Host, repeat } from '#event-store';
 import {
   type ArtifactReference,
   artifactTransfers,
@@ -11,8 +12,9 @@ import {
   RemitError,
 } from '#protocol';
 import { artifactUrl } from '#protocol/citations';
-import { type Lifecycle, Runtime, Service } from '#service';
+import { NATS, NatsConnections, ProcessControl, ServiceLogger } from '#service';
 import { Api } from '../../api';
+import { CommandExecutor } from '../../command-executor';
 import { Services } from '../../services';
 import { callerOf, type Session, Sessions } from '../../sessions';
 import { callAs } from '../call-as';
@@ -38,32 +40,29 @@ async function* within({ bytes, limit }: Reservation, content: Bytes): AsyncGene
 
 /** Moves artifacts' bytes. Policy decides who may store how much, and who may read. */
 @Injectable()
-export class Artifacts implements Lifecycle {
+export class Artifacts implements OnModuleInit {
   constructor(
     @Inject(Api) private readonly api: Api,
-    @Inject(Runtime) private readonly runtime: Runtime,
-    @Inject(Service) private readonly directory: Service,
+    @Inject(CommandExecutor) executor: CommandExecutor,
+    @Inject(ServiceLogger) private readonly logger: ServiceLogger,
+    @Inject(NATS) private readonly nats: NatsConnection,
+    @Inject(ProcessControl) private readonly control: ProcessControl,
+    @Inject(NatsConnections) private readonly connections: NatsConnections,
+    @Inject(Host) private readonly host: ServiceHost,
     @Inject(Services) private readonly services: Services,
     @Inject(Sessions) private readonly sessions: Sessions,
   ) {
-    api.handle('deleteArtifact', async (command) => {
-      const reply = await this.services.get('policy').ask(command);
+    executor.handle('deleteArtifact', async (command) => {
+      const reply = await this.services.ask('deleteArtifact', command);
       await this.sweep().catch(this.leaveForSweep);
       return reply;
     });
   }
 
-  async start(): Promise<void> {
-    await this.runtime.objectStore(BUCKETS.artifacts);
-    void repeat(
-      SWEEP_MS,
-      this.runtime.signal,
-      () => this.directory.host?.leader && this.sweep(),
-      this.leaveForSweep,
-    );
+  async onModuleInit(): Promise<void> {
+    await this.connections.objectStore(this.nats, BUCKETS.artifacts);
+    void repeat(SWEEP_MS, this.control.signal, () => this.host.leader && this.sweep(), this.leaveForSweep);
   }
-
-  stop(): void {}
 
   async store(session: Session, upload: Upload): Promise<ArtifactReference> {
     try {
@@ -82,7 +81,7 @@ export class Artifacts implements Lifecycle {
   }
 
   private get objects(): Objects {
-    return new Objects(this.runtime.nats);
+    return new Objects(this.nats);
   }
 
   private async takeIn(caller: Caller, { fields, bytes, content }: Upload): Promise<ArtifactReference> {
@@ -90,7 +89,7 @@ export class Artifacts implements Lifecycle {
     if (!roles.includes(caller.role))
       throw new RemitError('FORBIDDEN', `${caller.id} is an ${caller.role}, who only reads.`);
     const described = check(input, fields, 'INVALID_REQUEST');
-    const reservation = await this.ask<Reservation>('reserveUpload', { bytes }, caller);
+    const reservation = await this.services.ask('reserveUpload', { caller, input: { bytes } });
     const { object } = reservation;
     const written = await this.objects
       .write(object, within(reservation, content))
@@ -100,7 +99,7 @@ export class Artifacts implements Lifecycle {
       });
     // If no answer comes it may still have been stored, so only the sweep can remove it safely.
     const arrival: Arrival = { object, ...written, ...described };
-    const { kept } = await this.ask<{ kept: string }>('commitUpload', arrival, caller);
+    const { kept } = await this.services.ask('commitUpload', { caller, input: arrival });
     if (kept !== object) await this.discard(object).catch(this.leaveForSweep);
     return { url: artifactUrl(written.sha256), ...written, ...described };
   }
@@ -108,17 +107,14 @@ export class Artifacts implements Lifecycle {
   /** In this order, so that the store never holds bytes that no quota counts. */
   private async discard(object: string): Promise<void> {
     await this.objects.remove(object);
-    await this.ask('releaseUpload', { object });
+    await this.services.ask('releaseUpload', { input: { object } });
   }
 
   private async sweep(): Promise<void> {
-    for (const object of await this.ask<string[]>('listSpentUploads', {})) await this.discard(object);
+    for (const object of await this.services.ask('listSpentUploads', { input: {} }))
+      await this.discard(object);
   }
 
   private readonly leaveForSweep = (err: unknown): void =>
-    this.runtime.logger.warn({ err }, 'a spent upload stays in the object store until the next sweep');
-
-  private ask<Reply>(operation: string, input: object, caller?: Caller): Promise<Reply> {
-    return this.services.get('policy').ask<Reply>({ operation, caller, input } as Command);
-  }
+    this.logger.warn({ err }, 'a spent upload stays in the object store until the next sweep');
 }

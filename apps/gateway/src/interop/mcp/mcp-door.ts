@@ -3,7 +3,7 @@ import { HttpAdapterHost } from '@nestjs/core';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { Port } from '#mcp';
 import { decodeText, quote, readObject, RemitError } from '#protocol';
-import { Runtime } from '#service';
+import { ServiceLogger, Settings } from '#service';
 import { Api } from '../../api';
 import { Door } from '../../http/door';
 import { whenGone } from '../../http/replying';
@@ -17,11 +17,12 @@ const LOOPBACK = /^https?:\/\/(localhost|127\.0\.0\.1|\[::1\])(:\d+)?$/;
 export class McpDoor extends Door {
   constructor(
     @Inject(HttpAdapterHost) adapter: HttpAdapterHost,
-    @Inject(Runtime) runtime: Runtime,
+    @Inject(ServiceLogger) logger: ServiceLogger,
+    @Inject(Settings) private readonly settings: Settings,
     @Inject(Api) api: Api,
     @Inject(Artifacts) private readonly artifacts: Artifacts,
   ) {
-    super('mcp', adapter, runtime, api);
+    super('mcp', adapter, logger, api);
   }
 
   protected route(scope: FastifyInstance): void {
@@ -39,7 +40,7 @@ export class McpDoor extends Door {
 
   /** Host is no guide here: a page that has rebound its own name to this address sets both. */
   private checkOrigin({ headers: { origin } }: FastifyRequest): void {
-    const { publicUrl } = this.runtime.settings;
+    const { publicUrl } = this.settings;
     if (origin === undefined || LOOPBACK.test(origin) || (publicUrl && origin === new URL(publicUrl).origin))
       return;
     throw new RemitError(

@@ -1,6 +1,7 @@
-import type { Msg } from 'nats';
+import { ClientProxy, type ReadPacket, type WritePacket } from '@nestjs/microservices';
+import type { Msg, NatsConnection } from 'nats';
 import type { Command } from '#domain';
-import { type Batch, gather, randomText } from '#event-store';
+import { type Batch, type EventLog, gather, type Logger, randomText } from '#event-store';
 import {
   inboxPrefix,
   type Outcome,
@@ -11,7 +12,8 @@ import {
   unavailable,
   unwrap,
 } from '#protocol';
-import type { Runtime } from './runtime';
+import type { LocalLeaders } from './command-server';
+import type { NatsConnections } from './nats-connections';
 import { type Answer, bundles, type Replies, type Request, type RollCall } from './wire';
 
 interface Pending {
@@ -37,13 +39,26 @@ const ROLL_CALL_MS = 200;
 const ROLL_CALLS_PER_POLL = 5;
 const MAX_PENDING = 50_000;
 
+export interface CommandClientOptions {
+  nats: NatsConnection;
+  login: string;
+  connections: NatsConnections;
+  localLeaders: LocalLeaders;
+  log: EventLog;
+  logger: Logger;
+}
+
+/** The data of `send`, whose pattern is an operation. `waitMs` is how long the service may take on purpose. */
+export type CommandPacket = { command: Omit<Command, 'operation'>; waitMs?: number };
+
 /** Calls one service's leader, wherever it is. It sends again only what surely was not taken. */
-export class ServiceClient {
+export class CommandClient extends ClientProxy {
   private readonly pending = new Map<number, Pending>();
   private readonly unsent = new Set<Pending>();
   private readonly inbox: string;
   private readonly replies: Replies = { send: (answer) => this.settle(answer) };
-  private readonly enqueue = gather<Pending>((all) => this.send(all));
+  private readonly enqueue = gather<Pending>((all) => this.transmit(all));
+  private readonly timers: NodeJS.Timeout[];
   private epoch?: string;
   /** The message of the log that `epoch` is from. */
   private sequence = 0;
@@ -54,17 +69,34 @@ export class ServiceClient {
 
   constructor(
     private readonly service: ServiceName,
-    private readonly runtime: Runtime,
+    private readonly options: CommandClientOptions,
   ) {
-    this.inbox = `${inboxPrefix(runtime.login)}.${randomText(12, 'hex')}`;
-    runtime.nats.subscribe(`${this.inbox}.*`, { callback: (error, message) => error ?? this.hear(message) });
-    setInterval(() => this.resend(), SWEEP_MS).unref();
-    setInterval(() => this.expire(), 4 * SWEEP_MS).unref();
-    setInterval(() => this.callRoll(), ROLL_CALL_MS).unref();
+    super();
+    this.inbox = `${inboxPrefix(options.login)}.${randomText(12, 'hex')}`;
+    options.nats.subscribe(`${this.inbox}.*`, { callback: (error, message) => error ?? this.hear(message) });
+    this.timers = [
+      setInterval(() => this.resend(), SWEEP_MS),
+      setInterval(() => this.expire(), 4 * SWEEP_MS),
+      setInterval(() => this.callRoll(), ROLL_CALL_MS),
+    ];
     this.lookUpLeader();
   }
 
-  /** `waitMs` is how long the service may take on purpose. */
+  /** It shares the process's connection, which is open already. */
+  connect(): Promise<void> {
+    return Promise.resolve();
+  }
+
+  close(): void {
+    this.timers.forEach(clearInterval);
+    for (const pending of this.pending.values()) this.fail(pending, 'cannot be reached');
+  }
+
+  unwrap<Connection>(): Connection {
+    return this.options.nats as Connection;
+  }
+
+  /** One caller's commands, to be decided in order. Unlike `send`, it gives an outcome for each. */
   call(commands: Command[], waitMs = 0): Promise<Outcome[]> {
     return new Promise((resolve) => {
       const now = Date.now();
@@ -81,11 +113,6 @@ export class ServiceClient {
     });
   }
 
-  async ask<Result>(command: Command, waitMs?: number): Promise<Result> {
-    const [outcome] = await this.call([command], waitMs);
-    return unwrap(outcome as Outcome<Result>);
-  }
-
   /** A new term in the log says where to send, and that what went to the old leader will get no answer. */
   observe(batch: Batch): void {
     if (batch.service !== this.service || batch.sequence <= this.sequence) return;
@@ -98,20 +125,35 @@ export class ServiceClient {
     }
   }
 
+  protected publish(
+    { pattern, data }: ReadPacket<CommandPacket>,
+    callback: (packet: WritePacket) => void,
+  ): () => void {
+    this.call([{ ...data.command, operation: pattern as string }], data.waitMs)
+      .then(([outcome]) => callback({ response: unwrap(outcome as Outcome) ?? null, isDisposed: true }))
+      .catch((err: unknown) => callback({ err }));
+    // A command that was sent cannot be taken back.
+    return () => undefined;
+  }
+
+  protected dispatchEvent(): never {
+    throw new Error('Services learn of events from the log, and take only commands.');
+  }
+
   /** A service that is quiet puts nothing in the log to show who leads it. */
   private lookUpLeader(): void {
     if (this.lookingUp) return;
     this.lookingUp = true;
-    void this.runtime.log.stream
+    void this.options.log.stream
       .lastOf(this.service)
       .then((batch) => batch && this.observe(batch))
       // The next request that waits asks again.
-      .catch((err: unknown) => this.runtime.logger.warn({ err }, 'a leader cannot be looked up'))
+      .catch((err: unknown) => this.options.logger.warn({ err }, 'a leader cannot be looked up'))
       .finally(() => (this.lookingUp = false));
   }
 
-  private send(all: Pending[]): void {
-    const { localLeaders, nats } = this.runtime;
+  private transmit(all: Pending[]): void {
+    const { localLeaders, nats } = this.options;
     const local = localLeaders.get(this.service);
     if (local) {
       this.markSent(all);
@@ -122,7 +164,7 @@ export class ServiceClient {
     }
     // The client would buffer these and drop them when it reconnects, and no one would know if they were taken.
     const { epoch } = this;
-    if (epoch === undefined || !this.runtime.isConnected(nats)) {
+    if (epoch === undefined || !this.options.connections.isConnected(nats)) {
       for (const pending of all) this.unsent.add(pending);
       return;
     }
@@ -132,7 +174,7 @@ export class ServiceClient {
           reply: `${this.inbox}.${this.markSent(some, epoch)}`,
         });
       } catch (err) {
-        this.runtime.logger.warn({ err }, 'commands were not sent');
+        this.options.logger.warn({ err }, 'commands were not sent');
         for (const pending of some) this.fail(pending, 'cannot be reached');
       }
     }
@@ -168,9 +210,9 @@ export class ServiceClient {
   }
 
   private callRoll(): void {
-    const { nats } = this.runtime;
+    const { nats } = this.options;
     const { epoch } = this;
-    if (epoch === undefined || !this.runtime.isConnected(nats) || nats.isClosed()) return;
+    if (epoch === undefined || !this.options.connections.isConnected(nats) || nats.isClosed()) return;
     const withPolls = ++this.rollCalls % ROLL_CALLS_PER_POLL === 0;
     const before = Date.now() - ROLL_CALL_MS;
     const roll: RollCall = { awaited: [] };

@@ -1,10 +1,15 @@
-import { defineService, SettingsError } from '#service';
+import { Module } from '@nestjs/common';
+import { type ServiceDefinition, ServiceModule, SettingsError } from '#service';
 import { isKeyName } from '#tlog';
 import { audit } from './audit';
 import { CopyAccount } from './copy/account';
 
-export const service = defineService(audit, {
-  lifecycles: [CopyAccount],
+@Module({ imports: [ServiceModule.register('audit', () => audit)], providers: [CopyAccount] })
+export class AuditModule {}
+
+export const service: ServiceDefinition = {
+  name: 'audit',
+  module: AuditModule,
   checkSettings: ({ auditKey, auditOrigin }) => {
     if (!auditKey) {
       throw new SettingsError(
@@ -15,4 +20,4 @@ export const service = defineService(audit, {
       throw new SettingsError('REMIT_AUDIT_ORIGIN must hold no space and no "+", as in example.com/remit.');
     }
   },
-});
+};

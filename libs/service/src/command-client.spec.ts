@@ -1,27 +1,34 @@
+import { firstValueFrom, Observable } from 'rxjs';
 import { type Cluster, eventually, startServers } from '#launcher';
-import { Runtime } from './runtime';
-import { ServiceClient } from './service-client';
-import { loadSettings } from './settings';
-import { CommandTransport } from './transport';
+import { CommandClient } from './command-client';
+import { CommandServer, LocalLeaders } from './command-server';
+import { connectProcess, type TestProcess } from './testing/resources';
 
 const silent: any = { debug() {}, info() {}, warn() {}, error() {}, fatal() {} };
-const command: any = { operation: 'whoami' };
+const ask = () => firstValueFrom(client.send('whoami', { command: {}, waitMs: 60_000 }));
 
 let servers: Cluster;
-let gateway: Runtime;
-let service: Runtime;
-let client: ServiceClient;
+let gateway: TestProcess;
+let service: TestProcess;
+let client: CommandClient;
 let terms = 0;
 
 /** A leader that holds each request until the test answers it. */
 async function elect() {
   const epoch = `term${++terms}`;
   const held: { answer(result: string): void }[] = [];
-  const transport = new CommandTransport(service);
-  transport.addHandler('policy', async (requests, replies: any) => {
-    for (const [id] of requests) held.push({ answer: (result) => replies.send([id, [{ result }]]) });
-  });
-  transport.open('policy', { epoch, signal: service.signal });
+  const host: any = {
+    onElected: (listener) => listener({ epoch, signal: service.control.signal, logger: silent }),
+  };
+  const server = new CommandServer(service.nats, host, new LocalLeaders());
+  server.addHandler(
+    'policy',
+    async (requests) =>
+      new Observable((answers) => {
+        for (const [id] of requests) held.push({ answer: (result) => answers.next([id, [{ result }]]) });
+      }),
+  );
+  server.listen(() => undefined);
   await service.nats.flush();
   client.observe({ service: 'policy', sequence: terms, epoch } as any);
   return held;
@@ -29,25 +36,19 @@ async function elect() {
 
 beforeAll(async () => {
   servers = await startServers();
-  [gateway, service] = [1, 2].map(
-    () => new Runtime(loadSettings(servers.env()), silent, undefined, ['policy']),
-  );
-  await gateway.open();
-  await service.open();
-  client = new ServiceClient('policy', gateway);
+  [gateway, service] = await Promise.all([1, 2].map(() => connectProcess(servers.env(), silent)));
+  client = new CommandClient('policy', { ...gateway, localLeaders: new LocalLeaders() });
 });
 afterEach(() => jest.restoreAllMocks());
 afterAll(async () => {
-  for (const runtime of [gateway, service]) {
-    runtime?.beginStopping();
-    await runtime?.close();
-  }
+  client?.close();
+  for (const each of [gateway, service]) await each?.close();
   await servers?.stop();
 });
 
 it('sends nothing to a deposed leader that still listens', async () => {
   const [old, current] = [await elect(), await elect()];
-  const asking = client.ask(command, 60_000);
+  const asking = ask();
   await eventually(() => current.length === 1);
   current[0].answer('done');
   expect([await asking, old]).toEqual(['done', []]);
@@ -55,14 +56,14 @@ it('sends nothing to a deposed leader that still listens', async () => {
 
 it('learns from a roll call that a long poll was lost, and leaves alone one that is in hand', async () => {
   const held = await elect();
-  const kept = client.ask(command, 60_000);
+  const kept = ask();
   await eventually(() => held.length === 1);
 
   const publish = gateway.nats.publish.bind(gateway.nats);
   jest.spyOn(gateway.nats, 'publish').mockImplementation((subject, data, options) => {
     if (!String(data).includes('whoami')) publish(subject, data, options);
   });
-  await expect(client.ask(command, 60_000)).rejects.toThrow('lost the request or its answer');
+  await expect(ask()).rejects.toThrow('lost the request or its answer');
   held[0].answer('done');
   expect(await kept).toBe('done');
 });

@@ -1,0 +1,4 @@
+import { bootstrap } from '#service';
+import { service } from './gateway.module';
+
+void bootstrap(service);

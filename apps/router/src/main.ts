@@ -1,0 +1,4 @@
+import { bootstrap } from '#service';
+import { service } from './router.module';
+
+void bootstrap(service);

@@ -1,0 +1,46 @@
+import { type Input, type OperationName, operations, type Output, type ServiceName } from '#protocol';
+import type { Command } from './deciding';
+import type { RefusalEvent } from './events';
+import type { Handout, HangUp, Poll } from './handout';
+import type { Arrival, Reservation } from './uploading';
+
+type OnBehalf<In, Reply> = { command: Omit<Command<In>, 'operation'>; reply: Reply };
+type WithNoCaller<In, Reply> = { command: { input: In }; reply: Reply };
+
+/** What only a gateway asks of a service. `receive` differs here from the operation that agents call. */
+export interface InternalCalls {
+  receive: OnBehalf<Poll, Handout[]>;
+  hangUp: OnBehalf<HangUp, unknown>;
+  whoWaits: OnBehalf<string[], string[]>;
+  recordRefusals: WithNoCaller<RefusalEvent[], object>;
+  reserveUpload: OnBehalf<{ bytes?: number }, Reservation>;
+  commitUpload: OnBehalf<Arrival, { kept: string }>;
+  releaseUpload: WithNoCaller<{ object: string }, object>;
+  listSpentUploads: WithNoCaller<object, string[]>;
+}
+
+const internalCalls = {
+  hangUp: { service: 'router' },
+  whoWaits: { service: 'router' },
+  recordRefusals: { service: 'gateway' },
+  reserveUpload: { service: 'policy' },
+  commitUpload: { service: 'policy' },
+  releaseUpload: { service: 'policy' },
+  listSpentUploads: { service: 'policy' },
+} as const;
+
+const calls = { ...operations, ...internalCalls };
+
+export type ServiceCalls = {
+  [Name in OperationName | keyof InternalCalls]: Name extends keyof InternalCalls
+    ? InternalCalls[Name]
+    : OnBehalf<Input<Name & OperationName>, Output<Name & OperationName>>;
+};
+export type CallName = keyof ServiceCalls;
+
+/** The calls that one service must answer. */
+export type CallsOf<Service extends ServiceName> = {
+  [Name in CallName]: (typeof calls)[Name]['service'] extends Service ? Name : never;
+}[CallName];
+
+export const serviceOf = (name: CallName): ServiceName => calls[name].service;

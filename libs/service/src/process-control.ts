@@ -1,0 +1,42 @@
+import { setMaxListeners } from 'node:events';
+import { pause } from '#event-store';
+import type { ServiceLogger } from './logger';
+
+export const RETRY_MS = 250;
+
+/** Says whether the process is ready or stopping, and ends it on a fatal error. */
+export class ProcessControl {
+  /** Each names a reason not to take traffic, or nothing. */
+  readonly readiness: (() => string | undefined)[] = [];
+  private readonly stopping = new AbortController();
+  /** Aborts when the process begins to stop. */
+  readonly signal: AbortSignal = this.stopping.signal;
+
+  constructor(private readonly logger: ServiceLogger) {
+    setMaxListeners(0, this.signal);
+  }
+
+  /** Tries until it works, since on Kubernetes what a service needs may come up after it. */
+  async retryUntilReady<Result>(what: string, attempt: () => Promise<Result>): Promise<Result> {
+    for (;;) {
+      this.signal.throwIfAborted();
+      try {
+        return await attempt();
+      } catch (err) {
+        this.logger.warn({ err }, `waiting for ${what}`);
+        await pause(RETRY_MS, this.signal);
+      }
+    }
+  }
+
+  /** Going on could give wrong answers. A restart loses nothing. */
+  fail(error: unknown): void {
+    if (this.signal.aborted) return;
+    this.logger.fatal({ err: error }, 'stopping');
+    process.exit(1);
+  }
+
+  beginStopping(): void {
+    this.stopping.abort();
+  }
+}

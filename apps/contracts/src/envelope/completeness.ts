@@ -8,6 +8,8 @@ import { below, ENVELOPE, type Rule } from './shape';
 /** What an envelope must hold as a whole. It is checked at finalize, so that fields may arrive in any order. */
 
 const VERIFICATION = 'evidence_report.verification';
+/** As much of `next_action` as a question shows. */
+const OPTIONS_SEARCH_LENGTH = 20_000;
 const BACKINGS = ['command', 'requires_human', 'reviewed'];
 const BACKING_OF = {
   command: 'command',
@@ -122,7 +124,7 @@ export function checkClose(draft: Draft, needsVerifier: boolean, problems: Probl
   }
   if (agent_state === 'NEEDS_INPUT') {
     const asked = !isBlank(input_request?.question) && hasContent(input_request?.options);
-    if (!asked && !NAMES_OPTIONS.test(next_action)) {
+    if (!asked && !NAMES_OPTIONS.test(next_action.slice(0, OPTIONS_SEARCH_LENGTH))) {
       problems.add(
         'MISSING_FIELD',
         'input_request',

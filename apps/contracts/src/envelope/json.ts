@@ -19,9 +19,20 @@ export function own<Value = unknown>(object: unknown, key: string): Value | unde
 
 export const valueAt = (root: unknown, path: readonly string[]): unknown => path.reduce(own, root);
 
+/** Past this many keys V8 keeps an object as a hash table, which a loop copies twice as fast as a spread. */
+const MANY_KEYS = 128;
+
+function copyWith(object: Fields, fields: Fields): Fields {
+  const keys = Object.keys(object);
+  if (keys.length < MANY_KEYS) return extended(object, fields);
+  const copy = Object.create(null) as Fields;
+  for (const key of keys) copy[key] = object[key];
+  return Object.setPrototypeOf(Object.assign(copy, fields), Object.prototype) as Fields;
+}
+
 export function withValueAt(root: unknown, [key, ...rest]: readonly string[], value: unknown): unknown {
   if (key === undefined) return value;
-  return extended(isJsonObject(root) ? root : undefined, { [key]: withValueAt(own(root, key), rest, value) });
+  return copyWith(isJsonObject(root) ? root : {}, { [key]: withValueAt(own(root, key), rest, value) });
 }
 
 /** `old` itself, if the patch changes nothing. */
@@ -30,7 +41,7 @@ export function merged(old: unknown, patch: unknown): unknown {
   const changed = Object.entries(patch)
     .map(([key, value]) => [key, merged(own(old, key), value)] as const)
     .filter(([key, value]) => value !== own(old, key));
-  return changed.length === 0 ? old : extended(old, Object.fromEntries(changed));
+  return changed.length === 0 ? old : copyWith(old, Object.fromEntries(changed));
 }
 
 export interface Size {

@@ -21,6 +21,7 @@ const BUILD_INPUTS = [
   'bench',
   'test/faults',
   'scripts',
+  'nest-cli.json',
   'package.json',
   'package-lock.json',
   'tsconfig.json',

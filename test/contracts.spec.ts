@@ -237,3 +237,16 @@ it('carries open drafts, keys and approvals through a crash, and reads ended one
   );
   expect(expectStatus(200, await dev.post(`${approval}/settle`, { exit_code: 0 })).status).toBe('executed');
 });
+
+it('bounds how often one identity reads a contract that is costly to read', async () => {
+  const { dev, contract_id, path } = await assigned();
+  // Commas count as values wherever they are, so this is costly by the estimate and quick to test.
+  const finding = { field: 'evidence_report.key_outputs', value: ','.repeat(500_000) };
+  expectStatus(200, await dev.post(`${path}/add`, finding));
+  const statusesOf = async (read: () => Promise<{ status: number }>) =>
+    new Set((await Promise.all(Array.from({ length: 30 }, read))).map(({ status }) => status));
+  expect(await statusesOf(() => dev.get(path))).toEqual(new Set([200, 429]));
+  expect(await statusesOf(() => dev.post('/api/v1/contracts', { contract_id }))).toContain(429);
+  expectStatus(200, await lead.get(path));
+  expectStatus(200, await dev.post(`${path}/finalize`, { contract_id, patch: FINISHED, result: 1 }));
+});

@@ -5,6 +5,7 @@ import { approvalEvolutions } from './approvals/evolutions';
 import { approvalQueries } from './approvals/queries';
 import { requestCommands } from './approvals/requesting';
 import { runCommands } from './approvals/running';
+import { readingCosts } from './reading-costs';
 import { type ContractsState, createState } from './state';
 import { contractEvolutions } from './turns/evolutions';
 import { finalizeCommands } from './turns/finalizing';
@@ -17,7 +18,7 @@ import { writeCommands } from './turns/writing';
 export const contracts: ServiceSpec<ContractsState> = {
   decider: {
     service: 'contracts',
-    version: 3,
+    version: 4,
     reads: ['policy'],
     createState,
     evolve: countingBytes(
@@ -35,4 +36,5 @@ export const contracts: ServiceSpec<ContractsState> = {
     ...runCommands,
   }),
   queries: { ...contractQueries, ...approvalQueries },
+  costs: readingCosts,
 };

@@ -79,6 +79,7 @@ export interface Gist {
   counts: Record<EvidenceList, number>;
   next_action: string;
   bytes: number;
+  valuesWritten?: number;
 }
 
 /** The rest is read from the log again, by the positions in `entries`. */

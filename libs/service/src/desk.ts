@@ -11,6 +11,7 @@ import {
 import { toRemitError } from '#event-store';
 import { isTransient, type Outcome, unavailable } from '#protocol';
 import type { Handlers, ServiceSpec } from './spec';
+import { TimeBudget } from './time-budget';
 
 type AnyDecide<State> = Decide<State, unknown, unknown>;
 type AnyQuery<State> = (reading: Reading<State>, command: Command) => unknown;
@@ -25,6 +26,7 @@ export class Desk<State extends WithIdentities> {
   private readonly queries: Map<string, AnyQuery<State>>;
   private readonly handlers: Handlers;
   private readonly reading: Reading<State>;
+  private readonly budget = new TimeBudget();
 
   constructor(
     private readonly spec: ServiceSpec<State>,
@@ -45,7 +47,7 @@ export class Desk<State extends WithIdentities> {
   }
 
   async serve(commands: Command[]): Promise<Outcome[]> {
-    if (commands.every(({ operation }) => this.decisions.has(operation))) {
+    if (commands.every(({ operation }) => this.decisions.has(operation) && !this.spec.costs?.[operation])) {
       return this.leader.submit(commands.map((command) => this.step(command)));
     }
     const outcomes: Outcome[] = [];
@@ -66,8 +68,14 @@ export class Desk<State extends WithIdentities> {
 
   private async serveOne(command: Command): Promise<Outcome> {
     const { operation } = command;
-    if (this.decisions.has(operation)) return (await this.leader.submit([this.step(command)]))[0] as Outcome;
     try {
+      const costOf = this.spec.costs?.[operation];
+      if (costOf) {
+        const costMs = await costOf(this.leader.state, command as Command<never>);
+        this.budget.spend(command.caller.id, costMs, performance.now());
+      }
+      if (this.decisions.has(operation))
+        return (await this.leader.submit([this.step(command)]))[0] as Outcome;
       const handle = this.handlers[operation];
       if (handle) return { result: await handle(command as Command<never>) };
       const query = this.queries.get(operation);

@@ -12,6 +12,8 @@ export interface ServiceSpec<State extends WithIdentities> {
   /** The shelf keys that a command is likely to need, fetched ahead of the decision. */
   recalls?(state: State, command: Command): string[] | undefined;
   queries?: Queries<State>;
+  /** By operation: about how many ms an answer takes, where a short request can ask for a costly one. */
+  costs?: Record<string, (state: State, command: Command<never>) => number | Promise<number>>;
   /** Starts what only the leader does. That must end when `leader.signal` aborts. */
   lead?(leader: Leader<State>, reading: Reading<State>): Handlers | void;
 }

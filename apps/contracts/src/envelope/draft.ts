@@ -40,6 +40,8 @@ export interface Draft {
   timeline: Fifo<Mark>;
   /** All that has been written, replaced values too, since each is kept in the log. */
   bytes: number;
+  /** About how many JSON values those bytes hold. */
+  valuesWritten: number;
 }
 
 /** What a moment counts as, so that the size limit bounds the timeline too. */
@@ -65,6 +67,7 @@ export function blankDraft(contractId: string): Draft {
     lists: {},
     timeline: Fifo.empty,
     bytes: 0,
+    valuesWritten: 0,
   };
 }
 
@@ -90,7 +93,19 @@ export const outlineOf = (draft: Draft): Envelope =>
 export const marked = (draft: Draft, mark: Mark): Draft =>
   extended(draft, { timeline: Fifo.push(draft.timeline, mark), bytes: draft.bytes + MARK_BYTES });
 
-export const charged = (draft: Draft, more: number): Draft => extended(draft, { bytes: draft.bytes + more });
+/** Counts the commas and the opening brackets, of which JSON has about one for each value. */
+function valuesIn(json: string): number {
+  let count = 0;
+  for (let i = 0; i < json.length; i++) if (json[i] === ',' || json[i] === '{' || json[i] === '[') count += 1;
+  return count;
+}
+
+/** Counts the JSON of a write, and `moreBytes`, towards the draft's size. */
+export const charged = (draft: Draft, json = '', moreBytes = 0): Draft =>
+  extended(draft, {
+    bytes: draft.bytes + Buffer.byteLength(json) + moreBytes,
+    valuesWritten: draft.valuesWritten + valuesIn(json),
+  });
 
 export const withStatus = (draft: Draft, status: Partial<AgentStatus>): Draft =>
   extended(draft, {

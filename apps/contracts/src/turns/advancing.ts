@@ -18,8 +18,6 @@ const KEY_ROW_BYTES = 320;
 
 export const draftOf = ({ draft, terms }: OpenContract): Draft => draft ?? blankDraft(terms.contract_id);
 
-const sizeOf = (entry: Entry): number => Buffer.byteLength(entry.body?.text ?? '');
-
 function byOwner(
   contract: OpenContract,
   event: EventOf<'contract.opened' | 'contract.written' | 'contract.finalized'>,
@@ -40,7 +38,7 @@ function write(contract: OpenContract, event: EventOf<'contract.written'>, entry
   const after = event.op === 'init' ? before : withWrite(before, event.op, entry);
   const { finalized } = contract;
   return Object.assign(byOwner(contract, event, entry.at), {
-    draft: charged(after, sizeOf(entry)),
+    draft: charged(after, entry.body?.text),
     finalized: finalized && after !== before ? { ...finalized, amended: true as const } : finalized,
   });
 }
@@ -56,7 +54,7 @@ function finalize(contract: OpenContract, event: EventOf<'contract.finalized'>, 
   });
   const next_action = abridged(draft.head.agent_status.next_action);
   return Object.assign(byOwner(contract, event, at), {
-    draft: charged(draft, sizeOf(entry) + CLOSE_BYTES),
+    draft: charged(draft, entry.body?.text, CLOSE_BYTES),
     finalized: {
       state,
       position,
@@ -83,7 +81,7 @@ function reopen(
   const draft = marked(draftOf(contract), { at, event, by: outcome.by, summary: outcome.cause });
   return {
     ...contract,
-    draft: charged(withStatus(draft, { agent_state: 'IN_PROGRESS' }), sizeOf(entry)),
+    draft: charged(withStatus(draft, { agent_state: 'IN_PROGRESS' }), entry.body?.text),
     history: history.with(-1, { ...(history.at(-1) as Close), outcome: { ...outcome, at: iso(at) } }),
     finalized: undefined,
     rejections: undefined,

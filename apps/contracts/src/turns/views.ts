@@ -12,6 +12,7 @@ export const gistOf = (draft?: Draft): Gist => ({
   counts: countsOf(draft),
   next_action: abridged(draft?.head.agent_status.next_action ?? 'pending'),
   bytes: draft?.bytes ?? 0,
+  valuesWritten: draft?.valuesWritten,
 });
 
 const gistOfAny = (contract: Contract): Gist =>

@@ -89,6 +89,27 @@ function write(
   });
 }
 
+function onlyOpenTask(state: ContractsState, agent: string): Contract | undefined {
+  let only: Contract | undefined;
+  for (const contract of state.contracts.where('assignee', agent)) {
+    if (isClosed(contract)) continue;
+    if (only) return undefined;
+    only = contract;
+  }
+  return only;
+}
+
+/** The id of the contract that an `init` asks for, whoever's it is. */
+export function contractToInit(
+  state: ContractsState,
+  { contract_id, task_id }: CommandOf<'initContract'>['input'],
+  caller: Caller,
+): string | undefined {
+  if (contract_id !== undefined || task_id === null) return contract_id;
+  if (task_id !== undefined) return state.contractOfTask.get(task_id);
+  return onlyOpenTask(state, caller.id)?.terms.contract_id;
+}
+
 /** The contract that an `init` must not make a rival for. */
 function existing(
   state: ContractsState,
@@ -98,13 +119,7 @@ function existing(
   if (contract_id !== undefined) return ownContract(state, contract_id, caller);
   if (task_id === null) return undefined;
   if (task_id !== undefined) return ownContractOfTask(state, task_id, caller);
-  let only: Contract | undefined;
-  for (const contract of state.contracts.where('assignee', caller.id)) {
-    if (isClosed(contract)) continue;
-    if (only) return undefined;
-    only = contract;
-  }
-  return only;
+  return onlyOpenTask(state, caller.id);
 }
 
 const initReply = (contract: OpenContract, created: boolean): Output<'initContract'> => ({

@@ -137,6 +137,23 @@ describe('short of time', () => {
     const { ref } = (await ann.send(note(bob))).body;
     expect(await socket.delivered(1)).toMatchObject([{ event: 'message.expired', ref, to: 'bob' }]);
     expect([await statusOf(ann, ref), await bob.receive()]).toEqual(['expired', []]);
+    expect((await ann.post(`/api/v1/a2a/dead-letters/${ref}/replay`)).body).toEqual({
+      ref,
+      replayed: ['bob'],
+    });
+  });
+
+  it('never gives a worker a task again that it has completed without acking', async () => {
+    const lead = await bus.register('lead', { trust_level: 2 });
+    const dev = await bus.register('dev', { contracts: false, ack_timeout_ms: 200 });
+    const waiting = dev.receive({ wait: 30 });
+    const { ref } = (
+      await lead.send({ type: 'task_delegation', to: 'dev', task: { id: 't', description: 'Work' } })
+    ).body;
+    await waiting;
+    await dev.send({ type: 'task_response', task_id: 't', status: 'completed' });
+    await eventually(async () => ['withdrawn', 'expired'].includes(await statusOf(lead, ref)));
+    expect((await dev.receive()).map(({ type }) => type)).not.toContain('task_delegation');
   });
 });
 

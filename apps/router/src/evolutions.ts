@@ -92,7 +92,7 @@ function deliver(state: RouterState, event: EventOf<'message.delivered'>, { at }
 function giveBack(state: RouterState, event: EventOf<'message.released'>, { at }: Entry): void {
   const lane = laneOf(state, event);
   const index = lane ? indexOfRef(lane, event.ref) : -1;
-  if (!lane || index < 0) return;
+  if (!lane || index < 0 || index >= lane.held) return;
   const { charged, cause, delay_ms } = event;
   save(
     state,

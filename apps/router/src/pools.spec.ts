@@ -1,5 +1,16 @@
 import { call, elapse } from '#event-store/testing/index';
-import { accepted, ack, closed, delegated, given, hangUp, nack, poll, refsOf } from './testing/mail';
+import {
+  accepted,
+  ack,
+  closed,
+  delegated,
+  given,
+  hangUp,
+  nack,
+  poll,
+  refsOf,
+  released,
+} from './testing/mail';
 
 const claim = (instance, max_tasks = 1, more = {}) => poll({ instance, max_tasks, ...more });
 const tasks = (...refs) => refs.flatMap((ref) => delegated(ref));
@@ -45,6 +56,11 @@ describe('claims', () => {
     expect(refsOf(story.when(claim('three')))).toEqual(['a']);
   });
 });
+
+it("names each task that goes back behind its sender's earlier message", () =>
+  given(accepted('m'), tasks('a'), accepted('n'), poll())
+    .when(nack('ann.m.L'))
+    .thenEvents(released('m', 'nack', true, 1000), { ...released('a', 'nack', false, 1000), task_id: 'a' }));
 
 describe('order', () => {
   it('keeps the order of acceptance while a slot is free', () => {

@@ -8,7 +8,7 @@ import {
 } from '#domain';
 import { BUS } from '#protocol';
 import { hasWaiting, headOf, type Lane } from './lane';
-import { copyOf, type Mail, type Tried } from './mail';
+import { copyOf, isDelegation, type Mail, type Tried } from './mail';
 import { readersOf } from './queue-reader';
 import { heldBy, isOutdated, type RouterState } from './state';
 
@@ -45,19 +45,30 @@ export function giveBack(
 ): Proposal[] {
   const { mail, failures } = lane.tried[index] as Tried;
   const copy = copyOf(lane, mail);
-  if (isOutdated(state, mail))
-    return [{ type: 'message.released', ...copy, cause, charged: false, delay_ms: 0 }];
 
   // Free redeliveries could go on until they had used up the storage that is kept for ending work.
-  const charged = requested || context.storageFull;
+  const outdated = isOutdated(state, mail);
+  const charged = !outdated && (requested || context.storageFull);
   const attempts = failures + 1;
   const last = charged && attempts >= context.config.maxAttempts;
   const firstMs = Math.min(FIRST_BACK_OFF_MS, ackTimeoutMs(state, lane.agent, context) / 4);
-  const delay_ms = last ? 0 : (delayMs ?? Math.ceil(Math.min(firstMs * 2 ** failures, MAX_BACK_OFF_MS)));
-  const released: Proposal = { type: 'message.released', ...copy, cause, charged, delay_ms };
-  if (!last) return [released];
+  const delay_ms =
+    last || outdated ? 0 : (delayMs ?? Math.ceil(Math.min(firstMs * 2 ** failures, MAX_BACK_OFF_MS)));
+  // Each task that goes back is named, so that no other service needs to know what shared its lease.
+  const laterTasks = lane.tried.slice(index + 1, lane.held).filter((each) => isDelegation(each.mail));
+  const released: Proposal[] = [
+    { type: 'message.released', ...copy, cause, charged, delay_ms },
+    ...laterTasks.map((each): Proposal => ({
+      type: 'message.released',
+      ...copyOf(lane, each.mail),
+      cause,
+      charged: false,
+      delay_ms,
+    })),
+  ];
+  if (!last) return released;
   return [
-    released,
+    ...released,
     { type: 'message.dead_lettered', ...copy, cause, attempts },
     ...tellSender(context, lane, mail, 'message.dead_lettered', { attempts }),
   ];

@@ -1,6 +1,7 @@
 import { type Cluster, eventually, startServers } from '#launcher';
 import { RemitError } from '#protocol';
 import { loadSettings, Runtime } from '#service';
+import { Alarms } from './alarms';
 import { Host } from './host';
 import { Leader } from './leader';
 
@@ -99,6 +100,18 @@ it('fences out a leader that has not heard of its rival', async () => {
   expect(endings(await outcomes)).toEqual(['UNAVAILABLE']);
   await runtime.log.catchUp();
   expect(host.state.sums.get('n')).toBe(base + 1);
+});
+
+it('takes a jump of the clock for an outage, and fires no timer by it', async () => {
+  const fire = jest.fn(() => []);
+  const { leader } = host;
+  await leader.submit([add()]);
+  const dueAt = Date.now() + 3_600_000;
+  new Alarms({ table: ({ sums }) => sums, dueAt: () => dueAt, fire }, leader);
+  const now = jest.spyOn(Date, 'now').mockReturnValue(dueAt + 1);
+  await new Promise((resolve) => leader.signal.addEventListener('abort', resolve));
+  now.mockRestore();
+  expect(fire).not.toHaveBeenCalled();
 });
 
 it('starts from the snapshot that it left, without reading the log before it', async () => {

@@ -5,10 +5,12 @@ import type { LogRecord } from './log';
 const closesByTask = (records: LogRecord[]): Map<string, LogRecord[]> =>
   groupBy(records, ({ type, task_id }) => (type === 'task.closed' ? task_id : undefined));
 
-/** The refs of the accepted delegations, cancels and responses that have not arrived. */
+/** The refs of the accepted delegations, cancels and responses that have not arrived. A closed task's delegation need not. */
 export function unheard({ tasks, taskMail }: History): string[] {
   const heard = new Set(taskMail.map(({ ref }) => ref));
-  return tasks.flatMap(({ refs }) => refs).filter((ref) => !heard.has(ref));
+  return tasks
+    .flatMap(({ refs, closes }) => refs.slice(closes.length > 0 ? 1 : 0))
+    .filter((ref) => !heard.has(ref));
 }
 
 export function* checkTaskMail(history: History, records: LogRecord[]): Generator<Violation> {

@@ -91,6 +91,32 @@ it('waits for a verifier that is disabled, and not for one that is revoked', () 
   expect(as('lead')('verifyContract', pass()).verified_by).toBe('lead');
 });
 
+describe('a request for approval in words', () => {
+  const asking = (exact_content: string) =>
+    closingAs('APPROVAL_REQUEST', { approval_request: { exact_content } });
+
+  it.each(['finalizeContract', 'fillContract'] as const)('is not approved blind after a %s', (change) => {
+    const { bench, as, dev } = turn();
+    dev('finalizeContract', asking('A'));
+    dev(change, asking('B'));
+    const { escalation_id } = dev('initContract');
+    expect(refusal(() => as('owner')('answerContract', { answer: 'approve' })).code).toBe('ALREADY_DECIDED');
+    expect(bench.call('owner', 'answerEscalation', { id: escalation_id, answer: 'approve' })).toMatchObject({
+      status: 'answered',
+    });
+  });
+
+  it('is not approved in the queue by a human who did a part of the work', () => {
+    const { bench, dev, delegate } = turn();
+    delegate('dev', 'owner', 't2');
+    bench.call('owner', 'send', { type: 'task_response', task_id: 't2', status: 'failed' });
+    const { escalation_id: id } = dev('finalizeContract', asking('A'));
+    expect(refusal(() => bench.call('owner', 'answerEscalation', { id, answer: 'approve' })).code).toBe(
+      'FORBIDDEN',
+    );
+  });
+});
+
 describe('a pass', () => {
   const failed = ranEntry('npm test', 1);
   const passed = ranEntry('npm test', 0);

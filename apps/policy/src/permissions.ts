@@ -168,6 +168,7 @@ export const seesEscalation = (actor: Actor, { agent }: Escalation): boolean =>
 function isOwnCase(state: PolicyState, id: string, { agent, matter, task_id }: Escalation): boolean {
   if (matter?.kind === 'conflict')
     return isPartyToConflict(id, findConflict(state, matter.conflict_id) as Conflict);
+  if (matter?.kind === 'contract' && matter.helpers?.includes(id)) return true;
   const assignee = task_id === undefined ? undefined : findTask(state, task_id)?.to;
   // The bus asks these two on behalf of the delegator, whose decision they are.
   if (matter?.kind === 'overdue' || matter?.kind === 'silent') return id === assignee;

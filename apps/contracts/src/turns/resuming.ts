@@ -87,7 +87,7 @@ export const withdraw = (state: ContractsState, contract: OpenContract): Proposa
   ...closeInquiry(state, contract, 'its asker withdrew it'),
 ];
 
-function assertAnswerable({ terms, finalized }: OpenContract): void {
+function assertAnswerable({ terms, finalized, history = [] }: OpenContract): void {
   const id = terms.contract_id;
   if (!finalized) {
     throw new RemitError(
@@ -101,6 +101,16 @@ function assertAnswerable({ terms, finalized }: OpenContract): void {
     throw new RemitError(
       'FORBIDDEN',
       `The contract ${id} waits for a human to approve or reject ${finalized.approval_id}.`,
+    );
+  }
+  // An answer here names no text, so it could approve one that took the place of what the human read.
+  const replaced = history.some(
+    ({ state, outcome }) => state === 'APPROVAL_REQUEST' && outcome?.cause === 'withdrawn',
+  );
+  if (finalized.state === 'APPROVAL_REQUEST' && (finalized.amended || replaced)) {
+    throw new RemitError(
+      'ALREADY_DECIDED',
+      `The contract ${id} has changed since it first asked for approval. Read and answer the escalation ${finalized.escalation_id}, whose text is fixed.`,
     );
   }
 }

@@ -2,7 +2,7 @@ import { bodyOf, type Context, escalate, isActive, notify, type Proposal, type Q
 import type { ClosingState, Envelope, MessageOf } from '#protocol';
 import { abridged } from '../envelope/draft';
 import { isBlank } from '../envelope/json';
-import { verifierToAsk } from '../permissions';
+import { verifierToAsk, workedOn } from '../permissions';
 import type { ContractsState, OpenContract } from '../state';
 
 /** Who is told when a turn closes short of COMPLETE. The contract has the whole text; a notice has enough to act on. */
@@ -18,10 +18,10 @@ const MAX_OPTIONS = 50;
 
 const brief = (text: string): string => abridged(text, TEXT_LENGTH);
 
-function askHumans({ terms }: OpenContract, question: Question, context: Context): Route {
+function askHumans({ terms, helpers }: OpenContract, question: Question, context: Context): Route {
   const { contract_id, agent, task_id, escalation_path } = terms;
   const asked = { ...question, task_id, contract_id, blocking: true };
-  const opened = escalate(context, agent, { kind: 'contract', contract_id }, asked, escalation_path);
+  const opened = escalate(context, agent, { kind: 'contract', contract_id, helpers }, asked, escalation_path);
   return { events: [opened], escalation_id: opened.escalation_id };
 }
 
@@ -56,7 +56,8 @@ function forInput(
     ? [tell(contract, delegator.id, 'contract.needs_input', facts, context)]
     : [];
   // A human looks at the queue sooner than at an inbox.
-  if (isActive(delegator) && delegator.role !== 'human') return { events: told };
+  if (isActive(delegator) && delegator.role !== 'human' && !workedOn(contract, delegator.id))
+    return { events: told };
   const { events, escalation_id } = askHumans(contract, { reason: 'needs_input', ...facts }, context);
   return { events: [...events, ...told], escalation_id };
 }

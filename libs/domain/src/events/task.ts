@@ -64,7 +64,8 @@ export type Matter =
   | { kind: 'overdue' | 'silent' | 'scope_review' }
   | { kind: 'conflict'; conflict_id: string }
   | { kind: 'reply_loop'; ref: string }
-  | { kind: 'contract'; contract_id: string };
+  /** `helpers` did a part of its work, and may not answer. */
+  | { kind: 'contract'; contract_id: string; helpers?: readonly string[] };
 
 /** Policy's, but the contracts service opens and closes those about a contract. */
 export type EscalationEvent =

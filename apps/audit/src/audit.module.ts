@@ -1,10 +1,14 @@
 import { Module } from '@nestjs/common';
 import { type ServiceDefinition, ServiceModule, SettingsError } from '#service';
 import { isKeyName } from '#tlog';
-import { audit } from './audit';
+import { createAudit } from './audit';
+import { signerWith } from './checkpoints';
 import { CopyAccount } from './copy/account';
 
-@Module({ imports: [ServiceModule.register('audit', () => audit)], providers: [CopyAccount] })
+@Module({
+  imports: [ServiceModule.register('audit', ({ auditKey }) => createAudit(signerWith(auditKey as string)))],
+  providers: [CopyAccount],
+})
 export class AuditModule {}
 
 export const service: ServiceDefinition = {

@@ -3,15 +3,15 @@ import type { Proposal } from '#domain';
 import { Bench, registered, START } from '#event-store/testing/index';
 import { generateKeyPair } from '#protocol';
 import { hashLeaf, openCheckpoint, parseKey, rootOfLeaves, verifyConsistency, verifyInclusion } from '#tlog';
-import { audit } from './audit';
-import { CHECKPOINT_MS } from './checkpoints';
+import { createAudit } from './audit';
+import { CHECKPOINT_MS, type SignerFor, signerWith } from './checkpoints';
 import { TILE } from './tiles';
 
 const keys = generateKeyPair();
-const newBench = () =>
-  new Bench([audit], { settings: { auditKey: keys.privateKey } }).given(
-    registered('ops', { role: 'auditor' }),
-  );
+let signerFor: SignerFor;
+beforeEach(() => void (signerFor = signerWith(keys.privateKey)));
+const audit = createAudit((origin) => signerFor(origin));
+const newBench = () => new Bench([audit]).given(registered('ops', { role: 'auditor' }));
 const entriesOf = (bench: Bench) => bench.log.flatMap(({ batch }) => batch.entries);
 const headOf = (bench: Bench, size: number) => ({
   size,
@@ -54,7 +54,7 @@ describe('checkpoints', () => {
     const bench = newBench();
     const { origin } = openCheckpoint(noteIn(bench.advance(1000)), parseKey(keys.publicKey)!);
     const next = generateKeyPair();
-    Object.assign(bench, { config: { ...bench.config, auditKey: next.privateKey } });
+    signerFor = signerWith(next.privateKey);
     const events = bench.given(acked('a')).advance(0);
     expect(events[0]).toMatchObject({ type: 'audit.key_set', origin });
     expect(openCheckpoint(noteIn(events), parseKey(next.publicKey)!)).toEqual({

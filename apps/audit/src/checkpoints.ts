@@ -1,19 +1,18 @@
 import type { Context, Proposal, Timer } from '#domain';
-import type { Settings } from '#service';
 import { NoteSigner, rootOf, signCheckpoint } from '#tlog';
 import { type AuditState, sizeOf, THE, type Tree, treeOf } from './state';
 
 /** Half of the second that is promised, which leaves the other half for the commit. */
 export const CHECKPOINT_MS = 500;
 
-const signers = new WeakMap<Settings, NoteSigner>();
+/** Gives what signs in the name of an origin. The rules get this in place of the key. */
+export type SignerFor = (origin: string) => NoteSigner;
 
-/** Kept, since importing a key costs more than signing with it. */
-export function signerFor(config: Settings, origin: string): NoteSigner {
-  if (signers.get(config)?.name !== origin) {
-    signers.set(config, new NoteSigner(origin, Buffer.from(config.auditKey as string, 'base64')));
-  }
-  return signers.get(config) as NoteSigner;
+/** It keeps the last signer, since importing a key costs more than signing with it. */
+export function signerWith(key: string): SignerFor {
+  let signer: NoteSigner | undefined;
+  return (origin) =>
+    signer?.name === origin ? signer : (signer = new NoteSigner(origin, Buffer.from(key, 'base64')));
 }
 
 const hasNews = (state: AuditState): boolean => treeOf(state).news > (state.checkpoint.get(THE)?.size ?? 0);
@@ -22,12 +21,12 @@ const hasNews = (state: AuditState): boolean => treeOf(state).news > (state.chec
  * Signs the committed tree, unless all that is new is the last checkpoint's own record. That tree only grows
  * and is the same on every replica, so no size can get two roots. A new key or origin goes on record first.
  */
-export function checkpointIfNews(state: AuditState, context: Context): Proposal[] {
+export function checkpointIfNews(state: AuditState, context: Context, signerFor: SignerFor): Proposal[] {
   if (!hasNews(state)) return [];
   const { config } = context;
   const known = state.key.get(THE);
   const origin = config.auditOrigin ?? known?.origin ?? `remit/${context.randomHex(8)}`;
-  const signer = signerFor(config, origin);
+  const signer = signerFor(origin);
   const tree = treeOf(state);
   const size = sizeOf(tree);
   const note = signCheckpoint({ size, root: rootOf(tree.frontier) }, signer);
@@ -36,9 +35,9 @@ export function checkpointIfNews(state: AuditState, context: Context): Proposal[
   return [{ type: 'audit.key_set', origin, key: signer.verifierKey }, checkpoint];
 }
 
-export const checkpointTimer: Timer<AuditState, Tree> = {
+export const checkpointTimer = (signerFor: SignerFor): Timer<AuditState, Tree> => ({
   table: (state) => state.tree,
   dueAt: (_tree, state) =>
     hasNews(state) ? (state.checkpoint.get(THE)?.at ?? 0) + CHECKPOINT_MS : undefined,
-  fire: (_tree, state, context) => checkpointIfNews(state, context),
-};
+  fire: (_tree, state, context) => checkpointIfNews(state, context, signerFor),
+});

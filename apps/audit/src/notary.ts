@@ -13,7 +13,7 @@ import {
   type VerifierKey,
 } from '#tlog';
 import { contentsOf, subjectOf } from './bundles';
-import { checkpointIfNews, signerFor } from './checkpoints';
+import { checkpointIfNews, type SignerFor } from './checkpoints';
 import { Ledger } from './ledger';
 import { badField } from './proofs';
 import { batchesBetween } from './reading';
@@ -32,6 +32,7 @@ export class Notary {
   constructor(
     private readonly leader: Leader<AuditState>,
     private readonly reading: Reading<AuditState>,
+    private readonly signerFor: SignerFor,
   ) {}
 
   async checkpoint({ caller }: CommandOf<'getCheckpoint'>): Promise<CheckpointView> {
@@ -73,7 +74,7 @@ export class Notary {
       if (!lines.every((line) => page.add(line))) return page.unfinished();
     }
     const { origin, root } = parseCheckpoint(signed.note);
-    const list = signContents(subject, root, contents, signerFor(this.leader.config, origin));
+    const list = signContents(subject, root, contents, this.signerFor(origin));
     return page.sealed(formatSeal({ checkpoint: signed.note, contents: list }));
   }
 
@@ -85,7 +86,7 @@ export class Notary {
   /** A committed checkpoint that covers all the news that this replica has read. */
   private async sign(): Promise<Signed> {
     await this.leader.run((state, context) => ({
-      events: checkpointIfNews(state, context),
+      events: checkpointIfNews(state, context, this.signerFor),
       reply: undefined,
     }));
     return this.leader.state.checkpoint.get(THE) as Signed;

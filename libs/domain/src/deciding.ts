@@ -1,6 +1,6 @@
 import type * as Store from '#event-store';
 import type { Input, OperationName, Output, Role } from '#protocol';
-import type { Settings } from '#service/settings';
+import type { RuleSettings } from '#service/settings';
 import type { BusEvent } from './events';
 import type { WithIdentities } from './identities';
 
@@ -10,13 +10,13 @@ export { iso } from '#event-store/time';
 
 export type Entry<E extends BusEvent = BusEvent> = Store.Entry<E>;
 export type Proposal = Store.Proposal<BusEvent>;
-export type Context = Store.Context<Settings, BusEvent>;
+export type Context = Store.Context<RuleSettings, BusEvent>;
 export type Decision<State, Reply> = Store.Decision<State, BusEvent, Reply>;
-export type Decider<State> = Store.Decider<State, BusEvent, Settings>;
-export type Timer<State, Row> = Store.Timer<State, BusEvent, Settings, Row>;
-export type Leader<State> = Store.Leader<State, BusEvent, Settings>;
-export type ServiceHost<State = WithIdentities> = Store.Host<State, BusEvent, Settings>;
-export type Step<State, Reply = unknown> = Store.Step<State, BusEvent, Settings, Reply>;
+export type Decider<State> = Store.Decider<State, BusEvent, RuleSettings>;
+export type Timer<State, Row> = Store.Timer<State, BusEvent, RuleSettings, Row>;
+export type Leader<State> = Store.Leader<State, BusEvent, RuleSettings>;
+export type ServiceHost<State = WithIdentities> = Store.Host<State, BusEvent, RuleSettings>;
+export type Step<State, Reply = unknown> = Store.Step<State, BusEvent, RuleSettings, Reply>;
 
 export interface Caller {
   id: string;
@@ -56,7 +56,7 @@ export type Commands<State> = {
 /** What a query reads: committed state that holds the caller's own writes, and the log behind it. */
 export interface Reading<State> {
   state: State;
-  config: Settings;
+  config: RuleSettings;
   entry: (position: number) => Promise<Entry>;
 }
 

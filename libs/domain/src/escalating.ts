@@ -21,7 +21,7 @@ export function escalate(
     task_id: escalation.task_id,
     escalation_path,
     matter,
-    announce: context.config.webhookUrl ? true : undefined,
+    announce: context.config.hasWebhook ? true : undefined,
     body: { text: stringifyJson({ escalation }) },
   };
 }

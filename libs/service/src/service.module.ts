@@ -16,7 +16,7 @@ import { Desk } from './desk';
 import { ServiceLogger } from './logger';
 import { ProcessControl } from './process-control';
 import type { Stores } from './resources';
-import { Settings } from './settings';
+import { ruleSettingsOf, Settings } from './settings';
 import type { ServiceSpec } from './spec';
 import { SPEC, STORES } from './tokens';
 import { Vitals } from './vitals';
@@ -34,12 +34,17 @@ function startHost(
 ): Promise<ServiceHost> {
   const { leaseMs, snapshotBytes } = settings;
   return control.retryUntilReady(`the log to replay into ${decider.service}`, () =>
-    Host.start({ ...stores, decider, config: settings, leaseMs, snapshotBytes, logger }).catch(
-      (error: unknown) => {
-        if (error instanceof UnknownFormatError) control.fail(error);
-        throw error;
-      },
-    ),
+    Host.start({
+      ...stores,
+      decider,
+      config: ruleSettingsOf(settings),
+      leaseMs,
+      snapshotBytes,
+      logger,
+    }).catch((error: unknown) => {
+      if (error instanceof UnknownFormatError) control.fail(error);
+      throw error;
+    }),
   );
 }
 

@@ -1,4 +1,4 @@
-import { loadSettings } from './settings';
+import { loadSettings, ruleSettingsOf } from './settings';
 
 it('names every bad setting, and no value', () => {
   expect(() => loadSettings({ REMIT_RATE_LIMIT: '0', REMIT_AUDIT_KEY: 'hunter2' })).toThrow(
@@ -24,4 +24,24 @@ it('does not take an empty file for a secret that was left unset', () => {
   expect(() => loadSettings({ REMIT_AUDIT_KEY_FILE: '/dev/null' })).toThrow(
     'REMIT_AUDIT_KEY_FILE cannot be read: /dev/null is empty',
   );
+});
+
+it('gives deciders the limits, and no key, password or address of a server', () => {
+  const key = `${'k'.repeat(43)}=`;
+  const rules = ruleSettingsOf(
+    loadSettings({
+      NATS_URL: 'nats://hidden:4222',
+      NATS_PASSWORD: 'hidden',
+      REDIS_URL: 'redis://:hidden@redis',
+      REDIS_PASSWORD: 'hidden',
+      REMIT_WEBHOOK_URL: 'https://example.com/hidden',
+      REMIT_WEBHOOK_SECRET: 'hidden',
+      REMIT_AUDIT_KEY: key,
+      REMIT_NATS_ISSUER_KEY: key,
+      REMIT_ADMIN_TOKEN_SHA256: 'a'.repeat(64),
+      REMIT_RATE_LIMIT: '7',
+    }),
+  );
+  expect(rules).toMatchObject({ rateLimit: 7, maxAttempts: 5, hasWebhook: true });
+  expect(JSON.stringify(rules)).not.toMatch(/hidden|kkkk|aaaa/);
 });

@@ -5,14 +5,14 @@ import { closest, distance } from 'fastest-levenshtein';
 type Environment = Record<string, string | undefined>;
 type Parser = (text: string) => unknown;
 
-const sources = new Map<string, { variable: string; parse: Parser }>();
+const sources = new Map<string, { variable: string; parse: Parser; owner: object }>();
 
 /** Declares that a field is read from `variable`, or from the file that `variable`_FILE names. */
 const setting =
   (parse: Parser, ...rules: PropertyDecorator[]) =>
   (variable: string): PropertyDecorator =>
   (target, field) => {
-    sources.set(field as string, { variable, parse });
+    sources.set(field as string, { variable, parse, owner: target });
     for (const rule of [IsOptional(), ...rules]) rule(target, field);
   };
 
@@ -40,29 +40,10 @@ const MINUTE_MS = 60_000;
 const HOUR_MS = 60 * MINUTE_MS;
 const GIB = 1024 ** 3;
 
-/** Everything that an operator can set. docs/settings.md explains each. */
-export class Settings {
-  @NatsUrls('NATS_URL') readonly natsUrls: string[] = ['nats://127.0.0.1:4222'];
-  @Text('NATS_PASSWORD') readonly natsPassword?: string;
-  @Text('NATS_CA') readonly natsCa?: string;
-  @RedisUrl('REDIS_URL') readonly redisUrl: string = 'redis://127.0.0.1:6379';
-  @Text('REDIS_PASSWORD') readonly redisPassword?: string;
-  @Text('REMIT_HOST') readonly host: string = '127.0.0.1';
-  @Port('REMIT_PORT') readonly port?: number;
+/** The settings that deciders may read. A key, a password or a server's address does not belong here. */
+class VisibleSettings {
   @HttpUrl('REMIT_PUBLIC_URL') readonly publicUrl?: string;
   @Text('REMIT_PUBLIC_NATS_URL') readonly publicNatsUrl?: string;
-  @LogLevel('REMIT_LOG_LEVEL') readonly logLevel: string = 'info';
-  @HttpUrl('OTEL_EXPORTER_OTLP_ENDPOINT') readonly otlpEndpoint?: string;
-
-  @Count('REMIT_REPLICAS') readonly replicas: number = 1;
-  @Count('REMIT_LEASE_MS') readonly leaseMs: number = 2500;
-  @Count('REMIT_SNAPSHOT_BYTES') readonly snapshotBytes: number = 32 * 1024 ** 2;
-  @Count('REMIT_LOG_MAX_BYTES') readonly logMaxBytes?: number;
-
-  @Sha256('REMIT_ADMIN_TOKEN_SHA256') readonly adminTokenSha256?: string;
-  /** Signs agents' NATS logins. Without it the NATS door stays shut. */
-  @Seed('REMIT_NATS_ISSUER_KEY') readonly natsIssuerKey?: string;
-  @Seed('REMIT_AUDIT_KEY') readonly auditKey?: string;
   @Text('REMIT_AUDIT_ORIGIN') readonly auditOrigin?: string;
   @Flag('REMIT_REQUIRE_SIGNATURES') readonly requireSignatures: boolean = false;
 
@@ -80,8 +61,6 @@ export class Settings {
   @Text('REMIT_SCOPE_REVIEWER') readonly scopeReviewer?: string;
   @Count('REMIT_SCOPE_REVIEW_MS') readonly scopeReviewMs: number = 15 * MINUTE_MS;
   @Count('REMIT_CONFLICT_MS') readonly conflictMs: number = HOUR_MS;
-  @HttpUrl('REMIT_WEBHOOK_URL') readonly webhookUrl?: string;
-  @Text('REMIT_WEBHOOK_SECRET') readonly webhookSecret?: string;
 
   @Count('REMIT_CONTRACT_WRITE_LIMIT') readonly contractWriteLimit: number = 6000;
   @Count('REMIT_CONTRACT_BYTES') readonly contractBytes: number = 4 * 1024 ** 2;
@@ -93,6 +72,43 @@ export class Settings {
 
   @Count('REMIT_ARTIFACT_BYTES') readonly artifactBytes: number = 100 * 1024 ** 2;
   @Count('REMIT_ARTIFACT_QUOTA_BYTES') readonly artifactQuotaBytes: number = GIB;
+}
+
+/** Everything that an operator can set. docs/settings.md explains each. */
+export class Settings extends VisibleSettings {
+  @NatsUrls('NATS_URL') readonly natsUrls: string[] = ['nats://127.0.0.1:4222'];
+  @Text('NATS_PASSWORD') readonly natsPassword?: string;
+  @Text('NATS_CA') readonly natsCa?: string;
+  @RedisUrl('REDIS_URL') readonly redisUrl: string = 'redis://127.0.0.1:6379';
+  @Text('REDIS_PASSWORD') readonly redisPassword?: string;
+  @Text('REMIT_HOST') readonly host: string = '127.0.0.1';
+  @Port('REMIT_PORT') readonly port?: number;
+  @LogLevel('REMIT_LOG_LEVEL') readonly logLevel: string = 'info';
+  @HttpUrl('OTEL_EXPORTER_OTLP_ENDPOINT') readonly otlpEndpoint?: string;
+
+  @Count('REMIT_REPLICAS') readonly replicas: number = 1;
+  @Count('REMIT_LEASE_MS') readonly leaseMs: number = 2500;
+  @Count('REMIT_SNAPSHOT_BYTES') readonly snapshotBytes: number = 32 * 1024 ** 2;
+  @Count('REMIT_LOG_MAX_BYTES') readonly logMaxBytes?: number;
+
+  @Sha256('REMIT_ADMIN_TOKEN_SHA256') readonly adminTokenSha256?: string;
+  /** Signs agents' NATS logins. Without it the NATS door stays shut. */
+  @Seed('REMIT_NATS_ISSUER_KEY') readonly natsIssuerKey?: string;
+  @Seed('REMIT_AUDIT_KEY') readonly auditKey?: string;
+  @HttpUrl('REMIT_WEBHOOK_URL') readonly webhookUrl?: string;
+  @Text('REMIT_WEBHOOK_SECRET') readonly webhookSecret?: string;
+}
+
+/** All that a decider knows of the settings. */
+export interface RuleSettings extends VisibleSettings {
+  readonly hasWebhook: boolean;
+}
+
+export function ruleSettingsOf(settings: Settings): RuleSettings {
+  const visible = Object.entries(settings).filter(
+    ([field]) => sources.get(field)?.owner === VisibleSettings.prototype,
+  );
+  return { ...(Object.fromEntries(visible) as VisibleSettings), hasWebhook: Boolean(settings.webhookUrl) };
 }
 
 export const SETTING_NAMES: readonly string[] = [...sources.values()].map(({ variable }) => variable);

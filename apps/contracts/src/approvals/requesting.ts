@@ -70,7 +70,7 @@ export function request(
     fingerprint: fingerprintOf(set.commands),
     commands: set.commands.length,
     commit: set.commit?.toLowerCase(),
-    announce: context.config.webhookUrl ? true : undefined,
+    announce: context.config.hasWebhook ? true : undefined,
     key,
     body: bodyFor(set),
   };

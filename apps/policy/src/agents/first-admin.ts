@@ -19,7 +19,7 @@ export class FirstAdmin implements OnApplicationBootstrap {
     if (!adminTokenSha256) return;
     this.host.onElected((leader) => {
       leader
-        .run((state, context) => ({ events: registerFirstAdmin(state, context), reply: undefined }))
+        .run((state) => ({ events: registerFirstAdmin(state, adminTokenSha256), reply: undefined }))
         .catch((err: unknown) => leader.logger.warn({ err }, 'the first admin was not registered'));
     });
     const { signal } = this.control;

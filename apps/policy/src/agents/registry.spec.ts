@@ -96,8 +96,8 @@ describe('the registry', () => {
   });
 
   it('makes the first admin only once', () => {
-    const bench = new Bench([policy], { settings: { adminTokenSha256: NEW_TOKEN } });
-    const start = () => bench.given(registerFirstAdmin(bench.state(policy), bench.context));
+    const bench = new Bench([policy]);
+    const start = () => bench.given(registerFirstAdmin(bench.state(policy), NEW_TOKEN));
     start();
     expect(start().events).toMatchObject([{ agent: 'admin', profile: { role: 'admin' } }]);
   });

@@ -163,13 +163,13 @@ export const registryCommands: Commands<PolicyState> = {
 };
 
 /** Only while no such identity has ever existed, so that a rotation or a revocation outlives a restart. */
-export function registerFirstAdmin(state: PolicyState, { config }: Context): Proposal[] {
-  if (!config.adminTokenSha256 || state.identities.has(FIRST_ADMIN)) return [];
+export function registerFirstAdmin(state: PolicyState, tokenSha256: string): Proposal[] {
+  if (state.identities.has(FIRST_ADMIN)) return [];
   const profile = {
     role: 'admin',
     trust_level: 4,
     originator: true,
     description: 'The first admin',
   } as const;
-  return register(state, BUS, FIRST_ADMIN, profile, config.adminTokenSha256).events;
+  return register(state, BUS, FIRST_ADMIN, profile, tokenSha256).events;
 }

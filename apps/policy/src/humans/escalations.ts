@@ -33,7 +33,7 @@ export const planEscalation: Planner<'human_escalation'> = (
     task_id: task?.task_id,
     escalation_path: task?.escalation_path,
     instance: instance ?? (task?.to === sender.id ? task.to_instance : undefined),
-    announce: config.webhookUrl ? true : undefined,
+    announce: config.hasWebhook ? true : undefined,
   };
   return { recipients: [], task_id: task?.task_id, events: [opened], warnings };
 };

@@ -15,7 +15,7 @@ import {
 } from '#domain';
 import { type OperationName, type Output, stringifyJson } from '#protocol';
 import type { ServiceSpec } from '#service';
-import { Settings } from '#service/settings';
+import { type RuleSettings, ruleSettingsOf, Settings } from '#service/settings';
 import { Batch, encodeBatch } from '../batch';
 import { DraftEntry, ENTRIES_PER_BATCH, sequenceOf } from '../entry';
 import { checkOutput } from './output-check';
@@ -45,7 +45,7 @@ export class Bench {
   storageFull = false;
   /** The share of the storage that is in use, for the limits above `storageFull`. */
   storageShare = 0;
-  readonly config: Settings;
+  readonly config: RuleSettings;
   /** Each commit, as decided and as read back from its stored bytes. */
   readonly log: { drafts: DraftEntry<BusEvent>[]; batch: Batch }[] = [];
   /** Every event so far, as proposed, without its undefined fields. */
@@ -56,7 +56,7 @@ export class Bench {
 
   constructor(specs: AnySpec[], { settings, seed = 1, now = START }: BenchOptions = {}) {
     this.now = this.leadingSince = now;
-    this.config = Object.assign(new Settings(), settings);
+    this.config = ruleSettingsOf(Object.assign(new Settings(), settings));
     this.seats = specs.map((spec) => new Seat(spec));
     this.random = new Random(seed);
   }

@@ -1,6 +1,6 @@
 import { type Cluster, eventually, startServers } from '#launcher';
 import { RemitError } from '#protocol';
-import { loadSettings, Runtime } from '#service';
+import { connectProcess, type TestProcess } from '#service/testing/resources';
 import { Alarms } from './alarms';
 import { Host } from './host';
 import { Leader } from './leader';
@@ -29,24 +29,22 @@ const refuse = (code) => ({
 const endings = (outcomes) => outcomes.map(({ result, error }) => error?.code ?? result);
 
 let servers: Cluster;
-let runtime: Runtime;
+let resources: TestProcess;
 let host: Host<any, any, any>;
 let base: number;
 const start = () =>
   Host.start<any, any, any>({
-    ...runtime,
+    ...resources,
     decider: counter,
     config: {},
     leaseMs: 60_000,
     snapshotBytes: 1e9,
     logger: silent,
-    onElected() {},
   });
 
 beforeAll(async () => {
   servers = await startServers();
-  runtime = new Runtime(loadSettings(servers.env()), silent, undefined, ['policy', 'router']);
-  await runtime.open();
+  resources = await connectProcess(servers.env(), silent);
   host = await start();
 });
 beforeEach(async () => {
@@ -55,16 +53,15 @@ beforeEach(async () => {
 });
 afterAll(async () => {
   await host?.stop();
-  runtime?.beginStopping();
-  await runtime?.close();
+  await resources?.close();
   await servers?.stop();
 });
 
 it('commits what arrives together as one message, each decided on top of the last', async () => {
-  const before = runtime.log.sequence;
+  const before = resources.log.sequence;
   const outcomes = await Promise.all([1, 2, 3].map(() => host.leader.submit([add()])));
   expect(endings(outcomes.flat())).toEqual([base + 1, base + 2, base + 3]);
-  expect(runtime.log.sequence).toBe(before + 1);
+  expect(resources.log.sequence).toBe(before + 1);
 });
 
 it('goes on after a lasting refusal, and refuses the rest after a passing one', async () => {
@@ -79,7 +76,7 @@ it('refuses a decision that no message could hold, and is not held up by it', as
 });
 
 it('stores an append once when its answer is lost', async () => {
-  const { log } = runtime;
+  const { log } = resources;
   const append = log.append.bind(log);
   jest.spyOn(log, 'append').mockImplementationOnce(async (...args) => {
     void append(...args);
@@ -91,14 +88,14 @@ it('stores an append once when its answer is lost', async () => {
 });
 
 it('fences out a leader that has not heard of its rival', async () => {
-  const stale = new Leader({ ...host.replica, store: host.replica.store } as any, runtime.log, {}, silent);
+  const stale = new Leader({ ...host.replica, store: host.replica.store } as any, resources.log, {}, silent);
   await host.leader.submit([add()]);
-  const append = jest.spyOn(runtime.log, 'append').mockClear();
+  const append = jest.spyOn(resources.log, 'append').mockClear();
   const outcomes = stale.submit([add()]);
   await eventually(() => append.mock.calls.length > 1);
   stale.end();
   expect(endings(await outcomes)).toEqual(['UNAVAILABLE']);
-  await runtime.log.catchUp();
+  await resources.log.catchUp();
   expect(host.state.sums.get('n')).toBe(base + 1);
 });
 
@@ -124,9 +121,9 @@ it('starts from the snapshot that it left, without reading the log before it', a
 });
 
 it('stops if the log is replaced by another', async () => {
-  const fail = jest.spyOn(runtime, 'fail').mockImplementation(() => undefined);
-  const { streams } = await runtime.nats.jetstreamManager();
+  const fail = jest.spyOn(resources.control, 'fail').mockImplementation(() => undefined);
+  const { streams } = await resources.nats.jetstreamManager();
   await streams.update('EVENTS', { metadata: { remit_log_id: 'another' } });
-  await expect(runtime.log.catchUp()).rejects.toMatchObject({ code: 'UNAVAILABLE' });
+  await expect(resources.log.catchUp()).rejects.toMatchObject({ code: 'UNAVAILABLE' });
   expect(String(fail.mock.calls[0])).toMatch('EVENTS was replaced');
 });

@@ -1,6 +1,5 @@
 import type { Context, Proposal } from '#domain';
-import { BUS, commandSet, type Envelope, fingerprintOf } from '#protocol';
-import { abridged } from '../envelope/draft';
+import { BUS, commandSet, type Envelope, fingerprintOf, shorten } from '#protocol';
 import type { Problems } from '../envelope/problems';
 import { type Approval, type ContractsState, findApproval, type OpenContract } from '../state';
 import type { Resumption } from '../turns/resuming';
@@ -76,7 +75,7 @@ export function awaitApproval(
   });
   if (unused) return awaited(unused);
   if (!commands) return undefined;
-  const rationale = abridged(operation?.trim() || envelope.agent_status.next_action, RATIONALE_LENGTH);
+  const rationale = shorten(operation?.trim() || envelope.agent_status.next_action, RATIONALE_LENGTH);
   const requested = request(state, contract, { commands, rationale, commit }, context);
   return { approval_id: requested.approval_id, events: [requested] };
 }

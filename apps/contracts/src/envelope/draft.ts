@@ -6,7 +6,6 @@ import {
   type Envelope,
   type EvidenceList,
   extended,
-  stringifyJson,
   type Verification,
 } from '#protocol';
 import type { Edit } from './edits';
@@ -46,12 +45,7 @@ export interface Draft {
 
 /** What a moment counts as, so that the size limit bounds the timeline too. */
 const MARK_BYTES = 64;
-const SUMMARY_LENGTH = 200;
-
-export function abridged(value: unknown, length = SUMMARY_LENGTH): string {
-  const text = typeof value === 'string' ? value : stringifyJson(value);
-  return text.length > length ? `${text.slice(0, length - 1).replace(/[\ud800-\udbff]$/, '')}…` : text;
-}
+export const SUMMARY_LENGTH = 200;
 
 export function blankDraft(contractId: string): Draft {
   const agent_id = contractId.slice(0, contractId.indexOf('.'));

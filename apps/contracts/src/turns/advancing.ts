@@ -1,7 +1,15 @@
 import { bodyOf, type Entry, type EventOf, iso, type Proposal } from '#domain';
 import { UNCOMMITTED } from '#event-store';
-import { type Close, DONE, extended, stringifyJson } from '#protocol';
-import { abridged, blankDraft, charged, type Draft, type Mark, marked, withStatus } from '../envelope/draft';
+import { type Close, DONE, extended, shorten, stringifyJson } from '#protocol';
+import {
+  blankDraft,
+  charged,
+  type Draft,
+  type Mark,
+  marked,
+  SUMMARY_LENGTH,
+  withStatus,
+} from '../envelope/draft';
 import { digestsIn, withWrite } from '../envelope/writes';
 import type { OpenContract } from '../state';
 
@@ -52,7 +60,7 @@ function finalize(contract: OpenContract, event: EventOf<'contract.finalized'>, 
     event: 'finalized',
     summary: state,
   });
-  const next_action = abridged(draft.head.agent_status.next_action);
+  const next_action = shorten(draft.head.agent_status.next_action, SUMMARY_LENGTH);
   return Object.assign(byOwner(contract, event, at), {
     draft: charged(draft, entry.body?.text, CLOSE_BYTES),
     finalized: {

@@ -1,7 +1,7 @@
 import { bodyOf, type Entry, type EventOf, type Evolutions, recordAct } from '#domain';
 import { Fifo } from '#event-store/fifo';
+import { shorten } from '#protocol';
 import { cancelApprovals, freezeReservations } from '../approvals/evolutions';
-import { abridged } from '../envelope/draft';
 import { isQuestion, memoryOf } from '../limits';
 import {
   contractOfTask,
@@ -173,7 +173,7 @@ export const contractEvolutions: Evolutions<ContractsState> = {
   'task.resumed': moveTurn,
   'task.closed': (state, { contract_id, status }, entry) => {
     const contract = state.contracts.get(contract_id);
-    const reason = entry.bodyHash && abridged(bodyOf<{ reason: string }>(entry).reason, REASON_LENGTH);
+    const reason = entry.bodyHash && shorten(bodyOf<{ reason: string }>(entry).reason, REASON_LENGTH);
     if (contract) end(state, contract, entry, { task_status: status, reason });
   },
 

@@ -1,6 +1,5 @@
 import type { Proposal } from '#domain';
-import { type Finding, stringifyJson } from '#protocol';
-import { abridged } from '../envelope/draft';
+import { type Finding, shorten, stringifyJson } from '#protocol';
 import { countOf, type Evidence, findingAt, wordsAt } from '../envelope/evidence';
 import { about, type OpenContract } from '../state';
 
@@ -14,7 +13,7 @@ const gapsOf = ({ draft }: OpenContract): Evidence | undefined => draft?.lists.o
 
 function shortGap(gaps: Evidence | undefined, index: number): Finding {
   const words = wordsAt(gaps, index);
-  return words.length > GAP_LENGTH ? abridged(words, GAP_LENGTH) : findingAt(gaps, index);
+  return words.length > GAP_LENGTH ? shorten(words, GAP_LENGTH) : findingAt(gaps, index);
 }
 
 /** The event for the gaps that a change adds, if it adds any. */

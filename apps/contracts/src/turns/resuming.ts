@@ -7,14 +7,14 @@ import {
   type ResumeCause,
   type Timer,
 } from '#domain';
-import { RemitError } from '#protocol';
-import { abridged } from '../envelope/draft';
+import { RemitError, shorten } from '#protocol';
 import { contractToAnswer } from '../permissions';
 import { about, type ContractsState, type Inquiry, type OpenContract } from '../state';
 import { raced, stillOpen } from './access';
 import { ANSWER_LENGTH, draftOf } from './advancing';
 import { firstUse } from './keys';
 import { summarize } from './views';
+import { SUMMARY_LENGTH } from '../envelope/draft';
 
 /** How a wait ends, and the turn goes on with its draft intact. */
 
@@ -49,7 +49,7 @@ export function tellOwner(contract: OpenContract, event: string, facts: object, 
 }
 
 export function tellResumed(contract: OpenContract, facts: object, context: Context): Proposal {
-  const next_action = abridged(draftOf(contract).head.agent_status.next_action);
+  const next_action = shorten(draftOf(contract).head.agent_status.next_action, SUMMARY_LENGTH);
   const close = contract.history?.length;
   return tellOwner(
     contract,
@@ -143,7 +143,7 @@ export const inquiries: Timer<ContractsState, Inquiry> = {
     const contract = state.contracts.get(inquiry.contract_id);
     if (!inquiry.answer || !contract) return [closed(inquiry, 'its contract no longer waits')];
     const { by, position } = inquiry.answer;
-    const answer = abridged(bodyOf<{ answer?: string }>(context.entry(position)).answer ?? '', ANSWER_LENGTH);
+    const answer = shorten(bodyOf<{ answer?: string }>(context.entry(position)).answer ?? '', ANSWER_LENGTH);
     return resume(state, contract, { by, cause: 'answered', answer }, context);
   },
 };

@@ -1,6 +1,5 @@
 import { bodyOf, type Context, escalate, isActive, notify, type Proposal, type Question } from '#domain';
-import type { ClosingState, Envelope, MessageOf } from '#protocol';
-import { abridged } from '../envelope/draft';
+import { type ClosingState, type Envelope, type MessageOf, shorten } from '#protocol';
 import { isBlank } from '../envelope/json';
 import { verifierToAsk, workedOn } from '../permissions';
 import type { ContractsState, OpenContract } from '../state';
@@ -16,7 +15,7 @@ const TEXT_LENGTH = 20_000;
 const OPTION_LENGTH = 1000;
 const MAX_OPTIONS = 50;
 
-const brief = (text: string): string => abridged(text, TEXT_LENGTH);
+const brief = (text: string): string => shorten(text, TEXT_LENGTH);
 
 function askHumans({ terms, helpers }: OpenContract, question: Question, context: Context): Route {
   const { contract_id, agent, task_id, escalation_path } = terms;
@@ -49,7 +48,7 @@ function forInput(
   );
   const options = (input_request?.options ?? [])
     .slice(0, MAX_OPTIONS)
-    .map((option) => abridged(option, OPTION_LENGTH));
+    .map((option) => shorten(option, OPTION_LENGTH));
   const facts = { question, options, next_action: brief(agent_status.next_action) };
   const delegator = state.identities.get(contract.terms.delegators[0] ?? '');
   const told = isActive(delegator)

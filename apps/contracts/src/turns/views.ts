@@ -1,7 +1,13 @@
 import { iso } from '#domain';
 import { Fifo } from '#event-store/fifo';
-import type { ContractGlance, ContractSummary, EvidenceList, Moment } from '#protocol';
-import { abridged, countsOf, type Draft } from '../envelope/draft';
+import {
+  type ContractGlance,
+  type ContractSummary,
+  type EvidenceList,
+  type Moment,
+  shorten,
+} from '#protocol';
+import { countsOf, type Draft, SUMMARY_LENGTH } from '../envelope/draft';
 import { wordsAt } from '../envelope/evidence';
 import { type Contract, type Gist, isEnded } from '../state';
 
@@ -10,7 +16,7 @@ const TIMELINE_PAGE = 1000;
 export const gistOf = (draft?: Draft): Gist => ({
   phase: draft?.head.work_phase,
   counts: countsOf(draft),
-  next_action: abridged(draft?.head.agent_status.next_action ?? 'pending'),
+  next_action: shorten(draft?.head.agent_status.next_action ?? 'pending', SUMMARY_LENGTH),
   bytes: draft?.bytes ?? 0,
   valuesWritten: draft?.valuesWritten,
 });
@@ -82,7 +88,7 @@ export function timelineOf(
     const { at, field, index } = mark;
     if (index === undefined) timeline.push({ ...mark, at: iso(at) });
     else {
-      const summary = abridged(wordsAt(lists[field as EvidenceList], index));
+      const summary = shorten(wordsAt(lists[field as EvidenceList], index), SUMMARY_LENGTH);
       timeline.push({ ...mark, at: iso(at), field: `evidence_report.${field}`, summary });
     }
   }

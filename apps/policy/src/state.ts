@@ -9,7 +9,6 @@ import {
 import type { Index, Shelf, Store, Table } from '#event-store';
 import type { Assurance, ClosedStatus, ConflictDecision, Urgency } from '#protocol';
 import { type ArtifactState, createArtifactState } from './artifacts/state';
-import { laneOf } from './tasks/handover';
 
 /** Times are in ms. A `position` points into the log, where the words are. */
 
@@ -73,8 +72,8 @@ export interface OpenTask extends TaskRecord {
   /** Whether any turn has been taken, and whether this one has. */
   started: boolean;
   taken: boolean;
-  /** Until it is started: the position at which its assignee was handed the delegation, unless it gave that back. */
-  leased_at?: number;
+  /** Its assignee has been handed the delegation, and has neither acked it nor given it back. */
+  leased?: true;
   active_at: number;
   /** The running copies of the delegator and of the assignee that its mail should go to. */
   from_instance?: string;
@@ -88,11 +87,6 @@ export interface OpenTask extends TaskRecord {
   contract?: Finalized;
   /** Why no one will ever answer it. */
   lost?: string;
-}
-
-export interface Lease {
-  agent: string;
-  leased_at: number;
 }
 
 export interface ClosedTask extends TaskRecord {
@@ -163,9 +157,7 @@ export interface PolicyState extends WithIdentities, ArtifactState {
   removals: Table<Membership, 'agent'>;
   broadcasts: Index<0>;
 
-  tasks: Table<OpenTask, 'assignee' | 'holder' | 'leasedIn' | 'parent'>;
-  /** By agent and ref: other mail that was handed over after a delegation, and so can go back without it. */
-  leasedBehindTask: Table<Lease, 'agent'>;
+  tasks: Table<OpenTask, 'assignee' | 'holder' | 'parent'>;
   closedTasks: Shelf<ClosedTask>;
   /** By the ref of the cancel. */
   unheardCancels: Table<UnheardCancel, 'agent'>;
@@ -205,11 +197,9 @@ export function createState(store: Store): PolicyState {
     broadcasts: store.index('b'),
     tasks: store.table('tasks', {
       assignee: (task: OpenTask) => (task.reviewer ? undefined : task.to),
-      holder: (task: OpenTask) => (task.started || task.leased_at !== undefined ? task.to : undefined),
-      leasedIn: (task: OpenTask) => (task.leased_at === undefined ? undefined : laneOf(task.to, task.from)),
+      holder: (task: OpenTask) => (task.started || task.leased ? task.to : undefined),
       parent: (task: OpenTask) => task.parent_task_id,
     }),
-    leasedBehindTask: store.table('leasedBehindTask', { agent: ({ agent }: Lease) => agent }),
     closedTasks: store.shelf('t'),
     unheardCancels: store.table('unheardCancels', { agent: ({ agent }: UnheardCancel) => agent }),
     taskLists: store.index('t'),

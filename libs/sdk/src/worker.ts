@@ -9,8 +9,7 @@ import type { Delegation, TaskHandler } from './types';
 
 /** Work shorter than this costs the bus nothing but its result. */
 const FIRST_BEAT_MS = 500;
-/** A heartbeat also learns of a cancel that went to another instance. */
-const MAX_BEAT_MS = 5000;
+const MAX_BEAT_MS = 60_000;
 
 /** Refusals that say nothing against the response itself, so the task is tried again and not failed. */
 const NO_VERDICT: ErrorCode[] = [

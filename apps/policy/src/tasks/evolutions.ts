@@ -116,7 +116,7 @@ export function take(
   state.tasks.update(task.task_id, {
     started: true,
     taken: true,
-    leased_at: undefined,
+    leased: undefined,
     active_at: at,
     to_instance: instance ?? task.to_instance,
   });

@@ -7,7 +7,7 @@ const payroll = (task: object = {}) =>
   delegate('payroll', 'lead', 'tester', { parent_task_id: undefined, ...task });
 const handed = routed('message.delivered', 'lead');
 
-/** The router takes back a message of `dev`'s, with those after it. */
+/** The router takes back a message of `dev`'s. */
 const released =
   (ref: string, cause = 'nack', task_id?: string): Action =>
   (bench) =>
@@ -60,11 +60,6 @@ describe('a task under a lease', () => {
       expect(await parentAfter(bait, handed, back, handed)).toBe('bait');
     },
   );
-
-  it('goes back with an earlier message of its sender, but not with a later one', async () => {
-    expect(await parentAfter(note, handed, bait, handed, released('r1'))).toBeNull();
-    expect(await parentAfter(bait, handed, note, handed, released('r2'))).toBe('bait');
-  });
 
   it('no longer binds as a dead letter', async () =>
     expect(await parentAfter(bait, handed, routed('message.dead_lettered', 'lead'))).toBeNull());

@@ -78,11 +78,14 @@ export const planCancel: Planner<'task_cancel'> = (state, { message, sender, ref
 
 export const heartbeatCommands: Commands<PolicyState> = {
   heartbeat: (state, { caller, input: { id, turn } }, context) => {
-    const task = heldTask(state, id, identify(state, caller), turn);
+    const worker = identify(state, caller);
+    const task = heldTask(state, id, worker, turn);
     const idle_ms = idleMsOf(state, caller.id, context);
     const { instance = task.to_instance } = caller;
-    const known =
-      task.taken && instance === task.to_instance && context.now - task.active_at < idle_ms * HEARTBEAT_SHARE;
+    // While the delegation is unacked, a heartbeat renews its lease too, which may be the shorter limit.
+    const leaseMs = task.leased ? (worker.ack_timeout_ms ?? context.config.ackTimeoutMs) : Infinity;
+    const quietMs = Math.min(idle_ms, leaseMs) * HEARTBEAT_SHARE;
+    const known = task.taken && instance === task.to_instance && context.now - task.active_at < quietMs;
     const events: Proposal[] = known
       ? []
       : [{ type: 'task.heartbeat', task_id: id, agent: caller.id, instance }];

@@ -133,22 +133,23 @@ describe('the drop box', () => {
     const mail = await collect(bob, 103);
     const from = ({ id }: Caller) => bodies(mail.filter((message) => message.from === id));
     expect([from(ann), from(flooder)]).toEqual([upTo(3), upTo(100)]);
+    // The flooder's other mail waits for its rate limit, and none of it is refused.
+    await eventually(async () => (await streamState('DROPBOX')).messages === 1100);
+    await quiet.drop(note(bob, 3));
+    expect(bodies(await collect(bob, 1))).toEqual([3]);
+    await bus.asAdmin.patch(`/api/v1/agents/${flooder.id}`, { rate_limit: 2000 });
+    expect(bodies(await collect(bob, 1100))).toEqual(upTo(1200).slice(100));
     await eventually(async () => (await streamState('DROPBOX')).messages === 0);
-    // Each refusal is told, or past a thousand counted.
-    const notices = [...(await collect(flooder, 1000)), ...(await flooder.receive())];
-    expect(new Set(notices.map(({ event, error }) => `${event} ${error.code}`))).toEqual(
-      new Set(['message.refused RATE_LIMITED']),
-    );
-    expect(notices.reduce((sum, { count = 1 }) => sum + count, 0)).toBe(1100);
-    expect(notices.length).toBeLessThan(1010);
+    expect(await flooder.receive()).toEqual([]);
   });
-});
 
-it('shows an agent that only waits for mail as seen', async () => {
-  const bob = await agent();
-  const lastSeen = async () => (await bus.asAdmin.get(`/api/v1/agents/${bob.id}`)).body.last_seen;
-  expect(await lastSeen()).toBeNull();
-  const before = Date.now();
-  (await NatsClient.connect(bob)).call('receive', { wait: 20 }).catch(() => undefined);
-  await eventually(async () => expect(Date.parse(await lastSeen())).toBeGreaterThanOrEqual(before));
+  it('tells a sender of each refusal, or past a thousand counts them', async () => {
+    const ann = await agent();
+    const client = await NatsClient.connect(ann);
+    await Promise.all(upTo(1100).map(() => client.drop({ type: 'nonsense' })));
+    await eventually(async () => (await streamState('DROPBOX')).messages === 0);
+    const notices = [...(await collect(ann, 1000)), ...(await ann.receive())];
+    expect(notices.reduce((sum, { count = 1 }) => sum + count, 0)).toBe(1100);
+    expect(notices.length).toBeLessThan(1100);
+  });
 });

@@ -1,4 +1,4 @@
-import { type CommandOf, evolveBy, identify, identityEvolutions } from '#domain';
+import { type CommandOf, countingBytes, evolveBy, identify, identityEvolutions, withinQuota } from '#domain';
 import type { Payload } from '#event-store';
 import type { ServiceSpec } from '#service';
 import { channelCommands, channelEvolutions, channelQueries } from './agents/channels';
@@ -9,13 +9,15 @@ import { artifactQueries, citationEvolutions } from './artifacts/citing';
 import { artifactCommands, storageEvolutions, uploadCommands } from './artifacts/storing';
 import { announcementEvolutions } from './humans/announcements';
 import { answerCommands } from './humans/answering';
-import { conflictDeadlines, conflictEvolutions, conflictQueries } from './humans/conflicts';
+import { conflictDeadlines, conflictEvolutions, conflictQueries, mootConflicts } from './humans/conflicts';
 import { escalationEvolutions } from './humans/escalations';
+import { mootQuestionEvolutions, mootQuestions } from './humans/moot-questions';
 import { escalationQueries } from './humans/queue';
 import { accountEvolutions } from './mail/accounts';
 import { dropBoxEvolutions } from './mail/dropped';
 import { explainToSender } from './mail/send-answer';
 import { accept, sendRecalls } from './mail/sending';
+import { openBytesEvolutions } from './open-limits';
 import { createState, type PolicyState } from './state';
 import { deadlines, silences } from './tasks/clocks';
 import { contractEvolutions } from './tasks/contracts';
@@ -32,26 +34,30 @@ export const policy: ServiceSpec<PolicyState> = {
     version: 2,
     reads: ['router', 'contracts'],
     createState,
-    // Reputation comes before tasks, because it reads the row that a closing takes away.
-    evolve: evolveBy<PolicyState>(
-      identityEvolutions,
-      registryEvolutions,
-      accountEvolutions,
-      dropBoxEvolutions,
-      channelEvolutions,
-      reputationEvolutions,
-      handoverEvolutions,
-      taskEvolutions,
-      contractEvolutions,
-      escalationEvolutions,
-      conflictEvolutions,
-      announcementEvolutions,
-      storageEvolutions,
-      citationEvolutions,
+    // Reputation and open bytes come before tasks, because they read the row that a closing takes away.
+    evolve: countingBytes(
+      evolveBy<PolicyState>(
+        identityEvolutions,
+        registryEvolutions,
+        accountEvolutions,
+        dropBoxEvolutions,
+        channelEvolutions,
+        reputationEvolutions,
+        openBytesEvolutions,
+        handoverEvolutions,
+        taskEvolutions,
+        contractEvolutions,
+        escalationEvolutions,
+        mootQuestionEvolutions,
+        conflictEvolutions,
+        announcementEvolutions,
+        storageEvolutions,
+        citationEvolutions,
+      ),
     ),
-    timers: [silences, deadlines, reviewTimeouts, conflictDeadlines],
+    timers: [silences, deadlines, reviewTimeouts, conflictDeadlines, mootQuestions, mootConflicts],
   },
-  commands: {
+  commands: withinQuota<PolicyState>({
     send: (state, { caller, input: message, body, traceparent }, context) => {
       const sender = identify(state, caller);
       const submission = { message, sender, body: body as Payload, instance: caller.instance, traceparent };
@@ -63,7 +69,7 @@ export const policy: ServiceSpec<PolicyState> = {
     ...reviewCommands,
     ...answerCommands,
     ...artifactCommands,
-  },
+  }),
   internalCommands: uploadCommands,
   recalls: (state, command) =>
     command.operation === 'send'

@@ -4,7 +4,9 @@ import {
   type Matter,
   type RateWindow,
   type TaskTerms,
+  usageTable,
   type WithIdentities,
+  type WithUsage,
 } from '#domain';
 import type { Index, Shelf, Store, Table } from '#event-store';
 import type { Assurance, ClosedStatus, ConflictDecision, Urgency } from '#protocol';
@@ -15,9 +17,6 @@ import { type ArtifactState, createArtifactState } from './artifacts/state';
 export interface Sender {
   window: RateWindow;
   sent: number;
-  /** Days since 1970, and the bytes sent on that day. */
-  day: number;
-  bytes: number;
   seen_at: number;
 }
 
@@ -81,8 +80,8 @@ export interface OpenTask extends TaskRecord {
   open_children: number;
   /** On a root: the open tasks below it. */
   open_below: number;
-  /** The blocking escalations that it waits for. */
-  blockers: readonly string[];
+  /** How many blocking escalations it waits for. */
+  blockers: number;
   /** How its contract was last finalized, until it is resumed. */
   contract?: Finalized;
   /** Why no one will ever answer it. */
@@ -120,6 +119,12 @@ export interface Escalation {
   answer?: { by: string; position: number };
 }
 
+/** An open escalation that is about to be closed. */
+export interface MootQuestion {
+  id: string;
+  reason: string;
+}
+
 export interface Conflict {
   id: string;
   position: number;
@@ -130,6 +135,8 @@ export interface Conflict {
   files: string[];
   deadline: string;
   escalation_id?: string;
+  /** The identity that raised it was revoked, so it closes without a ruling. */
+  moot?: true;
   ruling?: { by: string; decision: ConflictDecision };
 }
 
@@ -141,11 +148,13 @@ export interface Announcement {
   failed_at: number;
 }
 
-export interface PolicyState extends WithIdentities, ArtifactState {
+export interface PolicyState extends WithIdentities, WithUsage, ArtifactState {
   /** By hash: every token that has ever been good. */
   tokenOwners: Table<string>;
   senders: Table<Sender>;
   inboxes: Table<Inbox>;
+  /** By identity: about how much memory the tasks and conflicts that it opened take. */
+  openBytes: Table<number>;
   sent: Shelf<Sent>;
   /** For replies alone: by ref, and by `receivedKey`. */
   hops: Shelf<number>;
@@ -155,6 +164,8 @@ export interface PolicyState extends WithIdentities, ArtifactState {
   memberships: Table<Membership, 'channel' | 'agent'>;
   /** Memberships that an admin or a human ended, and that the agent may therefore not renew. */
   removals: Table<Membership, 'agent'>;
+  /** When each identity joined or left a channel by itself. */
+  channelChanges: Table<RateWindow>;
   broadcasts: Index<0>;
 
   tasks: Table<OpenTask, 'assignee' | 'holder' | 'parent'>;
@@ -166,14 +177,15 @@ export interface PolicyState extends WithIdentities, ArtifactState {
   /** By task id: the messages between its delegation and its closing response. */
   taskMail: Index<0>;
 
-  escalations: Table<Escalation, 'task'>;
+  escalations: Table<Escalation, 'task' | 'agent'>;
+  mootQuestions: Table<MootQuestion>;
   closedEscalations: Shelf<Escalation>;
   escalationHistory: Index<string>;
-  conflicts: Table<Conflict>;
+  conflicts: Table<Conflict, 'from'>;
   resolvedConflicts: Shelf<Conflict>;
   announcements: Table<Announcement>;
 
-  /** One row, `cursor`: the last drop-box message that has been dealt with. */
+  /** By sender: its last drop-box message that has been dealt with. */
   dropBox: Table<number>;
   dropRefusals: Table<RateWindow>;
 }
@@ -181,10 +193,12 @@ export interface PolicyState extends WithIdentities, ArtifactState {
 export function createState(store: Store): PolicyState {
   return {
     identities: identitiesTable(store),
+    usage: usageTable(store),
     ...createArtifactState(store),
     tokenOwners: store.table('tokenOwners'),
     senders: store.table('senders'),
     inboxes: store.table('inboxes'),
+    openBytes: store.table('openBytes'),
     sent: store.shelf('s'),
     hops: store.shelf('h'),
     standings: store.table('standings'),
@@ -194,6 +208,7 @@ export function createState(store: Store): PolicyState {
       agent: ({ agent }: Membership) => agent,
     }),
     removals: store.table('removals', { agent: ({ agent }: Membership) => agent }),
+    channelChanges: store.table('channelChanges'),
     broadcasts: store.index('b'),
     tasks: store.table('tasks', {
       assignee: (task: OpenTask) => (task.reviewer ? undefined : task.to),
@@ -204,10 +219,15 @@ export function createState(store: Store): PolicyState {
     unheardCancels: store.table('unheardCancels', { agent: ({ agent }: UnheardCancel) => agent }),
     taskLists: store.index('t'),
     taskMail: store.index('m'),
-    escalations: store.table('escalations', { task: ({ task_id }: Escalation) => task_id }),
+    escalations: store.table('escalations', {
+      task: ({ task_id }: Escalation) => task_id,
+      // The contracts service limits and closes its own.
+      agent: ({ agent, matter }: Escalation) => (matter?.kind === 'contract' ? undefined : agent),
+    }),
+    mootQuestions: store.table('mootQuestions'),
     closedEscalations: store.shelf('e'),
     escalationHistory: store.index('e'),
-    conflicts: store.table('conflicts'),
+    conflicts: store.table('conflicts', { from: ({ from }: Conflict) => from }),
     resolvedConflicts: store.shelf('c'),
     announcements: store.table('announcements'),
     dropBox: store.table('dropBox'),

@@ -1,6 +1,6 @@
 import type { BusEvent } from '#domain';
 import { Batch } from '#event-store';
-import { STREAMS } from '#protocol/names';
+import { STREAMS, SUBJECTS } from '#protocol/names';
 import { type ArchiveRecord, damaged, type Manifest, readArchive } from './archive';
 import { ARTIFACTS_STREAM } from './streams';
 
@@ -15,19 +15,23 @@ export interface Summary {
   holds_secrets: boolean;
 }
 
+interface Dropped {
+  subject: string;
+  sequence: number;
+}
+
 /** What a backup holds, gathered as its records go by. */
 export class Contents {
   manifest!: Manifest;
   /** Messages of the log, each a batch of events. */
   batches = 0;
-  /** The last message of the drop box that the log has dealt with. */
-  dropCursor = 0;
+  /** By the subject of each sender to the drop box: its last message that the log has dealt with. */
+  private readonly dropCursors = new Map<string, number>();
   private stream?: string;
   private sha256 = '';
   private records = 0;
   private artifacts = 0;
-  /** The drop box loses messages only from its front, so what waits is part of its last unbroken run. */
-  private dropped = { first: 0, last: -1 };
+  private readonly dropped: Dropped[] = [];
 
   /** Reads the whole file, and throws unless all of it is sound. */
   static async of(file: string): Promise<Contents> {
@@ -47,10 +51,19 @@ export class Contents {
       taken_at: manifest.taken_at,
       sha256,
       records,
-      waiting_mail: Math.max(0, dropped.last - Math.max(this.dropCursor, dropped.first - 1)),
+      waiting_mail: dropped.filter((each) => this.isWaiting(each)).length,
       artifacts,
       holds_secrets: Object.keys(manifest.files).length > 0,
     };
+  }
+
+  /** The last message of the drop box that the log has dealt with, of any sender. */
+  get lastDropCursor(): number {
+    return [...this.dropCursors.values()].reduce((a, b) => Math.max(a, b), 0);
+  }
+
+  isWaiting({ subject, sequence }: Dropped): boolean {
+    return sequence > (this.dropCursors.get(subject) ?? 0);
   }
 
   add(record: ArchiveRecord): void {
@@ -58,7 +71,8 @@ export class Contents {
     else if (record.kind === 'seal') this.sha256 = record.sha256;
     else if (record.kind === 'stream') this.stream = record.config.name;
     else if (this.stream === STREAMS.events) this.addBatch(record.sequence, record.data!);
-    else if (this.stream === STREAMS.dropBox) this.addDropped(record.sequence);
+    else if (this.stream === STREAMS.dropBox)
+      this.dropped.push({ subject: record.subject, sequence: record.sequence });
     // An object is its chunks and one description, which replaces any earlier one.
     else if (this.stream === ARTIFACTS_STREAM && record.headers['Nats-Rollup']) this.addObject(record.data!);
   }
@@ -71,14 +85,15 @@ export class Contents {
     if (sequence !== ++this.batches) throw new Error(`The log lacks message ${this.batches}`);
     for (const entry of new Batch(sequence, '', data).entries) {
       const event = entry.event as BusEvent;
-      if ('drop_sequence' in event) this.dropCursor = Math.max(this.dropCursor, event.drop_sequence ?? 0);
+      if (event.type === 'message.accepted') this.advanceCursor(event.from, event.drop_sequence);
+      if (event.type === 'dropbox.skipped') this.advanceCursor(event.agent, event.drop_sequence);
       this.records++;
     }
   }
 
-  private addDropped(sequence: number): void {
-    const { first, last } = this.dropped;
-    this.dropped = { first: sequence === last + 1 ? first : sequence, last: sequence };
+  private advanceCursor(agent: string, sequence = 0): void {
+    const subject = SUBJECTS.dropBox(agent);
+    if (this.isWaiting({ subject, sequence })) this.dropCursors.set(subject, sequence);
   }
 
   private addObject(description: Uint8Array): void {

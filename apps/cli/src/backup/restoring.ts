@@ -76,11 +76,11 @@ function restoredEvent({ manifest, summary }: Contents): LogRestored {
 async function dropBoxFor(
   manager: JetStreamManager,
   { max_bytes }: StreamConfig,
-  { dropCursor, summary }: Contents,
+  { lastDropCursor, summary }: Contents,
   replicas: number,
 ): Promise<Partial<StreamConfig>> {
-  // Waiting mail is numbered anew, from the clock as in any new box, so that it all lies past the log's cursor.
-  const first_seq = Math.max(Date.now() * 1000, dropCursor + 1);
+  // Waiting mail is numbered anew, from the clock as in any new box, so that it all lies past the log's cursors.
+  const first_seq = Math.max(Date.now() * 1000, lastDropCursor + 1);
   // NATS reserves a stream's limit, and the old one may be more than this account has. Policy resets it later.
   const { max_storage } = (await manager.getAccountInfo()).limits;
   const room = max_storage > 0 ? Math.floor((max_storage / replicas) * DROP_BOX_SHARE) : Infinity;
@@ -111,10 +111,10 @@ async function fill(
     if (record.kind === 'seal' && record.sha256 !== contents.summary.sha256)
       throw new Error(`${file} has changed`);
     if (record.kind !== 'message') continue;
-    const { subject, data, sequence, stored_at } = record;
+    const { subject, data, stored_at } = record;
     if (filler?.stream !== STREAMS.dropBox) await filler?.add(subject, data!, record.headers);
     // Mail counts against its sender's rate at the time when it was first stored.
-    else if (sequence > contents.dropCursor)
+    else if (contents.isWaiting(record))
       await filler.add(subject, data!, { ...record.headers, 'Remit-Stored-At': stored_at });
   }
 }

@@ -1,6 +1,7 @@
 import {
   type CommandOf,
   type Commands,
+  type Context,
   cursorOf,
   type DecisionOf,
   type Evolutions,
@@ -8,23 +9,39 @@ import {
   pageOf,
   pastMessages,
   type Queries,
+  recordAct,
+  waitMs,
 } from '#domain';
+import { Fifo } from '#event-store';
 import { quote, RemitError } from '#protocol';
 import { exists, hasRoom, type Planner } from '../mail/plan';
 import { assertMayChangeMembership, assertMayJoin, assertMayReadChannel } from '../permissions';
 import type { PolicyState } from '../state';
 
 const MAX_CHANNELS_PER_AGENT = 1000;
+const CHANGES_PER_MINUTE = 1000;
 
 const membershipKey = (channel: string, agent: string): string => `${agent} ${channel}`;
 
 export const channelsOf = (state: PolicyState, agent: string): string[] =>
   [...state.memberships.where('agent', agent)].map(({ channel }) => channel).sort();
 
+function assertChangeRate({ channelChanges }: PolicyState, agent: string, { now }: Context): void {
+  const retry_after_ms = waitMs(channelChanges.get(agent) ?? Fifo.empty, now, CHANGES_PER_MINUTE);
+  if (retry_after_ms === 0) return;
+  const message = `${agent} may join or leave ${CHANGES_PER_MINUTE} channels a minute. Wait, and retry.`;
+  throw new RemitError('RATE_LIMITED', message, { retry_after_ms });
+}
+
+function recordChange({ channelChanges }: PolicyState, agent: string, at: number): void {
+  channelChanges.set(agent, recordAct(channelChanges.get(agent) ?? Fifo.empty, at));
+}
+
 function setMembership(
   state: PolicyState,
   { caller, input: { name: channel, agent } }: CommandOf<'joinChannel'>,
   member: boolean,
+  context: Context,
 ): DecisionOf<PolicyState, 'joinChannel'> {
   assertMayChangeMembership(caller, agent);
   if (!exists(state, agent)) throw notFound('agent', agent);
@@ -41,6 +58,7 @@ function setMembership(
       `${agent} is in ${MAX_CHANNELS_PER_AGENT} channels, the most. Leave one first.`,
     );
   }
+  if (agent === caller.id) assertChangeRate(state, agent, context);
   return {
     events: [{ type: member ? 'channel.joined' : 'channel.left', channel, agent, by: caller.id }],
     reply,
@@ -48,8 +66,8 @@ function setMembership(
 }
 
 export const channelCommands: Commands<PolicyState> = {
-  joinChannel: (state, command) => setMembership(state, command, true),
-  leaveChannel: (state, command) => setMembership(state, command, false),
+  joinChannel: (state, command, context) => setMembership(state, command, true, context),
+  leaveChannel: (state, command, context) => setMembership(state, command, false, context),
 };
 
 /** One full inbox must not silence a channel. Its owner can still read the channel's history. */
@@ -70,15 +88,18 @@ export const planBroadcast: Planner<'context_broadcast'> = (
 };
 
 export const channelEvolutions: Evolutions<PolicyState> = {
-  'channel.joined': (state, { channel, agent }) => {
+  'channel.joined': (state, { channel, agent, by }, { at }) => {
+    if (by === agent) recordChange(state, agent, at);
     state.memberships.set(membershipKey(channel, agent), { channel, agent });
     state.removals.delete(membershipKey(channel, agent));
   },
-  'channel.left': (state, { channel, agent, by }) => {
+  'channel.left': (state, { channel, agent, by }, { at }) => {
     state.memberships.delete(membershipKey(channel, agent));
-    if (by !== agent) state.removals.set(membershipKey(channel, agent), { channel, agent });
+    if (by === agent) recordChange(state, agent, at);
+    else state.removals.set(membershipKey(channel, agent), { channel, agent });
   },
-  'agent.revoked': ({ removals }, { agent }) => {
+  'agent.revoked': ({ memberships, removals }, { agent }) => {
+    for (const key of [...memberships.keysWhere('agent', agent)]) memberships.delete(key);
     for (const key of [...removals.keysWhere('agent', agent)]) removals.delete(key);
   },
   'message.accepted': (state, { channel }, { position }) => {

@@ -155,9 +155,7 @@ export const registryCommands: Commands<PolicyState> = {
     if (!before) throw notFound('agent', id);
     const after = { ...before, revoked: true };
     assertAnAdminRemains(state, before, after);
-    const events: Proposal[] = before.revoked
-      ? []
-      : [...setChannels(state, caller.id, id, []), { type: 'agent.revoked', agent: id, by: caller.id }];
+    const events: Proposal[] = before.revoked ? [] : [{ type: 'agent.revoked', agent: id, by: caller.id }];
     return { events, reply: { agent: { ...viewAgent(state, after), channels: [] } } };
   },
 };

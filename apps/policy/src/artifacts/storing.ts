@@ -1,4 +1,5 @@
 import {
+  assertQuota,
   type Command,
   type Commands,
   type Context,
@@ -6,11 +7,13 @@ import {
   type Evolutions,
   identify,
   notFound,
+  type Proposal,
   recordAct,
   waitMs,
 } from '#domain';
 import type { Arrival, Reservation } from '#domain/uploading';
 import { Fifo, storageFull } from '#event-store';
+import { STORAGE_SHARES } from '#event-store/storage-shares';
 import { RemitError, unavailable } from '#protocol';
 import type { PolicyState } from '../state';
 import { holdingKey, type Storer } from './state';
@@ -37,6 +40,12 @@ function usedBytes(state: PolicyState, agent: string): number {
   return bytes;
 }
 
+/** Whether so many bytes, with all uploads in progress, leave the storage that is kept for ending work. */
+function fitsStorage(state: PolicyState, bytes: number, context: Context): boolean {
+  for (const upload of state.uploads.values()) bytes += upload.bytes;
+  return context.storageShare(bytes) <= STORAGE_SHARES.newWork;
+}
+
 export const uploadCommands = {
   /** An upload of unknown length gets all that it may have. */
   reserveUpload(
@@ -46,7 +55,6 @@ export const uploadCommands = {
   ): Decided<Reservation> {
     const { id: agent, rate_limit } = identify(state, caller);
     const { artifactBytes, artifactQuotaBytes, rateLimit } = context.config;
-    if (context.storageFull) throw storageFull();
     const perMinute = rate_limit ?? rateLimit;
     const retry_after_ms = waitMs(storerOf(state, agent).window, context.now, perMinute);
     if (retry_after_ms > 0) {
@@ -55,16 +63,23 @@ export const uploadCommands = {
       throw new RemitError('RATE_LIMITED', message, { retry_after_ms });
     }
     const room = Math.max(0, artifactQuotaBytes - usedBytes(state, agent));
-    const limit =
+    let limit =
       room >= artifactBytes || (asked ?? 0) > artifactBytes
         ? `An artifact may have ${artifactBytes} bytes (REMIT_ARTIFACT_BYTES). Compress or split it.`
         : `${agent} has ${room} bytes left of its quota of ${artifactQuotaBytes} (REMIT_ARTIFACT_QUOTA_BYTES), ` +
           'counting uploads in progress. An admin can delete artifacts that it no longer needs.';
     const most = Math.min(room, artifactBytes);
-    const bytes = asked ?? most;
+    let bytes = asked ?? most;
     if (bytes > most) throw new RemitError('TOO_LARGE', limit);
+    while (!fitsStorage(state, bytes, context)) {
+      if (asked !== undefined || bytes === 0) throw storageFull();
+      bytes = Math.floor(bytes / 2);
+      limit = `The storage is low, so an upload with no Content-Length may have ${bytes} bytes.`;
+    }
     const object = context.randomHex(16);
-    return { events: [{ type: 'artifact.reserved', object, agent, bytes }], reply: { object, bytes, limit } };
+    const events: Proposal[] = [{ type: 'artifact.reserved', object, agent, bytes }];
+    assertQuota(state, agent, events, context);
+    return { events, reply: { object, bytes, limit } };
   },
 
   commitUpload(

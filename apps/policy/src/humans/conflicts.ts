@@ -15,7 +15,7 @@ import {
   type Timer,
 } from '#domain';
 import { type ConflictView, DECISIONS, type MessageOf, RemitError, shorten } from '#protocol';
-import { addressee, misaddressed, type Planner, reachable, unknownAgents } from '../mail/plan';
+import { addressee, misaddressed, type Planner, reachable, tell, unknownAgents } from '../mail/plan';
 import { assertMayBeResolver, conflictToRule, seesConflict } from '../permissions';
 import type { Conflict, PolicyState } from '../state';
 import { comparablePath, normalizePath } from '../tasks/paths';
@@ -50,15 +50,16 @@ export const planArbitration: Planner<'conflict_arbitration'> = (
 const audienceOf = (state: PolicyState, { from, parties }: Conflict): string[] =>
   reachable(state, [from, ...parties]);
 
-function rule(state: PolicyState, { id, escalation_id }: Conflict, { by, decision }: Ruling): Proposal[] {
-  const resolved: Proposal = { type: 'conflict.resolved', conflict_id: id, by, decision };
+/** Closes the question that the humans were asked about a conflict, if it is open. */
+function withdrawEscalation(state: PolicyState, { escalation_id }: Conflict, reason: string): Proposal[] {
   const asked = escalation_id === undefined ? undefined : state.escalations.get(escalation_id);
-  if (!asked) return [resolved];
-  return [
-    resolved,
-    { type: 'escalation.closed', escalation_id: asked.id, agent: asked.agent, reason: `${by} ruled` },
-  ];
+  return asked ? [{ type: 'escalation.closed', escalation_id: asked.id, agent: asked.agent, reason }] : [];
 }
+
+const rule = (state: PolicyState, conflict: Conflict, { by, decision }: Ruling): Proposal[] => [
+  { type: 'conflict.resolved', conflict_id: conflict.id, by, decision },
+  ...withdrawEscalation(state, conflict, `${by} ruled`),
+];
 
 export const planResolution: Planner<'conflict_resolution'> = (state, { message, sender }) => {
   const { conflict_id: id, decision } = message;
@@ -69,6 +70,8 @@ export const planResolution: Planner<'conflict_resolution'> = (state, { message,
       `${conflict.ruling.by} has already ruled ${conflict.ruling.decision}.`,
     );
   }
+  if (conflict.moot)
+    throw new RemitError('ALREADY_DECIDED', `${conflict.from} was revoked, so its conflict needs no ruling.`);
   const recipients = audienceOf(state, conflict);
   const events = rule(state, conflict, { by: sender.id, decision });
   return { recipients, events, warnings: misaddressed(state, message.to, recipients) };
@@ -95,7 +98,8 @@ export function ruleByAnswer(
 
 export const conflictDeadlines: Timer<PolicyState, Conflict> = {
   table: (state) => state.conflicts,
-  dueAt: ({ deadline, escalation_id }) => (escalation_id ? undefined : Math.max(1, Date.parse(deadline))),
+  dueAt: ({ deadline, escalation_id, moot }) =>
+    escalation_id || moot ? undefined : Math.max(1, Date.parse(deadline)),
   fire: ({ id, from, resolver, position, files }, _state, context) => {
     const { conflict } = bodyOf<Request>(context.entry(position));
     const sides = (['change_a', 'change_b'] as const).map((side) => {
@@ -116,6 +120,27 @@ export const conflictDeadlines: Timer<PolicyState, Conflict> = {
   },
 };
 
+/** Closes each conflict of a revoked identity's in a commit of its own, so that the revoke itself stays small. */
+export const mootConflicts: Timer<PolicyState, Conflict> = {
+  table: (state) => state.conflicts,
+  dueAt: ({ moot }) => (moot ? 0 : undefined),
+  fire: (conflict, state, context) => {
+    const { id: conflict_id, from, resolver } = conflict;
+    const reason = `${from} was revoked`;
+    return [
+      { type: 'conflict.closed', conflict_id, from },
+      ...withdrawEscalation(state, conflict, reason),
+      ...tell(state, context, { agent: resolver }, 'conflict.closed', { conflict_id, reason }),
+    ];
+  },
+};
+
+function archive(state: PolicyState, id: string, ruling?: Ruling): void {
+  const conflict = state.conflicts.get(id);
+  state.conflicts.delete(id);
+  if (conflict) state.resolvedConflicts.put(id, { ...conflict, ruling });
+}
+
 export const conflictEvolutions: Evolutions<PolicyState> = {
   'conflict.opened': (
     state,
@@ -135,10 +160,11 @@ export const conflictEvolutions: Evolutions<PolicyState> = {
   'escalation.opened': (state, { matter, escalation_id }) => {
     if (matter?.kind === 'conflict') state.conflicts.update(matter.conflict_id, { escalation_id });
   },
-  'conflict.resolved': (state, { conflict_id: id, by, decision }) => {
-    const conflict = state.conflicts.get(id);
-    state.conflicts.delete(id);
-    if (conflict) state.resolvedConflicts.put(id, { ...conflict, ruling: { by, decision } });
+  'conflict.resolved': (state, { conflict_id, by, decision }) =>
+    archive(state, conflict_id, { by, decision }),
+  'conflict.closed': (state, { conflict_id }) => archive(state, conflict_id),
+  'agent.revoked': ({ conflicts }, { agent }) => {
+    for (const id of [...conflicts.keysWhere('from', agent)]) conflicts.update(id, { moot: true });
   },
 };
 
@@ -147,7 +173,7 @@ async function viewConflict({ entry }: Reading<PolicyState>, row: Conflict): Pro
     id: row.id,
     from: row.from,
     resolver: row.resolver,
-    status: row.ruling ? 'resolved' : 'open',
+    status: row.ruling ? 'resolved' : row.moot ? 'closed' : 'open',
     files_in_conflict: row.files,
     deadline: row.deadline,
     escalation_id: row.escalation_id ?? null,

@@ -50,12 +50,8 @@ function settle(state: PolicyState, id: string, { at, position }: Entry, answere
   state.escalationHistory.add('', position, id);
   state.escalationHistory.add(escalation.agent, position, id);
   const task = escalation.task_id === undefined ? undefined : state.tasks.get(escalation.task_id);
-  if (task?.blockers.includes(id)) {
-    state.tasks.update(task.task_id, {
-      blockers: task.blockers.filter((each) => each !== id),
-      active_at: at,
-    });
-  }
+  if (task && escalation.blocking)
+    state.tasks.update(task.task_id, { blockers: task.blockers - 1, active_at: at });
 }
 
 export const escalationEvolutions: Evolutions<PolicyState> = {
@@ -77,7 +73,7 @@ export const escalationEvolutions: Evolutions<PolicyState> = {
     });
     if (task_id === undefined) return;
     const task = state.tasks.get(task_id);
-    if (task && blocking) state.tasks.update(task_id, { blockers: [...task.blockers, id] });
+    if (task && blocking) state.tasks.update(task_id, { blockers: task.blockers + 1 });
     // The contracts service asked just as the task closed. A scope review's task opens in the same commit.
     if (!task) settle(state, id, entry);
   },

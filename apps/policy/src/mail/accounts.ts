@@ -4,11 +4,10 @@ import type { Inbox, PolicyState, Sender, Sent } from '../state';
 
 /** What each identity has sent and has waiting: for limits, dedupe and discovery. */
 
-export const DAY_MS = 24 * 60 * 60_000;
 /** Of a salted hash in base64: 96 bits tell a retry from another message. */
 export const HASH_LENGTH = 16;
 
-const NEW_SENDER: Sender = { window: Fifo.empty, sent: 0, day: 0, bytes: 0, seen_at: 0 };
+const NEW_SENDER: Sender = { window: Fifo.empty, sent: 0, seen_at: 0 };
 const NEW_INBOX: Inbox = { backlog: 0, received: 0, seen_at: 0 };
 
 export const sentKey = (sender: string, id: string): string => `${sender} ${id}`;
@@ -36,19 +35,16 @@ function fillInboxes(state: PolicyState, { recipients }: MailingEvent): void {
 export const accountEvolutions: Evolutions<PolicyState> = {
   'message.accepted': (state, event, { at, salt = '', bodyHash = '' }) => {
     const { from, id, ref, hops } = event;
-    const time = event.stored_at ? Date.parse(event.stored_at) : at;
+    const countedAt = event.counted_at ?? event.stored_at;
+    const time = countedAt ? Date.parse(countedAt) : at;
     const old = state.senders.get(from) ?? NEW_SENDER;
-    const day = Math.max(old.day, Math.floor(time / DAY_MS));
-    const bytes = (day === old.day ? old.bytes : 0) + event.bytes;
     const sent = old.sent + 1;
     state.senders.set(from, {
       window: recordAct(old.window, time),
       sent,
-      day,
-      bytes,
       seen_at: Math.max(old.seen_at, time),
     });
-    const row: Sent = [ref, sent, time, salt, bodyHash.slice(0, HASH_LENGTH)];
+    const row: Sent = [ref, sent, at, salt, bodyHash.slice(0, HASH_LENGTH)];
     if (hops) {
       row.push(hops);
       state.hops.put(ref, hops);

@@ -1,6 +1,6 @@
 import { eventually, startServers } from '#launcher';
 import { connectProcess } from '#service/testing/resources';
-import { DropBox, roundFor } from './drop-box';
+import { DropBox } from './drop-box';
 
 const silent: any = { debug() {}, info() {}, warn() {}, error() {}, fatal() {} };
 
@@ -11,13 +11,13 @@ it('does not pass over a message that a stale NATS node denies', async () => {
     let elect: (leader: unknown) => void;
     const host: any = { onElected: (listener) => (elect = listener) };
     await new DropBox(settings, log, nats, control, host).onModuleInit();
-    for (const text of ['first', 'second']) await nats.jetstream().publish('remit.send.ann', text);
+    for (const text of ['first', 'second', 'third']) await nats.jetstream().publish('remit.send.ann', text);
     const request = nats.request.bind(nats);
-    let denials = 1;
+    let reads = 0;
     jest
       .spyOn(nats, 'request')
       .mockImplementation((subject, data, options) =>
-        request(subject, subject.endsWith('MSG.GET.DROPBOX') && denials-- > 0 ? '{"seq":1}' : data, options),
+        request(subject, subject.endsWith('MSG.GET.DROPBOX') && ++reads === 2 ? '{"seq":1}' : data, options),
       );
 
     const submit = jest.fn(async (_steps: unknown[]) => []);
@@ -32,14 +32,10 @@ it('does not pass over a message that a stale NATS node denies', async () => {
     };
     elect(leader);
     await eventually(() => submit.mock.calls.length > 0);
-    expect([denials < 1, submit.mock.calls[0][0].length]).toEqual([true, 2]);
+    // The third message was read beside the second, and must wait for it.
+    expect([reads > 2, submit.mock.calls[0][0].length]).toEqual([true, 1]);
   } finally {
     await close();
     await servers.stop();
   }
-});
-
-it('reads fewer messages at once when they are large', () => {
-  const rounds = [0, 600, 512 * 1024].map((size) => roundFor({ messages: size && 1000, bytes: 1000 * size }));
-  expect(rounds).toEqual([128, 128, 16]);
 });

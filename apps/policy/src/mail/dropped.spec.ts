@@ -1,7 +1,7 @@
 import { type Action, elapse, START } from '#event-store/testing/index';
 import { createSigner, generateKeyPair } from '#protocol';
 import { policy } from '../policy';
-import { change, given, givenWith, mailOf, MINUTE, revoke } from '../testing/team';
+import { ack, change, given, givenWith, mailOf, MINUTE, revoke } from '../testing/team';
 import { cursorOf, type Dropped, takeFromBox } from './dropped';
 
 const HELLO = JSON.stringify({ type: 'message', id: 'm', from: 'lead', to: 'dev', body: 'hi' });
@@ -40,7 +40,11 @@ describe('mail from the drop box', () => {
     const { events, bench } = given().when(drop(1, text));
     const notice = JSON.parse(events[1]!.body!.text);
     expect(mailOf(events)).toEqual(['lead: message.refused']);
-    expect([notice.error.code, notice.message_id, cursorOf(bench.state(policy))]).toEqual([code, id, 1]);
+    expect([notice.error.code, notice.message_id, cursorOf(bench.state(policy), 'lead')]).toEqual([
+      code,
+      id,
+      1,
+    ]);
   });
 
   it('must be signed by an agent that has a key', () => {
@@ -57,18 +61,40 @@ describe('mail from the drop box', () => {
       .when(drop(1, HELLO))
       .thenEvents({ type: 'dropbox.skipped', agent: 'lead', drop_sequence: 1, code: 'UNAUTHENTICATED' }));
 
-  it('is rate-limited by when it was stored', () => {
-    const story = givenWith({ rateLimit: 1 }, elapse(60 * MINUTE), drop(1, ANONYMOUS));
-    expect(story.when(drop(2, ANONYMOUS, { at: START + MINUTE - 1 })).events[0]).toMatchObject({
+  it('waits for the rate limit, and gets the rate that an outage left unused', () => {
+    const story = givenWith(
+      { rateLimit: 1 },
+      elapse(2.5 * MINUTE),
+      ...[1, 2, 3].map((n) => drop(n, ANONYMOUS)),
+    );
+    expect(story.when(drop(4, ANONYMOUS)).refusal).toMatchObject({
       code: 'RATE_LIMITED',
+      retry_after_ms: 30_000,
     });
-    story.when(drop(3, ANONYMOUS, { at: START + MINUTE })).thenTypes('message.accepted');
+    story.after(elapse(30_000)).when(drop(4, ANONYMOUS)).thenTypes('message.accepted');
+    story.when(drop(5, ANONYMOUS)).thenRefused('RATE_LIMITED');
   });
 
-  it('waits in the box while the disk is full', () =>
-    given((bench) => (bench.storageFull = true))
-      .when(drop(1, HELLO))
-      .thenRefused('UNAVAILABLE'));
+  it.each<[string, object, Action]>([
+    ['RATE_LIMITED', { dailyBytes: 100 }, elapse(24 * 60 * MINUTE)],
+    ['INBOX_FULL', { inboxLimit: 1 }, ack('dev')],
+  ])('waits on %s with %j', (code: any, settings, relief) => {
+    const story = givenWith(settings, drop(1, ANONYMOUS));
+    story.when(drop(2, ANONYMOUS)).thenRefused(code);
+    story.after(relief).when(drop(2, ANONYMOUS)).thenTypes('message.accepted');
+  });
+
+  it('waits while the disk is full, even to be refused', () => {
+    for (const text of [HELLO, '{'])
+      given((bench) => (bench.storageFull = true))
+        .when(drop(1, text))
+        .thenRefused('STORAGE_FULL');
+  });
+
+  it("is not passed over by another sender's later mail", () =>
+    given(drop(9, ANONYMOUS, { agent: 'judge' }))
+      .when(drop(1, ANONYMOUS))
+      .thenTypes('message.accepted'));
 
   it('is only counted in a flood of refusals', () => {
     const ending = given(...Array.from({ length: 1000 }, (_, i) => drop(i + 1, '{'))).when(drop(1001, '{'));

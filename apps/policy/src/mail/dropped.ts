@@ -1,5 +1,6 @@
 import {
   admit,
+  assertQuota,
   type Context,
   type Evolutions,
   type Identity,
@@ -12,7 +13,7 @@ import {
   waitMs,
 } from '#domain';
 import { Fifo, type Payload } from '#event-store';
-import { decodeText, LIMITS, type Message, RemitError, shorten, unavailable } from '#protocol';
+import { decodeText, type ErrorCode, LIMITS, type Message, RemitError, shorten } from '#protocol';
 import type { PolicyState } from '../state';
 import { exists, hasRoom } from './plan';
 import { accept, sendRecalls } from './sending';
@@ -29,18 +30,26 @@ export interface Dropped {
 
 /** Past this a sender's refusals are counted, not told one by one, so that a flood cannot fill the disk. */
 const REFUSALS_PER_MINUTE = 1000;
-const CURSOR = 'cursor';
 
-export const cursorOf = (state: PolicyState): number => state.dropBox.get(CURSOR) ?? 0;
+/** The refusals that pass with time. The box has acknowledged the message, so it waits there for that. */
+const LIMITS_THAT_LIFT: readonly ErrorCode[] = ['RATE_LIMITED', 'INBOX_FULL', 'STORAGE_FULL', 'UNAVAILABLE'];
 
-function advance(state: PolicyState, sequence: number | undefined): void {
-  if (sequence !== undefined && sequence > cursorOf(state)) state.dropBox.set(CURSOR, sequence);
+export const mustWait = (code: ErrorCode): boolean => LIMITS_THAT_LIFT.includes(code);
+
+/**
+ * The last of a sender's messages that has been dealt with. Format 1 kept one cursor for all senders, but its
+ * events name the sender too, so they give the same answer.
+ */
+export const cursorOf = (state: PolicyState, agent: string): number => state.dropBox.get(agent) ?? 0;
+
+function advance(state: PolicyState, agent: string, sequence: number | undefined): void {
+  if (sequence !== undefined && sequence > cursorOf(state, agent)) state.dropBox.set(agent, sequence);
 }
 
 export const dropBoxEvolutions: Evolutions<PolicyState> = {
-  'message.accepted': (state, { drop_sequence }) => advance(state, drop_sequence),
+  'message.accepted': (state, { from, drop_sequence }) => advance(state, from, drop_sequence),
   'dropbox.skipped': (state, { agent, drop_sequence }, { at }) => {
-    advance(state, drop_sequence);
+    advance(state, agent, drop_sequence);
     state.dropRefusals.set(agent, recordAct(state.dropRefusals.get(agent) ?? Fifo.empty, at));
   },
 };
@@ -61,7 +70,9 @@ export function skip(
   const { agent, sequence: drop_sequence, code, count } = skipped;
   const event: Proposal = { type: 'dropbox.skipped', agent, drop_sequence, code, count };
   const tell = facts && exists(state, agent) && hasRoom(state, agent, context);
-  return tell ? [event, notify(context, agent, 'message.refused', facts)] : [event];
+  const events = tell ? [event, notify(context, agent, 'message.refused', facts)] : [event];
+  assertQuota(state, agent, events, context);
+  return events;
 }
 
 /** The sender's own id, if it can be read, so that a notice can say which message it is about. */
@@ -96,7 +107,10 @@ function check(
   }
 }
 
-/** Deals with one message from the drop box. Its reply is set where a flood kept it from being recorded. */
+/**
+ * Deals with one message from the drop box, or throws the limit that it must wait for. Its reply is set where a
+ * flood kept a refusal from being recorded.
+ */
 export function takeFromBox(
   committed: PolicyState,
   dropped: Dropped,
@@ -110,19 +124,20 @@ export function takeFromBox(
     if (checked instanceof RemitError) return checked;
     if (!isActive(sender)) return unauthenticated();
     try {
-      return accept(state, { ...checked, sender, traceparent, dropped }, context).events;
+      const { events } = accept(state, { ...checked, sender, traceparent, dropped }, context);
+      assertQuota(state, agent, events, context);
+      return events;
     } catch (error) {
-      if (!(error instanceof RemitError)) throw error;
-      // It is safe where it is, and can wait for room.
-      if (error.code === 'STORAGE_FULL') throw unavailable('The log is full.');
+      if (!(error instanceof RemitError) || mustWait(error.code)) throw error;
       return error;
     }
   };
 
   return {
+    needsPrevious: true,
     recalls: checked instanceof RemitError ? undefined : sendRecalls(committed, agent, checked.message),
     decide: (state, context) => {
-      if (sequence <= cursorOf(state)) return { events: [], reply: undefined };
+      if (sequence <= cursorOf(state, agent)) return { events: [], reply: undefined };
       const outcome = admitted(state, context);
       const error = outcome instanceof RemitError ? outcome : undefined;
       if (Array.isArray(outcome) && outcome.length > 0) return { events: outcome, reply: undefined };

@@ -15,6 +15,7 @@ import {
 const say = (more: object = {}, from = 'lead') =>
   send(from, { type: 'message', to: 'dev', body: 'hi', ...more });
 const times = (count: number, action: Action) => Array<Action>(count).fill(action);
+const WEEK = 7 * 24 * 60 * MINUTE;
 const first = say({ id: 'm' });
 
 describe('dedupe', () => {
@@ -37,11 +38,11 @@ describe('dedupe', () => {
       .when(say({ id: 'm' }, 'judge'))
       .thenTypes('message.accepted'));
 
-  it('remembers 256 messages or two minutes, whichever is more', () => {
-    given(unlimited, first, ...times(255, say()), elapse(600 * MINUTE))
+  it('remembers 256 messages or a week, whichever is more', () => {
+    given(unlimited, first, ...times(255, say()), elapse(10 * WEEK))
       .when(first)
       .thenReply(duplicate);
-    const story = given(unlimited, first, ...times(256, say()), elapse(2 * MINUTE));
+    const story = given(unlimited, first, ...times(256, say()), elapse(WEEK));
     story.when(first).thenReply(duplicate);
     story.after(elapse(1)).when(first).thenTypes('message.accepted');
   });

@@ -1,19 +1,22 @@
-import { type Context, type DecisionOf, type Identity, iso, type Proposal, waitMs } from '#domain';
-import { Fifo, hashBody, type Payload, storageFull } from '#event-store';
+import { type Context, DAY_MS, type DecisionOf, iso, type Proposal, waitMs } from '#domain';
+import { Fifo, hashBody, type Payload } from '#event-store';
 import { type Message, quote, RemitError } from '#protocol';
 import { planBroadcast } from '../agents/channels';
 import { planCitations } from '../artifacts/citing';
 import { planArbitration, planResolution } from '../humans/conflicts';
 import { planEscalation } from '../humans/escalations';
+import { assertRoomToOpen } from '../open-limits';
 import type { PolicyState, Sent } from '../state';
 import { planDelegation } from '../tasks/delegating';
 import { planCancel, planResponse } from '../tasks/responding';
-import { DAY_MS, HASH_LENGTH, sentKey } from './accounts';
+import { HASH_LENGTH, sentKey } from './accounts';
 import { hasRoom, type Plan, type Planner, type Sending } from './plan';
 import { planMessage, replyRecalls } from './replies';
 
+/** An id is remembered for a week, well past the longest wait that a refusal advises, which ends at midnight. */
+const DEDUPE_MS = 7 * DAY_MS;
+/** And for so many of its sender's messages, however old. */
 const DEDUPE_MESSAGES = 256;
-const DEDUPE_MS = 2 * 60_000;
 
 const PLANNERS: { [Type in Message['type']]: Planner<Type> } = {
   task_delegation: planDelegation,
@@ -28,12 +31,12 @@ const PLANNERS: { [Type in Message['type']]: Planner<Type> } = {
 
 export interface Submission extends Pick<Sending, 'message' | 'sender' | 'instance' | 'traceparent'> {
   body: Payload;
-  /** For mail from the drop box, which is judged by the time when it was stored. */
+  /** For mail from the drop box: its place there, and when it was stored. */
   dropped?: { sequence: number; at: number };
 }
 
-/** What ends work is let through a full inbox or disk, since refusing it would keep them full. */
-function endsWork(message: Message): boolean {
+/** These pass the rate limit and a full inbox. Each closes something that was opened within those limits. */
+function isEnding(message: Message): boolean {
   if (message.type === 'task_response')
     return message.status !== 'accepted' && message.status !== 'in_progress';
   return message.type === 'task_cancel' || message.type === 'conflict_resolution';
@@ -51,27 +54,25 @@ function earlierWithSameId(
   return since < DEDUPE_MESSAGES || time - at <= DEDUPE_MS ? earlier : undefined;
 }
 
-function assertWithinLimits(
+/**
+ * The time at which a message counts against the rate limit. For mail from the drop box that is the first time
+ * since it was stored at which the limit allowed it, so that an outage of the bus uses up no one's rate.
+ */
+function countAgainstRate(
   state: PolicyState,
-  sender: Identity,
-  bytes: number,
-  time: number,
-  { config }: Context,
-): void {
-  const account = state.senders.get(sender.id);
+  { sender, dropped }: Submission,
+  { config, now }: Context,
+): number {
+  const window = state.senders.get(sender.id)?.window ?? Fifo.empty;
   const limit = sender.rate_limit ?? config.rateLimit;
-  const retry_after_ms = waitMs(account?.window ?? Fifo.empty, time, limit);
-  if (retry_after_ms > 0) {
-    const way = `Retry in ${Math.ceil(retry_after_ms / 1000)} s, or have an admin raise its rate_limit.`;
-    throw new RemitError('RATE_LIMITED', `${sender.id} may send ${limit} messages a minute. ${way}`, {
-      retry_after_ms,
-    });
-  }
-  const today = account?.day === Math.floor(time / DAY_MS) ? account.bytes : 0;
-  if (today + bytes > config.dailyBytes) {
-    const message = `${sender.id} may send ${config.dailyBytes} bytes a day (REMIT_DAILY_BYTES). Retry after midnight UTC.`;
-    throw new RemitError('RATE_LIMITED', message, { retry_after_ms: DAY_MS - (time % DAY_MS) });
-  }
+  const earliest = dropped ? Math.max(dropped.at, Fifo.at(window, Fifo.size(window) - 1) ?? 0) : now;
+  const allowedAt = earliest + waitMs(window, earliest, limit);
+  if (allowedAt <= Math.max(earliest, now)) return allowedAt;
+  const retry_after_ms = allowedAt - now;
+  const way = `Retry in ${Math.ceil(retry_after_ms / 1000)} s, or have an admin raise its rate_limit.`;
+  throw new RemitError('RATE_LIMITED', `${sender.id} may send ${limit} messages a minute. ${way}`, {
+    retry_after_ms,
+  });
 }
 
 function assertRoom(state: PolicyState, { recipients }: Plan, context: Context): void {
@@ -103,8 +104,7 @@ export function accept(
   }
 
   const bytes = Buffer.byteLength(body.text);
-  if (context.storageFull && !endsWork(message)) throw storageFull();
-  assertWithinLimits(state, sender, bytes, time, context);
+  const countedAt = isEnding(message) ? time : countAgainstRate(state, submission, context);
   const ref = context.newRef();
   const traceparent = message.traceparent ?? submission.traceparent;
   const sending: Sending = {
@@ -116,7 +116,8 @@ export function accept(
     traceparent,
   };
   const plan = (PLANNERS[message.type] as Planner<Message['type']>)(state, sending, context);
-  if (!endsWork(message)) assertRoom(state, plan, context);
+  if (!isEnding(message)) assertRoom(state, plan, context);
+  if (plan.events) assertRoomToOpen(state, sender.id, plan.events);
 
   const id = message.id ?? ref;
   const { stamps = {} } = plan;
@@ -140,6 +141,7 @@ export function accept(
     stamps: Object.values(stamps).some((stamp) => stamp !== undefined) ? stamps : undefined,
     drop_sequence: dropped?.sequence,
     stored_at: dropped && iso(dropped.at),
+    counted_at: dropped && countedAt > dropped.at ? iso(countedAt) : undefined,
     body,
   };
   const warnings = plan.warnings?.length ? plan.warnings : undefined;

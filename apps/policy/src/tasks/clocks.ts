@@ -1,6 +1,7 @@
 import { type Context, escalate, type MessageIssued, type Proposal, relay, type Timer } from '#domain';
 import { BUS, quote } from '#protocol';
 import { reachable, tell } from '../mail/plan';
+import { mayEscalate } from '../open-limits';
 import type { Finalized, OpenTask, PolicyState } from '../state';
 import { parentOf } from './ancestry';
 import { closeTree, delegatorOf } from './closing';
@@ -15,13 +16,17 @@ export const HEARTBEAT_SHARE = 1 / 20;
 export const idleMsOf = (state: PolicyState, agent: string, { config }: Pick<Context, 'config'>): number =>
   state.identities.get(agent)?.idle_ms ?? config.idleMs;
 
-export function waitingFor({ reviewer, blockers, contract }: OpenTask): string[] {
+export function waitingFor(state: PolicyState, { task_id, reviewer, contract }: OpenTask): string[] {
+  const blockers = [...state.escalations.where('task', task_id)]
+    .filter(({ blocking }) => blocking)
+    .sort((a, b) => a.position - b.position)
+    .map(({ id }) => id);
   const forContract = contract && contract.state !== 'COMPLETE' ? [contract.state] : [];
   return [...(reviewer ? ['scope_review'] : []), ...forContract, ...blockers];
 }
 
 export const isWaiting = ({ reviewer, blockers, contract }: OpenTask): boolean =>
-  reviewer !== undefined || blockers.length > 0 || (contract !== undefined && contract.state !== 'COMPLETE');
+  reviewer !== undefined || blockers > 0 || (contract !== undefined && contract.state !== 'COMPLETE');
 
 export const nextTurn = (task: OpenTask, context: Context): MessageIssued =>
   relay(context, context.entry(task.position), [task.to], { turn: task.turn + 1 });
@@ -105,6 +110,7 @@ export const deadlines: Timer<PolicyState, OpenTask> = {
     // One deadline is one question along each path, however many sub-tasks inherited it.
     const parent = parentOf(state, task);
     if (parent && parent.deadline === deadline && parent.escalation_path === escalation_path) return events;
+    if (!mayEscalate(state, from)) return events;
     const question = `The task ${quote(task_id)}, given to ${to}, is past its deadline of ${deadline}. Wait, or cancel it?`;
     const asked = { reason: 'task_overdue', question, task_id, options: ['wait', CANCEL] };
     return [

@@ -1,5 +1,6 @@
 import { type Context, issue, type MessageIssued, type Proposal } from '#domain';
 import { type Assurance, type ClosedStatus, quote, shorten } from '#protocol';
+import { endsWithTask, taskEndedReason, withdrawQuestion } from '../humans/moot-questions';
 import { exists, tell } from '../mail/plan';
 import type { Escalation, OpenTask, PolicyState } from '../state';
 import { openBelow } from './ancestry';
@@ -17,6 +18,8 @@ export interface Closing {
 
 /** In a cascade a reason is written for every task, so it is kept short there. */
 const CASCADE_REASON_LENGTH = 200;
+/** Any more questions than this are closed by a timer, straight after their tasks. */
+const QUESTIONS_IN_COMMIT = 200;
 
 /** Closes those of a task's open escalations that no longer need an answer. */
 export function withdrawQuestions(
@@ -28,12 +31,7 @@ export function withdrawQuestions(
 ): Proposal[] {
   return [...state.escalations.where('task', task_id)]
     .filter(moot)
-    .flatMap(({ id, agent, matter, instance }) => {
-      const closed: Proposal = { type: 'escalation.closed', escalation_id: id, agent, reason, task_id };
-      if (matter) return [closed];
-      const facts = { escalation_id: id, task_id, reason };
-      return [closed, ...tell(state, context, { agent, instance }, 'escalation.closed', facts)];
-    });
+    .flatMap((question) => withdrawQuestion(state, question, reason, context));
 }
 
 export const delegatorOf = (task: OpenTask): { agent: string; instance?: string } => ({
@@ -73,9 +71,7 @@ function closeOne(state: PolicyState, task: OpenTask, closing: Closing, context:
   }
   if (!responded && by !== from)
     events.push(...tell(state, context, delegatorOf(task), `task.${status}`, { task_id, reason, by }));
-  // An agent's own question outlives its success: a human should still see it.
-  const moot = ({ matter }: Escalation): boolean => status !== 'completed' || matter !== undefined;
-  return events.concat(withdrawQuestions(state, task, moot, `its task is ${status}`, context));
+  return events;
 }
 
 /** Closes a task and cancels all below it, in one commit. Its own `task.closed` comes first. */
@@ -85,10 +81,18 @@ export function closeTree(
   closing: Closing,
   context: Context,
 ): Proposal[] {
-  const events = closeOne(state, task, closing, context);
+  let questions = 0;
+  const closeWithQuestions = (each: OpenTask, how: Closing): Proposal[] => {
+    const events = closeOne(state, each, how, context);
+    const count = state.escalations.count('task', each.task_id);
+    if (count === 0 || (questions += count) > QUESTIONS_IN_COMMIT) return events;
+    const moot = (question: Escalation): boolean => endsWithTask(question, how.status);
+    return events.concat(withdrawQuestions(state, each, moot, taskEndedReason(how.status), context));
+  };
+  const events = closeWithQuestions(task, closing);
   if (task.open_children === 0) return events;
   const why = closing.reason ? `: ${shorten(closing.reason, CASCADE_REASON_LENGTH)}` : '';
   const reason = `the task ${quote(task.task_id)} above it is ${closing.status}${why}`;
   const below: Closing = { status: 'cancelled', by: closing.by, reason };
-  return events.concat(openBelow(state, task).flatMap((each) => closeOne(state, each, below, context)));
+  return events.concat(openBelow(state, task).flatMap((each) => closeWithQuestions(each, below)));
 }

@@ -64,7 +64,7 @@ function open(state: PolicyState, event: EventOf<'task.opened'>, { position, at 
     from_instance: event.instance,
     open_children: 0,
     open_below: 0,
-    blockers: [],
+    blockers: 0,
   });
   const { task_id, parent_task_id } = task;
   state.tasks.set(task_id, task);

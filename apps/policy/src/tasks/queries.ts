@@ -33,7 +33,7 @@ function statusOf(task: AnyTask): TaskStatus {
   return task.started ? 'in_progress' : 'pending';
 }
 
-function summarize(task: AnyTask, description: string): TaskSummary {
+function summarize(state: PolicyState, task: AnyTask, description: string): TaskSummary {
   const closed = isClosed(task);
   return {
     id: task.task_id,
@@ -42,7 +42,7 @@ function summarize(task: AnyTask, description: string): TaskSummary {
     to: task.to,
     description,
     status: statusOf(task),
-    waiting_for: closed ? [] : waitingFor(task),
+    waiting_for: closed ? [] : waitingFor(state, task),
     depth: task.depth,
     parent_task_id: task.parent_task_id ?? null,
     root_task_id: task.root_task_id ?? task.task_id,
@@ -59,12 +59,12 @@ function summarize(task: AnyTask, description: string): TaskSummary {
   };
 }
 
-async function summaries({ entry }: Reading<PolicyState>, tasks: AnyTask[]): Promise<TaskSummary[]> {
+async function summaries({ state, entry }: Reading<PolicyState>, tasks: AnyTask[]): Promise<TaskSummary[]> {
   const all: TaskSummary[] = [];
   for (let start = 0; start < tasks.length; start += READS_AT_ONCE) {
     const reads = tasks.slice(start, start + READS_AT_ONCE).map(async (task) => {
       const { description } = bodyOf<Delegation>(await entry(task.position)).task;
-      return summarize(task, shorten(description, SUMMARY_LENGTH));
+      return summarize(state, task, shorten(description, SUMMARY_LENGTH));
     });
     all.push(...(await Promise.all(reads)));
   }
@@ -155,7 +155,7 @@ export const taskQueries: Queries<PolicyState> = {
       readGaps(closed?.gaps_at, entry),
     ]);
     const answer = response?.message() as MessageOf<'task_response'> | undefined;
-    return extended(summarize(task, delegation.task.description), {
+    return extended(summarize(state, task, delegation.task.description), {
       children,
       scope: task.scope ?? {},
       repository: task.repository ?? null,

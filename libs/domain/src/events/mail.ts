@@ -29,6 +29,8 @@ export interface MessageAccepted extends Mailing {
   /** For mail from the drop box: its place there, and when it was stored. */
   drop_sequence?: number;
   stored_at?: string;
+  /** The later time at which it counts against its sender's rate limit, if it had to wait. */
+  counted_at?: string;
 }
 
 /** A message of the bus's making. Any service may issue one, in the same commit as its cause. */
@@ -42,7 +44,7 @@ export interface MessageIssued extends Mailing {
 
 export type MailingEvent = MessageAccepted | MessageIssued;
 
-/** Drop-box mail that did not become a message. It moves the reader's cursor. */
+/** Drop-box mail that did not become a message. It moves its sender's cursor. */
 export interface DropSkipped {
   type: 'dropbox.skipped';
   agent: string;

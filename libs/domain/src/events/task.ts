@@ -105,7 +105,9 @@ export type ConflictEvent =
       files: string[];
       deadline: string;
     }
-  | { type: 'conflict.resolved'; conflict_id: string; by: string; decision: ConflictDecision };
+  | { type: 'conflict.resolved'; conflict_id: string; by: string; decision: ConflictDecision }
+  /** It ends without a ruling, because `from`, who raised it, was revoked. */
+  | { type: 'conflict.closed'; conflict_id: string; from: string };
 
 /** `subject` is an escalation's or an approval's id. */
 export type WebhookEvent =

@@ -26,7 +26,9 @@ const conflict = z.object({
   id: z.string(),
   from: agentId,
   resolver: agentId,
-  status: z.enum(['open', 'resolved']),
+  status: z
+    .enum(['open', 'resolved', 'closed'])
+    .describe('`closed` is without a ruling: its requester was revoked.'),
   files_in_conflict: z.array(z.string()),
   deadline: time,
   escalation_id: z.string().nullable().describe('Set once it has gone to the humans.'),

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { WebSocket } from 'ws';
 import { WEBSOCKET_PATH } from '#protocol';
 import { type BenchBus, type Identity, onBus } from '../bench-bus';
+import { HostileAgent } from '../hostile-agent';
 import { sdkTeam } from '../teams';
 import { inParallel, measure } from '../timing';
 import { mb, ms, runnerOf, type Suite, times, whole } from '../trial';
@@ -9,6 +10,8 @@ import { mb, ms, runnerOf, type Suite, times, whole } from '../trial';
 /** What one badly behaved agent costs the others, who keep 8 round trips in flight. */
 
 const OTHERS_IN_FLIGHT = 8;
+/** An empty setting has its default. The rate limit is set on the identity, since the others need theirs raised. */
+const DEFAULT_QUOTAS = { REMIT_DAILY_BYTES: '', REMIT_CONTRACT_WRITE_LIMIT: '' };
 
 async function subscribe({ url, id, token }: Identity): Promise<WebSocket> {
   const socket = new WebSocket(url + WEBSOCKET_PATH).on('error', () => undefined);
@@ -17,8 +20,8 @@ async function subscribe({ url, id, token }: Identity): Promise<WebSocket> {
   return socket;
 }
 
-const beside = (misbehave: (bus: BenchBus) => Promise<() => string>) =>
-  onBus({}, async (bus, options) => {
+const beside = (misbehave: (bus: BenchBus) => Promise<() => string>, env: Record<string, string> = {}) =>
+  onBus({ env }, async (bus, options) => {
     const team = await sdkTeam(bus, 2);
     const [before, heapBefore] = [
       await measure(team, OTHERS_IN_FLIGHT, options.seconds),
@@ -51,11 +54,18 @@ export const trials = {
     for (let i = 0; i < 2000; i++) socket.send(frame);
     return () => `a sender that floods past its limit (${whole(answers)} refusals)`;
   }),
+
+  worst: beside(async (bus) => {
+    const profile = { signed: false, contracts: true, trust_level: 0, rate_limit: 100 };
+    const agent = new HostileAgent(await bus.register('hostile', profile));
+    await agent.start();
+    return () => `an agent at its worst (${agent.stop()})`;
+  }, DEFAULT_QUOTAS),
 };
 
 export const neighbours: Suite = async function* (options) {
   const run = runnerOf<typeof trials>(__filename, options);
-  for (const name of ['deaf', 'flood'] as const) {
+  for (const name of ['deaf', 'flood', 'worst'] as const) {
     const { before, after, grownBytes, note } = await run(name);
     const share = after.perSecond / before.perSecond;
     const figure = `${times(share)} their rate; p99 ${ms(before.p99Ms)} to ${ms(after.p99Ms)}; heap grew ${mb(grownBytes)}`;

@@ -1,0 +1,86 @@
+import type { Identity } from './bench-bus';
+
+/** An agent at its worst: each habit below runs without a pause, and no refusal slows it. */
+
+const KEYS_IN_OBJECT = 40_000;
+const OBJECTS_IN_DRAFT = 7;
+/** Just under the limit on a request. */
+const LARGE_BYTES = 500_000;
+
+/** Encoded once, so that the process which also runs the other agents spends little on them. */
+const encode = (value: unknown): Buffer => Buffer.from(JSON.stringify(value));
+
+const manyKeys = Object.fromEntries(Array.from({ length: KEYS_IN_OBJECT }, (_, i) => [`k${i}`, 0]));
+const emptyObjects = Array.from({ length: LARGE_BYTES / 4 }, () => ({}));
+
+const BODIES = {
+  nothing: encode({}),
+  wideFills: Array.from({ length: OBJECTS_IN_DRAFT }, (_, i) =>
+    encode({ patch: { notes: { [`o${i}`]: manyKeys } } }),
+  ),
+  smallFill: encode({ patch: { notes: { o0: { k0: 1 } } } }),
+  emptyObjectsFill: encode({ patch: { notes: { list: emptyObjects } } }),
+  blocked: encode({ patch: { agent_status: { agent_state: 'BLOCKED', next_action: 'Ask a human' } } }),
+  question: encode({ type: 'human_escalation', escalation: { reason: 'unsure', question: 'Which?' } }),
+  largeMessage: encode({ type: 'message', to: 'admin', body: 'x'.repeat(LARGE_BYTES) }),
+  invalidMessage: encode({ type: 'nonsense' }),
+};
+
+export class HostileAgent {
+  /** How many requests of each habit were accepted and refused. */
+  private readonly tallies = new Map<string, { accepted: number; refused: number }>();
+  private stopped = false;
+
+  constructor(private readonly identity: Identity) {}
+
+  /** Resolves once it has built its widest draft, and goes on until `stop`. */
+  async start(): Promise<void> {
+    const wide = (await this.openDraft('wide drafts')) as string;
+    for (const fill of BODIES.wideFills) await this.post('wide drafts', `${wide}/fill`, fill);
+    const habits = [
+      (): Promise<unknown> => this.post('small fills', `${wide}/fill`, BODIES.smallFill),
+      (): Promise<unknown> => this.writeNewDraft('large fills', 'fill', BODIES.emptyObjectsFill),
+      (): Promise<unknown> => this.writeNewDraft('blocked drafts', 'finalize', BODIES.blocked),
+      (): Promise<unknown> => this.post('questions', '/a2a/messages', BODIES.question),
+      (): Promise<unknown> => this.post('large messages', '/a2a/messages', BODIES.largeMessage),
+      (): Promise<unknown> => this.post('invalid messages', '/a2a/messages', BODIES.invalidMessage),
+    ];
+    for (const habit of habits) void this.repeat(habit);
+  }
+
+  /** Says what it did. */
+  stop(): string {
+    this.stopped = true;
+    const each = [...this.tallies].map(([habit, { accepted, refused }]) => `${habit} ${accepted}/${refused}`);
+    return `accepted/refused: ${each.join(', ')}`;
+  }
+
+  private async repeat(habit: () => Promise<unknown>): Promise<void> {
+    try {
+      while (!this.stopped) await habit();
+    } catch (error) {
+      if (!this.stopped) throw error;
+    }
+  }
+
+  private async writeNewDraft(habit: string, operation: string, body: Buffer): Promise<void> {
+    const draft = await this.openDraft('new drafts');
+    if (draft) await this.post(habit, `${draft}/${operation}`, body);
+  }
+
+  /** The new draft's path, unless it was refused. */
+  private async openDraft(habit: string): Promise<string | undefined> {
+    const { contract_id } = await this.post(habit, '/contracts', BODIES.nothing);
+    return contract_id && `/contracts/${contract_id}`;
+  }
+
+  private async post(habit: string, path: string, body: Buffer): Promise<{ contract_id?: string }> {
+    const { url, token } = this.identity;
+    const headers = { authorization: `Bearer ${token}`, 'content-type': 'application/json' };
+    const response = await fetch(`${url}/api/v1${path}`, { method: 'POST', headers, body });
+    const tally = this.tallies.get(habit) ?? { accepted: 0, refused: 0 };
+    tally[response.ok ? 'accepted' : 'refused']++;
+    this.tallies.set(habit, tally);
+    return (await response.json()) as { contract_id?: string };
+  }
+}

@@ -90,9 +90,10 @@ async function everyPage(who: Caller, list: string, filter: string) {
 it('brings a question up from any depth, and the results back in order', async () => {
   const [dev, tester, stranger] = [await worker('dev'), await worker('tester'), await worker('stranger')];
   await sent(lead, delegation('feature', dev, { repository: 'acme/shop', scope: { paths: ['src/**'] } }));
+  await dev.receive({ wait: 20 });
   const wider = await dev.send(delegation('tests', tester, { scope: { paths: ['src/../ci/**'] } }));
   expect([wider.status, wider.body.error.code]).toEqual([403, 'SCOPE_EXCEEDED']);
-  await sent(dev, delegation('tests', tester));
+  expect(await sent(dev, delegation('tests', tester))).toMatchObject({ parent_task_id: 'feature' });
   expect(await awaitMail(tester, () => true)).toMatchObject({
     depth: 2,
     parent_task_id: 'feature',

@@ -47,6 +47,28 @@ describe('tasks', () => {
     expect(errors).toEqual([]);
   });
 
+  it('takes no parent for a delegation made outside a handler, and passes warnings on', async () => {
+    const warnings: string[] = [];
+    const onWarning = (warning: string) => warnings.push(warning);
+    const [peer, clerk] = await pair();
+    const [lead, busy] = [await start(await register({ originator: true }), { onWarning }), await agent()];
+    const delegation = (id: string, more = {}) =>
+      ({ type: 'task_delegation', to: clerk.id, task: { id, description: 'Pay', ...more } }) as const;
+    for (const each of [lead, busy]) {
+      const inside = gate<string | undefined>();
+      each.onTask(async (_task, { signal }) => {
+        inside.release((await each.send(delegation(`inside ${each.id}`))).parent_task_id);
+        await aborted(signal);
+      });
+      await peer.send({ ...delegation(`bait ${each.id}`), to: each.id });
+      expect(await inside).toBe(`bait ${each.id}`);
+    }
+    await lead.send(delegation('payroll', { verifer: peer.id }));
+    expect(await task('payroll')).toMatchObject({ parent_task_id: null });
+    expect(warnings).toEqual([expect.stringContaining('Did you mean task.verifier?')]);
+    await expect(busy.send(delegation('escape'))).rejects.toMatchObject({ code: 'PARENT_REQUIRED' });
+  });
+
   it('fails a task whose handler throws or whose result cannot be sent, and rejects one on request', async () => {
     const [lead, worker] = await pair();
     worker.onTask(({ description }) => {

@@ -4,11 +4,12 @@ import { briefLine, fields, line } from './terminal';
 /** How things that several commands show read to a person. */
 
 export function sentView(
-  { id, ref, duplicate, warnings = [] }: Output<'send'>,
+  { id, ref, duplicate, parent_task_id, warnings = [] }: Output<'send'>,
   what = `Sent ${line(id)}`,
 ): string {
   const said = duplicate ? `${line(id)} was sent before (ref ${ref}).` : `${what} (ref ${ref}).`;
-  return [said, ...warnings.map((warning) => `warning: ${line(warning)}`)].join('\n');
+  const parent = parent_task_id === undefined ? [] : [`It is part of the task ${line(parent_task_id)}.`];
+  return [said, ...parent, ...warnings.map((warning) => `warning: ${line(warning)}`)].join('\n');
 }
 
 export function taskView(task: TaskView): string {

@@ -1,10 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
-import { agentId, label, prose, RemitError, scope, time, urgency } from '#protocol';
+import { agentId, label, type Output, prose, quote, RemitError, scope, time, urgency } from '#protocol';
 import { messageId, report, tool, waitSeconds } from './tool';
 import { waitForAnswer, waitForApproval, waitForTask } from './waiting';
 
 const AGENTS_SHOWN = 50;
+
+/** Adds what the bus said when it took the message to what came of that message. */
+function withRemarks(outcome: string, { parent_task_id, warnings = [] }: Output<'send'>): string {
+  const parent = parent_task_id === undefined ? [] : [`parent_task_id: ${quote(parent_task_id)}`];
+  return [outcome, ...parent, ...warnings].join('\n');
+}
 
 export const delegationTools = {
   find_agents: tool({
@@ -43,14 +49,17 @@ export const delegationTools = {
       scope: scope.optional().describe("What it may touch. It must lie within your own task's."),
       deadline: time.optional(),
       verifier: agentId.optional().describe('Someone who must check the work before it counts.'),
-      parent_task_id: label.optional().describe('Which of your tasks this is part of, if you hold several.'),
+      parent_task_id: label
+        .nullable()
+        .optional()
+        .describe('Which of your tasks this is part of, if you hold several. Null starts a new tree.'),
       task_id: label
         .optional()
         .describe('Your own id for it. Calling again with the same one starts no second task.'),
       wait_seconds: waitSeconds(45),
     }),
     run: async ({ to, context, task_id: id = randomUUID(), wait_seconds, ...terms }, port) => {
-      const { warnings = [] } = await port.call('send', {
+      const sent = await port.call('send', {
         type: 'task_delegation',
         id,
         to,
@@ -64,7 +73,7 @@ export const delegationTools = {
           `It was delegated, but not read back (${error.code}). Call wait with its task_id.`,
         );
       });
-      return [outcome, ...warnings].join('\n');
+      return withRemarks(outcome, sent);
     },
   }),
 
@@ -115,8 +124,8 @@ export const delegationTools = {
     }),
     run: async ({ id, wait_seconds, ...asked }, port) => {
       const escalation = { ...asked, blocking: asked.task_id !== undefined };
-      const { ref } = await port.call('send', { type: 'human_escalation', id, escalation });
-      return waitForAnswer(port, ref, wait_seconds);
+      const sent = await port.call('send', { type: 'human_escalation', id, escalation });
+      return withRemarks(await waitForAnswer(port, sent.ref, wait_seconds), sent);
     },
   }),
 };

@@ -14,6 +14,7 @@ import { Lanes, type MessageHandler } from './lanes';
 import { Leases } from './leases';
 import { newName } from './names';
 import { Outbox } from './outbox';
+import { Recent } from './recent';
 import { Requester } from './requester';
 import { Retrier } from './retrier';
 import type { TurnHost } from './turn';
@@ -22,6 +23,7 @@ import { Worker } from './worker';
 
 const MAX_TICK_MS = 500;
 const GOODBYE_MS = 2000;
+const WARNINGS_REMEMBERED = 100;
 
 export interface AgentOptions {
   /** Names this running copy of the agent. Default: a new name. */
@@ -30,6 +32,8 @@ export interface AgentOptions {
   retryMs?: number;
   /** Gets the errors that have no caller, such as one that a message handler throws. Default: stderr. */
   onError?: (error: unknown) => void;
+  /** Gets the bus's doubts about a message that it accepted, such as a misspelt field. Default: stderr, once each. */
+  onWarning?: (warning: string) => void;
 }
 
 async function atMost(ms: number, work: Promise<unknown>): Promise<void> {
@@ -39,6 +43,14 @@ async function atMost(ms: number, work: Promise<unknown>): Promise<void> {
     new Promise((resolve) => (timer = setTimeout(resolve, Math.min(ms, 2 ** 31 - 1)))),
   ]);
   clearTimeout(timer);
+}
+
+function printEachOnce(prefix: string): (warning: string) => void {
+  const printed = new Recent(WARNINGS_REMEMBERED);
+  return (warning) => {
+    if (!printed.has(warning)) console.error(prefix, warning);
+    printed.add(warning);
+  };
 }
 
 /** One running copy of an agent. `connect` makes one. */
@@ -52,6 +64,7 @@ export class Agent {
 
   private readonly signer?: Signer;
   private readonly onError: (error: unknown) => void;
+  private readonly onWarning: (warning: string) => void;
   private readonly connection: Connection;
   private readonly retrier: Retrier;
   private readonly outbox: Outbox;
@@ -77,6 +90,7 @@ export class Agent {
     this.closed = new Promise((resolve) => (this.markClosed = resolve));
     this.signer = privateKey === undefined ? undefined : createSigner(privateKey);
     this.onError = options.onError ?? ((error) => console.error(`remit: agent ${id}:`, error));
+    this.onWarning = options.onWarning ?? printEachOnce(`remit: agent ${id}: warning:`);
     this.connection = new Connection(
       url,
       { agent_id: id, token, instance: this.instance, batch: true, window: LIMITS.receipts },
@@ -128,13 +142,18 @@ export class Agent {
 
   /** Resolves once the message is on the bus's disk. Messages are accepted in the order of these calls. */
   async send(message: Message): Promise<Output<'send'>> {
-    const named = extended(message, { id: message.id ?? newName(), from: message.from ?? this.id });
-    return (await this.outbox.push(this.frame('send', named))) as Output<'send'>;
+    const named = extended(this.withParent(message), {
+      id: message.id ?? newName(),
+      from: message.from ?? this.id,
+    });
+    const sent = (await this.outbox.push(this.frame('send', named))) as Output<'send'>;
+    if (sent.warnings) for (const warning of sent.warnings) this.onWarning(warning);
+    return sent;
   }
 
   /**
    * Resolves to the assignee's closing response: `completed`, `failed` or `rejected`. Rejects if there will be
-   * none. Inside a task's handler, the new task is a child of that one.
+   * none. Inside a task's handler, the new task is a child of that one. Outside, it starts a new tree.
    */
   delegate<Result = unknown>(
     to: string,
@@ -243,6 +262,13 @@ export class Agent {
       waitMs,
     ) as Promise<never>;
   };
+
+  /** The SDK knows which handler is calling, if any, so it never leaves a delegation's parent for the bus to infer. */
+  private withParent(message: Message): Message {
+    if (message.type !== 'task_delegation' || message.task?.parent_task_id !== undefined) return message;
+    const parent_task_id = this.inbox.worker?.current?.taskId ?? null;
+    return extended(message, { task: extended(message.task, { parent_task_id }) });
+  }
 
   private frame(operation: OperationName, params: object): Call & { body: string } {
     const body = stringifyJson(params);

@@ -54,6 +54,7 @@ export const mailOperations = {
       id: label,
       ref: z.string().describe("The bus's unique name for the message."),
       duplicate: z.boolean(),
+      parent_task_id: label.optional().describe('For a delegation: the task that it went under, if any.'),
       warnings: z.array(z.string()).optional(),
     }),
     status: 202,

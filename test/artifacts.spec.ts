@@ -178,6 +178,7 @@ describe('reading', () => {
     const [boss, lead, worker, stranger] = [await agent(), await agent(), await agent(), await agent()];
     const auditor = await agent({ role: 'auditor' });
     await delegate(boss, lead, 'top');
+    await lead.receive({ wait: 20 });
     await delegate(lead, worker, 'sub');
     const report = await store(worker);
     const all = () =>

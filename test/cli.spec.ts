@@ -178,7 +178,10 @@ describe('work', () => {
   it('delegates, draws the tree, responds and waits', async () => {
     await text(lead, 'task delegate worker --id top --path src/**', 'Fix the cart');
     await worker.ack(await worker.receive({ wait: 30 }));
-    for (const id of ['a', 'b']) await text(worker, `task delegate human --id ${id}`, 'Check\nit');
+    for (const id of ['a', 'b'])
+      expect(await text(worker, `task delegate human --id ${id}`, 'Check\nit')).toContain(
+        'part of the task top',
+      );
     expect((await text(lead, 'task tree top')).split('\n')).toEqual([
       expect.stringMatching(/^top {2}lead → worker {2}\w+.* {2}Fix the cart$/),
       '├─ a  worker → human  pending  Check it',

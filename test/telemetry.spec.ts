@@ -44,7 +44,11 @@ it('carries a traceparent down a tree, and exports a span for each task under it
     { type: 'task_delegation', to: 'dev', task: { id: 'top', description: 'Ship it' } },
     { traceparent },
   );
-  await dev.send({ type: 'task_delegation', to: 'tester', task: { id: 'below', description: 'Test it' } });
+  await dev.send({
+    type: 'task_delegation',
+    to: 'tester',
+    task: { id: 'below', description: 'Test it', parent_task_id: 'top' },
+  });
   const [delegation] = await tester.receive({ wait: 30 });
   expect(delegation.traceparent).toBe(traceparent);
   await tester.ack(delegation);

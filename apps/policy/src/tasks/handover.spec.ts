@@ -78,7 +78,7 @@ describe("a delegation's answer", () => {
   it('names the parent and any near miss, to a retry too', () => {
     const story = given(bait, handed);
     for (const duplicate of [false, true])
-      story.when(sent).thenReply({ id: 'm', ref: 'r2', duplicate, warnings });
+      story.when(sent).thenReply({ id: 'm', ref: 'r2', duplicate, parent_task_id: 'bait', warnings });
   });
 
   it('names no parent for a new tree', () =>

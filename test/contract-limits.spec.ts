@@ -168,6 +168,14 @@ describe('the log', () => {
     bench.advance(0);
     expect((await task()).status).toBe('completed');
   });
+
+  it('counts the notices that a close causes', () => {
+    const { dev, state } = drafting();
+    dev('fillContract', { patch: { input_request: { question: 'q'.repeat(10_000), options: ['a'] } } });
+    const before = state.usage.get('dev')?.bytes as number;
+    dev('finalizeContract', closingAs('NEEDS_INPUT'));
+    expect(state.usage.get('dev')?.bytes).toBeGreaterThan(before + 10_000);
+  });
 });
 
 describe('questions', () => {

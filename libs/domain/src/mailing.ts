@@ -15,7 +15,7 @@ import {
 import { type Context, type Entry, iso, type Proposal } from './deciding';
 import type { MailingEvent, MessageIssued } from './events';
 
-type Routing = Pick<MessageIssued, 'instance' | 'behind'>;
+type Routing = Pick<MessageIssued, 'instance' | 'behind' | 'caused_by'>;
 
 /** A message in the bus's own words. */
 export function issue(

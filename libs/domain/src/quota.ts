@@ -41,6 +41,7 @@ export function bytesUsedToday({ usage }: WithUsage, id: string, now: number): n
 function payerOf(event: BusEvent): string | undefined {
   // The other events about a message are the router's, which contracts does not read.
   if (event.type.startsWith('message.') && !('recipients' in event)) return undefined;
+  if (event.type === 'message.issued' && event.caused_by) return event.caused_by;
   const { by, from, agent } = event as { by?: string; from?: string; agent?: string };
   const payer = by ?? from ?? agent;
   return payer === BUS ? undefined : payer;

@@ -33,7 +33,13 @@ function tell(
 ): Proposal {
   const { contract_id, agent, task_id, delegators } = contract.terms;
   const instance = recipient === delegators[0] ? contract.from_instance : undefined;
-  return notify(context, recipient, event, { contract_id, task_id, agent, ...facts }, { instance });
+  return notify(
+    context,
+    recipient,
+    event,
+    { contract_id, task_id, agent, ...facts },
+    { instance, caused_by: agent },
+  );
 }
 
 function forInput(

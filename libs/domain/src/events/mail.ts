@@ -40,6 +40,8 @@ export interface MessageIssued extends Mailing {
   source?: number;
   /** Queue it behind this sender's mail, so that it cannot overtake what it is about. */
   behind?: string;
+  /** The identity whose request made the bus write this, and whose daily bytes it counts towards. */
+  caused_by?: string;
 }
 
 export type MailingEvent = MessageAccepted | MessageIssued;

@@ -161,7 +161,7 @@ it('starts a task, shows its tree with each phase, and cancels a branch and then
   const [root] = (await call(human, 'listTasks', { to: 'lead' })).tasks;
   expect(root).toMatchObject({ from: 'operator', description: 'Ship 4.2' });
   const contract_id = await delegate(lead, dev, { id: 'fix' });
-  await delegate(dev, qa, { id: 'check' });
+  await delegate(dev, qa, { id: 'check', parent_task_id: 'fix' });
   await delegate(lead, qa, { id: 'notes' });
   await call(dev, 'fillContract', {
     contract_id,

@@ -16,6 +16,7 @@ const TONES: Record<MailStatus, Tone> = {
   acked: 'good',
   dead_lettered: 'bad',
   expired: 'warn',
+  withdrawn: 'plain',
 };
 const RECIPIENTS_SHOWN = 50;
 

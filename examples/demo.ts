@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { progressOf } from '#protocol/briefing';
-import { generateToken, hashToken } from '#protocol/signing';
+import { generateToken, hashToken } from '#protocol/signatures';
 import { type Agent, connect, type Credentials, generateKeyPair, HttpClient, type Params } from 'remit-bus';
 import { line } from '../apps/cli/src/terminal';
 import { treeView } from '../apps/cli/src/views';

@@ -14,7 +14,7 @@ export interface Sent {
   code?: string;
 }
 
-export interface Arrival {
+export interface CompletedUpload {
   recipient: string;
   sender: string;
   mark: string;
@@ -47,7 +47,7 @@ export interface History {
   /** Each sender's are in the order in which it sent them. */
   sent: Sent[];
   /** Each recipient's are in the order in which it got them. */
-  arrivals: Arrival[];
+  arrivals: CompletedUpload[];
   tasks: TaskStory[];
   /** Each delegation, cancel and response that arrived. */
   taskMail: { task: string; type: string; ref: string }[];

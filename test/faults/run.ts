@@ -43,7 +43,7 @@ export class Run {
   async start(): Promise<void> {
     await this.bed.start();
     this.crowd = new Crowd(this.bed, this.dice.fork('clients'));
-    await this.crowd.gather();
+    await this.crowd.collectPerTick();
     this.crowd.begin();
     await this.crowd.flowing();
     await copyRedis(this.bed);

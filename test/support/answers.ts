@@ -1,4 +1,4 @@
-import { checkOutput } from '#event-store/testing/output-check';
+import { checkOutput } from '#testing/output-check';
 import { isOperationName, type OperationName, operations } from '#protocol';
 
 /** Every successful answer that a test's client gets is held to its operation's schema. */

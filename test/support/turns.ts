@@ -1,4 +1,4 @@
-import { Bench, type BenchOptions, registered } from '#event-store/testing/index';
+import { InMemoryBus, type InMemoryBusOptions, registered } from '#testing';
 import { type OperationName, RemitError } from '#protocol';
 import { contracts } from '../../apps/contracts/src/contracts';
 import { policy } from '../../apps/policy/src/policy';
@@ -37,8 +37,8 @@ export function refusal(act: () => unknown): RemitError {
 }
 
 /** A bench on which lead has given dev the task t1. */
-export function turn(terms = {}, settings: BenchOptions['settings'] = {}) {
-  const bench = new Bench(DECIDERS, { settings }).given(TEAM);
+export function turn(terms = {}, settings: InMemoryBusOptions['settings'] = {}) {
+  const bench = new InMemoryBus(DECIDERS, { settings }).given(TEAM);
   const delegate = (from: string, to: string, id: string, more = {}): string => {
     const task = { id, description: 'Fix it', parent_task_id: from === 'dev' ? 't1' : undefined, ...more };
     bench.call(from, 'send', { type: 'task_delegation', to, task });

@@ -1,19 +1,19 @@
 import fc from 'fast-check';
 import type { Proposal } from '#domain';
-import { Bench, registered, START } from '#event-store/testing/index';
+import { InMemoryBus, registered, START } from '#testing';
 import { generateKeyPair } from '#protocol';
 import { hashLeaf, openCheckpoint, parseKey, rootOfLeaves, verifyConsistency, verifyInclusion } from '#tlog';
 import { createAudit } from './audit';
 import { CHECKPOINT_MS, type SignerFor, signerWith } from './checkpoints';
-import { TILE } from './tiles';
+import { TILE } from './subtrees';
 
 const keys = generateKeyPair();
 let signerFor: SignerFor;
 beforeEach(() => void (signerFor = signerWith(keys.privateKey)));
 const audit = createAudit((origin) => signerFor(origin));
-const newBench = () => new Bench([audit]).given(registered('ops', { role: 'auditor' }));
-const entriesOf = (bench: Bench) => bench.log.flatMap(({ batch }) => batch.entries);
-const headOf = (bench: Bench, size: number) => ({
+const newBench = () => new InMemoryBus([audit]).given(registered('ops', { role: 'auditor' }));
+const entriesOf = (bench: InMemoryBus) => bench.log.flatMap(({ batch }) => batch.entries);
+const headOf = (bench: InMemoryBus, size: number) => ({
   size,
   root: rootOfLeaves(
     entriesOf(bench)

@@ -4,7 +4,7 @@ import { MAX_BUNDLE_RECORDS, signerOf } from '#tlog';
 import type { Ledger } from './ledger';
 import { matches } from './search/matches';
 import { termsOf } from './search/terms';
-import { indexesIn, TILE, tileOf } from './tiles';
+import { indexesIn, TILE, tileOf } from './subtrees';
 
 type Request = Input<'proveAudit'>;
 

@@ -1,6 +1,6 @@
 import type { Context, Proposal, Timer } from '#domain';
 import { NoteSigner, rootOf, signCheckpoint } from '#tlog';
-import { type AuditState, sizeOf, THE, type Tree, treeOf } from './state';
+import { type AuditState, sizeOf, SINGLETON_KEY, type Tree, treeOf } from './state';
 
 /** Half of the second that is promised, which leaves the other half for the commit. */
 export const CHECKPOINT_MS = 500;
@@ -15,7 +15,7 @@ export function signerWith(key: string): SignerFor {
     signer?.name === origin ? signer : (signer = new NoteSigner(origin, Buffer.from(key, 'base64')));
 }
 
-const hasNews = (state: AuditState): boolean => treeOf(state).news > (state.checkpoint.get(THE)?.size ?? 0);
+const hasNews = (state: AuditState): boolean => treeOf(state).news > (state.checkpoint.get(SINGLETON_KEY)?.size ?? 0);
 
 /**
  * Signs the committed tree, unless all that is new is the last checkpoint's own record. That tree only grows
@@ -24,7 +24,7 @@ const hasNews = (state: AuditState): boolean => treeOf(state).news > (state.chec
 export function checkpointIfNews(state: AuditState, context: Context, signerFor: SignerFor): Proposal[] {
   if (!hasNews(state)) return [];
   const { config } = context;
-  const known = state.key.get(THE);
+  const known = state.key.get(SINGLETON_KEY);
   const origin = config.auditOrigin ?? known?.origin ?? `remit/${context.randomHex(8)}`;
   const signer = signerFor(origin);
   const tree = treeOf(state);
@@ -38,6 +38,6 @@ export function checkpointIfNews(state: AuditState, context: Context, signerFor:
 export const checkpointTimer = (signerFor: SignerFor): Timer<AuditState, Tree> => ({
   table: (state) => state.tree,
   dueAt: (_tree, state) =>
-    hasNews(state) ? (state.checkpoint.get(THE)?.at ?? 0) + CHECKPOINT_MS : undefined,
+    hasNews(state) ? (state.checkpoint.get(SINGLETON_KEY)?.at ?? 0) + CHECKPOINT_MS : undefined,
   fire: (_tree, state, context) => checkpointIfNews(state, context, signerFor),
 });

@@ -1,5 +1,5 @@
 import { Gauge, type Registry } from 'prom-client';
-import { type AuditState, sizeOf, THE, treeOf } from './state';
+import { type AuditState, sizeOf, SINGLETON_KEY, treeOf } from './state';
 
 /** They are read from memory at each scrape. `copied` is undefined on a replica that does not lead. */
 export function registerGauges(
@@ -16,7 +16,7 @@ export function registerGauges(
         this.set(read());
       },
     });
-  const checkpointed = (): number => state.checkpoint.get(THE)?.size ?? 0;
+  const checkpointed = (): number => state.checkpoint.get(SINGLETON_KEY)?.size ?? 0;
   const behind = (size: number): number => Math.max(0, treeOf(state).news - size);
 
   gauge('records', 'Records in the tree.', () => sizeOf(treeOf(state)));

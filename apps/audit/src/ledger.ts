@@ -1,8 +1,9 @@
-import type { Entry, Reading } from '#domain';
-import { gather, type Shelf } from '#event-store';
+import type { Entry, QueryContext } from '#domain';
+import { collectPerTick } from '#util';
+import type { ArchiveTable } from '#event-store';
 import { type Hash, hashLeaf, rootOfLeaves, type Span } from '#tlog';
 import { type AuditState, sizeOf, subtreeKey, type Tree, treeOf } from './state';
-import { filedInOrder, packTile, positionsIn, TILE, type Tile, tileOf } from './tiles';
+import { filedInOrder, packTile, positionsIn, TILE, type Tile, tileOf } from './subtrees';
 
 /** The records and subtrees of the log as it stood at one instant, for one request. */
 export class Ledger {
@@ -14,7 +15,7 @@ export class Ledger {
   private readonly loadTile: (key: string) => Promise<Tile>;
   private readonly loadSubtree: (key: string) => Promise<Hash>;
 
-  constructor(private readonly reading: Reading<AuditState>) {
+  constructor(private readonly reading: QueryContext<AuditState>) {
     this.state = reading.state;
     this.tree = treeOf(this.state);
     this.size = sizeOf(this.tree);
@@ -51,9 +52,9 @@ function once<Value>(make: (key: string) => Promise<Value>): (key: string) => Pr
 }
 
 /** Fetches each row once, and in one round trip all those that are asked for together. */
-function loader<Row>(shelf: Shelf<Row>): (key: string) => Promise<Row> {
-  const ask = gather<[key: string, resolve: (row: Promise<Row>) => void]>((asked) => {
-    const rows = shelf.loadAll(asked.map(([key]) => key));
+function loader<Row>(archiveTable: ArchiveTable<Row>): (key: string) => Promise<Row> {
+  const ask = collectPerTick<[key: string, resolve: (row: Promise<Row>) => void]>((asked) => {
+    const rows = archiveTable.loadAll(asked.map(([key]) => key));
     asked.forEach(([, resolve], i) => resolve(rows.then((found) => found[i] as Row)));
   }, queueMicrotask);
   return once((key) => new Promise((resolve) => ask([key, resolve])));

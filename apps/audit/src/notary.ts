@@ -1,4 +1,4 @@
-import { type Caller, type CommandOf, type Entry, identify, iso, type Leader, type Reading } from '#domain';
+import { type Caller, type CommandOf, type Entry, identify, iso, type Leader, type QueryContext } from '#domain';
 import { type AuditFilePage, type CheckpointView, LIMITS } from '#protocol';
 import {
   formatRecord,
@@ -16,9 +16,9 @@ import { contentsOf, subjectOf } from './bundles';
 import { checkpointIfNews, type SignerFor } from './checkpoints';
 import { Ledger } from './ledger';
 import { badField } from './proofs';
-import { batchesBetween } from './reading';
-import { type AuditState, type Signed, THE } from './state';
-import { TILE } from './tiles';
+import { batchesBetween } from './batches';
+import { type AuditState, type Signed, SINGLETON_KEY } from './state';
+import { TILE } from './subtrees';
 
 /** Where a page of a file begins. Every page of one file rests on the same checkpoint. */
 interface Place {
@@ -31,14 +31,14 @@ interface Place {
 export class Notary {
   constructor(
     private readonly leader: Leader<AuditState>,
-    private readonly reading: Reading<AuditState>,
+    private readonly reading: QueryContext<AuditState>,
     private readonly signerFor: SignerFor,
   ) {}
 
   async checkpoint({ caller }: CommandOf<'getCheckpoint'>): Promise<CheckpointView> {
     await this.admit(caller);
     const { note, at } = await this.sign();
-    const { key } = this.leader.state.key.get(THE) as { key: string };
+    const { key } = this.leader.state.key.get(SINGLETON_KEY) as { key: string };
     const public_key = (parseKey(key) as VerifierKey).publicKey.toString('base64');
     return { ...parseCheckpoint(note), signed_at: iso(at), checkpoint: note, key, public_key };
   }
@@ -49,7 +49,7 @@ export class Notary {
     const from = await ledger.position(done);
     for await (const batch of batchesBetween(this.leader.log, from, signed.position)) {
       const entries = batch.entries.filter(({ position }) => position >= from) as Entry[];
-      batch.shelve();
+      batch.dropDecoded();
       for (const entry of entries.slice(0, signed.size - page.done)) {
         if (!page.add(lineOf(page.done, entry, input.bodies))) return page.unfinished();
       }
@@ -89,7 +89,7 @@ export class Notary {
       events: checkpointIfNews(state, context, this.signerFor),
       reply: undefined,
     }));
-    return this.leader.state.checkpoint.get(THE) as Signed;
+    return this.leader.state.checkpoint.get(SINGLETON_KEY) as Signed;
   }
 
   private async place(caller: Caller, after: string | undefined): Promise<Place> {

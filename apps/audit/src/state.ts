@@ -6,10 +6,10 @@ import {
   identityEvolutions,
   type WithIdentities,
 } from '#domain';
-import { type Index, type Shelf, type Store, type Table, UNCOMMITTED } from '#event-store';
+import { type ArchiveIndex, type ArchiveTable, type Store, type Table, UNCOMMITTED } from '#event-store';
 import { append, type Frontier, type Hash, hashLeaf, keySetBy } from '#tlog';
 import { masksOf } from './search/terms';
-import { type Filed, filedInOrder, packTile, TILE, type Tile } from './tiles';
+import { type Filed, filedInOrder, packTile, TILE, type Tile } from './subtrees';
 
 /** The log as one tree. Only its right edge is in memory. */
 export interface Tree {
@@ -33,21 +33,21 @@ export interface Signed {
 }
 
 /** Each table but the identities has one row, under this key. */
-export const THE = '';
+export const SINGLETON_KEY = '';
 
 export interface AuditState extends WithIdentities {
   tree: Table<Tree>;
   key: Table<{ origin: string; key: string }>;
   checkpoint: Table<Signed>;
-  tiles: Shelf<Tile>;
+  tiles: ArchiveTable<Tile>;
   /** The hashes of perfect subtrees of a tile or more, by `subtreeKey`. Smaller ones are hashed when needed. */
-  subtrees: Shelf<Hash>;
+  subtrees: ArchiveTable<Hash>;
   /** For each agent, the records that set its key. */
-  keyRecords: Index<0>;
+  keyRecords: ArchiveIndex<0>;
   /** For each search term, the tiles that have it, each with a mask of its records that do. */
-  terms: Index<number>;
+  terms: ArchiveIndex<number>;
   /** Each tile that moved `latestMs`, filed under that time. `clock` is the last such time. */
-  times: Index<number>;
+  times: ArchiveIndex<number>;
   clock: Table<number>;
 }
 
@@ -56,8 +56,8 @@ export const createState = (store: Store): AuditState => ({
   tree: store.table('tree'),
   key: store.table('key'),
   checkpoint: store.table('checkpoint'),
-  tiles: store.shelf('t'),
-  subtrees: store.shelf('h'),
+  tiles: store.archiveTable('t'),
+  subtrees: store.archiveTable('h'),
   keyRecords: store.index('k'),
   terms: store.index('s'),
   times: store.index('w'),
@@ -66,16 +66,16 @@ export const createState = (store: Store): AuditState => ({
 
 const EMPTY: Tree = { news: 0, latestMs: 0, skewMs: 0 };
 
-export const treeOf = (state: AuditState): Tree => state.tree.get(THE) ?? EMPTY;
+export const treeOf = (state: AuditState): Tree => state.tree.get(SINGLETON_KEY) ?? EMPTY;
 export const sizeOf = (tree: Tree): number => tree.frontier?.size ?? 0;
 
 /** Each perfect subtree has a middle of its own. */
 export const subtreeKey = (width: number, end: number): string => (end - width / 2).toString(36);
 
 const evolveFacts = evolveBy<AuditState>(identityEvolutions, {
-  'audit.key_set': (state, { origin, key }) => state.key.set(THE, { origin, key }),
+  'audit.key_set': (state, { origin, key }) => state.key.set(SINGLETON_KEY, { origin, key }),
   'audit.checkpoint': (state, { size, note }, { position, at }) =>
-    state.checkpoint.set(THE, { index: sizeOf(treeOf(state)), position, at, size, note }),
+    state.checkpoint.set(SINGLETON_KEY, { index: sizeOf(treeOf(state)), position, at, size, note }),
 });
 
 export function evolve(state: AuditState, entry: Entry): void {
@@ -97,7 +97,7 @@ function grow(state: AuditState, { event, header, position, at }: Entry): void {
     unfiled = undefined;
   }
   if (setsKey(event)) state.keyRecords.add(event.agent, size - 1, 0);
-  state.tree.set(THE, {
+  state.tree.set(SINGLETON_KEY, {
     frontier,
     unfiled,
     news: event.type === 'audit.checkpoint' ? tree.news : size,
@@ -111,8 +111,8 @@ const setsKey = (event: BusEvent): event is BusEvent & { agent: string } => keyS
 function file(state: AuditState, tile: number, records: Filed[], latestMs: number): void {
   state.tiles.put(String(tile), packTile(records));
   for (const [term, mask] of masksOf(records)) state.terms.add(term, tile, mask);
-  if (latestMs > (state.clock.get(THE) ?? 0)) {
-    state.clock.set(THE, latestMs);
-    state.times.add(THE, latestMs, tile);
+  if (latestMs > (state.clock.get(SINGLETON_KEY) ?? 0)) {
+    state.clock.set(SINGLETON_KEY, latestMs);
+    state.times.add(SINGLETON_KEY, latestMs, tile);
   }
 }

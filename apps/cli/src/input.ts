@@ -1,7 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { RemitError } from '#protocol/errors';
 import { LIMITS } from '#protocol/limits';
-import { decodeText, type InvalidCode, readObject, tooLarge } from '#protocol/reading';
+import { decodeText, type InvalidCode, readObject, tooLarge } from '#protocol/validation';
 import { UsageError } from './failure';
 
 /** A file, or standard input for `-`. It gives up as soon as there is too much. */

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { Command } from 'commander';
 import type { OperationName, Output, Params } from '#protocol';
 import { type Credentials, credentialsFromEnvironment, readCredentials } from '#sdk/credentials';
-import { type CallOptions, HttpClient } from '#sdk/http-client';
+import { type CallOptions, HttpClient } from '#sdk/transport/http-client';
 import { UsageError } from './failure';
 import { json, line, printable } from './terminal';
 

@@ -1,18 +1,18 @@
 import { countingBytes, evolveBy, identityEvolutions, withinQuota } from '#domain';
 import type { ServiceSpec } from '#service';
-import { expiries, verdictCommands } from './approvals/deciding';
+import { expiries, verdictCommands } from './approvals/decisions';
 import { approvalEvolutions } from './approvals/evolutions';
 import { approvalQueries } from './approvals/queries';
-import { requestCommands } from './approvals/requesting';
-import { runCommands } from './approvals/running';
+import { requestCommands } from './approvals/requests';
+import { runCommands } from './approvals/reservations';
 import { readingCosts } from './reading-costs';
 import { type ContractsState, createState } from './state';
 import { contractEvolutions } from './turns/evolutions';
-import { finalizeCommands } from './turns/finalizing';
+import { finalizeCommands } from './turns/finalize';
 import { contractQueries } from './turns/queries';
-import { answerCommands, inquiries, silentDrafts } from './turns/resuming';
-import { verifyCommands } from './turns/verifying';
-import { writeCommands } from './turns/writing';
+import { answerCommands, inquiries, silentDrafts } from './turns/resumption';
+import { verifyCommands } from './turns/verdicts';
+import { writeCommands } from './turns/writes';
 
 /** The record of each turn, its verification, and consent to what goes out into the world. */
 export const contracts: ServiceSpec<ContractsState> = {

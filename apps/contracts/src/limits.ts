@@ -1,9 +1,9 @@
 import { type Context, type Proposal, waitMs } from '#domain';
-import { Fifo } from '#event-store/fifo';
 import { RemitError } from '#protocol';
-import type { Draft } from './envelope/draft';
+import { Fifo } from '#util';
+import type { ContractDraft } from './envelope/draft';
 import type { ContractsState, OpenContract } from './state';
-import { draftOf } from './turns/advancing';
+import { draftOf } from './turns/transitions';
 
 /** How much one identity may ask of this service. Its use of the log is bounded by the shared quota. */
 
@@ -43,7 +43,7 @@ export function memoryOf({ draft, key_bytes = 0 }: OpenContract): number {
 
 const tooLarge = (message: string): RemitError => new RemitError('TOO_LARGE', message);
 
-function isTooIntricate({ size: before }: Draft, { size: after }: Draft, room: number): boolean {
+function isTooIntricate({ size: before }: ContractDraft, { size: after }: ContractDraft, room: number): boolean {
   return (
     after.fields > Math.max(before.fields, MAX_FIELDS + room) ||
     after.values > Math.max(before.values, MAX_VALUES + room)

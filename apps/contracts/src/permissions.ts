@@ -1,4 +1,4 @@
-import { type Caller, isActive, notFound, oversees } from '#domain';
+import { type Caller, isActive, notFound, isOverseer } from '#domain';
 import { RemitError } from '#protocol';
 import {
   type Approval,
@@ -29,13 +29,13 @@ export const workedOn = ({ terms, helpers }: Contract, id: string): boolean =>
   id === terms.agent || helpers?.includes(id) === true;
 
 export const mayReadContract = (caller: Caller, contract: Contract): boolean =>
-  oversees(caller) ||
+  isOverseer(caller) ||
   isOwner(caller, contract) ||
   contract.terms.verifier === caller.id ||
   contract.terms.delegators.includes(caller.id);
 
 export const mayReadApproval = (caller: Caller, { agent, delegators }: Approval): boolean =>
-  oversees(caller) || agent === caller.id || delegators.includes(caller.id);
+  isOverseer(caller) || agent === caller.id || delegators.includes(caller.id);
 
 function readableContract(state: ContractsState, id: string, caller: Caller): Contract {
   const contract = findContract(state, id);

@@ -1,9 +1,9 @@
-import { type Caller, type CommandOf, oversees } from '#domain';
+import { type Caller, type CommandOf, isOverseer } from '#domain';
 import type { ServiceSpec } from '#service';
 import { mayReadContract } from './permissions';
 import { type Contract, type ContractsState, isEnded } from './state';
-import { keyName } from './turns/keys';
-import { contractToInit } from './turns/writing';
+import { keyName } from './turns/idempotency';
+import { contractToInit } from './turns/writes';
 
 /** What it costs to answer with a whole envelope, which a request of a few bytes can ask for again and again. */
 
@@ -13,7 +13,7 @@ const MS_PER_VALUE = 0.0003;
 const MS_PER_ENTRY = 0.05;
 
 function costOfReading(caller: Caller, contract: Contract | undefined): number {
-  if (!contract || oversees(caller) || !mayReadContract(caller, contract)) return 0;
+  if (!contract || isOverseer(caller) || !mayReadContract(caller, contract)) return 0;
   const { bytes = 0, valuesWritten = 0 } = (isEnded(contract) ? contract.gist : contract.draft) ?? {};
   const entries = isEnded(contract) ? contract.revision : 0;
   return bytes * MS_PER_BYTE + valuesWritten * MS_PER_VALUE + entries * MS_PER_ENTRY;

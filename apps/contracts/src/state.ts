@@ -8,9 +8,9 @@ import {
   type WithIdentities,
   type WithUsage,
 } from '#domain';
-import type { Index, Shelf, Store, Table } from '#event-store';
+import type { ArchiveIndex, ArchiveTable, Store, Table } from '#event-store';
 import type { ApprovalStatus, Close, ClosedStatus, ClosingState, EvidenceList, WorkPhase } from '#protocol';
-import type { Draft } from './envelope/draft';
+import type { ContractDraft } from './envelope/draft';
 import type { Digests } from './envelope/writes';
 
 /** Times are in ms. A `position` points into the log, where the words are. */
@@ -61,7 +61,7 @@ export interface ContractRecord extends Bindings {
 
 export interface OpenContract extends ContractRecord {
   /** Absent until something happens to it, which for many never does. */
-  draft?: Draft;
+  draft?: ContractDraft;
   /** A verdict's `evidence` is JSON text here, which takes less memory than its parsed form. */
   history?: readonly Close[];
   /** What its rows in `keys` take of the heap. */
@@ -140,11 +140,11 @@ export interface ContractsState extends WithIdentities, WithUsage {
   memory: Table<number>;
   /** The contract's id, by the id of its open task. */
   contractOfTask: Table<string>;
-  endedContracts: Shelf<EndedContract>;
+  endedContracts: ArchiveTable<EndedContract>;
   /** By contract id: the entries of the log that made it what it is. */
-  entries: Index<0>;
+  entries: ArchiveIndex<0>;
   /** The ids of ended contracts, under the terms of `listTerm`. */
-  contractLists: Index<string>;
+  contractLists: ArchiveIndex<string>;
 
   /** Where each Idempotency-Key of an open contract was first used. */
   keys: Table<KeyUse, 'contract'>;
@@ -154,8 +154,8 @@ export interface ContractsState extends WithIdentities, WithUsage {
 
   /** Those that can still be used, or whose reserved command is still out. */
   approvals: Table<Approval, 'contract' | 'agent' | 'pending'>;
-  endedApprovals: Shelf<Approval>;
-  approvalLists: Index<string>;
+  endedApprovals: ArchiveTable<Approval>;
+  approvalLists: ArchiveIndex<string>;
 }
 
 export const listTerm = {
@@ -182,7 +182,7 @@ export function createState(store: Store): ContractsState {
     usage: usageTable(store),
     memory: store.table('memory'),
     contractOfTask: store.table('contractOfTask'),
-    endedContracts: store.shelf('c'),
+    endedContracts: store.archiveTable('c'),
     entries: store.index('e'),
     contractLists: store.index('c'),
     keys: store.table<KeyUse, 'contract'>('keys', byContract),
@@ -194,7 +194,7 @@ export function createState(store: Store): ContractsState {
       ...byAgent,
       pending: ({ status, agent }) => (status === 'pending' ? agent : undefined),
     }),
-    endedApprovals: store.shelf('a'),
+    endedApprovals: store.archiveTable('a'),
     approvalLists: store.index('a'),
   };
 }

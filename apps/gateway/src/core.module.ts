@@ -1,18 +1,18 @@
 import { Inject, Module, type OnApplicationShutdown } from '@nestjs/common';
-import { Admission } from './admission';
-import { Allowances } from './allowances';
-import { Api } from './api';
-import { CommandExecutor } from './command-executor';
-import { Discovery } from './discovery';
-import { Finalizing } from './finalizing';
-import { Mailbox } from './mailbox';
-import { Meter } from './meter';
-import { MetricsAccess } from './metrics-access';
-import { Refusals } from './refusals';
-import { Services } from './services';
-import { Sessions } from './sessions';
-import { Signatures } from './signatures';
-import { Tokens } from './tokens';
+import { Admission } from './api/admission';
+import { Allowances } from './api/allowances';
+import { Api } from './api/api';
+import { CommandExecutor } from './api/command-executor';
+import { Discovery } from './handlers/agent-presence';
+import { Finalizing } from './handlers/task-completion';
+import { Mailbox } from './handlers/mailbox';
+import { Meter } from './api/request-metrics';
+import { MetricsAccess } from './auth/metrics-access';
+import { Refusals } from './api/refusals';
+import { Services } from './api/services';
+import { Sessions } from './auth/sessions';
+import { Signatures } from './auth/signatures';
+import { Tokens } from './handlers/tokens';
 
 const shared = [Api, CommandExecutor, Mailbox, Services, Sessions];
 

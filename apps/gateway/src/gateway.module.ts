@@ -11,11 +11,11 @@ import {
   ServiceModule,
 } from '#service';
 import { DashboardModule } from './dashboard/dashboard.module';
-import { directory } from './directory';
+import { directory } from './auth/directory';
 import { HttpModule } from './http/http.module';
-import { A2aModule } from './interop/a2a/a2a.module';
-import { ArtifactsModule } from './interop/artifacts/artifacts.module';
-import { McpModule } from './interop/mcp/mcp.module';
+import { A2aModule } from './a2a/a2a.module';
+import { ArtifactsModule } from './artifacts/artifacts.module';
+import { McpModule } from './mcp/mcp.module';
 import { NatsModule } from './nats/nats.module';
 import { WebSocketModule } from './websocket/websocket.module';
 

@@ -1,5 +1,5 @@
 import type { Proposal } from '#domain';
-import { type Action, call, elapse } from '#event-store/testing/index';
+import { type Action, call, elapse } from '#testing';
 import { MAX_OPEN_BYTES, MAX_OPEN_CONFLICTS, MAX_OPEN_ESCALATIONS } from './open-limits';
 import { policy } from './policy';
 import {

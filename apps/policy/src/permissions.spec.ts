@@ -1,14 +1,14 @@
 import type { Proposal } from '#domain';
 import {
   type Action,
-  type Bench,
+  type InMemoryBus,
   call,
   elapse,
   permissionMatrix,
   type PermissionRow,
   registered,
   scenarios,
-} from '#event-store/testing/index';
+} from '#testing';
 import { policy } from './policy';
 import { ack, answer, ask, cancel, change, delegate, lastQuestion, MINUTE, send } from './testing/team';
 
@@ -197,7 +197,7 @@ const OWN_CASES: [string, (Action | Proposal)[], string][] = [
   ],
   ['its conflict', [...conflict, elapse(60 * MINUTE)], 'change_b'],
 ];
-const answering = (text: string) => (_who: string, bench: Bench) => ({
+const answering = (text: string) => (_who: string, bench: InMemoryBus) => ({
   id: lastQuestion(bench),
   answer: text,
 });

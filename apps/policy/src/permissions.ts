@@ -1,7 +1,7 @@
-import { type Caller, type Identity, notFound, oversees } from '#domain';
+import { type Caller, type Identity, notFound, isOverseer } from '#domain';
 import { quote, RemitError } from '#protocol';
 import type { Conflict, Escalation, PolicyState } from './state';
-import { type AnyTask, assigneeOf, findTask, loadTasks } from './tasks/ancestry';
+import { type AnyTask, assigneeOf, findTask, loadTasks } from './tasks/task-chain';
 
 /**
  * Who may see and do what in policy. An operation's `roles` are checked at the door; every other rule is here.
@@ -36,7 +36,7 @@ export async function seesBelow(
   actor: Actor,
   top: AnyTask | undefined,
 ): Promise<boolean> {
-  if (oversees(actor)) return true;
+  if (isOverseer(actor)) return true;
   let task = top;
   while (task && task.from !== actor.id && task.parent_task_id !== undefined) {
     [task] = await loadTasks(state, [task.parent_task_id]);
@@ -51,7 +51,7 @@ export async function taskFor(state: PolicyState, actor: Actor, id: string): Pro
 }
 
 /** A notice is addressed to one party, and may hold what the task's other parties were never shown. */
-export const seesNotices = (actor: Actor): boolean => oversees(actor);
+export const seesNotices = (actor: Actor): boolean => isOverseer(actor);
 
 // Acting on tasks
 
@@ -100,7 +100,7 @@ export function permittedTask(
   id: string,
 ): AnyTask {
   const task = findTask(state, id);
-  if (!task || !(oversees(actor) || hasPartIn(actor, task) || delegatedAbove(state, actor, task)))
+  if (!task || !(isOverseer(actor) || hasPartIn(actor, task) || delegatedAbove(state, actor, task)))
     throw notFound('task', id);
   const rule: TaskRule = TASK_RULES[action];
   if (!rule.allows(actor, task, state)) throw forbidden(rule.refusal(actor, task));
@@ -135,7 +135,7 @@ const isPartyToConflict = (id: string, { from, parties }: Sides): boolean =>
   parties.includes(id) || (id === from && parties.length < 2);
 
 export const seesConflict = (actor: Actor, { from, resolver, parties }: Conflict): boolean =>
-  oversees(actor) || [from, resolver, ...parties].includes(actor.id);
+  isOverseer(actor) || [from, resolver, ...parties].includes(actor.id);
 
 export function assertMayBeResolver(resolver: string, sides: Sides): void {
   if (!isPartyToConflict(resolver, sides)) return;
@@ -162,7 +162,7 @@ const findConflict = (state: PolicyState, id: string): Conflict | undefined =>
 // Escalations
 
 export const seesEscalation = (actor: Actor, { agent }: Escalation): boolean =>
-  oversees(actor) || agent === actor.id;
+  isOverseer(actor) || agent === actor.id;
 
 /** Whether the question is about this identity's own request or work. */
 function isOwnCase(state: PolicyState, id: string, { agent, matter, task_id }: Escalation): boolean {
@@ -189,12 +189,12 @@ export function escalationToAnswer(state: PolicyState, actor: Actor, id: string)
 // Channels and artifacts
 
 export function assertMayChangeMembership(actor: Actor, agent: string): void {
-  if (agent !== actor.id && !oversees(actor))
+  if (agent !== actor.id && !isOverseer(actor))
     throw forbidden("Only an admin or a human changes another identity's channels.");
 }
 
 export function assertMayJoin(actor: Actor, channel: string, wasRemoved: boolean): void {
-  if (wasRemoved && !oversees(actor)) {
+  if (wasRemoved && !isOverseer(actor)) {
     throw forbidden(
       `${actor.id} was removed from the channel ${quote(channel)}. Only an admin or a human can add it again.`,
     );
@@ -202,7 +202,7 @@ export function assertMayJoin(actor: Actor, channel: string, wasRemoved: boolean
 }
 
 export function assertMayReadChannel(actor: Actor, channel: string, isMember: boolean): void {
-  if (isMember || oversees(actor)) return;
+  if (isMember || isOverseer(actor)) return;
   throw new RemitError(
     'NOT_FOUND',
     `You are not in the channel ${quote(channel)}. Join it to read its history.`,
@@ -210,4 +210,4 @@ export function assertMayReadChannel(actor: Actor, channel: string, isMember: bo
 }
 
 /** Any other reads an artifact that it stored, or that a reader cited to it or in a task that it sees. */
-export const readsEveryArtifact = (actor: Actor): boolean => oversees(actor);
+export const readsEveryArtifact = (actor: Actor): boolean => isOverseer(actor);

@@ -5,7 +5,7 @@ import { Webhook } from './humans/webhook';
 import { DropBox } from './mail/drop-box';
 import { policy } from './policy';
 import { PolicyMetrics } from './telemetry/metrics';
-import { Tracing } from './telemetry/tracing';
+import { Tracing } from './telemetry/tracer';
 
 function checkSettings({ webhookUrl, webhookSecret }: Settings): void {
   if (webhookUrl && !webhookSecret) {

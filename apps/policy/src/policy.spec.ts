@@ -1,14 +1,14 @@
 import type { Proposal } from '#domain';
 import {
   type Action,
-  type Bench,
+  type InMemoryBus,
   call,
   checkHistories,
   elapse,
   type Random,
   registered,
   START,
-} from '#event-store/testing/index';
+} from '#testing';
 import { RemitError } from '#protocol';
 import { policy } from './policy';
 import {
@@ -64,7 +64,7 @@ class Oracle {
     return [...this.tasks.values()].filter(({ open }) => open);
   }
 
-  catchUp({ events }: Bench) {
+  catchUp({ events }: InMemoryBus) {
     for (; this.read < events.length; this.read++) this.see(events[this.read]!, events[this.read - 1]);
     expect(this.open.filter(({ parent }) => parent && !parent.open)).toEqual([]);
   }
@@ -121,7 +121,7 @@ class Oracle {
   }
 }
 
-function anyAction(bench: Bench, random: Random, oracle: Oracle): Action {
+function anyAction(bench: InMemoryBus, random: Random, oracle: Oracle): Action {
   const sometimes = <Value>(chance: number, ...values: Value[]) =>
     random.chance(chance) ? random.pick(values) : undefined;
   const [anyone, other] = [random.pick(EVERYONE), random.pick(EVERYONE)];
@@ -182,7 +182,7 @@ it('lets no sequence of commands break a rule of delegation, and replays each to
   let oracle: Oracle;
   let deepest = 0;
   const refusals = new Set<string>();
-  const contentsOf = ({ seats: [seat], log }: Bench) =>
+  const contentsOf = ({ services: [seat], log }: InMemoryBus) =>
     JSON.stringify([log.length, seat!.store.dump(), [...seat!.archive.rows]]);
 
   await checkHistories([policy], {

@@ -5,10 +5,10 @@ import { channelCommands, channelEvolutions, channelQueries } from './agents/cha
 import { registryCommands, registryEvolutions } from './agents/registry';
 import { reputationEvolutions, reputationQueries } from './agents/reputation';
 import { agentQueries } from './agents/views';
-import { artifactQueries, citationEvolutions } from './artifacts/citing';
-import { artifactCommands, storageEvolutions, uploadCommands } from './artifacts/storing';
+import { artifactQueries, citationEvolutions } from './artifacts/citations';
+import { artifactCommands, storageEvolutions, uploadCommands } from './artifacts/uploads';
 import { announcementEvolutions } from './humans/announcements';
-import { answerCommands } from './humans/answering';
+import { answerCommands } from './humans/answers';
 import { conflictDeadlines, conflictEvolutions, conflictQueries, mootConflicts } from './humans/conflicts';
 import { escalationEvolutions } from './humans/escalations';
 import { mootQuestionEvolutions, mootQuestions } from './humans/moot-questions';
@@ -16,16 +16,16 @@ import { escalationQueries } from './humans/queue';
 import { accountEvolutions } from './mail/accounts';
 import { dropBoxEvolutions } from './mail/dropped';
 import { explainToSender } from './mail/send-answer';
-import { accept, sendRecalls } from './mail/sending';
+import { accept, sendPrefetchKeys } from './mail/send';
 import { openBytesEvolutions } from './open-limits';
 import { createState, type PolicyState } from './state';
-import { deadlines, silences } from './tasks/clocks';
+import { deadlines, idleTimeouts } from './tasks/timers';
 import { contractEvolutions } from './tasks/contracts';
 import { taskEvolutions } from './tasks/evolutions';
 import { handoverEvolutions } from './tasks/handover';
 import { taskQueries } from './tasks/queries';
-import { heartbeatCommands } from './tasks/responding';
-import { reviewCommands, reviewTimeouts } from './tasks/reviewing';
+import { heartbeatCommands } from './tasks/responses';
+import { reviewCommands, reviewTimeouts } from './tasks/scope-review';
 
 /** Identities, limits, tasks and the rules of delegation, and what goes to the humans. */
 export const policy: ServiceSpec<PolicyState> = {
@@ -55,7 +55,7 @@ export const policy: ServiceSpec<PolicyState> = {
         citationEvolutions,
       ),
     ),
-    timers: [silences, deadlines, reviewTimeouts, conflictDeadlines, mootQuestions, mootConflicts],
+    timers: [idleTimeouts, deadlines, reviewTimeouts, conflictDeadlines, mootQuestions, mootConflicts],
   },
   commands: withinQuota<PolicyState>({
     send: (state, { caller, input: message, body, traceparent }, context) => {
@@ -71,9 +71,9 @@ export const policy: ServiceSpec<PolicyState> = {
     ...artifactCommands,
   }),
   internalCommands: uploadCommands,
-  recalls: (state, command) =>
+  prefetchKeys: (state, command) =>
     command.operation === 'send'
-      ? sendRecalls(state, command.caller.id, (command as CommandOf<'send'>).input)
+      ? sendPrefetchKeys(state, command.caller.id, (command as CommandOf<'send'>).input)
       : undefined,
   queries: {
     ...agentQueries,

@@ -1,5 +1,5 @@
 import { bytesUsedToday, DAY_MS, OVERDRAFT_BYTES } from '#domain';
-import { type Action, call, elapse } from '#event-store/testing/index';
+import { type Action, call, elapse } from '#testing';
 import { policy } from './policy';
 import { answer, ask, cancel, change, delegate, givenWith, respond, revoke, send } from './testing/team';
 

@@ -1,14 +1,14 @@
 import {
   type ClosingState,
   identitiesTable,
-  type Matter,
+  type EscalationCause,
   type RateWindow,
   type TaskTerms,
   usageTable,
   type WithIdentities,
   type WithUsage,
 } from '#domain';
-import type { Index, Shelf, Store, Table } from '#event-store';
+import type { ArchiveIndex, ArchiveTable, Store, Table } from '#event-store';
 import type { Assurance, ClosedStatus, ConflictDecision, Urgency } from '#protocol';
 import { type ArtifactState, createArtifactState } from './artifacts/state';
 
@@ -32,7 +32,7 @@ export type Sent = [ref: string, number: number, at: number, salt: string, hash:
 export type LedgerEntry =
   'completed' | 'failed' | 'rejected' | 'overdue' | 'cut' | 'verification_passed' | 'verification_failed';
 
-export type Standing = Record<
+export type ReputationCounters = Record<
   LedgerEntry | 'delegated' | 'finalized' | 'response_ms' | 'pickups' | 'pickup_ms',
   number
 >;
@@ -114,7 +114,7 @@ export interface Escalation {
   task_id?: string;
   escalation_path?: string;
   instance?: string;
-  matter?: Matter;
+  matter?: EscalationCause;
   closed_at?: number;
   answer?: { by: string; position: number };
 }
@@ -155,34 +155,34 @@ export interface PolicyState extends WithIdentities, WithUsage, ArtifactState {
   inboxes: Table<Inbox>;
   /** By identity: about how much memory the tasks and conflicts that it opened take. */
   openBytes: Table<number>;
-  sent: Shelf<Sent>;
+  sent: ArchiveTable<Sent>;
   /** For replies alone: by ref, and by `receivedKey`. */
-  hops: Shelf<number>;
-  standings: Table<Standing>;
-  ledger: Index<LedgerEntry>;
+  hops: ArchiveTable<number>;
+  reputations: Table<ReputationCounters>;
+  ledger: ArchiveIndex<LedgerEntry>;
 
   memberships: Table<Membership, 'channel' | 'agent'>;
   /** Memberships that an admin or a human ended, and that the agent may therefore not renew. */
   removals: Table<Membership, 'agent'>;
   /** When each identity joined or left a channel by itself. */
   channelChanges: Table<RateWindow>;
-  broadcasts: Index<0>;
+  broadcasts: ArchiveIndex<0>;
 
   tasks: Table<OpenTask, 'assignee' | 'holder' | 'parent'>;
-  closedTasks: Shelf<ClosedTask>;
+  closedTasks: ArchiveTable<ClosedTask>;
   /** By the ref of the cancel. */
   unheardCancels: Table<UnheardCancel, 'agent'>;
   /** Task ids, under the terms of `taskTerm`. */
-  taskLists: Index<string>;
+  taskLists: ArchiveIndex<string>;
   /** By task id: the messages between its delegation and its closing response. */
-  taskMail: Index<0>;
+  taskMail: ArchiveIndex<0>;
 
   escalations: Table<Escalation, 'task' | 'agent'>;
   mootQuestions: Table<MootQuestion>;
-  closedEscalations: Shelf<Escalation>;
-  escalationHistory: Index<string>;
+  closedEscalations: ArchiveTable<Escalation>;
+  escalationHistory: ArchiveIndex<string>;
   conflicts: Table<Conflict, 'from'>;
-  resolvedConflicts: Shelf<Conflict>;
+  resolvedConflicts: ArchiveTable<Conflict>;
   announcements: Table<Announcement>;
 
   /** By sender: its last drop-box message that has been dealt with. */
@@ -199,9 +199,9 @@ export function createState(store: Store): PolicyState {
     senders: store.table('senders'),
     inboxes: store.table('inboxes'),
     openBytes: store.table('openBytes'),
-    sent: store.shelf('s'),
-    hops: store.shelf('h'),
-    standings: store.table('standings'),
+    sent: store.archiveTable('s'),
+    hops: store.archiveTable('h'),
+    reputations: store.table('standings'),
     ledger: store.index('l'),
     memberships: store.table('memberships', {
       channel: ({ channel }: Membership) => channel,
@@ -215,7 +215,7 @@ export function createState(store: Store): PolicyState {
       holder: (task: OpenTask) => (task.started || task.leased ? task.to : undefined),
       parent: (task: OpenTask) => task.parent_task_id,
     }),
-    closedTasks: store.shelf('t'),
+    closedTasks: store.archiveTable('t'),
     unheardCancels: store.table('unheardCancels', { agent: ({ agent }: UnheardCancel) => agent }),
     taskLists: store.index('t'),
     taskMail: store.index('m'),
@@ -225,10 +225,10 @@ export function createState(store: Store): PolicyState {
       agent: ({ agent, matter }: Escalation) => (matter?.kind === 'contract' ? undefined : agent),
     }),
     mootQuestions: store.table('mootQuestions'),
-    closedEscalations: store.shelf('e'),
+    closedEscalations: store.archiveTable('e'),
     escalationHistory: store.index('e'),
     conflicts: store.table('conflicts', { from: ({ from }: Conflict) => from }),
-    resolvedConflicts: store.shelf('c'),
+    resolvedConflicts: store.archiveTable('c'),
     announcements: store.table('announcements'),
     dropBox: store.table('dropBox'),
     dropRefusals: store.table('dropRefusals'),

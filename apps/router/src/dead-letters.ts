@@ -3,13 +3,13 @@ import {
   type Commands,
   type Context,
   iso,
-  type MailingEvent,
+  type MailEvent,
   notFound,
   pageOf,
   type Proposal,
   type Queries,
   queuedBehind,
-  readLetters,
+  readMessages,
   sortable,
   type Timer,
 } from '#domain';
@@ -35,7 +35,7 @@ const listed = (state: RouterState, { caller, input: { ref, agent } }: Request):
 function archived(state: RouterState, { caller, input }: Request, context: Context): Undelivered[] {
   const position = state.statuses.get(input.ref)?.position;
   if (position === undefined) return [];
-  const event = context.entry(position).event as MailingEvent;
+  const event = context.entry(position).event as MailEvent;
   const mail = mailOf(event, position, context.now);
   const agent = input.agent ?? (mail.shared ? caller.id : event.recipients[0]);
   if (event.ref !== input.ref || agent === undefined || !event.recipients.includes(agent)) return [];
@@ -101,7 +101,7 @@ export const deadLetterQueries: Queries<RouterState> = {
         mayHandleCopy(caller, letter) && [undefined, letter.agent, letter.from].includes(input.agent),
     );
     const keyOf = ({ mail, agent }: DeadLetter): string => `${sortable(mail.position)} ${agent}`;
-    const { items, next } = await readLetters(
+    const { items, next } = await readMessages(
       reading,
       pageOf(letters, keyOf, input),
       ({ mail }) => mail.position,

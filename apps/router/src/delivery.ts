@@ -2,7 +2,7 @@ import {
   type Caller,
   type Context,
   type Decision,
-  type Handout,
+  type LeasedMessage,
   identify,
   type Poll,
   type Proposal,
@@ -17,7 +17,7 @@ import { repeatsLeft } from './repeat-limit';
 import { heldBy, holdsAnything, isOutdated, type RouterState, taskOf } from './state';
 
 export interface DeliveryResult {
-  handouts: Handout[];
+  leased: LeasedMessage[];
   /** Mail is waiting that this poll may get then, without anything else changing. */
   retryAt?: number;
 }
@@ -64,7 +64,7 @@ export function deliver(
 
 class DeliveryPlan {
   private readonly events: Proposal[] = [];
-  private readonly handouts: { handout: Handout; order: number }[] = [];
+  private readonly leased: { handout: LeasedMessage; order: number }[] = [];
   /** The tasks that this plan hands out, whose instructions may follow them. */
   private readonly started = new Set<string | undefined>();
   /** An instance that states a capacity claims tasks one by one. Any other gets them in each sender's order. */
@@ -101,9 +101,9 @@ class DeliveryPlan {
     // Senders take turns, so that a flood from one delays no other.
     while (senders.length > 0) senders = senders.filter((sender) => this.leaseNext(sender));
 
-    const handouts = this.handouts.sort((a, b) => a.order - b.order).map(({ handout }) => handout);
-    if (handouts.length > 0 && this.others.anyWaits()) for (const each of handouts) each.shared = true;
-    return { events: this.events, reply: { handouts, retryAt: this.retryAt } };
+    const leased = this.leased.sort((a, b) => a.order - b.order).map(({ handout }) => handout);
+    if (leased.length > 0 && this.others.anyWaits()) for (const each of leased) each.shared = true;
+    return { events: this.events, reply: { leased, retryAt: this.retryAt } };
   }
 
   /** Counts what the instance holds against its limits, and hands over again what it may have missed. */
@@ -270,12 +270,12 @@ class DeliveryPlan {
 
   /** Claims stay in the order of their priority, across senders too. */
   private afterAll(sender: Sender): number {
-    return (sender.order = Math.max(sender.order, this.handouts.at(-1)?.order ?? 0));
+    return (sender.order = Math.max(sender.order, this.leased.at(-1)?.order ?? 0));
   }
 
   private handOut({ from }: Lane, { mail, failures }: Tried, lease: string, order: number): void {
     const receipt = formatReceipt(from, mail.ref, lease);
-    this.handouts.push({ handout: { position: mail.position, receipt, attempt: failures + 1 }, order });
+    this.leased.push({ handout: { position: mail.position, receipt, attempt: failures + 1 }, order });
     this.pageBytes += mail.bytes;
   }
 
@@ -294,7 +294,7 @@ class DeliveryPlan {
   }
 
   private hasRoom(): boolean {
-    return this.handouts.length < this.poll.max && this.pageBytes < LIMITS.pageBytes;
+    return this.leased.length < this.poll.max && this.pageBytes < LIMITS.pageBytes;
   }
 
   private isHeldElsewhere({ held, holder }: Lane): boolean {

@@ -1,4 +1,4 @@
-import type { Caller, Command, Handout, HangUp, Leader, Poll } from '#domain';
+import type { Caller, Command, LeasedMessage, HangUp, Leader, Poll } from '#domain';
 import { RemitError, unavailable } from '#protocol';
 import { deliver, type OtherInstances } from './delivery';
 import { Presence } from './presence';
@@ -70,7 +70,7 @@ export class Dispatcher {
     });
   }
 
-  async receive({ caller, input: poll }: Command<Poll>): Promise<Handout[]> {
+  async receive({ caller, input: poll }: Command<Poll>): Promise<LeasedMessage[]> {
     const waiters = this.waiters.get(caller.id) ?? new Set();
     if (waiters.size >= MAX_POLLS_PER_AGENT) {
       const message = `${caller.id} already has ${waiters.size} receives waiting. Let some end first.`;
@@ -102,7 +102,7 @@ export class Dispatcher {
     return this.waiters.has(agent);
   }
 
-  private async serve(waiter: Waiter): Promise<Handout[]> {
+  private async serve(waiter: Waiter): Promise<LeasedMessage[]> {
     const { leader } = this;
     const { caller, poll } = waiter;
     const until = Date.now() + poll.wait * 1000;
@@ -118,10 +118,10 @@ export class Dispatcher {
       if (!poll.socket?.current || this.hasWaitingMail(caller.id)) {
         const delivering = await leader.run((state, context) =>
           waiter.ended
-            ? { events: [], reply: { handouts: [] } }
+            ? { events: [], reply: { leased: [] } }
             : deliver(state, caller, poll, others, context),
         );
-        if (delivering.handouts.length > 0) return delivering.handouts;
+        if (delivering.leased.length > 0) return delivering.leased;
         retryAt = delivering.retryAt;
       }
       if (Date.now() >= until) break;

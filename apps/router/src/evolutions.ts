@@ -1,9 +1,9 @@
 import {
-  type Copy,
+  type MessageCopy,
   type Entry,
   type EventOf,
   type Evolutions,
-  type MailingEvent,
+  type MailEvent,
   queuedBehind,
 } from '#domain';
 import {
@@ -40,7 +40,7 @@ function save({ lanes }: RouterState, lane: Lane): void {
 const laneNamed = ({ lanes }: RouterState, name: LaneName): Lane =>
   lanes.get(laneKey(name.agent, name.from, name.claim)) ?? emptyLane(name);
 
-function queue(state: RouterState, event: MailingEvent, { position, at }: Entry): void {
+function queue(state: RouterState, event: MailEvent, { position, at }: Entry): void {
   const { ref, kind, recipients } = event;
   const task = taskOf(state, event);
   const delegates = kind === 'task_delegation';
@@ -102,14 +102,14 @@ function giveBack(state: RouterState, event: EventOf<'message.released'>, { at }
 }
 
 /** Takes a copy out of its lane. */
-function take(state: RouterState, copy: Copy, at: number): Tried | undefined {
+function take(state: RouterState, copy: MessageCopy, at: number): Tried | undefined {
   const lane = laneOf(state, copy);
   const taken = lane && remove(lane, copy.ref, at);
   if (taken) save(state, taken.rest);
   return taken?.removed;
 }
 
-function takeDeadLetter({ deadLetters }: RouterState, { ref, agent }: Copy): DeadLetter | undefined {
+function takeDeadLetter({ deadLetters }: RouterState, { ref, agent }: MessageCopy): DeadLetter | undefined {
   const letter = deadLetters.get(copyKey(ref, agent));
   if (letter) deadLetters.delete(copyKey(ref, agent));
   return letter;
@@ -134,7 +134,7 @@ function setStatus(
 
 const endAs =
   (ending: Ending) =>
-  (state: RouterState, copy: Copy, { at }: Entry): void => {
+  (state: RouterState, copy: MessageCopy, { at }: Entry): void => {
     const ended = take(state, copy, at) ?? takeDeadLetter(state, copy);
     if (ended) setStatus(state, copy.agent, ended, ending);
   };

@@ -1,4 +1,4 @@
-import { Fifo } from '#event-store';
+import { Fifo } from '#util';
 import { type Mail, shareQueue, type Tried } from './mail';
 
 /**

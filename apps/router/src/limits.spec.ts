@@ -1,4 +1,4 @@
-import { call, elapse, permissionMatrix, registered } from '#event-store/testing/index';
+import { call, elapse, permissionMatrix, registered } from '#testing';
 import { MAX_DEAD_LETTERS } from './dead-letters';
 import { router } from './router';
 import { accepted, copy, deadLettered, given, nack, poll, refsOf } from './testing/mail';

@@ -1,4 +1,4 @@
-import type { Copy, MailingEvent } from '#domain';
+import type { MessageCopy, MailEvent } from '#domain';
 import { rankOf } from '#protocol';
 
 /** A message in a queue: a pointer into the log, and the little that routing needs. */
@@ -32,7 +32,7 @@ export interface Tried {
   declined?: true;
 }
 
-export function mailOf(event: MailingEvent, position: number, at: number, instance = event.instance): Mail {
+export function mailOf(event: MailEvent, position: number, at: number, instance = event.instance): Mail {
   const { ref, kind, bytes, task_id, recipients, stamps } = event;
   return {
     ref,
@@ -59,6 +59,6 @@ export const shareQueue = (a: Mail, b: Mail): boolean =>
   a.instruction === b.instruction &&
   (!a.instruction || a.task_id === b.task_id);
 
-export function copyOf({ agent, from }: Pick<Copy, 'agent' | 'from'>, { ref, task_id }: Mail): Copy {
+export function copyOf({ agent, from }: Pick<MessageCopy, 'agent' | 'from'>, { ref, task_id }: Mail): MessageCopy {
   return { ref, from, agent, task_id };
 }

@@ -1,4 +1,4 @@
-import { type Caller, oversees } from '#domain';
+import { type Caller, isOverseer } from '#domain';
 
 /**
  * Who may see and act on mail. `receive`, `ack`, `nack` and `extend` need no rule, since they only ever look at the
@@ -7,4 +7,4 @@ import { type Caller, oversees } from '#domain';
 
 /** Whether the caller may read, replay or discard one recipient's copy of a message. */
 export const mayHandleCopy = (caller: Caller, copy: { from: string; agent: string }): boolean =>
-  oversees(caller) || copy.from === caller.id || copy.agent === caller.id;
+  isOverseer(caller) || copy.from === caller.id || copy.agent === caller.id;

@@ -1,4 +1,4 @@
-import { call, elapse } from '#event-store/testing/index';
+import { call, elapse } from '#testing';
 import {
   accepted,
   ack,
@@ -41,7 +41,7 @@ describe('claims', () => {
 
   it("gives a dead instance's task to another at once, ahead of newer ones", () => {
     const story = given(tasks('a', 'b'), claim('one', 1, { socket }), hangUp(true));
-    expect(story.when(claim('two')).reply).toMatchObject({ handouts: [{ receipt: 'ann.a.L', attempt: 2 }] });
+    expect(story.when(claim('two')).reply).toMatchObject({ leased: [{ receipt: 'ann.a.L', attempt: 2 }] });
   });
 
   it('gives back only the task that was nacked or timed out', () => {

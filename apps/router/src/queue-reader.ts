@@ -1,4 +1,4 @@
-import { Fifo } from '#event-store';
+import { Fifo } from '#util';
 import { headOf, type Lane } from './lane';
 import { type Mail, shareQueue, type Tried } from './mail';
 

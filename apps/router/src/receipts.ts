@@ -1,5 +1,5 @@
 import type { CommandOf, Commands, Proposal } from '#domain';
-import { joined } from '#event-store';
+import { flatMap } from '#util';
 import { quote, RemitError } from '#protocol';
 import { indexOfRef, type Lane } from './lane';
 import { copyOf, type Tried } from './mail';
@@ -100,8 +100,8 @@ export const receiptCommands: Commands<RouterState> = {
 };
 
 /** What an ack will ask Redis about: the receipts that are not held, in one round trip. */
-export function ackRecalls(state: RouterState, command: CommandOf<'ack'>): string[] {
+export function ackPrefetchKeys(state: RouterState, command: CommandOf<'ack'>): string[] {
   const unheld = locate(state, command).filter(({ index }) => index < 0);
-  const keys = joined(unheld, ({ receipt: { ref } }) => [ref, copyKey(ref, command.caller.id)]);
+  const keys = flatMap(unheld, ({ receipt: { ref } }) => [ref, copyKey(ref, command.caller.id)]);
   return keys.map((key) => state.statuses.keyOf(key));
 }

@@ -1,6 +1,6 @@
 import {
   type Context,
-  type MailingEvent,
+  type MailEvent,
   notify,
   type Proposal,
   type ReleaseCause,
@@ -23,7 +23,7 @@ const ackTimeoutMs = (state: RouterState, agent: string, { config }: Pick<Contex
 
 /** Tells a message's sender what became of it. The bus tells itself nothing. */
 function tellSender(context: Context, lane: Lane, mail: Mail, event: string, facts?: object): Proposal[] {
-  const { from, id } = context.entry(mail.position).event as MailingEvent;
+  const { from, id } = context.entry(mail.position).event as MailEvent;
   const about = { ref: mail.ref, message_id: id, to: lane.agent, task_id: mail.task_id, ...facts };
   return from === BUS ? [] : [notify(context, from, event, about)];
 }

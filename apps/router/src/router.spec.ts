@@ -1,5 +1,6 @@
-import { DraftEntry, Fifo } from '#event-store';
-import { call, checkHistories, elapse, registered } from '#event-store/testing/index';
+import { PendingEntry } from '#event-store';
+import { Fifo } from '#util';
+import { call, checkHistories, elapse, registered } from '#testing';
 import { deliver } from './delivery';
 import { router } from './router';
 import {
@@ -39,7 +40,7 @@ describe('delivery', () => {
   });
 
   it('tells an instance when another is waiting', () => {
-    const sharedIf = (othersWait) => given(accepted('a')).when(poll({ othersWait })).reply.handouts[0].shared;
+    const sharedIf = (othersWait) => given(accepted('a')).when(poll({ othersWait })).reply.leased[0].shared;
     expect([sharedIf(true), sharedIf(false)]).toEqual([true, undefined]);
   });
 
@@ -86,14 +87,14 @@ describe('delivery', () => {
 
   it('does not hand out a notice that is not yet in the log', () => {
     const { bench } = given();
-    const draft = router.decider.createState(bench.seats[0].store.draft());
+    const overlay = router.decider.createState(bench.services[0].store.overlay());
     router.decider.evolve(
-      draft,
-      new DraftEntry(accepted('n', '_bus', { type: 'message.issued' }), bench.now),
+      overlay,
+      new PendingEntry(accepted('n', '_bus', { type: 'message.issued' }), bench.now),
     );
     const input = { max: 1, wait: 0, instance: 'one', poller: 'p' };
-    const decision = deliver(draft, bench.caller('bob'), input, undefined, bench.context);
-    expect(decision).toEqual({ events: [], reply: { handouts: [] } });
+    const decision = deliver(overlay, bench.caller('bob'), input, undefined, bench.context);
+    expect(decision).toEqual({ events: [], reply: { leased: [] } });
   });
 });
 
@@ -127,7 +128,7 @@ describe('receipts', () => {
   it("gives back the sender's later mail with a nacked message", () => {
     const history = [['a', 'b', 'c'].map((ref) => accepted(ref)), poll(), nack('ann.b.L'), elapse(1000)];
     const { reply } = given(...history).when(poll({ lease: 'M' })) as any;
-    expect(reply.handouts.map(({ receipt, attempt }) => `${receipt} ${attempt}`)).toEqual([
+    expect(reply.leased.map(({ receipt, attempt }) => `${receipt} ${attempt}`)).toEqual([
       'ann.a.L 1',
       'ann.b.M 2',
       'ann.c.M 1',
@@ -145,7 +146,7 @@ describe('time', () => {
     const story = given(accepted('a'), poll());
     story.when(elapse(9999)).thenEvents();
     story.when(elapse(1)).thenEvents(released('a', 'timeout', true, 1000));
-    story.when(poll()).thenReply({ handouts: [], retryAt: story.bench.now + 1000 });
+    story.when(poll()).thenReply({ leased: [], retryAt: story.bench.now + 1000 });
     story
       .after(elapse(1000), poll())
       .when(elapse(10_000))
@@ -203,7 +204,7 @@ describe('dead letters', () => {
   it("replays one behind its sender's other mail, with its attempts back", () => {
     const replay = call('ops', 'replayDeadLetter', { ref: 'a' });
     const { reply } = given(...deadLettered, accepted('b'), accepted('c', 'cy'), replay).when(poll()) as any;
-    expect(reply.handouts.map(({ receipt, attempt }) => `${receipt} ${attempt}`)).toEqual([
+    expect(reply.leased.map(({ receipt, attempt }) => `${receipt} ${attempt}`)).toEqual([
       'ann.b.L 1',
       'cy.c.L 1',
       'ann.a.L 1',

@@ -3,7 +3,7 @@ import type { ServiceSpec } from '#service';
 import { deadLetterCommands, deadLetterOverflow, deadLetterQueries } from './dead-letters';
 import { Dispatcher } from './dispatcher';
 import { mailEvolutions } from './evolutions';
-import { ackRecalls, receiptCommands } from './receipts';
+import { ackPrefetchKeys, receiptCommands } from './receipts';
 import { ackTimeouts, removals } from './release';
 import { createState, type RouterState } from './state';
 import { statusQueries } from './status';
@@ -19,8 +19,8 @@ export const router: ServiceSpec<RouterState> = {
     timers: [ackTimeouts, removals, deadLetterOverflow],
   },
   commands: { ...receiptCommands, ...deadLetterCommands },
-  recalls: (state, command) =>
-    command.operation === 'ack' ? ackRecalls(state, command as CommandOf<'ack'>) : undefined,
+  prefetchKeys: (state, command) =>
+    command.operation === 'ack' ? ackPrefetchKeys(state, command as CommandOf<'ack'>) : undefined,
   queries: { ...statusQueries, ...deadLetterQueries },
   lead: (leader) => {
     const dispatcher = new Dispatcher(leader);

@@ -1,5 +1,5 @@
-import { type Copy, identitiesTable, type WithIdentities } from '#domain';
-import type { Shelf, Store, Table } from '#event-store';
+import { type MessageCopy, identitiesTable, type WithIdentities } from '#domain';
+import type { ArchiveTable, Store, Table } from '#event-store';
 import type { MailStatus } from '#protocol';
 import { hasWaiting, type Lane, laneKey } from './lane';
 import { isDelegation, type Mail } from './mail';
@@ -42,7 +42,7 @@ export interface RouterState extends WithIdentities {
   /** By agent: its budget for redeliveries and extensions. See `repeat-limit.ts`. */
   repeats: Table<number>;
   /** By ref. Each copy of a message with several recipients has its own too, by `copyKey`. */
-  statuses: Shelf<DeliveryStatus>;
+  statuses: ArchiveTable<DeliveryStatus>;
 }
 
 export const copyKey = (ref: string, agent: string): string => `${ref} ${agent}`;
@@ -62,7 +62,7 @@ export function createState(store: Store): RouterState {
       agent: ({ agent }: DeadLetter) => agent,
     }),
     repeats: store.table('repeats'),
-    statuses: store.shelf('m'),
+    statuses: store.archiveTable('m'),
   };
 }
 
@@ -76,7 +76,7 @@ export function holdsAnything({ lanes }: RouterState, agent: string, instance: s
 }
 
 /** The lane that a copy is in: its own if it was claimed, and else its sender's. */
-export const laneOf = ({ lanes }: RouterState, { agent, from, ref }: Copy): Lane | undefined =>
+export const laneOf = ({ lanes }: RouterState, { agent, from, ref }: MessageCopy): Lane | undefined =>
   lanes.get(laneKey(agent, from, ref)) ?? lanes.get(laneKey(agent, from));
 
 export const taskOf = ({ tasks }: RouterState, { task_id }: { task_id?: string }): RoutedTask | undefined =>

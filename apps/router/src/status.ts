@@ -1,4 +1,4 @@
-import { iso, Letter, type MailingEvent, notFound, oversees, type Queries, queuedBehind } from '#domain';
+import { iso, StoredMessage, type MailEvent, notFound, isOverseer, type Queries, queuedBehind } from '#domain';
 import type { MailStatus } from '#protocol';
 import { indexOfRef } from './lane';
 import { mailOf } from './mail';
@@ -15,7 +15,7 @@ const LEAST_FAR_FIRST: MailStatus[] = [
 ];
 
 /** For a copy that may still be in memory. */
-function liveStatus(state: RouterState, event: MailingEvent, agent: string): MailStatus {
+function liveStatus(state: RouterState, event: MailEvent, agent: string): MailStatus {
   const { ref } = event;
   if (state.deadLetters.has(copyKey(ref, agent))) return 'dead_lettered';
   const lane = laneOf(state, { agent, from: queuedBehind(event), ref });
@@ -26,13 +26,13 @@ function liveStatus(state: RouterState, event: MailingEvent, agent: string): Mai
 export const statusQueries: Queries<RouterState> = {
   getMessage: async ({ state, entry }, { caller, input: { ref } }) => {
     const position = (await state.statuses.load(ref))?.position;
-    const letter = position === undefined ? undefined : await Letter.read(position, entry);
+    const letter = position === undefined ? undefined : await StoredMessage.read(position, entry);
     // A copy's key is no ref, though it finds a row.
     if (letter?.event.ref !== ref) throw notFound('message', ref);
     const { event } = letter;
     const { from } = event;
     const agents = event.recipients.filter((agent) => mayHandleCopy(caller, { from, agent }));
-    if (agents.length === 0 && !oversees(caller) && from !== caller.id) throw notFound('message', ref);
+    if (agents.length === 0 && !isOverseer(caller) && from !== caller.id) throw notFound('message', ref);
 
     const live = agents.map((agent) => liveStatus(state, event, agent));
     const ended = await state.statuses.loadAll(

@@ -1,6 +1,6 @@
 import type { Store, Table } from '#event-store';
 import { OVERSEERS, type Profile, RemitError, type Role } from '#protocol';
-import type { Caller, Evolutions } from './deciding';
+import type { Caller, Evolutions } from './decider-types';
 import type { BusEvent } from './events';
 
 export interface Identity extends Profile {
@@ -11,7 +11,7 @@ export interface Identity extends Profile {
   revoked: boolean;
   created_at: number;
   /** When its connections last lost their right to stand. */
-  cut_at?: number;
+  disconnect_before?: number;
 }
 
 /** Policy owns identities, and every service keeps a copy from the log. */
@@ -30,7 +30,7 @@ function reissue({ identities }: WithIdentities, id: string, change: Partial<Ide
 }
 
 /** The identity whose live connections may no longer stand after this event, if any. */
-export function whoseConnectionsEnd(event: BusEvent): string | undefined {
+export function identityToDisconnect(event: BusEvent): string | undefined {
   if (event.type === 'agent.rotated' || event.type === 'agent.revoked') return event.agent;
   if (event.type === 'agent.updated' && (event.changes.disabled || event.changes.role)) return event.agent;
   return undefined;
@@ -41,20 +41,20 @@ export const identityEvolutions: Evolutions<WithIdentities> = {
     identities.set(id, { id, ...profile, token_sha256, generation: 1, revoked: false, created_at: at }),
   'agent.updated': (state, event, { at }) => {
     const { agent, changes } = event;
-    if (whoseConnectionsEnd(event)) state.identities.update(agent, { cut_at: at });
+    if (identityToDisconnect(event)) state.identities.update(agent, { disconnect_before: at });
     if (changes.public_key === undefined && changes.role === undefined)
       state.identities.update(agent, changes);
     else reissue(state, agent, changes);
   },
   'agent.rotated': (state, { agent, token_sha256 }, { at }) =>
-    reissue(state, agent, { token_sha256, cut_at: at }),
-  'agent.revoked': (state, { agent }, { at }) => reissue(state, agent, { revoked: true, cut_at: at }),
+    reissue(state, agent, { token_sha256, disconnect_before: at }),
+  'agent.revoked': (state, { agent }, { at }) => reissue(state, agent, { revoked: true, disconnect_before: at }),
 };
 
 export const isActive = (identity: Identity | undefined): identity is Identity =>
   identity !== undefined && !identity.revoked && !identity.disabled;
 
-export const oversees = ({ role }: { role: Role }): boolean => OVERSEERS.includes(role);
+export const isOverseer = ({ role }: { role: Role }): boolean => OVERSEERS.includes(role);
 
 export const unauthenticated = (): RemitError =>
   new RemitError(

@@ -1,11 +1,11 @@
 export * from './admission';
-export * from './deciding';
-export * from './escalating';
+export * from './decider-types';
+export * from './escalations';
 export type * from './events';
-export * from './handout';
+export * from './polls';
 export * from './identities';
-export * from './mailing';
-export * from './paging';
+export * from './messages';
+export * from './pages';
 export * from './quota';
 export * from './rate-window';
 export * from './service-calls';

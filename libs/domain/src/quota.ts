@@ -1,9 +1,9 @@
 import { type Store, storageFull, type Table } from '#event-store';
-import { STORAGE_SHARES } from '#event-store/storage-shares';
+import { STORAGE_SHARES } from '#event-store/log/storage-shares';
 import { BUS, RemitError } from '#protocol';
-import type { Commands, Context, Decide, Entry, Proposal } from './deciding';
+import type { Commands, Context, Decide, Entry, Proposal } from './decider-types';
 import type { BusEvent } from './events';
-import { oversees } from './identities';
+import { isOverseer } from './identities';
 
 /**
  * How much of the log an identity may use. Policy and contracts read each other's events, so both keep the
@@ -144,7 +144,7 @@ export function withinQuota<State extends WithUsage>(commands: Commands<State>):
       const decision = decide(state, command, context);
       const { events } = decision;
       assertQuota(state, command.caller.id, events, context);
-      const privileged = oversees(command.caller) && endsWork(events) && isShort(events);
+      const privileged = isOverseer(command.caller) && endsWork(events) && isShort(events);
       return privileged ? { ...decision, privileged } : decision;
     };
   const entries = Object.entries(commands) as [string, AnyDecide][];

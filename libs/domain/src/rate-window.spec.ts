@@ -1,5 +1,5 @@
-import { Fifo } from '#event-store';
-import { Random } from '#event-store/testing/index';
+import { Fifo } from '#util';
+import { Random } from '#testing';
 import { type RateWindow, recordAct, waitMs } from './rate-window';
 
 const MINUTE = 60_000;

@@ -1,4 +1,4 @@
-import { Fifo } from '#event-store/fifo';
+import { Fifo } from '#util';
 
 /** The times, in order, of an agent's recent acts. It makes "so many in any minute" exact. */
 export type RateWindow = Fifo<number>;

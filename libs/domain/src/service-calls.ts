@@ -1,20 +1,20 @@
 import { type Input, type OperationName, operations, type Output, type ServiceName } from '#protocol';
-import type { Command } from './deciding';
+import type { Command } from './decider-types';
 import type { RefusalEvent } from './events';
-import type { Handout, HangUp, Poll } from './handout';
-import type { Arrival, Reservation } from './uploading';
+import type { LeasedMessage, HangUp, Poll } from './polls';
+import type { CompletedUpload, Reservation } from './uploads';
 
 type OnBehalf<In, Reply> = { command: Omit<Command<In>, 'operation'>; reply: Reply };
 type WithNoCaller<In, Reply> = { command: { input: In }; reply: Reply };
 
 /** What only a gateway asks of a service. `receive` differs here from the operation that agents call. */
 export interface InternalCalls {
-  receive: OnBehalf<Poll, Handout[]>;
+  receive: OnBehalf<Poll, LeasedMessage[]>;
   hangUp: OnBehalf<HangUp, unknown>;
   whoWaits: OnBehalf<string[], string[]>;
   recordRefusals: WithNoCaller<RefusalEvent[], object>;
   reserveUpload: OnBehalf<{ bytes?: number }, Reservation>;
-  commitUpload: OnBehalf<Arrival, { kept: string }>;
+  commitUpload: OnBehalf<CompletedUpload, { kept: string }>;
   releaseUpload: WithNoCaller<{ object: string }, object>;
   listSpentUploads: WithNoCaller<object, string[]>;
 }

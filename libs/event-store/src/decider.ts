@@ -1,7 +1,7 @@
 import type { ServiceName } from '#protocol/names';
-import type { Entry, Event, Proposal } from './entry';
-import type { Store } from './store';
-import type { Table } from './table';
+import type { Entry, Event, Proposal } from './log/entry';
+import type { Store } from './state/store';
+import type { Table } from './state/table';
 
 /** All that a decision may know beside the state. */
 export interface Context<Config, E extends Event = Event> {
@@ -35,7 +35,7 @@ export interface Step<State, E extends Event, Config, Reply = unknown> {
   /** May run more than once. It changes nothing. */
   decide(state: State, context: Context<Config, E>): Decision<State, E, Reply>;
   /** Shelf keys that it is likely to need, so that a run of steps asks Redis once. */
-  recalls?: string[];
+  prefetchKeys?: string[];
   /** It is refused if the step before it was, for whatever reason. */
   needsPrevious?: true;
 }

@@ -1,9 +1,9 @@
 import { type Cluster, eventually, startServers } from '#launcher';
 import { RemitError } from '#protocol';
 import { connectProcess, type TestProcess } from '#service/testing/resources';
-import { Alarms } from './alarms';
+import { TimerRunner } from './leader/timer-runner';
 import { Host } from './host';
-import { Leader } from './leader';
+import { Leader } from './leader/leader';
 
 const silent: any = { debug() {}, info() {}, warn: jest.fn(), error() {}, fatal() {} };
 
@@ -104,7 +104,7 @@ it('takes a jump of the clock for an outage, and fires no timer by it', async ()
   const { leader } = host;
   await leader.submit([add()]);
   const dueAt = Date.now() + 3_600_000;
-  new Alarms({ table: ({ sums }) => sums, dueAt: () => dueAt, fire }, leader);
+  new TimerRunner({ table: ({ sums }) => sums, dueAt: () => dueAt, fire }, leader);
   const now = jest.spyOn(Date, 'now').mockReturnValue(dueAt + 1);
   await new Promise((resolve) => leader.signal.addEventListener('abort', resolve));
   now.mockRestore();

@@ -1,19 +1,18 @@
 import { setMaxListeners } from 'node:events';
 import type { Redis } from 'ioredis';
 import type { KV, ObjectStore } from 'nats';
-import { Alarms } from './alarms';
-import { pause, repeat } from './async';
-import type { Batch } from './batch';
+import { type Logger, pause, repeat } from '#util';
+import { TimerRunner } from './leader/timer-runner';
+import type { Batch } from './log/batch';
 import type { Decider } from './decider';
-import type { Event } from './entry';
-import { Leader } from './leader';
-import { Lease } from './lease';
-import type { EventLog } from './log';
-import { ReadModel } from './read-model';
-import { Replica } from './replica';
-import type { Logger } from './report';
-import { type Snapshot, Snapshots } from './snapshots';
-import { STORAGE_SHARES } from './storage-shares';
+import type { Event } from './log/entry';
+import { Leader } from './leader/leader';
+import { Lease } from './leader/lease';
+import type { EventLog } from './log/event-log';
+import { ReadModel } from './archive/read-model';
+import { Replica } from './state/replica';
+import { type Snapshot, Snapshots } from './state/snapshots';
+import { STORAGE_SHARES } from './log/storage-shares';
 
 export interface HostOptions<State, E extends Event, Config> {
   decider: Decider<State, E, Config>;
@@ -117,7 +116,7 @@ export class Host<State, E extends Event, Config> {
     const { projection } = this.replica;
     const report = (err: unknown): void => logger.warn({ err }, 'the read model is not being written');
     // A long replay must not pile up rows. Without Redis the outbox lets go of them, for a rebuild later.
-    const between = (): unknown => projection.outbox.backedUp && projection.sync(true).catch(report);
+    const between = (): unknown => projection.buffer.backedUp && projection.sync(true).catch(report);
     await log.follow(this.replica.sequence, (batch) => this.apply(batch), signal, between);
     this.loops = [
       this.campaign(),
@@ -158,7 +157,7 @@ export class Host<State, E extends Event, Config> {
       await leader.begin();
       if (leader.signal.aborted) return;
       this.leader = leader;
-      for (const timer of decider.timers) new Alarms(timer, leader);
+      for (const timer of decider.timers) new TimerRunner(timer, leader);
       for (const listener of this.electionListeners) listener(leader);
       logger.info({ epoch: leader.epoch }, 'leading');
       await lost;
@@ -180,13 +179,13 @@ export class Host<State, E extends Event, Config> {
   private async rebuild(signal: AbortSignal): Promise<void> {
     const { decider, log, logger } = this.options;
     const live = this.replica.projection;
-    logger.warn({ has: live.sequence, needs: live.outbox.floor }, 'rebuilding the read model in Redis');
+    logger.warn({ has: live.sequence, needs: live.buffer.floor }, 'rebuilding the read model in Redis');
     const scratch = new Replica(decider, this.model);
-    while (scratch.sequence < live.outbox.floor) {
-      for await (const batch of log.read(scratch.sequence + 1, live.outbox.floor)) {
+    while (scratch.sequence < live.buffer.floor) {
+      for await (const batch of log.read(scratch.sequence + 1, live.buffer.floor)) {
         scratch.apply(batch);
-        if (scratch.projection.outbox.backedUp) await scratch.projection.sync(true);
-        if (signal.aborted || (scratch.projection.outbox.backedUp && scratch.projection.behind)) return;
+        if (scratch.projection.buffer.backedUp) await scratch.projection.sync(true);
+        if (signal.aborted || (scratch.projection.buffer.backedUp && scratch.projection.behind)) return;
       }
     }
     await scratch.projection.sync(true);

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { byList, CLOSING_STATES, commandSet, DONE, label, prose, WORK_PHASES } from '#protocol';
 import { report, tool, turn, waitSeconds } from './tool';
-import { waitForApproval } from './waiting';
+import { waitForApproval } from './waits';
 
 const contract_id = label.describe('It comes with the task.');
 

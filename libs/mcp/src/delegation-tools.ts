@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { agentId, label, type Output, prose, quote, RemitError, scope, time, urgency } from '#protocol';
 import { messageId, report, tool, waitSeconds } from './tool';
-import { waitForAnswer, waitForApproval, waitForTask } from './waiting';
+import { waitForAnswer, waitForApproval, waitForTask } from './waits';
 
 const AGENTS_SHOWN = 50;
 

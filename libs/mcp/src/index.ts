@@ -1,2 +1,2 @@
-export { serveHttp, serveStandardStreams } from './serving';
+export { serveHttp, serveStandardStreams } from './transports';
 export type { Port } from './tool';

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { agentId, anyJson, label, LIMITS } from '#protocol';
 import { hashIn } from '#protocol/citations';
-import { receive } from './receiving';
+import { receive } from './inbox';
 import { messageId, report, tool, turn, waitSeconds } from './tool';
 
 const SLICE_BYTES = 32 * 1024;

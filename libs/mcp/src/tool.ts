@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { label, stringifyJson } from '#protocol';
-import type { Caller } from '#sdk/calls';
+import type { Caller } from '#sdk/transport/calls';
 
 /** The bus, as one identity reaches it. */
 export interface Port {

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { z } from 'zod';
 import { parseJson, stringifyJson } from './json';
 import { ExactNumber } from './numbers';
-import { check } from './reading';
+import { check } from './validation';
 
 const roundTrip = (text: string) => stringifyJson(parseJson(text));
 

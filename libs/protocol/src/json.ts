@@ -81,7 +81,7 @@ export function stringifyJson(value: unknown, indent?: number): string {
  * Two spreads, for busy paths. In Node 20 an object that begins with a spread and then gains a key gets a
  * hidden class of its own, which costs ten times as much. So this one begins with its usual prototype.
  */
-export function extended<Base extends object, More extends object>(
+export function merge<Base extends object, More extends object>(
   base: Base | undefined,
   more: More | undefined,
 ): Base & More {

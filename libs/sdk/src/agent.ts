@@ -1,25 +1,25 @@
 import type { Call, ContractSummary, Message, Notice, OperationName, Output, Params } from '#protocol';
 import { quote, RemitError } from '#protocol/errors';
-import { extended, stringifyJson } from '#protocol/json';
+import { merge, stringifyJson } from '#protocol/json';
 import { LIMITS } from '#protocol/limits';
-import { tooLarge } from '#protocol/reading';
-import { createSigner, type Signer } from '#protocol/signing';
+import { tooLarge } from '#protocol/validation';
+import { createSigner, type Signer } from '#protocol/signatures';
 import { Artifacts } from './artifacts';
-import { type Caller, isSigned } from './calls';
-import { Connection } from './connection';
+import { type Caller, isSigned } from './transport/calls';
+import { Connection } from './transport/connection';
 import type { Credentials } from './credentials';
-import { Expectations, taskClosed } from './expectations';
-import { GIVE_BACK, Inbox } from './inbox';
-import { Lanes, type MessageHandler } from './lanes';
-import { Leases } from './leases';
-import { newName } from './names';
-import { Outbox } from './outbox';
-import { Recent } from './recent';
-import { Requester } from './requester';
-import { Retrier } from './retrier';
-import type { TurnHost } from './turn';
+import { Expectations, taskClosed } from './inbox/expectations';
+import { GIVE_BACK, Inbox } from './inbox/inbox';
+import { Lanes, type MessageHandler } from './inbox/message-queues';
+import { Leases } from './inbox/leases';
+import { newName } from './transport/ids';
+import { SendQueue } from './transport/send-queue';
+import { Recent } from './inbox/recent';
+import { Requester } from './tasks/requester';
+import { Retrier } from './transport/retrier';
+import type { TurnHost } from './tasks/turn';
 import type { AskOptions, DelegateOptions, NewTask, Question, TaskHandler, TaskResponse } from './types';
-import { Worker } from './worker';
+import { Worker } from './tasks/worker';
 
 const MAX_TICK_MS = 500;
 const GOODBYE_MS = 2000;
@@ -67,9 +67,9 @@ export class Agent {
   private readonly onWarning: (warning: string) => void;
   private readonly connection: Connection;
   private readonly retrier: Retrier;
-  private readonly outbox: Outbox;
+  private readonly sendQueue: SendQueue;
   /** Contract writes have a budget of their own, so they and messages never wait for each other. */
-  private readonly records: Outbox;
+  private readonly records: SendQueue;
   private readonly leases: Leases;
   private readonly expectations: Expectations;
   private readonly inbox: Inbox;
@@ -104,8 +104,8 @@ export class Agent {
     const call: Caller = (operation, params) => this.call(operation, params);
     const send: TurnHost['send'] = (message) => this.send(message);
     this.retrier = new Retrier(options.retryMs ?? 300_000);
-    this.outbox = new Outbox(this.connection, this.retrier);
-    this.records = new Outbox(this.connection, this.retrier);
+    this.sendQueue = new SendQueue(this.connection, this.retrier);
+    this.records = new SendQueue(this.connection, this.retrier);
     this.leases = new Leases(this.callOnce, call);
     this.expectations = new Expectations(this.callOnce, this.onError);
     this.inbox = new Inbox(this.leases, this.expectations, () => this.connection.stopListening());
@@ -142,11 +142,11 @@ export class Agent {
 
   /** Resolves once the message is on the bus's disk. Messages are accepted in the order of these calls. */
   async send(message: Message): Promise<Output<'send'>> {
-    const named = extended(this.withParent(message), {
+    const named = merge(this.withParent(message), {
       id: message.id ?? newName(),
       from: message.from ?? this.id,
     });
-    const sent = (await this.outbox.push(this.frame('send', named))) as Output<'send'>;
+    const sent = (await this.sendQueue.push(this.frame('send', named))) as Output<'send'>;
     if (sent.warnings) for (const warning of sent.warnings) this.onWarning(warning);
     return sent;
   }
@@ -267,7 +267,7 @@ export class Agent {
   private withParent(message: Message): Message {
     if (message.type !== 'task_delegation' || message.task?.parent_task_id !== undefined) return message;
     const parent_task_id = this.inbox.worker?.current?.taskId ?? null;
-    return extended(message, { task: extended(message.task, { parent_task_id }) });
+    return merge(message, { task: merge(message.task, { parent_task_id }) });
   }
 
   private frame(operation: OperationName, params: object): Call & { body: string } {
@@ -283,7 +283,7 @@ export class Agent {
   ): Promise<Output<Name>> {
     const call = this.frame(operation, params);
     if (Buffer.byteLength(call.body) > LIMITS.bodyBytes) throw tooLarge();
-    await this.outbox.caughtUp();
+    await this.sendQueue.caughtUp();
     return (await this.retrier.run(() => this.connection.request({ type: 'call', ...call }))) as Output<Name>;
   }
 
@@ -334,7 +334,7 @@ export class Agent {
 
   private async drain(drainMs: number): Promise<void> {
     const { worker, lanes } = this.inbox;
-    const finished = Promise.all([worker?.stop(), lanes?.stop()]).then(() => this.outbox.flushed());
+    const finished = Promise.all([worker?.stop(), lanes?.stop()]).then(() => this.sendQueue.flushed());
     if (!this.stopped) await atMost(drainMs, finished);
     const reason = new RemitError('UNAVAILABLE', `Agent ${quote(this.id)} is closed. Connect again.`);
     worker?.abortAll(reason);

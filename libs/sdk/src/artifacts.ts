@@ -4,9 +4,9 @@ import type { ArtifactReference } from '#protocol';
 import { ARTIFACTS_PATH, artifactUrl } from '#protocol/citations';
 import { type ErrorBody, isTransient, RemitError } from '#protocol/errors';
 import { parseJson, stringifyJson } from '#protocol/json';
-import { backoffMs } from './calls';
+import { backoffMs } from './transport/calls';
 import type { Credentials } from './credentials';
-import { unreachable } from './http-client';
+import { unreachable } from './transport/http-client';
 
 const MAX_ATTEMPTS = 6;
 /** A rate limit's longest wait. */

@@ -6,7 +6,7 @@ import {
   credentialsFromEnvironment,
   readCredentials,
 } from './credentials';
-import { HttpClient } from './http-client';
+import { HttpClient } from './transport/http-client';
 
 const CONNECT_MS = 10_000;
 

@@ -15,12 +15,12 @@ export type {
 export { RemitError } from '#protocol/errors';
 export { parseJson, stringifyJson } from '#protocol/json';
 export { ExactNumber } from '#protocol/numbers';
-export { generateKeyPair } from '#protocol/signing';
+export { generateKeyPair } from '#protocol/signatures';
 export type { Agent, AgentOptions } from './agent';
 export { type ArtifactOptions, Artifacts } from './artifacts';
 export { connect, type ConnectOptions } from './connect';
 export { type Credentials, CredentialsError, readCredentials } from './credentials';
-export { type CallOptions, HttpClient, type HttpOptions } from './http-client';
-export type { MessageHandler } from './lanes';
-export type { Check, CheckOptions, Ran, RunOptions } from './running';
+export { type CallOptions, HttpClient, type HttpOptions } from './transport/http-client';
+export type { MessageHandler } from './inbox/message-queues';
+export type { Check, CheckOptions, Ran, RunOptions } from './contracts/command-runner';
 export * from './types';

@@ -1,5 +1,5 @@
 import type { Delivered, MessageOf, Stamped } from '#protocol';
-import type { Contract } from './contract';
+import type { Contract } from './contracts/contract';
 
 /** The shapes that an agent's own code meets. */
 

@@ -1,7 +1,8 @@
 import { ClientProxy, type ReadPacket, type WritePacket } from '@nestjs/microservices';
 import type { Msg, NatsConnection } from 'nats';
 import type { Command } from '#domain';
-import { type Batch, type EventLog, gather, type Logger, randomText } from '#event-store';
+import type { Batch, EventLog } from '#event-store';
+import { collectPerTick, type Logger, randomText } from '#util';
 import {
   inboxPrefix,
   type Outcome,
@@ -14,7 +15,7 @@ import {
 } from '#protocol';
 import type { LocalLeaders } from './command-server';
 import type { NatsConnections } from './nats-connections';
-import { type Answer, bundles, type Replies, type Request, type RollCall } from './wire';
+import { type Answer, bundles, type Replies, type Request, type PendingCheck } from './wire';
 
 interface Pending {
   request: Request;
@@ -57,7 +58,7 @@ export class CommandClient extends ClientProxy {
   private readonly unsent = new Set<Pending>();
   private readonly inbox: string;
   private readonly replies: Replies = { send: (answer) => this.settle(answer) };
-  private readonly enqueue = gather<Pending>((all) => this.transmit(all));
+  private readonly enqueue = collectPerTick<Pending>((all) => this.transmit(all));
   private readonly timers: NodeJS.Timeout[];
   private epoch?: string;
   /** The message of the log that `epoch` is from. */
@@ -215,7 +216,7 @@ export class CommandClient extends ClientProxy {
     if (epoch === undefined || !this.options.connections.isConnected(nats) || nats.isClosed()) return;
     const withPolls = ++this.rollCalls % ROLL_CALLS_PER_POLL === 0;
     const before = Date.now() - ROLL_CALL_MS;
-    const roll: RollCall = { awaited: [] };
+    const roll: PendingCheck = { awaited: [] };
     for (const [id, { sent, isPoll }] of this.pending) {
       if (sent?.epoch === epoch && sent.at < before && (withPolls || !isPoll)) roll.awaited.push(id);
     }

@@ -3,10 +3,11 @@ import { type CustomTransportStrategy, type MessageHandler, Server } from '@nest
 import type { Msg, NatsConnection } from 'nats';
 import type { Observable } from 'rxjs';
 import type { Leader, ServiceHost, WithIdentities } from '#domain';
-import { gather, Host } from '#event-store';
+import { collectPerTick } from '#util';
+import { Host } from '#event-store';
 import { parseJson, type ServiceName, stringifyJson, SUBJECTS, unavailable } from '#protocol';
 import { NATS } from './tokens';
-import { type Answer, bundles, type Receiver, type Replies, type Request, type RollCall } from './wire';
+import { type Answer, bundles, type Receiver, type Replies, type Request, type PendingCheck } from './wire';
 
 /** The services that lead in this process, which the gateway calls without going through NATS. */
 export class LocalLeaders extends Map<ServiceName, Receiver> {}
@@ -65,7 +66,7 @@ export class CommandServer extends Server implements CustomTransportStrategy {
   }
 
   private take(message: Msg, receive: Receiver): void {
-    const asked = parseJson(message.string()) as Request[] | RollCall;
+    const asked = parseJson(message.string()) as Request[] | PendingCheck;
     const { reply = '' } = message;
     const client = reply.slice(0, reply.lastIndexOf('.'));
     const ids = this.inHand.get(client) ?? new Set();
@@ -87,7 +88,7 @@ export class CommandServer extends Server implements CustomTransportStrategy {
       const error = unavailable('The answer is larger than NATS may carry. Ask for a smaller page.');
       return stringifyJson([answer[0], answer[1]?.map(() => ({ error }))]);
     };
-    const send = gather<Answer>(
+    const send = collectPerTick<Answer>(
       (answers) => {
         const ids = this.inHand.get(client);
         for (const [id] of answers) ids?.delete(id);

@@ -1,6 +1,6 @@
 export * from './command-client';
 export { CommandServer, LocalLeaders } from './command-server';
-export { readingOf } from './desk';
+export { queryContextOf } from './command-dispatcher';
 export * from './issuer';
 export * from './logger';
 export * from './metrics';

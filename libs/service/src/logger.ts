@@ -1,6 +1,6 @@
 import pino, { type DestinationStream } from 'pino';
 import type { Counter } from 'prom-client';
-import type { Logger } from '#event-store';
+import type { Logger } from '#util';
 import type { Metrics } from './metrics';
 
 /** A failure that keeps happening is written at most this often. */

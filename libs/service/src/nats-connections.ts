@@ -1,5 +1,6 @@
 import { connect, Events, Match, type MsgHdrs, type NatsConnection, type ObjectStore } from 'nats';
-import { type EventLog, type Logger, repeat, REQUEST_TIMEOUT_MS } from '#event-store';
+import { type EventLog, REQUEST_TIMEOUT_MS } from '#event-store';
+import { type Logger, repeat } from '#util';
 import { inboxPrefix } from '#protocol';
 import { type ProcessControl, RETRY_MS } from './process-control';
 import type { Settings } from './settings';

@@ -1,7 +1,8 @@
 import { once } from 'node:events';
 import { createServer, type RequestListener, type Server, type ServerResponse } from 'node:http';
 import { type AddressInfo, isIPv6 } from 'node:net';
-import { type Logger, toRemitError } from '#event-store';
+import type { Logger } from '#util';
+import { toRemitError } from '#event-store';
 import { unavailable } from '#protocol';
 import type { Metrics } from './metrics';
 import type { ProcessControl } from './process-control';

@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import { pause } from '#event-store';
+import { pause } from '#util';
 import type { ServiceLogger } from './logger';
 
 export const RETRY_MS = 250;

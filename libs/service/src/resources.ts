@@ -1,6 +1,7 @@
 import { Redis } from 'ioredis';
 import type { KV, NatsConnection, ObjectStore } from 'nats';
-import { EventLog, type Logger, REQUEST_TIMEOUT_MS } from '#event-store';
+import { EventLog, REQUEST_TIMEOUT_MS } from '#event-store';
+import type { Logger } from '#util';
 import { BUCKETS } from '#protocol';
 import { NatsConnections } from './nats-connections';
 import { type ProcessControl, RETRY_MS } from './process-control';

@@ -12,14 +12,14 @@ import type { ServiceHost, WithIdentities } from '#domain';
 import { Host, UnknownFormatError } from '#event-store';
 import type { ServiceName } from '#protocol';
 import { CommandServer } from './command-server';
-import { Desk } from './desk';
+import { CommandDispatcher } from './command-dispatcher';
 import { ServiceLogger } from './logger';
 import { ProcessControl } from './process-control';
 import type { Stores } from './resources';
 import { ruleSettingsOf, Settings } from './settings';
 import type { ServiceSpec } from './spec';
 import { SPEC, STORES } from './tokens';
-import { Vitals } from './vitals';
+import { ServiceMetrics } from './service-metrics';
 import type { Answer, Request } from './wire';
 
 type Spec = ServiceSpec<WithIdentities>;
@@ -51,22 +51,22 @@ function startHost(
 function commandsController(service: ServiceName): Type {
   @Controller()
   class CommandsController {
-    private desk?: Desk<WithIdentities>;
+    private dispatcher?: CommandDispatcher<WithIdentities>;
 
     constructor(
       @Inject(SPEC) spec: Spec,
       @Inject(Host) private readonly host: ServiceHost,
     ) {
-      host.onElected((leader) => (this.desk = new Desk(spec, leader)));
+      host.onElected((leader) => (this.dispatcher = new CommandDispatcher(spec, leader)));
     }
 
     /** Each request of a bundle is answered when it is ready, so a slow one holds up no other. */
     @MessagePattern(service)
     receive(requests: Request[]): Observable<Answer> {
       return new Observable((answers) => {
-        const desk = this.desk?.leader === this.host.leader ? this.desk : undefined;
+        const dispatcher = this.dispatcher?.leader === this.host.leader ? this.dispatcher : undefined;
         const serving = requests.map(async ([id, commands]) =>
-          answers.next(desk ? [id, await desk.serve(commands)] : [id]),
+          answers.next(dispatcher ? [id, await dispatcher.serve(commands)] : [id]),
         );
         Promise.all(serving).then(
           () => answers.complete(),
@@ -99,7 +99,7 @@ export class ServiceModule implements OnApplicationShutdown {
           useFactory: startHost,
         },
         CommandServer,
-        Vitals,
+        ServiceMetrics,
       ],
       exports: [Host],
     };

@@ -7,7 +7,7 @@ import type { Outcome } from '#protocol';
 export type Request = [id: number, commands: Command[]];
 
 /** Asks after requests that have had no answer. NATS loses what is under way when a connection or a route breaks. */
-export interface RollCall {
+export interface PendingCheck {
   awaited: number[];
 }
 

@@ -34,7 +34,7 @@ export class Crowd {
     this.doors.push((this.admin = httpDoor(bed, bed.cluster.admin)));
   }
 
-  async gather(): Promise<void> {
+  async collectPerTick(): Promise<void> {
     const { stage, dice } = this;
     const recipients = await Promise.all(TWO_WAY.map((name) => this.addRecipient(name)));
     for (const name of Object.keys(DOORS) as DoorName[]) {
@@ -106,12 +106,12 @@ export class Crowd {
     const { stage } = this;
     const { history } = stage;
     stage.busy = false;
-    await this.patiently('Finishing the work in hand', this.working);
+    await this.retryOnOutage('Finishing the work in hand', this.working);
     // The checker names what never came.
     const allArrived = (): boolean => undelivered(history).length + unheard(history).length === 0;
     await eventually(allArrived, { timeoutMs: PATIENCE_MS }).catch(() => undefined);
-    await this.patiently('Reading the tasks back', this.readTasks());
-    await this.patiently('Exporting the audit log', this.exportLog());
+    await this.retryOnOutage('Reading the tasks back', this.readTasks());
+    await this.retryOnOutage('Exporting the audit log', this.exportLog());
     return structuredClone(history);
   }
 
@@ -120,7 +120,7 @@ export class Crowd {
     await Promise.all(this.doors.map((door) => door.close()));
   }
 
-  private async patiently(what: string, work: Promise<unknown>): Promise<void> {
+  private async retryOnOutage(what: string, work: Promise<unknown>): Promise<void> {
     const late = sleep(PATIENCE_MS, undefined, { ref: false }).then(() =>
       Promise.reject(new Error('no end')),
     );

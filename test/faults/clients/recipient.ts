@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Delivered } from '#protocol';
 import type { Dice } from '../dice';
-import type { Arrival, History } from '../history';
+import type { CompletedUpload, History } from '../history';
 import type { Door } from './doors';
 import { noteSurprise, type Stage, unless } from './stage';
 
 const WAIT_SECONDS = 1;
 const FUMBLE_PERCENT = 8;
 
-export function noteMail(history: History, recipient: string, message: Delivered): Arrival | undefined {
+export function noteMail(history: History, recipient: string, message: Delivered): CompletedUpload | undefined {
   const { ref } = message.delivery;
   if (message.type === 'task_delegation')
     history.taskMail.push({ task: message.task.id, type: message.type, ref });

@@ -1,11 +1,12 @@
 import { Inject, Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
 import type { NatsConnection } from 'nats';
 import type { Leader, ServiceHost } from '#domain';
-import { Host, repeat, REQUEST_TIMEOUT_MS } from '#event-store';
+import { Host, REQUEST_TIMEOUT_MS } from '#event-store';
+import { repeat } from '#util';
 import { LOGINS } from '#protocol';
 import { Metrics, NatsConnections, ServiceLogger, Settings } from '#service';
 import { registerGauges } from '../gauges';
-import { type AuditState, THE } from '../state';
+import { type AuditState, SINGLETON_KEY } from '../state';
 import { Copier } from './copier';
 import { AuditStream } from './stream';
 
@@ -53,7 +54,7 @@ export class CopyAccount implements OnModuleInit, OnModuleDestroy {
     if (leader !== this.term?.leader)
       this.term = leader && { leader, copier: new Copier(leader, open(leader)) };
     if (!this.term) return;
-    const size = this.term.leader.state.checkpoint.get(THE)?.size ?? 0;
+    const size = this.term.leader.state.checkpoint.get(SINGLETON_KEY)?.size ?? 0;
     if (size === this.last.size && performance.now() < this.last.atMs + INSPECT_MS) return;
     this.last = { size, atMs: performance.now() };
     await this.term.copier.round();

@@ -2,8 +2,8 @@ import type { Leader } from '#domain';
 import { positionOf } from '#event-store';
 import { SUBJECTS } from '#protocol';
 import { numbered } from '#tlog';
-import { batchesBetween } from '../reading';
-import { type AuditState, type Signed, THE } from '../state';
+import { batchesBetween } from '../batches';
+import { type AuditState, type Signed, SINGLETON_KEY } from '../state';
 import type { AuditStream, Progress } from './stream';
 
 /** Each publish costs an fsync, so messages are large; but a stock client fetches a hundred at a time. */
@@ -36,7 +36,7 @@ export class Copier {
   }
 
   private get signed(): Signed | undefined {
-    return this.leader.state.checkpoint.get(THE);
+    return this.leader.state.checkpoint.get(SINGLETON_KEY);
   }
 
   private async copy({ records, position, checkpoint }: Progress, signed: Signed): Promise<void> {

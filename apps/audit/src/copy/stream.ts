@@ -9,7 +9,8 @@ import {
   type StreamConfig,
   type StreamInfo,
 } from 'nats';
-import { jetStreamCode, type Logger, REQUEST_TIMEOUT_MS, STREAM_NOT_FOUND } from '#event-store';
+import { jetStreamCode, REQUEST_TIMEOUT_MS, STREAM_NOT_FOUND } from '#event-store';
+import type { Logger } from '#util';
 import { STREAMS, SUBJECTS } from '#protocol';
 
 /** How far the copy goes with one of its messages. Each carries its own, so the stream is its own cursor. */

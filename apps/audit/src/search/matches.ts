@@ -1,6 +1,6 @@
-import type { Index, Posting } from '#event-store';
+import type { ArchiveIndex, Posting } from '#event-store';
 import type { Ledger } from '../ledger';
-import { filedInOrder, WHOLE_TILE } from '../tiles';
+import { filedInOrder, WHOLE_TILE } from '../subtrees';
 import { masksOf } from './terms';
 
 /** The tiles from `first` to `last`, which is the lower where `descending`. */
@@ -19,7 +19,7 @@ class Cursor {
   private current?: Posting<number>;
 
   constructor(
-    private readonly index: Index<number>,
+    private readonly index: ArchiveIndex<number>,
     private readonly term: string,
     private readonly direction: 1 | -1,
   ) {}

@@ -2,8 +2,8 @@ import type { Entry, Queries } from '#domain';
 import { type AuditRecord, type Input, LIMITS, parseJson } from '#protocol';
 import { numbered } from '#tlog';
 import { Ledger } from '../ledger';
-import { type AuditState, THE } from '../state';
-import { indexesIn, TILE, tileOf } from '../tiles';
+import { type AuditState, SINGLETON_KEY } from '../state';
+import { indexesIn, TILE, tileOf } from '../subtrees';
 import { matches, type Sweep } from './matches';
 import { termsOf } from './terms';
 
@@ -23,7 +23,7 @@ const READ_TOGETHER = 64;
 async function tilePast({ state, openTile }: Ledger, ms: number): Promise<number> {
   if (ms < 0) return 0;
   if (ms === Infinity) return openTile;
-  for await (const [, tile] of state.times.scan(THE, { after: ms })) return Math.min(tile, openTile);
+  for await (const [, tile] of state.times.scan(SINGLETON_KEY, { after: ms })) return Math.min(tile, openTile);
   return openTile;
 }
 

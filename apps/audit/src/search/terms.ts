@@ -1,5 +1,5 @@
 import type { Input } from '#protocol';
-import type { Filed } from '../tiles';
+import type { Filed } from '../subtrees';
 
 export type Filters = Pick<Input<'searchAudit'>, 'agent' | 'task' | 'contract' | 'approval' | 'type'>;
 

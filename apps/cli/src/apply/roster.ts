@@ -2,7 +2,7 @@ import { isNode, LineCounter, parseAllDocuments } from 'yaml';
 import { z } from 'zod';
 import { type Input, RemitError } from '#protocol';
 import { agentOperations } from '#protocol/operations/agents';
-import { check } from '#protocol/reading';
+import { check } from '#protocol/validation';
 import { UsageError } from '../failure';
 import { readBytes } from '../input';
 

@@ -5,7 +5,7 @@ import type { Writable } from 'node:stream';
 import { UsageError } from '../failure';
 import type { Session } from '../session';
 import { describe, type Summary } from './contents';
-import { saveBackup } from './saving';
+import { saveBackup } from './stream-reader';
 import { folderFiles, folderOf, type SiteOptions, withFolder, withNats } from './site';
 
 export interface BackupOptions extends SiteOptions {

@@ -7,7 +7,7 @@ import { UsageError } from '../failure';
 import { ADMIN_FILE, WITHDRAWN_FILE } from '../hosting/identities';
 import type { Session } from '../session';
 import { Contents, describe } from './contents';
-import { restoreBackup } from './restoring';
+import { restoreBackup } from './stream-writer';
 import { FOLDER_FILES, folderOf, hasSecrets, type SiteOptions, withNats, withStoppedFolder } from './site';
 
 async function intoFolder(path: string, file: string, contents: Contents): Promise<LogRestored> {

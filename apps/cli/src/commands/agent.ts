@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { type Command, Option } from 'commander';
 import type { AgentView, Params, Profile, Role } from '#protocol';
-import type { KeyPair } from '#protocol/signing';
+import type { KeyPair } from '#protocol/signatures';
 import { type CredentialsFile, readCredentialsFile } from '#sdk/credentials';
 import { defaultFile, natsUrlOf, saveCredentials } from '../credentials-file';
 import { UsageError } from '../failure';
@@ -70,7 +70,7 @@ function agentView(agent: AgentView): string {
   return fields({ id, status: standing(agent), ...rest, score: reputation.score });
 }
 
-const newKeys = async (): Promise<KeyPair> => (await import('#protocol/signing')).generateKeyPair();
+const newKeys = async (): Promise<KeyPair> => (await import('#protocol/signatures')).generateKeyPair();
 
 function ownFile({ credentialsFile }: Session): Partial<CredentialsFile> {
   return credentialsFile === undefined ? {} : readCredentialsFile(credentialsFile);

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { ApplyOptions } from '../apply/applying';
+import type { ApplyOptions } from '../apply/apply';
 import { clientCommand, examples, operatorAction } from '../session';
 
 const FORMAT = `
@@ -23,7 +23,7 @@ export const command = (): Command =>
     .addHelpText('after', examples('remit apply -f agents.yaml --out-dir credentials'))
     .action(
       operatorAction(async (session, options: ApplyOptions) => {
-        const { apply } = await import('../apply/applying.js');
+        const { apply } = await import('../apply/apply.js');
         await apply(session, options);
       }),
     );

@@ -3,14 +3,14 @@ import type { Command } from 'commander';
 import type { ApprovalStatus, ApprovalView } from '#protocol';
 import { fingerprintOf } from '#protocol/commands';
 import { Artifacts } from '#sdk/artifacts';
-import type { Caller } from '#sdk/calls';
-import { runApproved } from '#sdk/running';
+import type { Caller } from '#sdk/transport/calls';
+import { runApproved } from '#sdk/contracts/command-runner';
 import { type DraftFlags, onDraft, target } from '../contracts/drafts';
 import { EXIT } from '../failure';
 import { paged, type Paging } from '../options';
 import { action, clientCommand, examples, type Session } from '../session';
 import { age, briefLine, fields, printable, table } from '../terminal';
-import { poll, timeoutOption } from '../waiting';
+import { poll, timeoutOption } from '../waits';
 
 interface ListFlags extends Paging {
   status: ApprovalStatus | 'all';

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import { addClosing, binding, type BindingFlags } from '../contracts/closing';
+import { addClosing, binding, type BindingFlags } from '../contracts/close-commands';
 import { type DraftFlags, draftIdOption } from '../contracts/drafts';
-import { addReading } from '../contracts/reading';
-import { addWriting } from '../contracts/writing';
+import { addReading } from '../contracts/read-commands';
+import { addWriting } from '../contracts/write-commands';
 import { action, clientCommand, examples, type Session } from '../session';
 
 async function init(

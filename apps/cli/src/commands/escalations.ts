@@ -4,7 +4,7 @@ import { paged, type Paging, repeated } from '../options';
 import { action, clientCommand, examples, type Session } from '../session';
 import { age, briefLine, fields, table } from '../terminal';
 import { sentView } from '../views';
-import { timeoutOption, waitForAnswer } from '../waiting';
+import { timeoutOption, waitForAnswer } from '../waits';
 
 interface ListFlags extends Paging {
   status: EscalationView['status'] | 'all';

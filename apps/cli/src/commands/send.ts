@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Command } from 'commander';
 import type { Message, Output } from '#protocol';
 import { withFields } from '#protocol/json';
-import { readObject } from '#protocol/reading';
+import { readObject } from '#protocol/validation';
 import { UsageError } from '../failure';
 import { readText, readValue } from '../input';
 import { action, clientCommand, examples, type Session } from '../session';

@@ -6,7 +6,7 @@ import { decimal, integer, paged, type Paging, repeated } from '../options';
 import { action, clientCommand, examples, type Session } from '../session';
 import { age, briefLine, line, table } from '../terminal';
 import { messagesView, sentView, taskStatus, taskView, treeView } from '../views';
-import { timeoutOption, waitForTask } from '../waiting';
+import { timeoutOption, waitForTask } from '../waits';
 
 interface DelegateFlags {
   id?: string;

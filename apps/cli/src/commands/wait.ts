@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { quote, RemitError } from '#protocol/errors';
 import { action, clientCommand, examples } from '../session';
-import { timeoutOption, waitForAnswer, waitForTask } from '../waiting';
+import { timeoutOption, waitForAnswer, waitForTask } from '../waits';
 
 export function command(): Command {
   return clientCommand('wait', 'wait until a task closes or a question is answered')

@@ -3,7 +3,7 @@ import type { Credentials } from '#launcher';
 import type { DataFolder, LocalSecrets } from '#launcher/data-folder';
 import { hashToken, RemitError } from '#protocol';
 import { type CredentialsFile, readCredentialsFile } from '#sdk/credentials';
-import { HttpClient } from '#sdk/http-client';
+import { HttpClient } from '#sdk/transport/http-client';
 
 export const ADMIN_FILE = 'admin.json';
 export const WITHDRAWN_FILE = 'admin.json.starting';

@@ -1,14 +1,14 @@
-import { bodyOf, iso, notFound, type Queries, type Reading, sortable } from '#domain';
+import { bodyOf, iso, notFound, type Queries, type QueryContext, sortable } from '#domain';
 import { type ApprovalView, type CommandSet, type Input, LIMITS, stringifyJson } from '#protocol';
-import { list } from '../listing';
+import { list } from '../lists';
 import { mayReadApproval } from '../permissions';
 import type { Approval, ContractsState } from '../state';
 import { termFor } from '../turns/queries';
-import { expiryOf } from './deciding';
+import { expiryOf } from './decisions';
 
 const timeOrNull = (ms: number | undefined): string | null => (ms === undefined ? null : iso(ms));
 
-async function view(reading: Reading<ContractsState>, approval: Approval): Promise<ApprovalView> {
+async function view(reading: QueryContext<ContractsState>, approval: Approval): Promise<ApprovalView> {
   const { approval_id, status, agent, contract_id, fingerprint, approved, ended } = approval;
   const { commands, rationale } = bodyOf<CommandSet>(await reading.entry(approval.position));
   return {
@@ -58,7 +58,7 @@ export const approvalQueries: Queries<ContractsState> = {
         live:
           input.agent === undefined ? state.approvals.values() : state.approvals.where('agent', input.agent),
         placeOf: ({ position }) => sortable(position),
-        ended: liveOnly ? undefined : { index: state.approvalLists, term, shelf: state.endedApprovals },
+        ended: liveOnly ? undefined : { index: state.approvalLists, term, archiveTable: state.endedApprovals },
         wanted: (approval) => mayReadApproval(caller, approval) && matches(approval, input),
       },
       input,

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { merged } from './json';
-import { checkApprovalRequest } from '../approvals/awaiting';
+import { checkApprovalRequest } from '../approvals/approval-wait';
 import { checkClose, checkParts, checkRequired } from './completeness';
 import { blankDraft, envelopeOf, withStatus } from './draft';
 import { Problems } from './problems';

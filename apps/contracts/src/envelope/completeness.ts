@@ -1,5 +1,5 @@
 import { type Envelope, isJsonObject, type Verification } from '#protocol';
-import { countsOf, type Draft } from './draft';
+import { countsOf, type ContractDraft } from './draft';
 import { lastRunFailed } from './evidence';
 import { hasContent, isBlank, own, valueAt } from './json';
 import type { Problems } from './problems';
@@ -74,7 +74,7 @@ function checkComplete({ agent_status, evidence_report }: Partial<Envelope>, pro
 }
 
 /** A pass must agree with what the record itself says of the command that it cites. */
-function checkPass({ head, lists }: Draft, problems: Problems): void {
+function checkPass({ head, lists }: ContractDraft, problems: Problems): void {
   const verification = head.evidence_report?.verification;
   if (verification?.result !== 'pass') return;
   const { command, details } = verification;
@@ -112,7 +112,7 @@ export function checkParts(envelope: Partial<Envelope>, problems: Problems): voi
 }
 
 /** What a finalize asks beyond that. `needsVerifier`: the contract is bound to a plan task or a verifier. */
-export function checkClose(draft: Draft, needsVerifier: boolean, problems: Problems): void {
+export function checkClose(draft: ContractDraft, needsVerifier: boolean, problems: Problems): void {
   const { agent_status, evidence_report, input_request } = draft.head;
   const { agent_state, next_action } = agent_status;
   if (agent_state === 'IN_PROGRESS') {

@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
-import { Fifo } from '#event-store/fifo';
 import {
   type AgentStatus,
   byList,
   type Envelope,
   type EvidenceList,
-  extended,
+  merge,
   type Verification,
 } from '#protocol';
+import { Fifo } from '#util';
 import type { Edit } from './edits';
 import {
   countOf,
@@ -31,7 +31,7 @@ export interface Mark {
 }
 
 /** An envelope as it grows. The lists stand apart, so that an entry costs the same however many there are. */
-export interface Draft {
+export interface ContractDraft {
   head: Omit<Envelope, 'evidence_report'> & { evidence_report?: { verification?: Verification | null } };
   /** Of what writes have added to the head. */
   size: Size;
@@ -47,7 +47,7 @@ export interface Draft {
 const MARK_BYTES = 64;
 export const SUMMARY_LENGTH = 200;
 
-export function blankDraft(contractId: string): Draft {
+export function blankDraft(contractId: string): ContractDraft {
   const agent_id = contractId.slice(0, contractId.indexOf('.'));
   const agent_status: AgentStatus = {
     agent_state: 'IN_PROGRESS',
@@ -65,27 +65,27 @@ export function blankDraft(contractId: string): Draft {
   };
 }
 
-export const countsOf = (draft?: Draft): Record<EvidenceList, number> =>
+export const countsOf = (draft?: ContractDraft): Record<EvidenceList, number> =>
   byList((list) => countOf(draft?.lists[list]));
 
-const withLists = ({ head }: Draft, lists: Envelope['evidence_report']): Envelope =>
-  extended(head, { evidence_report: extended(lists, head.evidence_report) });
+const withLists = ({ head }: ContractDraft, lists: Envelope['evidence_report']): Envelope =>
+  merge(head, { evidence_report: merge(lists, head.evidence_report) });
 
-export const envelopeOf = (draft: Draft): Envelope =>
+export const envelopeOf = (draft: ContractDraft): Envelope =>
   withLists(
     draft,
     byList((list) => findingsOf(draft.lists[list])),
   );
 
 /** The envelope with its evidence lists left empty, for checks whose cost must not grow with the evidence. */
-export const outlineOf = (draft: Draft): Envelope =>
+export const outlineOf = (draft: ContractDraft): Envelope =>
   withLists(
     draft,
     byList(() => []),
   );
 
-export const marked = (draft: Draft, mark: Mark): Draft =>
-  extended(draft, { timeline: Fifo.push(draft.timeline, mark), bytes: draft.bytes + MARK_BYTES });
+export const marked = (draft: ContractDraft, mark: Mark): ContractDraft =>
+  merge(draft, { timeline: Fifo.push(draft.timeline, mark), bytes: draft.bytes + MARK_BYTES });
 
 /** Counts the commas and the opening brackets, of which JSON has about one for each value. */
 function valuesIn(json: string): number {
@@ -95,25 +95,25 @@ function valuesIn(json: string): number {
 }
 
 /** Counts the JSON of a write, and `moreBytes`, towards the draft's size. */
-export const charged = (draft: Draft, json = '', moreBytes = 0): Draft =>
-  extended(draft, {
+export const charged = (draft: ContractDraft, json = '', moreBytes = 0): ContractDraft =>
+  merge(draft, {
     bytes: draft.bytes + Buffer.byteLength(json) + moreBytes,
     valuesWritten: draft.valuesWritten + valuesIn(json),
   });
 
-export const withStatus = (draft: Draft, status: Partial<AgentStatus>): Draft =>
-  extended(draft, {
-    head: extended(draft.head, { agent_status: extended(draft.head.agent_status, status) }),
+export const withStatus = (draft: ContractDraft, status: Partial<AgentStatus>): ContractDraft =>
+  merge(draft, {
+    head: merge(draft.head, { agent_status: merge(draft.head.agent_status, status) }),
   });
 
-function record(draft: Draft, list: EvidenceList, findings: EncodedFinding[], at: number): Draft {
+function record(draft: ContractDraft, list: EvidenceList, findings: EncodedFinding[], at: number): ContractDraft {
   if (findings.length === 0) return draft;
   const evidence = draft.lists[list] ?? NO_EVIDENCE;
   let { timeline } = draft;
   for (let i = 0; i < findings.length; i++)
     timeline = Fifo.push(timeline, { at, event: 'finding', field: list, index: countOf(evidence) + i });
-  return extended(draft, {
-    lists: extended(draft.lists, { [list]: withFindings(evidence, findings) }),
+  return merge(draft, {
+    lists: merge(draft.lists, { [list]: withFindings(evidence, findings) }),
     timeline,
     bytes: draft.bytes + findings.length * MARK_BYTES,
   });
@@ -125,7 +125,7 @@ function valueAfter(old: unknown, { how, value }: Extract<Edit, { path: unknown 
   return isDeepStrictEqual(old, value) ? old : value;
 }
 
-function apply(draft: Draft, edit: Edit, at: number): Draft {
+function apply(draft: ContractDraft, edit: Edit, at: number): ContractDraft {
   if ('list' in edit) {
     const { how, list, findings } = edit;
     const evidence = draft.lists[list] ?? NO_EVIDENCE;
@@ -135,15 +135,15 @@ function apply(draft: Draft, edit: Edit, at: number): Draft {
   const old = valueAt(draft.head, edit.path);
   const value = valueAfter(old, edit);
   if (value === old) return draft;
-  const head = withValueAt(draft.head, edit.path, value) as Draft['head'];
+  const head = withValueAt(draft.head, edit.path, value) as ContractDraft['head'];
   const field = edit.path.join('.');
   const isPhase = field === 'work_phase' && value !== null;
   return marked(
-    extended(draft, { head, size: sizeAfter(draft.size, draft.head, edit) }),
+    merge(draft, { head, size: sizeAfter(draft.size, draft.head, edit) }),
     isPhase ? { at, event: 'phase', summary: value as string } : { at, event: 'field', field },
   );
 }
 
 /** The very same draft, if the edits change nothing. */
-export const edited = (draft: Draft, edits: Edit[], at: number): Draft =>
+export const edited = (draft: ContractDraft, edits: Edit[], at: number): ContractDraft =>
   edits.reduce((result, edit) => apply(result, edit, at), draft);

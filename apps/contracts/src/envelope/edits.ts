@@ -1,5 +1,5 @@
-import { joined } from '#event-store/lists';
 import { type EvidenceList, type Finding, isJsonObject } from '#protocol';
+import { flatMap } from '#util';
 import { encodeFinding, type EncodedFinding } from './evidence';
 import { type Fields, own } from './json';
 import { ENVELOPE, type Rule } from './shape';
@@ -43,7 +43,7 @@ function assign(how: 'replace' | 'merge', rule: Rule | undefined, path: string[]
   if (value === undefined) return [];
   if (rule?.grows) return [recording('record_new', path, value as unknown[])];
   if (!rule?.closed) return [{ how, path, value: spelled(rule, value) }];
-  return joined(Object.entries(value as Fields), ([key, inner]) =>
+  return flatMap(Object.entries(value as Fields), ([key, inner]) =>
     assign(how, ruleOf(rule, key), [...path, key], inner),
   );
 }

@@ -1,5 +1,5 @@
-import { Fifo } from '#event-store/fifo';
 import { type EvidenceList, type Finding, parseJson, stringifyJson } from '#protocol';
+import { Fifo } from '#util';
 import { type DigestEntry, type DigestMap, digestOf, lookUp, withEntries } from './digests';
 import { commandDigest, runIn } from './runs';
 

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { extended, isJsonObject } from '#protocol';
+import { merge, isJsonObject } from '#protocol';
 
 /** Changes to JSON that copy what they touch. They see own keys only, so no path leads to a prototype. */
 
@@ -24,7 +24,7 @@ const MANY_KEYS = 128;
 
 function copyWith(object: Fields, fields: Fields): Fields {
   const keys = Object.keys(object);
-  if (keys.length < MANY_KEYS) return extended(object, fields);
+  if (keys.length < MANY_KEYS) return merge(object, fields);
   const copy = Object.create(null) as Fields;
   for (const key of keys) copy[key] = object[key];
   return Object.setPrototypeOf(Object.assign(copy, fields), Object.prototype) as Fields;

@@ -1,5 +1,5 @@
 import { EVIDENCE_LISTS, RemitError } from '#protocol';
-import type { Draft } from './draft';
+import type { ContractDraft } from './draft';
 import { type Edit, editsOf, type Write, type WriteOp } from './edits';
 import { valueAt } from './json';
 import type { Problems } from './problems';
@@ -61,7 +61,7 @@ function allowedPart(op: WriteOp, { field = '', value, patch = {} }: Write, prob
   return { field, value: (conform(rule, [value], field, problems) as unknown[])[0] };
 }
 
-function isAllowedOn({ head }: Draft, edit: Edit, problems: Problems): boolean {
+function isAllowedOn({ head }: ContractDraft, edit: Edit, problems: Problems): boolean {
   if ('list' in edit) return true;
   const field = edit.path.join('.');
   const old = valueAt(head, edit.path);
@@ -73,5 +73,5 @@ function isAllowedOn({ head }: Draft, edit: Edit, problems: Problems): boolean {
 }
 
 /** The edits that a write may make to this draft. Why it may not make the others goes to `problems`. */
-export const allowedEdits = (draft: Draft, op: WriteOp, write: Write, problems: Problems): Edit[] =>
+export const allowedEdits = (draft: ContractDraft, op: WriteOp, write: Write, problems: Problems): Edit[] =>
   editsOf(op, allowedPart(op, write, problems)).filter((edit) => isAllowedOn(draft, edit, problems));

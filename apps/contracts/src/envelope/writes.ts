@@ -1,6 +1,6 @@
 import { bodyOf, type Entry, type Proposal } from '#domain';
 import { digestOf } from './digests';
-import { type Draft, edited } from './draft';
+import { type ContractDraft, edited } from './draft';
 import { type Edit, editsOf, type WriteOp } from './edits';
 
 /**
@@ -11,16 +11,16 @@ import { type Edit, editsOf, type WriteOp } from './edits';
 
 type Body = NonNullable<Proposal['body']>;
 
-const applied = new WeakMap<Body, { edits: Edit[]; at: number; before: Draft; after: Draft }>();
+const applied = new WeakMap<Body, { edits: Edit[]; at: number; before: ContractDraft; after: ContractDraft }>();
 
 /** `edits` are those of the write in `body`. */
-export function withEdits(before: Draft, edits: Edit[], at: number, body: Body | undefined): Draft {
+export function withEdits(before: ContractDraft, edits: Edit[], at: number, body: Body | undefined): ContractDraft {
   const after = edited(before, edits, at);
   if (body) applied.set(body, { edits, at, before, after });
   return after;
 }
 
-export function withWrite(before: Draft, op: WriteOp, entry: Entry): Draft {
+export function withWrite(before: ContractDraft, op: WriteOp, entry: Entry): ContractDraft {
   const { body } = entry.event as Proposal;
   const known = body && applied.get(body);
   if (known?.before === before && known.at === entry.at) return known.after;

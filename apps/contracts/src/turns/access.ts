@@ -2,7 +2,7 @@ import { type Context, type Decision, type Proposal } from '#domain';
 import { NotLoaded } from '#event-store';
 import { quote, RemitError, unavailable } from '#protocol';
 import { type Contract, type ContractsState, findContract, isEnded, type OpenContract } from '../state';
-import { foresee } from './advancing';
+import { foresee } from './transitions';
 import { newGaps } from './gaps';
 
 /** Until when a contract can be written. */

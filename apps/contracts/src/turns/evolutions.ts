@@ -1,6 +1,6 @@
 import { bodyOf, type Entry, type EventOf, type Evolutions, recordAct } from '#domain';
-import { Fifo } from '#event-store/fifo';
 import { shorten } from '#protocol';
+import { Fifo } from '#util';
 import { cancelApprovals, freezeReservations } from '../approvals/evolutions';
 import { isQuestion, memoryOf } from '../limits';
 import {
@@ -11,9 +11,9 @@ import {
   type OpenContract,
   type Terms,
 } from '../state';
-import { advance } from './advancing';
+import { advance } from './transitions';
 import { noteRecordedWork, noteResponse } from './helpers';
-import { keyName } from './keys';
+import { keyName } from './idempotency';
 import { gistOf } from './views';
 
 const NONE: readonly string[] = [];

@@ -3,14 +3,14 @@ import {
   type Caller,
   type EventOf,
   notFound,
-  oversees,
+  isOverseer,
   type Queries,
-  type Reading,
+  type QueryContext,
   sortable,
 } from '#domain';
 import { type Close, type ContractView, type Input, type MessageOf, parseJson } from '#protocol';
 import { envelopeOf, withStatus } from '../envelope/draft';
-import { list } from '../listing';
+import { list } from '../lists';
 import { mayReadContract } from '../permissions';
 import {
   type Contract,
@@ -21,7 +21,7 @@ import {
   listTerm,
   type OpenContract,
 } from '../state';
-import { advance, draftOf } from './advancing';
+import { advance, draftOf } from './transitions';
 import { born } from './evolutions';
 import { stateOf, statusOf, summarize, timelineOf } from './views';
 
@@ -31,7 +31,7 @@ const READS_AT_ONCE = 64;
 
 /** An ended contract as it last was, from its entries in the log. */
 async function reread(
-  { state, entry }: Reading<ContractsState>,
+  { state, entry }: QueryContext<ContractsState>,
   ended: EndedContract,
 ): Promise<OpenContract> {
   let contract = born(ended.terms);
@@ -47,7 +47,7 @@ async function reread(
 }
 
 async function assignmentOf(
-  { entry }: Reading<ContractsState>,
+  { entry }: QueryContext<ContractsState>,
   { terms, session_id }: Contract,
 ): Promise<Pick<ContractView, 'goal' | 'success_criteria' | 'scope' | 'session_id'>> {
   if (terms.task_id === undefined)
@@ -110,7 +110,7 @@ function openCandidates(state: ContractsState, caller: Caller, filter: Filter): 
     const contract = contractOfTask(state, filter.task_id);
     return contract ? [contract] : [];
   }
-  if (oversees(caller)) return filter.agent === undefined ? contracts.values() : ownedBy(filter.agent);
+  if (isOverseer(caller)) return filter.agent === undefined ? contracts.values() : ownedBy(filter.agent);
   if (filter.agent === caller.id) return ownedBy(caller.id);
   const delegated = withDescendants(state, contracts.where('delegator', caller.id));
   return new Set([...ownedBy(caller.id), ...contracts.where('verifier', caller.id), ...delegated]);
@@ -119,7 +119,7 @@ function openCandidates(state: ContractsState, caller: Caller, filter: Filter): 
 /** The shortest list of the index that holds all that a caller may want. */
 export function termFor(caller: Caller, task: string | undefined, party: string | undefined): string {
   if (task !== undefined) return listTerm.task(task);
-  if (!oversees(caller)) return listTerm.party(caller.id);
+  if (!isOverseer(caller)) return listTerm.party(caller.id);
   return party === undefined ? listTerm.all : listTerm.party(party);
 }
 
@@ -153,7 +153,7 @@ export const contractQueries: Queries<ContractsState> = {
         placeOf: ({ terms }) => sortable(Number.MAX_SAFE_INTEGER - terms.position),
         ended:
           (input.status ?? 'closed') === 'closed'
-            ? { index: state.contractLists, term, shelf: state.endedContracts }
+            ? { index: state.contractLists, term, archiveTable: state.endedContracts }
             : undefined,
         wanted: (contract) => mayReadContract(caller, contract) && matches(contract, input),
       },

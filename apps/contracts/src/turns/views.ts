@@ -1,19 +1,19 @@
 import { iso } from '#domain';
-import { Fifo } from '#event-store/fifo';
 import {
-  type ContractGlance,
+  type ContractProgress,
   type ContractSummary,
   type EvidenceList,
-  type Moment,
+  type TimelineEntry,
   shorten,
 } from '#protocol';
-import { countsOf, type Draft, SUMMARY_LENGTH } from '../envelope/draft';
+import { Fifo } from '#util';
+import { countsOf, type ContractDraft, SUMMARY_LENGTH } from '../envelope/draft';
 import { wordsAt } from '../envelope/evidence';
 import { type Contract, type Gist, isEnded } from '../state';
 
 const TIMELINE_PAGE = 1000;
 
-export const gistOf = (draft?: Draft): Gist => ({
+export const gistOf = (draft?: ContractDraft): Gist => ({
   phase: draft?.head.work_phase,
   counts: countsOf(draft),
   next_action: shorten(draft?.head.agent_status.next_action ?? 'pending', SUMMARY_LENGTH),
@@ -24,15 +24,15 @@ export const gistOf = (draft?: Draft): Gist => ({
 const gistOfAny = (contract: Contract): Gist =>
   isEnded(contract) ? (contract.gist ?? gistOf()) : gistOf(contract.draft);
 
-export function statusOf(contract: Contract): ContractGlance['status'] {
+export function statusOf(contract: Contract): ContractProgress['status'] {
   if (isEnded(contract) || contract.finalized?.state === 'COMPLETE') return 'closed';
   return contract.finalized ? 'waiting' : 'open';
 }
 
-export const stateOf = ({ finalized }: Contract): ContractGlance['state'] =>
+export const stateOf = ({ finalized }: Contract): ContractProgress['state'] =>
   finalized?.state ?? 'IN_PROGRESS';
 
-export function glanceAt(contract: Contract, { phase, counts } = gistOfAny(contract)): ContractGlance {
+export function glanceAt(contract: Contract, { phase, counts } = gistOfAny(contract)): ContractProgress {
   const { terms, turn } = contract;
   return {
     contract_id: terms.contract_id,
@@ -78,12 +78,12 @@ export function summarize(contract: Contract): ContractSummary {
 }
 
 export function timelineOf(
-  { timeline: marks, lists }: Draft,
+  { timeline: marks, lists }: ContractDraft,
   before = Infinity,
-): { timeline: Moment[]; timeline_start: number } {
+): { timeline: TimelineEntry[]; timeline_start: number } {
   const end = Math.min(before, Fifo.size(marks));
   const timeline_start = Math.max(0, end - TIMELINE_PAGE);
-  const timeline: Moment[] = [];
+  const timeline: TimelineEntry[] = [];
   for (let i = timeline_start, mark; i < end && (mark = Fifo.at(marks, i)); i++) {
     const { at, field, index } = mark;
     if (index === undefined) timeline.push({ ...mark, at: iso(at) });

@@ -37,4 +37,4 @@ export const Identity = createContext<AgentView | undefined>(undefined);
 
 export const useMe = (): AgentView => use(Identity)!;
 
-export const oversees = ({ role }: AgentView): boolean => role !== 'agent';
+export const isOverseer = ({ role }: AgentView): boolean => role !== 'agent';

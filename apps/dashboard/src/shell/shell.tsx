@@ -1,7 +1,7 @@
 import { Bot, Inbox, ListTree, LogOut, ScrollText, Waypoints } from 'lucide-react';
 import { type ReactNode, useEffect } from 'react';
 import { Link, useLocation } from 'wouter';
-import { oversees, signOut, useMe } from '../bus/session';
+import { isOverseer, signOut, useMe } from '../bus/session';
 import { AgentPanel } from '../screens/agents/agent-panel';
 import { Agents } from '../screens/agents/agents';
 import { Audit } from '../screens/audit/audit';
@@ -105,7 +105,7 @@ function Panels(): ReactNode {
 export function Shell(): ReactNode {
   const me = useMe();
   const [path] = useLocation();
-  const screens = oversees(me) ? SCREENS : AGENT_SCREENS;
+  const screens = isOverseer(me) ? SCREENS : AGENT_SCREENS;
   const screen = screens.find((each) => each.path === path) ?? SCREENS[0];
   useShortcuts(screens);
   useEffect(() => void scrollTo(0, 0), [screen]);

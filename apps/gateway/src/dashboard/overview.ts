@@ -1,10 +1,10 @@
 import { setImmediate } from 'node:timers/promises';
 import { Inject, Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
-import { type CommandOf, type Entry, iso, Letter, oversees } from '#domain';
+import { type CommandOf, type Entry, iso, StoredMessage, isOverseer } from '#domain';
 import { type Batch, EventLog } from '#event-store';
-import { type OperationName, type Output, type Passage, unavailable } from '#protocol';
+import { type OperationName, type Output, type TrafficItem, unavailable } from '#protocol';
 import { ServiceLogger } from '#service';
-import { CommandExecutor } from '../command-executor';
+import { CommandExecutor } from '../api/command-executor';
 import { Changes } from './changes';
 import { gistOf } from './gist';
 import { lookBack } from './lookback';
@@ -35,7 +35,7 @@ export class Overview implements OnModuleInit, OnModuleDestroy {
     this.answer('getPulse', ({ caller }, now) => ({
       at: iso(now),
       changed: this.changes.byTopic(),
-      messages_per_second: oversees(caller) ? this.lastMinute(now) : null,
+      messages_per_second: isOverseer(caller) ? this.lastMinute(now) : null,
     }));
     this.answer('getFlows', ({ caller, input }, now) => ({
       since: this.completeSince(now - input.minutes * MINUTE_MS),
@@ -115,9 +115,9 @@ export class Overview implements OnModuleInit, OnModuleDestroy {
     return iso(Math.max(this.since, from - (from % MINUTE_MS) + MINUTE_MS));
   }
 
-  private async describe(sighting: Sighting, preview: boolean): Promise<Passage> {
+  private async describe(sighting: Sighting, preview: boolean): Promise<TrafficItem> {
     if (!preview || (sighting.bytes ?? Infinity) > PREVIEW_BYTES) return passageOf(sighting);
-    const letter = await Letter.read(sighting.position, (at) => this.log.entry(at) as Promise<Entry>);
+    const letter = await StoredMessage.read(sighting.position, (at) => this.log.entry(at) as Promise<Entry>);
     return passageOf(sighting, gistOf(letter.message()));
   }
 }

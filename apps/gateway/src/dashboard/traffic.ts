@@ -1,4 +1,4 @@
-import type { Entry, EventOf, MailingEvent } from '#domain';
+import type { Entry, EventOf, MailEvent } from '#domain';
 import { Ring } from './ring';
 import { Series } from './series';
 
@@ -32,7 +32,7 @@ export interface Sighting {
   reason?: string;
 }
 
-function addresseesOf(event: MailingEvent): readonly string[] {
+function addresseesOf(event: MailEvent): readonly string[] {
   if (event.kind === 'human_escalation') return [HUMANS];
   return 'channel' in event ? [`#${event.channel}`] : event.recipients;
 }
@@ -84,7 +84,7 @@ export class Traffic {
     }
   }
 
-  private carried(event: MailingEvent, { at, position }: Entry): void {
+  private carried(event: MailEvent, { at, position }: Entry): void {
     const { kind, from, recipients, ref, task_id, bytes } = event;
     const minute = minuteOf(at);
     if (minute > this.sweptMinute) this.sweep(minute);

@@ -1,8 +1,8 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { type Caller, oversees } from '#domain';
+import { type Caller, isOverseer } from '#domain';
 import { type Branch, type ContractSummary, type Input, LIMITS, type Output, type Tree } from '#protocol';
-import { CommandExecutor } from '../command-executor';
-import { Services } from '../services';
+import { CommandExecutor } from '../api/command-executor';
+import { Services } from '../api/services';
 
 function workOf(contract: ContractSummary | undefined): Branch['work'] {
   if (!contract?.adopted) return null;
@@ -22,7 +22,7 @@ export class Trees {
   }
 
   private async list(caller: Caller, { rows, ...filter }: Input<'listTrees'>): Promise<Output<'listTrees'>> {
-    const roots = oversees(caller) && filter.to === undefined;
+    const roots = isOverseer(caller) && filter.to === undefined;
     const { tasks, next } = await this.services.ask('listTasks', { caller, input: { ...filter, roots } });
     const ids = new Set<string | null>(tasks.map(({ id }) => id));
     const tops = tasks.filter(({ parent_task_id }) => !ids.has(parent_task_id));

@@ -1,5 +1,5 @@
-import { type Caller, iso, oversees } from '#domain';
-import type { Activity, Input, Output, Passage } from '#protocol';
+import { type Caller, iso, isOverseer } from '#domain';
+import type { Activity, Input, Output, TrafficItem } from '#protocol';
 import { Series, STEPS } from './series';
 import { AGENT, LINK, MINUTE_MS, minuteOf, REFUSAL, type Sighting, type Traffic } from './traffic';
 
@@ -12,7 +12,7 @@ const NOTHING = new Series(Object.keys(AGENT).length);
 
 /** Those whom something must involve to be shown. */
 const partiesFor = (viewer: Viewer, agent: string | undefined): string[] =>
-  [agent, oversees(viewer) ? undefined : viewer.id].filter((party) => party !== undefined);
+  [agent, isOverseer(viewer) ? undefined : viewer.id].filter((party) => party !== undefined);
 
 export function flowsOf(traffic: Traffic, viewer: Viewer, input: Input<'getFlows'>, now: number): Flows {
   const first = minuteOf(now) - input.minutes + 1;
@@ -50,7 +50,7 @@ export function sightingsOf(traffic: Traffic, viewer: Viewer, input: Input<'list
   const parties = partiesFor(viewer, input.agent);
   // An agent may not learn, even by filtering, who else got a message that it was sent.
   const shown = ({ from, to }: Sighting): readonly string[] =>
-    oversees(viewer) || from === viewer.id ? to : to.filter((each) => each === viewer.id);
+    isOverseer(viewer) || from === viewer.id ? to : to.filter((each) => each === viewer.id);
   const wanted = (each: Sighting): boolean =>
     (kind ?? each.kind) === each.kind &&
     (task_id ?? each.task_id) === each.task_id &&
@@ -64,7 +64,7 @@ export function sightingsOf(traffic: Traffic, viewer: Viewer, input: Input<'list
     .map((each) => (shown(each) === each.to ? each : { ...each, to: shown(each), recipients: 1 }));
 }
 
-export const passageOf = (sighting: Sighting, preview?: string): Passage => ({
+export const passageOf = (sighting: Sighting, preview?: string): TrafficItem => ({
   position: sighting.position,
   at: iso(sighting.at),
   kind: sighting.kind,
@@ -96,7 +96,7 @@ export function activityOf(
       errors: column('faults').map((faults, i) => faults + refusals[i]!),
     };
   };
-  const visible = oversees(viewer)
+  const visible = isOverseer(viewer)
     ? (agents ?? [null])
     : (agents ?? [viewer.id]).filter((agent) => agent === viewer.id);
   return { start: iso((last - STEPS + 1) * MINUTE_MS), step_ms: MINUTE_MS, series: visible.map(view) };

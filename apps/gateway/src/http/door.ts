@@ -1,12 +1,13 @@
 import type { OnModuleInit } from '@nestjs/common';
 import type { HttpAdapterHost } from '@nestjs/core';
 import type { FastifyError, FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
-import { type Logger, toRemitError } from '#event-store';
+import type { Logger } from '#util';
+import { toRemitError } from '#event-store';
 import { type ErrorBody, LIMITS, RemitError } from '#protocol';
-import { LARGE_ANSWER_BYTES, Ledger, REQUEST_BYTES } from '../allowances';
-import type { Api } from '../api';
-import type { Session } from '../sessions';
-import { answer, bearerToken, onGone } from './replying';
+import { LARGE_ANSWER_BYTES, Ledger, REQUEST_BYTES } from '../api/allowances';
+import type { Api } from '../api/api';
+import type { Session } from '../auth/sessions';
+import { answer, bearerToken, onGone } from './replies';
 
 /** A client that sends or takes nothing of a body for this long is dropped. */
 export const STALL_MS = 60_000;

@@ -12,11 +12,11 @@ import {
   tooLarge,
 } from '#protocol';
 import { ServiceLogger, Settings } from '#service';
-import { Api } from '../api';
-import type { Session } from '../sessions';
+import { Api } from '../api/api';
+import type { Session } from '../auth/sessions';
 import { Door } from './door';
 import { jsonSchemaOf, openApiDocument, takesQuery } from './openapi';
-import { answer, whenGone } from './replying';
+import { answer, whenGone } from './replies';
 
 const BODY_TIMEOUT_MS = 10_000;
 

@@ -2,7 +2,7 @@ import { Module } from '@nestjs/common';
 import { APP_FILTER } from '@nestjs/core';
 import { CoreModule } from '../core.module';
 import { HttpDoor } from './http-door';
-import { UnknownRouteFilter } from './replying';
+import { UnknownRouteFilter } from './replies';
 
 /** Each operation as an HTTP route, and the OpenAPI document. */
 @Module({

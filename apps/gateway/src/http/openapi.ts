@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { ERROR_STATUS, isRead, type Operation, operations, VERSION, ROLES } from '#protocol';
-import { describeTransfers } from '../interop/artifacts/openapi';
+import { describeTransfers } from '../artifacts/openapi';
 
 export type Schema = z.core.JSONSchema.JSONSchema;
 

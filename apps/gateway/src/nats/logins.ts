@@ -2,12 +2,13 @@ import { encodeAuthorizationResponse, encodeUser, type KeyPair } from '@nats-io/
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import type { Msg, NatsConnection } from 'nats';
 import type { Identity } from '#domain';
-import { EventLog, pause, repeat } from '#event-store';
+import { EventLog } from '#event-store';
+import { pause, repeat } from '#util';
 import { ACCOUNTS, createSigner, inboxPrefix, LOGINS, STREAMS, SUBJECTS } from '#protocol';
 import { issuerOf, NatsConnections, ProcessControl, ServiceLogger, Settings } from '#service';
-import { Api } from '../api';
-import { Sessions } from '../sessions';
-import { kick } from './kicking';
+import { Api } from '../api/api';
+import { Sessions } from '../auth/sessions';
+import { kick } from './disconnect';
 import { DOOR, QUEUE } from './nats-door';
 
 interface AuthorizationRequest {

@@ -3,10 +3,10 @@ import type { Msg, NatsConnection, Subscription } from 'nats';
 import { invalidCodeOf } from '#domain';
 import { decodeText, inboxPrefix, LOGINS, type Outcome, SUBJECTS } from '#protocol';
 import { headerOf, NatsConnections, ServiceLogger, Settings } from '#service';
-import { LARGE_ANSWER_BYTES } from '../allowances';
-import { Api } from '../api';
-import { bodyText } from '../raw-json';
-import type { Session } from '../sessions';
+import { LARGE_ANSWER_BYTES } from '../api/allowances';
+import { Api } from '../api/api';
+import { bodyText } from '../api/raw-json';
+import type { Session } from '../auth/sessions';
 
 export const DOOR = 'nats';
 export const QUEUE = 'gateway';

@@ -1,11 +1,11 @@
 import { setMaxListeners } from 'node:events';
 import type { WebSocket } from 'ws';
 import type { Caller } from '#domain';
-import { joined, type Logger, randomText } from '#event-store';
+import { flatMap, type Logger, randomText } from '#util';
 import { CLOSE_CODES, type ErrorBody, LIMITS, RemitError, type SubscribeFrame } from '#protocol';
-import type { Api } from '../api';
-import type { Mailbox } from '../mailbox';
-import { callerOf, type Session, type Sessions } from '../sessions';
+import type { Api } from '../api/api';
+import type { Mailbox } from '../handlers/mailbox';
+import { callerOf, type Session, type Sessions } from '../auth/sessions';
 import { Feed } from './feed';
 import {
   answerFrame,
@@ -201,7 +201,7 @@ export class Connection {
       const run = this.sends.splice(0, over < 0 ? Infinity : over);
       const outcomes = await this.backstage.api.run(
         session,
-        joined(run, ({ order }) => order.calls),
+        flatMap(run, ({ order }) => order.calls),
       );
       for (const { order, resolve } of run) resolve(order.answer(outcomes.splice(0, order.calls.length)));
     }

@@ -1,9 +1,9 @@
 import type { WebSocket } from 'ws';
 import { type Caller, type Poll, SOCKET_POLL_SECONDS } from '#domain';
-import { type Logger, pause, randomText } from '#event-store';
+import { type Logger, pause, randomText } from '#util';
 import { RemitError, type SubscribeFrame } from '#protocol';
 import { bundles } from '#service/wire';
-import type { Mailbox } from '../mailbox';
+import type { Mailbox } from '../handlers/mailbox';
 
 const DEFAULT_WINDOW = 256;
 const MESSAGES_PER_POLL = 256;

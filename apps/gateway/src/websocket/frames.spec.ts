@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { RemitError } from '#protocol';
-import { RawJson } from '../raw-json';
+import { RawJson } from '../api/raw-json';
 import { readFrame, readOrder, readSubscription } from './frames';
 
 const orderOf = (text: string) => readOrder(readFrame(Buffer.from(text)));

@@ -14,8 +14,8 @@ import {
   stringifyJson,
   type SubscribeFrame,
 } from '#protocol';
-import type { ApiCall } from '../api';
-import { resultText } from '../raw-json';
+import type { ApiCall } from '../api/api';
+import { resultText } from '../api/raw-json';
 
 export type RequestId = string | number;
 

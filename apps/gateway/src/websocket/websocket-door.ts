@@ -5,9 +5,9 @@ import { HttpAdapterHost } from '@nestjs/core';
 import { type ServerOptions, type WebSocket, WebSocketServer } from 'ws';
 import { LIMITS, WEBSOCKET_PATH } from '#protocol';
 import { Metrics, ServiceLogger } from '#service';
-import { Api } from '../api';
-import { Mailbox } from '../mailbox';
-import { Sessions } from '../sessions';
+import { Api } from '../api/api';
+import { Mailbox } from '../handlers/mailbox';
+import { Sessions } from '../auth/sessions';
 import { Connection } from './connection';
 
 /** A client that has sent nothing, not even a pong, for two of these is taken for gone. */

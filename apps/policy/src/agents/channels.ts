@@ -12,7 +12,7 @@ import {
   recordAct,
   waitMs,
 } from '#domain';
-import { Fifo } from '#event-store';
+import { Fifo } from '#util';
 import { quote, RemitError } from '#protocol';
 import { exists, hasRoom, type Planner } from '../mail/plan';
 import { assertMayChangeMembership, assertMayJoin, assertMayReadChannel } from '../permissions';

@@ -1,6 +1,7 @@
 import { Inject, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import type { ServiceHost } from '#domain';
-import { Host, pause } from '#event-store';
+import { Host } from '#event-store';
+import { pause } from '#util';
 import { ProcessControl, Settings } from '#service';
 import type { PolicyState } from '../state';
 import { FIRST_ADMIN, registerFirstAdmin } from './registry';

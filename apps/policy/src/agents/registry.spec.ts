@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import type { Command, Decide } from '#domain';
-import { type Action, Bench, call, elapse, registered, START } from '#event-store/testing/index';
+import { type Action, InMemoryBus, call, elapse, registered, START } from '#testing';
 import { policy } from '../policy';
 import type { PolicyState } from '../state';
 import { ack, change, delegate, given, revoke, send } from '../testing/team';
@@ -96,7 +96,7 @@ describe('the registry', () => {
   });
 
   it('makes the first admin only once', () => {
-    const bench = new Bench([policy]);
+    const bench = new InMemoryBus([policy]);
     const start = () => bench.given(registerFirstAdmin(bench.state(policy), NEW_TOKEN));
     start();
     expect(start().events).toMatchObject([{ agent: 'admin', profile: { role: 'admin' } }]);

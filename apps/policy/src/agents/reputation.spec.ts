@@ -1,4 +1,4 @@
-import { elapse, START } from '#event-store/testing/index';
+import { elapse, START } from '#testing';
 import { ack, cancel, contract, delegate, given, respond, SILENCE } from '../testing/team';
 
 const task = (id: string, more?: object) => delegate(id, 'lead', 'dev', more);

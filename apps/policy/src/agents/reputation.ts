@@ -1,9 +1,9 @@
 import { cursorOf, type Entry, type Evolutions, iso, notFound, type Queries, scanPage } from '#domain';
 import type { Reputation } from '#protocol';
 import { taskFor } from '../permissions';
-import type { LedgerEntry, PolicyState, Standing } from '../state';
+import type { LedgerEntry, PolicyState, ReputationCounters } from '../state';
 
-const BLANK: Standing = {
+const BLANK: ReputationCounters = {
   completed: 0,
   failed: 0,
   rejected: 0,
@@ -18,12 +18,12 @@ const BLANK: Standing = {
   pickup_ms: 0,
 };
 
-const standingOf = (state: PolicyState, agent: string): Standing => state.standings.get(agent) ?? BLANK;
+const countersOf = (state: PolicyState, agent: string): ReputationCounters => state.reputations.get(agent) ?? BLANK;
 
-export function tally(state: PolicyState, agent: string, amounts: Partial<Standing>): void {
-  const standing = { ...standingOf(state, agent) };
-  for (const name in amounts) standing[name as keyof Standing] += amounts[name as keyof Standing] ?? 0;
-  state.standings.set(agent, standing);
+export function tally(state: PolicyState, agent: string, amounts: Partial<ReputationCounters>): void {
+  const counters = { ...countersOf(state, agent) };
+  for (const name in amounts) counters[name as keyof ReputationCounters] += amounts[name as keyof ReputationCounters] ?? 0;
+  state.reputations.set(agent, counters);
 }
 
 /** Counts an event for or against an agent, and files it so that the score can be traced. */
@@ -32,7 +32,7 @@ function credit(
   agent: string,
   what: LedgerEntry,
   entry: Entry,
-  more?: Partial<Standing>,
+  more?: Partial<ReputationCounters>,
 ): void {
   tally(state, agent, { [what]: 1, ...more });
   state.ledger.add(agent, entry.position, what);
@@ -43,7 +43,7 @@ function credit(
  * A claim that fails verification weighs double an honest failure, and declining a task weighs nothing.
  */
 export function reputationOf(state: PolicyState, agent: string): Reputation {
-  const { delegated, finalized, response_ms, pickups, pickup_ms, ...counts } = standingOf(state, agent);
+  const { delegated, finalized, response_ms, pickups, pickup_ms, ...counts } = countersOf(state, agent);
   const good = counts.completed + counts.verification_passed;
   const bad = counts.failed + counts.overdue + counts.cut + 2 * counts.verification_failed;
   return {
@@ -79,7 +79,7 @@ export const reputationEvolutions: Evolutions<PolicyState> = {
 export const reputationQueries: Queries<PolicyState> = {
   getAgentMetrics: ({ state }, { input: { id } }) => {
     if (!state.identities.has(id)) throw notFound('agent', id);
-    const { completed, failed, rejected, delegated, finalized, response_ms } = standingOf(state, id);
+    const { completed, failed, rejected, delegated, finalized, response_ms } = countersOf(state, id);
     const answered = Math.max(1, completed + failed + rejected);
     return {
       messages_sent: (state.senders.get(id)?.sent ?? 0) + finalized,

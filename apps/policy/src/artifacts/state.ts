@@ -1,5 +1,5 @@
 import type { RateWindow } from '#domain';
-import type { Index, Shelf, Store, Table } from '#event-store';
+import type { ArchiveIndex, ArchiveTable, Store, Table } from '#event-store';
 
 /** An object that is not, or no longer, an artifact's. Its bytes count against the quota until it is gone. */
 export interface Upload {
@@ -27,11 +27,11 @@ export interface ArtifactState {
   uploads: Table<Upload, 'agent'>;
   storers: Table<Storer>;
   /** By hash. With no holders, the bytes are gone. */
-  artifacts: Shelf<{ object: string; bytes: number; holders: number }>;
+  artifacts: ArchiveTable<{ object: string; bytes: number; holders: number }>;
   /** By `holdingKey`: whether that identity's quota pays for it. */
-  holdings: Shelf<boolean>;
+  holdings: ArchiveTable<boolean>;
   /** By hash. */
-  mentions: Index<Mention>;
+  mentions: ArchiveIndex<Mention>;
 }
 
 export const holdingKey = (sha256: string, agent: string): string => `${sha256} ${agent}`;
@@ -39,7 +39,7 @@ export const holdingKey = (sha256: string, agent: string): string => `${sha256} 
 export const createArtifactState = (store: Store): ArtifactState => ({
   uploads: store.table('uploads', { agent: ({ agent }: Upload) => agent }),
   storers: store.table('storers'),
-  artifacts: store.shelf('a'),
-  holdings: store.shelf('o'),
+  artifacts: store.archiveTable('a'),
+  holdings: store.archiveTable('o'),
   mentions: store.index('a'),
 });

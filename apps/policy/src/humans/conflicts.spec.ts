@@ -1,4 +1,4 @@
-import { elapse } from '#event-store/testing/index';
+import { elapse } from '#testing';
 import { answer, given, mailOf, MINUTE, queueIn, send } from '../testing/team';
 
 const request = (files_in_conflict = ['src/total.ts']) =>

@@ -9,8 +9,8 @@ import {
   pageOf,
   type Proposal,
   type Queries,
-  type Reading,
-  readLetters,
+  type QueryContext,
+  readMessages,
   sortable,
   type Timer,
 } from '#domain';
@@ -168,7 +168,7 @@ export const conflictEvolutions: Evolutions<PolicyState> = {
   },
 };
 
-async function viewConflict({ entry }: Reading<PolicyState>, row: Conflict): Promise<ConflictView> {
+async function viewConflict({ entry }: QueryContext<PolicyState>, row: Conflict): Promise<ConflictView> {
   return {
     id: row.id,
     from: row.from,
@@ -193,7 +193,7 @@ export const conflictQueries: Queries<PolicyState> = {
         (!file || conflict.files.some((each) => comparablePath(each) === file)),
     );
     const keyOf = ({ position }: Conflict): string => sortable(position);
-    const { items, next } = await readLetters(
+    const { items, next } = await readMessages(
       reading,
       pageOf(found, keyOf, input),
       ({ position }) => position,

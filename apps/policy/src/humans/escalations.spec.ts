@@ -1,4 +1,4 @@
-import { elapse } from '#event-store/testing/index';
+import { elapse } from '#testing';
 import { policy } from '../policy';
 import {
   answer,

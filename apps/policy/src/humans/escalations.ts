@@ -3,7 +3,7 @@ import { quote } from '#protocol';
 import type { Planner } from '../mail/plan';
 import { isPartyTo } from '../permissions';
 import type { PolicyState } from '../state';
-import { assigneeOf, closedError } from '../tasks/ancestry';
+import { assigneeOf, closedError } from '../tasks/task-chain';
 
 function hasHuman({ identities }: PolicyState): boolean {
   for (const human of identities.where('role', 'human')) if (isActive(human)) return true;

@@ -4,11 +4,11 @@ import {
   cursorOf,
   iso,
   notFound,
-  oversees,
+  isOverseer,
   pageOf,
   type Queries,
   type Question,
-  type Reading,
+  type QueryContext,
   scanPage,
   sortable,
 } from '#domain';
@@ -22,7 +22,7 @@ function statusOf({ closed_at, answer }: Escalation): EscalationView['status'] {
 }
 
 export async function viewEscalation(
-  { entry }: Reading<PolicyState>,
+  { entry }: QueryContext<PolicyState>,
   row: Escalation,
 ): Promise<EscalationView> {
   const { escalation } = bodyOf<{ escalation: Question }>(await entry(row.position));
@@ -70,7 +70,7 @@ async function find(
   if (status === 'open' || queue.next) return { rows, open: open.length, next: queue.next };
 
   const options = { after: inQueue ? undefined : cursorOf(after), descending: true };
-  const postings = state.escalationHistory.scan(oversees(caller) ? '' : caller.id, options);
+  const postings = state.escalationHistory.scan(isOverseer(caller) ? '' : caller.id, options);
   const past = await scanPage(postings, limit - rows.length, async (chunk) => {
     const found = await state.closedEscalations.loadAll(chunk.map(([, id]) => id));
     return found.map((row, i) =>

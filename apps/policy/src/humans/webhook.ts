@@ -1,9 +1,10 @@
 import { createHmac } from 'node:crypto';
 import { Inject, Injectable } from '@nestjs/common';
-import { bodyOf, type EventOf, iso, type Leader, type Reading, type ServiceHost } from '#domain';
-import { Host, repeat } from '#event-store';
+import { bodyOf, type EventOf, iso, type Leader, type QueryContext, type ServiceHost } from '#domain';
+import { Host } from '#event-store';
+import { repeat } from '#util';
 import { shorten, stringifyJson } from '#protocol';
-import { readingOf, Settings } from '#service';
+import { queryContextOf, Settings } from '#service';
 import type { Announcement, PolicyState } from '../state';
 import { callEnded, nextCallAt } from './announcements';
 import { viewEscalation } from './queue';
@@ -17,7 +18,7 @@ const TEXT_LENGTH = 1000;
 const forChat = (text: string): string =>
   shorten(text, TEXT_LENGTH).replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
 
-async function newsOf(reading: Reading<PolicyState>, { subject, position }: Announcement): Promise<object> {
+async function newsOf(reading: QueryContext<PolicyState>, { subject, position }: Announcement): Promise<object> {
   const { state, config } = reading;
   const entry = await reading.entry(position);
   const news = { event: entry.event.type, at: iso(entry.at), url: config.publicUrl };
@@ -75,7 +76,7 @@ async function post(
 }
 
 function callWebhook(leader: Leader<PolicyState>, url: string, secret: string): void {
-  const reading = readingOf(leader);
+  const reading = queryContextOf(leader);
   const calling = new Set<string>();
   const report = (err: unknown): void => leader.logger.warn({ err }, 'the webhook was not called');
 

@@ -1,5 +1,5 @@
-import { type Evolutions, type MailingEvent, recordAct } from '#domain';
-import { Fifo } from '#event-store';
+import { type Evolutions, type MailEvent, recordAct } from '#domain';
+import { Fifo } from '#util';
 import type { Inbox, PolicyState, Sender, Sent } from '../state';
 
 /** What each identity has sent and has waiting: for limits, dedupe and discovery. */
@@ -28,7 +28,7 @@ function changeInbox(
   });
 }
 
-function fillInboxes(state: PolicyState, { recipients }: MailingEvent): void {
+function fillInboxes(state: PolicyState, { recipients }: MailEvent): void {
   for (const agent of recipients) changeInbox(state, agent, 1, 1);
 }
 

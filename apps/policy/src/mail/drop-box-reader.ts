@@ -1,6 +1,7 @@
 import type { JetStreamManager, NatsConnection, StoredMsg } from 'nats';
 import type { Leader } from '#domain';
-import { coalesce, jetStreamCode, repeat, STREAM_NOT_FOUND } from '#event-store';
+import { coalesce, repeat } from '#util';
+import { jetStreamCode, STREAM_NOT_FOUND } from '#event-store';
 import { type Outcome, RemitError, STREAMS, SUBJECTS, traceparent, unwrap } from '#protocol';
 import { headerOf } from '#service';
 import type { PolicyState } from '../state';

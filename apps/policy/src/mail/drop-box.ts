@@ -2,7 +2,7 @@ import { Inject, Injectable, type OnModuleInit } from '@nestjs/common';
 import { DiscardPolicy, type JetStreamManager, nanos, type NatsConnection } from 'nats';
 import type { ServiceHost } from '#domain';
 import { EventLog, Host, jetStreamCode, REQUEST_TIMEOUT_MS, STREAM_NOT_FOUND } from '#event-store';
-import { STORAGE_SHARES } from '#event-store/storage-shares';
+import { STORAGE_SHARES } from '#event-store/log/storage-shares';
 import { STREAMS, SUBJECTS } from '#protocol';
 import { NATS, ProcessControl, Settings } from '#service';
 import type { PolicyState } from '../state';

@@ -1,4 +1,4 @@
-import { type Action, elapse, START } from '#event-store/testing/index';
+import { type Action, elapse, START } from '#testing';
 import { createSigner, generateKeyPair } from '#protocol';
 import { policy } from '../policy';
 import { ack, change, given, givenWith, mailOf, MINUTE, revoke } from '../testing/team';

@@ -12,11 +12,12 @@ import {
   unauthenticated,
   waitMs,
 } from '#domain';
-import { Fifo, type Payload } from '#event-store';
+import { Fifo } from '#util';
+import type { Payload } from '#event-store';
 import { decodeText, type ErrorCode, LIMITS, type Message, RemitError, shorten } from '#protocol';
 import type { PolicyState } from '../state';
 import { exists, hasRoom } from './plan';
-import { accept, sendRecalls } from './sending';
+import { accept, sendPrefetchKeys } from './send';
 
 /** A message as the drop box holds it. */
 export interface Dropped {
@@ -135,7 +136,7 @@ export function takeFromBox(
 
   return {
     needsPrevious: true,
-    recalls: checked instanceof RemitError ? undefined : sendRecalls(committed, agent, checked.message),
+    prefetchKeys: checked instanceof RemitError ? undefined : sendPrefetchKeys(committed, agent, checked.message),
     decide: (state, context) => {
       if (sequence <= cursorOf(state, agent)) return { events: [], reply: undefined };
       const outcome = admitted(state, context);

@@ -1,4 +1,4 @@
-import type { Action } from '#event-store/testing/index';
+import type { Action } from '#testing';
 import { answer, eventsOf, givenWith, mailOf, queueIn, send } from '../testing/team';
 
 const given = (...history: Action[]) => givenWith({ replyHops: 3 }, ...history);

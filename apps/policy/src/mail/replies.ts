@@ -1,4 +1,4 @@
-import { bodyOf, type Context, escalate, type MailingEvent, type Proposal, relay } from '#domain';
+import { bodyOf, type Context, escalate, type MailEvent, type Proposal, relay } from '#domain';
 import type { Escalation, PolicyState } from '../state';
 import { receivedKey, sentKey } from './accounts';
 import { addressee, type Planner, reachable } from './plan';
@@ -15,7 +15,7 @@ function hopsOf(state: PolicyState, name: string, replier: string, to: string): 
   return state.hops.get(receivedKey(replier, name)) ?? 0;
 }
 
-export const replyRecalls = (state: PolicyState, name: string, replier: string, to: string): string[] => [
+export const replyPrefetchKeys = (state: PolicyState, name: string, replier: string, to: string): string[] => [
   state.hops.keyOf(name),
   state.sent.keyOf(sentKey(to, name)),
   state.hops.keyOf(receivedKey(replier, name)),
@@ -55,5 +55,5 @@ export const planMessage: Planner<'message'> = (state, { message, sender, ref },
 export function continueExchange(state: PolicyState, escalation: Escalation, context: Context): Proposal[] {
   const held = context.entry(escalation.position - 1);
   const { to } = bodyOf<{ to: string }>(held);
-  return [{ ...relay(context, held, reachable(state, [to])), ref: (held.event as MailingEvent).ref }];
+  return [{ ...relay(context, held, reachable(state, [to])), ref: (held.event as MailEvent).ref }];
 }

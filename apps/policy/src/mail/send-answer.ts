@@ -2,7 +2,7 @@ import type { DecisionOf } from '#domain';
 import type { Message } from '#protocol';
 import { nearMisses } from '#protocol/near-misses';
 import type { PolicyState } from '../state';
-import { findTask } from '../tasks/ancestry';
+import { findTask } from '../tasks/task-chain';
 
 type Accepted = DecisionOf<PolicyState, 'send'>;
 

@@ -1,4 +1,4 @@
-import { bodyOf, type Copy, type Entry, type EventOf, type Evolutions, type MailingEvent } from '#domain';
+import { bodyOf, type MessageCopy, type Entry, type EventOf, type Evolutions, type MailEvent } from '#domain';
 import { tally } from '../agents/reputation';
 import { exists } from '../mail/plan';
 import type { OpenTask, PolicyState, TaskRecord } from '../state';
@@ -146,12 +146,12 @@ function updateHeld({ tasks }: PolicyState, agent: string, change: Partial<OpenT
   for (const id of [...tasks.keysWhere('assignee', agent)]) tasks.update(id, change);
 }
 
-function forgetCancel({ unheardCancels }: PolicyState, { ref }: Copy): void {
+function forgetCancel({ unheardCancels }: PolicyState, { ref }: MessageCopy): void {
   if (unheardCancels.has(ref)) unheardCancels.delete(ref);
 }
 
 /** The delegation and the closing response are found from the task's row, so most tasks file nothing here. */
-function fileMail(state: PolicyState, { task_id, kind }: MailingEvent, { position }: Entry): void {
+function fileMail(state: PolicyState, { task_id, kind }: MailEvent, { position }: Entry): void {
   if (task_id !== undefined && kind !== 'task_delegation' && kind !== 'task_response')
     state.taskMail.add(task_id, position, 0);
 }

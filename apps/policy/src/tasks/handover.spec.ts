@@ -1,4 +1,4 @@
-import type { Action } from '#event-store/testing/index';
+import type { Action } from '#testing';
 import { cancel, change, delegate, given, routed, send, taskIn } from '../testing/team';
 
 const bait = delegate('bait', 'dev', 'lead', { scope: { paths: ['docs/**'] } });

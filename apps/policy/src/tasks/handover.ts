@@ -1,4 +1,4 @@
-import type { Copy, Evolutions } from '#domain';
+import type { MessageCopy, Evolutions } from '#domain';
 import type { OpenTask, PolicyState } from '../state';
 
 /**
@@ -7,12 +7,12 @@ import type { OpenTask, PolicyState } from '../state';
  */
 
 /** The open task whose current turn a copy of a message is. */
-export function delegatedBy({ tasks }: PolicyState, { task_id, ref }: Copy): OpenTask | undefined {
+export function delegatedBy({ tasks }: PolicyState, { task_id, ref }: MessageCopy): OpenTask | undefined {
   const task = task_id === undefined ? undefined : tasks.get(task_id);
   return task?.turn_ref === ref ? task : undefined;
 }
 
-function endLease(state: PolicyState, copy: Copy): void {
+function endLease(state: PolicyState, copy: MessageCopy): void {
   const task = delegatedBy(state, copy);
   if (task?.leased) state.tasks.update(task.task_id, { leased: undefined });
 }

@@ -1,4 +1,4 @@
-import type { Bench } from '#event-store/testing/index';
+import type { InMemoryBus } from '#testing';
 import { cancel, delegate, given, respond } from '../testing/team';
 
 const { bench } = given(
@@ -11,7 +11,7 @@ const { bench } = given(
   cancel('t4', 'dev'),
 );
 const idsOf = ({ tasks }: { tasks: { id: string }[] }) => tasks.map(({ id }) => id).join(' ');
-const list = (on: Bench, who: string, filter: object) => on.query(who, 'listTasks', filter).then(idsOf);
+const list = (on: InMemoryBus, who: string, filter: object) => on.query(who, 'listTasks', filter).then(idsOf);
 
 describe('reading tasks', () => {
   it.each([

@@ -3,21 +3,21 @@ import {
   type Caller,
   cursorOf,
   iso,
-  Letter,
+  StoredMessage,
   notFound,
   type Page,
   pastMessages,
   type Queries,
-  type Reading,
+  type QueryContext,
   readGaps,
   scanPage,
 } from '#domain';
 import type { Posting } from '#event-store';
-import { extended, type Input, type MessageOf, shorten, type TaskStatus, type TaskSummary } from '#protocol';
+import { merge, type Input, type MessageOf, shorten, type TaskStatus, type TaskSummary } from '#protocol';
 import { hasPartIn, isPartyTo, seesBelow, seesNotices, taskFor } from '../permissions';
 import type { PolicyState } from '../state';
-import { type AnyTask, isClosed, loadTasks } from './ancestry';
-import { isWaiting, waitingFor } from './clocks';
+import { type AnyTask, isClosed, loadTasks } from './task-chain';
+import { isWaiting, waitingFor } from './timers';
 import { taskTerm } from './evolutions';
 
 type Delegation = MessageOf<'task_delegation'>;
@@ -59,7 +59,7 @@ function summarize(state: PolicyState, task: AnyTask, description: string): Task
   };
 }
 
-async function summaries({ state, entry }: Reading<PolicyState>, tasks: AnyTask[]): Promise<TaskSummary[]> {
+async function summaries({ state, entry }: QueryContext<PolicyState>, tasks: AnyTask[]): Promise<TaskSummary[]> {
   const all: TaskSummary[] = [];
   for (let start = 0; start < tasks.length; start += READS_AT_ONCE) {
     const reads = tasks.slice(start, start + READS_AT_ONCE).map(async (task) => {
@@ -150,12 +150,12 @@ export const taskQueries: Queries<PolicyState> = {
     const closed = isClosed(task) ? task : undefined;
     const [delegation, response, children, open_gaps] = await Promise.all([
       entry(task.position).then(bodyOf<Delegation>),
-      closed?.response === undefined ? undefined : Letter.read(closed.response, entry),
+      closed?.response === undefined ? undefined : StoredMessage.read(closed.response, entry),
       childrenOf(state, task, MAX_CHILDREN_SHOWN),
       readGaps(closed?.gaps_at, entry),
     ]);
     const answer = response?.message() as MessageOf<'task_response'> | undefined;
-    return extended(summarize(state, task, delegation.task.description), {
+    return merge(summarize(state, task, delegation.task.description), {
       children,
       scope: task.scope ?? {},
       repository: task.repository ?? null,

@@ -1,4 +1,4 @@
-import { Random } from '#event-store/testing/index';
+import { Random } from '#testing';
 import { delegate, eventsOf, given, taskIn } from '../testing/team';
 import { normalize, widenings } from './scope';
 

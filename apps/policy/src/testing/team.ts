@@ -1,5 +1,5 @@
 import type { EventOf, Proposal } from '#domain';
-import { type Action, type Bench, call, registered, scenarios } from '#event-store/testing/index';
+import { type Action, type InMemoryBus, call, registered, scenarios } from '#testing';
 import type { Settings } from '#service/settings';
 import { policy } from '../policy';
 
@@ -54,7 +54,7 @@ export function eventsOf<Type extends Proposal['type']>(events: Proposal[], type
   return events.filter((event) => event.type === type) as EventOf<Type>[];
 }
 
-export const lastQuestion = ({ events }: Bench) =>
+export const lastQuestion = ({ events }: InMemoryBus) =>
   eventsOf(events, 'escalation.opened').at(-1)!.escalation_id;
 
 /** Answers the latest escalation. */
@@ -103,7 +103,7 @@ export const mailOf = (events: Proposal[]) =>
     return recipients.map((to) => `${to}: ${what} ${task_id ?? ''}`.trim());
   });
 
-export const taskIn = ({ bench }: { bench: Bench }, id: string) => bench.query('human', 'getTask', { id });
+export const taskIn = ({ bench }: { bench: InMemoryBus }, id: string) => bench.query('human', 'getTask', { id });
 
-export const queueIn = async ({ bench }: { bench: Bench }, filter: object = { status: 'open' }) =>
+export const queueIn = async ({ bench }: { bench: InMemoryBus }, filter: object = { status: 'open' }) =>
   (await bench.query('human', 'listEscalations', filter)).escalations;

@@ -1,4 +1,4 @@
-import { type Bench, call, registered, scenarios } from '#event-store/testing/index';
+import { type InMemoryBus, call, registered, scenarios } from '#testing';
 import { deliver } from '../delivery';
 import { disconnect } from '../release';
 import { router } from '../router';
@@ -23,7 +23,7 @@ export const accepted = (ref, from = 'ann', more = {}): any => ({
 /** Every lease is called `L`, or as the poll says, so that a test can write receipts. */
 export const poll =
   ({ agent = 'bob', lease = 'L', living = [] as string[], othersWait = false, ...input } = {} as any) =>
-  (bench: Bench) =>
+  (bench: InMemoryBus) =>
     bench.decide(router, (state, context) =>
       deliver(
         state,
@@ -33,10 +33,10 @@ export const poll =
         { ...context, randomHex: () => lease },
       ),
     );
-export const receiptsOf = ({ reply }) => reply.handouts.map(({ receipt }) => receipt);
+export const receiptsOf = ({ reply }) => reply.leased.map(({ receipt }) => receipt);
 export const ack = (...receipts) => call('bob', 'ack', { receipts });
 export const nack = (receipt, more = {}) => call('bob', 'nack', { receipts: [receipt], ...more });
-export const hangUp = (charged) => (bench: Bench) =>
+export const hangUp = (charged) => (bench: InMemoryBus) =>
   bench.decide(router, (state, context) => ({
     events: disconnect(state, 'bob', 'one', charged, context),
     reply: undefined,

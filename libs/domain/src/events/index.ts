@@ -4,7 +4,7 @@ import type { AuditEvent } from './audit';
 import type { ApprovalEvent, ContractEvent } from './contract';
 import type { RefusalEvent } from './gateway';
 import type { IdentityEvent } from './identity';
-import type { DeliveryEvent, DropSkipped, MailingEvent } from './mail';
+import type { DeliveryEvent, DropSkipped, MailEvent } from './mail';
 import type { LogRestored } from './operations';
 import type { ConflictEvent, EscalationEvent, TaskEvent, WebhookEvent } from './task';
 
@@ -32,7 +32,7 @@ export type BusEvent = Unframed<
   | Elected
   | LogRestored
   | IdentityEvent
-  | MailingEvent
+  | MailEvent
   | DropSkipped
   | DeliveryEvent
   | TaskEvent

@@ -1,7 +1,7 @@
 import type { MessageType, Stamps } from '#protocol';
 
 /** What the router needs to carry a message. */
-export interface Mailing {
+export interface MessageRouting {
   ref: string;
   kind: MessageType;
   from: string;
@@ -20,7 +20,7 @@ export interface Mailing {
 }
 
 /** An identity's message, whose exact bytes are the body. */
-export interface MessageAccepted extends Mailing {
+export interface MessageAccepted extends MessageRouting {
   type: 'message.accepted';
   auth: 'signature' | 'token';
   channel?: string;
@@ -34,7 +34,7 @@ export interface MessageAccepted extends Mailing {
 }
 
 /** A message of the bus's making. Any service may issue one, in the same commit as its cause. */
-export interface MessageIssued extends Mailing {
+export interface MessageIssued extends MessageRouting {
   type: 'message.issued';
   /** Where its words are, if they are an identity's and not this event's own body. */
   source?: number;
@@ -44,7 +44,7 @@ export interface MessageIssued extends Mailing {
   caused_by?: string;
 }
 
-export type MailingEvent = MessageAccepted | MessageIssued;
+export type MailEvent = MessageAccepted | MessageIssued;
 
 /** Drop-box mail that did not become a message. It moves its sender's cursor. */
 export interface DropSkipped {
@@ -58,7 +58,7 @@ export interface DropSkipped {
 }
 
 /** One recipient's copy of a message. `from` names the queue that it is in. */
-export interface Copy {
+export interface MessageCopy {
   ref: string;
   from: string;
   agent: string;
@@ -85,18 +85,18 @@ export type DeliveryEvent =
       attempt: number;
       socket?: true;
       claimed?: true;
-    } & Copy)
-  | ({ type: 'message.acked'; instance: string } & Copy)
-  | ({ type: 'message.extended' } & Copy)
+    } & MessageCopy)
+  | ({ type: 'message.acked'; instance: string } & MessageCopy)
+  | ({ type: 'message.extended' } & MessageCopy)
   /** This copy and the later ones under its lease are to be delivered again. `charged`: it cost this one an attempt. */
-  | ({ type: 'message.released'; cause: ReleaseCause; charged: boolean; delay_ms: number } & Copy)
-  | ({ type: 'message.dead_lettered'; cause: ReleaseCause; attempts: number } & Copy)
-  | ({ type: 'message.expired' } & Copy)
+  | ({ type: 'message.released'; cause: ReleaseCause; charged: boolean; delay_ms: number } & MessageCopy)
+  | ({ type: 'message.dead_lettered'; cause: ReleaseCause; attempts: number } & MessageCopy)
+  | ({ type: 'message.expired' } & MessageCopy)
   /** A delegation or an instruction is not delivered, because its task has closed or begun another turn. */
-  | ({ type: 'message.withdrawn' } & Copy)
+  | ({ type: 'message.withdrawn' } & MessageCopy)
   /** A dead letter left the list to make room. It can still be replayed. */
-  | ({ type: 'message.archived' } & Copy)
-  | ({ type: 'message.replayed'; by: string; archive?: ArchivedMail } & Copy)
-  | ({ type: 'message.discarded'; by: string } & Copy);
+  | ({ type: 'message.archived' } & MessageCopy)
+  | ({ type: 'message.replayed'; by: string; archive?: ArchivedMail } & MessageCopy)
+  | ({ type: 'message.discarded'; by: string } & MessageCopy);
 
 export type ReleaseCause = 'timeout' | 'nack' | 'disconnect';

@@ -60,7 +60,7 @@ export interface TaskClosed {
 }
 
 /** What the bus asked about, which decides what an answer sets off. */
-export type Matter =
+export type EscalationCause =
   | { kind: 'overdue' | 'silent' | 'scope_review' }
   | { kind: 'conflict'; conflict_id: string }
   | { kind: 'reply_loop'; ref: string }
@@ -79,7 +79,7 @@ export type EscalationEvent =
       task_id?: string;
       escalation_path?: string;
       instance?: string;
-      matter?: Matter;
+      matter?: EscalationCause;
       /** The operator's webhook is to be told. */
       announce?: true;
     }
@@ -90,7 +90,7 @@ export type EscalationEvent =
       agent: string;
       by: string;
       task_id?: string;
-      matter?: Matter;
+      matter?: EscalationCause;
     }
   | { type: 'escalation.closed'; escalation_id: string; agent: string; reason: string; task_id?: string };
 

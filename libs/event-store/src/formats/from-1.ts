@@ -1,4 +1,4 @@
-import type { Event } from '../entry';
+import type { Event } from '../log/entry';
 import { digestOfKey } from './key-digest';
 
 /**

@@ -1,6 +1,6 @@
 import type { BusEvent } from '#domain';
-import type { Payload } from '../body';
-import type { Event } from '../entry';
+import type { Payload } from '../log/body';
+import type { Event } from '../log/entry';
 
 /**
  * A header goes into every export and into the stream AUDIT for good, so it holds no free text. These fields

@@ -1,4 +1,4 @@
-import type { Event } from '../entry';
+import type { Event } from '../log/entry';
 import { fromFormat1 } from './from-1';
 
 /** The first turns an event of format 1 into one of format 2, and so on. A new format adds one. */

@@ -31,7 +31,7 @@ const glance = z.object({
   counts: z.object(byList(() => z.int())),
   turn: count,
 });
-export type ContractGlance = z.infer<typeof glance>;
+export type ContractProgress = z.infer<typeof glance>;
 
 const summary = glance.extend({
   agent: agentId.describe('Its owner, who alone writes it.'),
@@ -73,7 +73,7 @@ const moment = z.object({
   by: z.string().optional(),
   summary: z.string().optional().describe('The phase, state or outcome, or the start of the finding.'),
 });
-export type Moment = z.infer<typeof moment>;
+export type TimelineEntry = z.infer<typeof moment>;
 
 const close = z.object({
   state: z.enum(CLOSING_STATES),

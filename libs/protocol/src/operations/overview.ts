@@ -34,7 +34,7 @@ const passage = z.object({
   preview: z.string().nullable().describe("With `previews`: a message's gist. Always for a refusal."),
 });
 /** A message that went through, or a call that was refused. */
-export type Passage = z.infer<typeof passage>;
+export type TrafficItem = z.infer<typeof passage>;
 
 const perStep = z.array(z.int());
 const activity = z.object({

@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
 import { Link } from 'wouter';
 import { useLive } from '../../bus/live';
-import { oversees, useMe } from '../../bus/session';
+import { isOverseer, useMe } from '../../bus/session';
 import type { PanelProps } from '../../shell/shell';
 import { Dialog } from '../../ui/dialog';
 import { duration, words } from '../../ui/format';
@@ -69,7 +69,7 @@ export function AgentPanel({ id, onClose }: PanelProps): ReactNode {
             <p className="actions">
               <Link href={`/delegations?to=${id}`}>Its tasks</Link>
               <Link href={`/flows?of=${id}`}>Its messages</Link>
-              {oversees(me) && <Link href={`/audit?of=${id}`}>Its audit trail</Link>}
+              {isOverseer(me) && <Link href={`/audit?of=${id}`}>Its audit trail</Link>}
             </p>
             <Section title="The last hour">
               <Plots agent={id} />

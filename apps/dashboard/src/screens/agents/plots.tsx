@@ -36,7 +36,7 @@ function resolve(within: HTMLElement, colour: string): string {
 
 const minuteOfDay = (seconds: number): string => new Date(seconds * 1000).toTimeString().slice(0, 5);
 
-function Plot({ title, headline, seconds, lines, format = short, joined = false }: PlotProps): ReactNode {
+function Plot({ title, headline, seconds, lines, format = short, joined: flatMap = false }: PlotProps): ReactNode {
   const [frame, width] = useWidth();
   const plot = useRef<uPlot>(null);
   const colours = useCell(palette);
@@ -72,13 +72,13 @@ function Plot({ title, headline, seconds, lines, format = short, joined = false 
         ...lines.map(({ label, colour }, i): uPlot.Series => ({
           label,
           stroke: resolve(element, colour),
-          width: joined ? 1.75 : 0,
-          fill: joined ? undefined : resolve(element, colour),
-          paths: joined
+          width: flatMap ? 1.75 : 0,
+          fill: flatMap ? undefined : resolve(element, colour),
+          paths: flatMap
             ? undefined
             : uPlot.paths.bars!({ size: [0.8 / lines.length], align: lines.length > 1 ? (i ? 1 : -1) : 0 }),
           // A minute with no responses has no mean, so one between two such has no line to lie on.
-          points: { show: joined, size: 5, fill: resolve(element, colour) },
+          points: { show: flatMap, size: 5, fill: resolve(element, colour) },
           value: (_plot, value) => (value === null ? '–' : format(value)),
         })),
       ],

@@ -1,5 +1,5 @@
 import { type ReactNode, useState } from 'react';
-import type { ContractView, Envelope, Finding, Moment } from '#protocol';
+import type { ContractView, Envelope, Finding, TimelineEntry } from '#protocol';
 import { EVIDENCE_LISTS } from '#protocol/envelope';
 import { call } from '../../bus/client';
 import { useLive } from '../../bus/live';
@@ -81,7 +81,7 @@ function Evidence({ report }: { report: Envelope['evidence_report'] }): ReactNod
   );
 }
 
-function MomentLine({ moment: { at, event, field, by, summary } }: { moment: Moment }): ReactNode {
+function MomentLine({ moment: { at, event, field, by, summary } }: { moment: TimelineEntry }): ReactNode {
   return (
     <p className={`moment ${event}`}>
       <time dateTime={at}>{timeOfDay(at)}</time>

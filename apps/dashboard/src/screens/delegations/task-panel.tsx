@@ -1,7 +1,7 @@
 import { type ReactNode, useState } from 'react';
 import type { TaskView } from '#protocol';
 import { useLive } from '../../bus/live';
-import { oversees, useMe } from '../../bus/session';
+import { isOverseer, useMe } from '../../bus/session';
 import type { PanelProps } from '../../shell/shell';
 import { Dialog } from '../../ui/dialog';
 import { Choice, Pager, usePages } from '../../ui/forms';
@@ -136,7 +136,7 @@ function Task({ task }: { task: TaskView }): ReactNode {
       )}
       <div className="actions spread">
         <Choice label="View" options={VIEWS} value={view} onChange={setView} />
-        {oversees(me) && <ProofButton of={{ task: task.id }}>Proof</ProofButton>}
+        {isOverseer(me) && <ProofButton of={{ task: task.id }}>Proof</ProofButton>}
         <CancelButton task={task} />
       </div>
       {view === 'contract' && <Contract id={task.contract_id} />}

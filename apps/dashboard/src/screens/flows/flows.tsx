@@ -1,8 +1,8 @@
 import { MessagesSquare, Pause, Play, Waypoints } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
-import type { MessageType, Passage } from '#protocol';
+import type { MessageType, TrafficItem } from '#protocol';
 import { useLive } from '../../bus/live';
-import { oversees, useMe } from '../../bus/session';
+import { isOverseer, useMe } from '../../bus/session';
 import { AgentFilter } from '../../ui/agent-options';
 import { plural, timeOfDay, words } from '../../ui/format';
 import { Choice, Filter } from '../../ui/forms';
@@ -32,7 +32,7 @@ export function Kind({ kind }: { kind: string }): ReactNode {
   return <Badge tone={tone}>{label}</Badge>;
 }
 
-function PassageRow({ passage }: { passage: Passage }): ReactNode {
+function PassageRow({ passage }: { passage: TrafficItem }): ReactNode {
   const { at, kind, from, to, recipients, ref, code, preview } = passage;
   return (
     <li className="passage">
@@ -78,7 +78,7 @@ export function Flows(): ReactNode {
   return (
     <Screen
       title="Flows"
-      lead={oversees(me) ? 'Who talks to whom, as it happens.' : 'Whom you talk to, as it happens.'}
+      lead={isOverseer(me) ? 'Who talks to whom, as it happens.' : 'Whom you talk to, as it happens.'}
       actions={
         <button className={paused ? 'primary' : ''} onClick={() => setPausedView(paused ? undefined : view)}>
           {paused ? <Play aria-hidden /> : <Pause aria-hidden />} {paused ? 'Resume' : 'Pause'}

@@ -1,0 +1,205 @@
+import { bodyOf, type Entry, type EventOf, iso, type Proposal } from '#domain';
+import { UNCOMMITTED } from '#event-store';
+import { type Close, DONE, merge, shorten, stringifyJson } from '#protocol';
+import {
+  blankDraft,
+  charged,
+  type ContractDraft,
+  type Mark,
+  marked,
+  SUMMARY_LENGTH,
+  withStatus,
+} from '../envelope/draft';
+import { digestsIn, withWrite } from '../envelope/writes';
+import type { OpenContract } from '../state';
+
+/**
+ * How one event changes one contract. The live state, a decision's look ahead, and the reading of an ended
+ * contract from the log all go through `advance`, so they cannot disagree.
+ */
+
+export const ANSWER_LENGTH = 20_000;
+/** What a line of the history counts as. */
+const CLOSE_BYTES = 512;
+/** What an Idempotency-Key's row takes of the heap, beside the key. */
+const KEY_ROW_BYTES = 320;
+
+export const draftOf = ({ draft, terms }: OpenContract): ContractDraft => draft ?? blankDraft(terms.contract_id);
+
+function byOwner(
+  contract: OpenContract,
+  event: EventOf<'contract.opened' | 'contract.written' | 'contract.finalized'>,
+  at: number,
+): OpenContract {
+  return merge(contract, {
+    adopted: true,
+    cut: undefined,
+    active_at: at,
+    instance: event.instance ?? contract.instance,
+    plan_task_id: contract.plan_task_id ?? event.plan_task_id,
+    session_id: contract.session_id ?? event.session_id,
+  } as const);
+}
+
+function write(contract: OpenContract, event: EventOf<'contract.written'>, entry: Entry): OpenContract {
+  const before = draftOf(contract);
+  const after = event.op === 'init' ? before : withWrite(before, event.op, entry);
+  const { finalized } = contract;
+  return Object.assign(byOwner(contract, event, entry.at), {
+    draft: charged(after, entry.body?.text),
+    finalized: finalized && after !== before ? { ...finalized, amended: true as const } : finalized,
+  });
+}
+
+function finalize(contract: OpenContract, event: EventOf<'contract.finalized'>, entry: Entry): OpenContract {
+  const { at, position } = entry;
+  const { state, responds, approval_id, escalation_id } = event;
+  const patched = withWrite(draftOf(contract), 'fill', entry);
+  const draft = marked(withStatus(patched, { agent_state: state }), {
+    at,
+    event: 'finalized',
+    summary: state,
+  });
+  const next_action = shorten(draft.head.agent_status.next_action, SUMMARY_LENGTH);
+  return Object.assign(byOwner(contract, event, at), {
+    draft: charged(draft, entry.body?.text, CLOSE_BYTES),
+    finalized: {
+      state,
+      position,
+      close: (contract.history?.length ?? 0) + 1,
+      responds,
+      approval_id,
+      escalation_id,
+      ...digestsIn(entry),
+    },
+    history: [...(contract.history ?? []), { state, at: iso(at), turn: contract.turn, next_action }],
+    degraded: undefined,
+  });
+}
+
+/** The wait is over, and the draft is open again. */
+function reopen(
+  contract: OpenContract,
+  event: Mark['event'],
+  outcome: Omit<NonNullable<Close['outcome']>, 'at'>,
+  entry: Entry,
+): OpenContract {
+  const { at } = entry;
+  const { history = [] } = contract;
+  const draft = marked(draftOf(contract), { at, event, by: outcome.by, summary: outcome.cause });
+  return {
+    ...contract,
+    draft: charged(withStatus(draft, { agent_state: 'IN_PROGRESS' }), entry.body?.text),
+    history: history.with(-1, { ...(history.at(-1) as Close), outcome: { ...outcome, at: iso(at) } }),
+    finalized: undefined,
+    rejections: undefined,
+    active_at: at,
+  };
+}
+
+function judge(
+  contract: OpenContract,
+  { by, result }: EventOf<'contract.verified'>,
+  entry: Entry,
+): OpenContract {
+  const { evidence } = bodyOf<{ evidence: unknown }>(entry);
+  const cause = result === 'pass' ? 'verification.passed' : 'verification.failed';
+  const judged = reopen(contract, 'verified', { cause, by, evidence: stringifyJson(evidence) }, entry);
+  if (result === 'fail' || !contract.finalized) return judged;
+  const draft = withStatus(draftOf(judged), DONE);
+  const producers = draft.head.evidence_report?.verification ?? undefined;
+  const verification =
+    producers?.result === 'pass'
+      ? producers
+      : { result, type: 'independent', reviewed: `by ${by}`, producers };
+  return {
+    ...judged,
+    draft: { ...draft, head: { ...draft.head, evidence_report: { verification } } },
+    finalized: { ...contract.finalized, state: 'COMPLETE', verified_by: by },
+  };
+}
+
+/** A cut that crossed a finalize in the log came too late, and that finalize stands. */
+function reap(contract: OpenContract, at: number): OpenContract {
+  if (contract.finalized) return contract;
+  const draft = withStatus(draftOf(contract), { agent_state: 'IN_PROGRESS' });
+  return {
+    ...contract,
+    cut: true,
+    draft: marked(draft, { at, event: 'cut', summary: `reaped in turn ${contract.turn}` }),
+  };
+}
+
+const nextTurn = (contract: OpenContract): OpenContract => ({
+  ...contract,
+  turn: contract.turn + 1,
+  revision_at_cut: contract.revision,
+  instance: undefined,
+  rejections: undefined,
+  degraded: undefined,
+});
+
+const noted = (contract: OpenContract, mark: Mark): OpenContract => ({
+  ...contract,
+  draft: marked(draftOf(contract), mark),
+});
+
+function afterOwnEvent(contract: OpenContract, entry: Entry): OpenContract {
+  const { event, at } = entry;
+  switch (event.type) {
+    case 'contract.opened':
+      return { ...byOwner(contract, event, at), draft: draftOf(contract) };
+    case 'contract.written':
+      return write(contract, event, entry);
+    case 'contract.finalized':
+      return finalize(contract, event, entry);
+    case 'contract.resumed':
+      return reopen(
+        contract,
+        'resumed',
+        { cause: event.cause, by: event.by, ...bodyOf<{ answer?: string }>(entry) },
+        entry,
+      );
+    case 'contract.verified':
+      return judge(contract, event, entry);
+    case 'contract.reaped':
+      return reap(contract, at);
+    case 'contract.gate_refused': {
+      const { degraded } = event;
+      const refused = noted(contract, { at, event: 'gate', summary: degraded ? 'degraded' : 'refused' });
+      return { ...refused, degraded, rejections: (contract.rejections ?? 0) + 1 };
+    }
+    case 'approval.requested': {
+      const asked = noted(contract, { at, event: 'approval', summary: `${event.approval_id} requested` });
+      return { ...asked, active_at: at, approvals: [...(contract.approvals ?? []), event.approval_id] };
+    }
+    case 'approval.approved':
+    case 'approval.rejected':
+    case 'approval.revoked':
+    case 'approval.expired':
+    case 'approval.frozen': {
+      const summary = `${event.approval_id} ${event.type.slice('approval.'.length)}`;
+      return noted(contract, { at, event: 'approval', by: 'by' in event ? event.by : undefined, summary });
+    }
+    default:
+      return contract;
+  }
+}
+
+export function advance(contract: OpenContract, entry: Entry): OpenContract {
+  const { event, at } = entry;
+  if (event.type === 'task.resumed') return nextTurn(contract);
+  if (event.type === 'task.cut') return event.final ? reap(contract, at) : nextTurn(reap(contract, at));
+  const next = afterOwnEvent(contract, entry);
+  if (next === contract) return contract;
+  const { key } = event as { key?: string };
+  if (key !== undefined) next.key_bytes = (contract.key_bytes ?? 0) + KEY_ROW_BYTES + 2 * key.length;
+  return Object.assign(next, { revision: contract.revision + 1 });
+}
+
+/** The contract as it will be if these events count. */
+export const foresee = (contract: OpenContract, events: Proposal[], at: number): OpenContract =>
+  events.reduce(
+    (next, event) => advance(next, { event, at, position: UNCOMMITTED, body: event.body } as Entry),
+    contract,
+  );

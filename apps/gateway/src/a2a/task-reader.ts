@@ -1,0 +1,131 @@
+import { isDeepStrictEqual } from 'node:util';
+import { Role, type StreamResponse, type Task, TaskState } from '@a2a-js/sdk';
+import { TaskNotFoundError } from '@a2a-js/sdk/errors';
+import { pause } from '#util';
+import { label, LIMITS, type PastMessage, quote, type TaskView, unavailable } from '#protocol';
+import { isRefusal, malformed, onRefusal } from './errors';
+import { type Dossier, needsInput } from './task-view';
+import type { A2aRequestContext } from './request-context';
+
+/** Reading a task, once or as it changes. */
+
+/** Of a task's messages, so that a read stays bounded. */
+const MAX_MAIL_PAGES = 10;
+/** Long enough for a service to be taken over or restarted. */
+const OUTAGE_MS = 60_000;
+const RETRY_MS = 500;
+
+export async function findTask({ call, agent }: A2aRequestContext, id: string): Promise<TaskView> {
+  if (!id) throw malformed('id is required.');
+  const missing = (): Error => new TaskNotFoundError(`${agent} has no task ${quote(id)} that you may see.`);
+  if (!label.safeParse(id).success) throw missing();
+  const task = await call('getTask', { id }).catch(onRefusal('NOT_FOUND', missing));
+  if (task.to !== agent) throw missing();
+  return task;
+}
+
+async function mailOf({ call }: A2aRequestContext, id: string): Promise<PastMessage[]> {
+  const mail: PastMessage[] = [];
+  let after: string | undefined;
+  for (let pages = 0; pages < MAX_MAIL_PAGES; pages++) {
+    const { messages, next } = await call('listTaskMessages', { id, after, limit: LIMITS.page });
+    mail.push(...messages);
+    if (next === null) break;
+    after = next;
+  }
+  return mail;
+}
+
+export async function readDossier(visit: A2aRequestContext, id: string): Promise<Dossier> {
+  const task = await findTask(visit, id);
+  if (task.status === 'pending') return { task, mail: [] };
+  const [mail, contract] = await Promise.all([
+    mailOf(visit, id),
+    visit.call('getContract', { contract_id: task.contract_id }).catch((error: unknown) => {
+      // A task that ends with nothing written leaves no contract.
+      if (isRefusal(error, 'NOT_FOUND')) return undefined;
+      throw error;
+    }),
+  ]);
+  return { task, mail, contract };
+}
+
+/** Whether it has ended, or goes no further without the caller. */
+export const isAtRest = (task: TaskView): boolean => task.closed_at !== null || needsInput(task);
+
+/** Reads through an outage, for as long as one may last. Undefined if the caller has gone. */
+async function retryOnOutage(read: () => Promise<Dossier>, gone: AbortSignal): Promise<Dossier | undefined> {
+  for (const since = Date.now(); !gone.aborted; await pause(RETRY_MS, gone)) {
+    try {
+      return await read();
+    } catch (error) {
+      const passes = isRefusal(error, 'UNAVAILABLE') || isRefusal(error, 'RATE_LIMITED');
+      if (!passes || Date.now() - since > OUTAGE_MS) throw error;
+    }
+  }
+  return undefined;
+}
+
+/** Sends what a task is to be followed from, and resolves to whether that has just created the task. */
+export type Beginning = () => Promise<boolean>;
+
+/** A task now, and again after each change, until the caller has gone. */
+export async function* follow(visit: A2aRequestContext, id: string, begin?: Beginning): AsyncGenerator<Dossier> {
+  const { gone } = visit;
+  const watch = visit.watch(id);
+  // A stream that no one has begun to read never gets to its `finally`.
+  gone.addEventListener('abort', watch.end);
+  try {
+    await begin?.();
+    for (let dossier; (dossier = await retryOnOutage(() => readDossier(visit, id), gone));) {
+      yield dossier;
+      watch.interest = dossier.task.status === 'pending' ? 'any' : 'progress';
+      await watch.changed(gone);
+    }
+  } finally {
+    watch.end();
+  }
+}
+
+/** The task once it is at rest. A new one that ends with no word on the way takes a single read. */
+export async function awaitRest(visit: A2aRequestContext, id: string, begin: Beginning): Promise<Dossier> {
+  const { gone } = visit;
+  const watch = visit.watch(id);
+  watch.interest = 'rest';
+  try {
+    const isNew = await begin();
+    const read = async (): Promise<Dossier> =>
+      isNew && watch.seen.closing && !watch.seen.talk
+        ? { task: await findTask(visit, id), mail: [] }
+        : readDossier(visit, id);
+    if (isNew) await watch.changed(gone);
+    for (let dossier; (dossier = await retryOnOutage(read, gone)); await watch.changed(gone)) {
+      if (isAtRest(dossier.task)) return dossier;
+    }
+    throw unavailable('The caller has gone.');
+  } finally {
+    watch.end();
+  }
+}
+
+/** The events that take a subscriber from one view of a task to the next, its new status last. */
+export function* changesBetween(before: Task, after: Task): Generator<StreamResponse> {
+  const about = { taskId: after.id, contextId: after.contextId, metadata: after.metadata };
+  const known = new Set(before.history.map(({ messageId }) => messageId));
+  const { state, message, timestamp } = after.status ?? {};
+  for (const each of after.history) {
+    if (known.has(each.messageId) || each.role !== Role.ROLE_AGENT || each.messageId === message?.messageId)
+      continue;
+    const status = { state: TaskState.TASK_STATE_WORKING, message: each, timestamp };
+    yield { payload: { $case: 'statusUpdate', value: { ...about, status } } };
+  }
+  const had = new Map(before.artifacts.map((artifact) => [artifact.artifactId, artifact]));
+  for (const artifact of after.artifacts) {
+    if (isDeepStrictEqual(had.get(artifact.artifactId), artifact)) continue;
+    yield {
+      payload: { $case: 'artifactUpdate', value: { ...about, artifact, append: false, lastChunk: true } },
+    };
+  }
+  if (state !== before.status?.state || message?.messageId !== before.status?.message?.messageId)
+    yield { payload: { $case: 'statusUpdate', value: { ...about, status: after.status } } };
+}

@@ -1,0 +1,195 @@
+import { Artifact, Message, Part, Role, type Task, TaskState } from '@a2a-js/sdk';
+import { z } from 'zod';
+import {
+  type ContractView,
+  type PastMessage,
+  stringifyJson,
+  type TaskSummary,
+  type TaskView,
+} from '#protocol';
+import { ARTIFACTS_PATH, artifactUrl, citedIn } from '#protocol/citations';
+import { cameThroughA2a } from './ids';
+
+/** The bus's tasks, as A2A's. */
+
+/** An A2A message without its text, as an assignee finds it under `a2a`. */
+export interface Said {
+  messageId: string;
+  contextId: string;
+  parts?: unknown[];
+  metadata?: object;
+  referenceTaskIds?: string[];
+}
+
+/** All that the bus has on a task. */
+export interface Dossier {
+  task: TaskView;
+  mail: PastMessage[];
+  /** Read only if it has asked something. */
+  contract?: ContractView;
+}
+
+const STATES = {
+  pending: TaskState.TASK_STATE_SUBMITTED,
+  in_progress: TaskState.TASK_STATE_WORKING,
+  waiting: TaskState.TASK_STATE_WORKING,
+  completed: TaskState.TASK_STATE_COMPLETED,
+  failed: TaskState.TASK_STATE_FAILED,
+  rejected: TaskState.TASK_STATE_REJECTED,
+  cancelled: TaskState.TASK_STATE_CANCELED,
+};
+
+/** The shapes by which a worker chooses how its result looks in A2A. */
+const parts = z
+  .array(
+    z.union([
+      z.looseObject({ text: z.string() }),
+      z.looseObject({ url: z.string() }),
+      z.looseObject({ raw: z.base64() }),
+      z.looseObject({ data: z.unknown().refine((data) => data !== undefined && data !== null) }),
+    ]),
+  )
+  .min(1);
+const withParts = z.strictObject({ parts });
+const withArtifacts = z.strictObject({ artifacts: z.array(z.looseObject({ parts })) });
+const withReply = z.strictObject({
+  reply: z.unknown().refine((reply) => reply !== undefined && reply !== null),
+});
+const withError = z.strictObject({ error: z.string() });
+const file = z.object({
+  url: z.string().startsWith(ARTIFACTS_PATH),
+  media_type: z.string(),
+  name: z.string().optional(),
+});
+const stored = z.strictObject({ stored_result: file }).transform(({ stored_result }) => stored_result);
+
+export const needsInput = ({ waiting_for }: TaskSummary): boolean => waiting_for.includes('NEEDS_INPUT');
+
+export const stateOf = (task: TaskSummary): TaskState =>
+  needsInput(task) ? TaskState.TASK_STATE_INPUT_REQUIRED : STATES[task.status];
+
+export const isDirectReply = ({ status, result }: TaskView): boolean =>
+  status === 'completed' && withReply.safeParse(result).success;
+
+const saidIn = ({ id, context }: TaskView): Said | undefined =>
+  cameThroughA2a(id) ? (context as { a2a?: Said } | null)?.a2a : undefined;
+
+export const contextIdOf = (task: TaskView): string => saidIn(task)?.contextId ?? task.root_task_id;
+
+function partsOf(value: unknown): object[] {
+  if (value === undefined || value === null) return [];
+  const text = typeof value === 'string' ? value : withError.safeParse(value).data?.error;
+  const chosen = withParts.safeParse(value).data;
+  if (chosen) return chosen.parts;
+  const whole = file.safeParse(value).data ?? stored.safeParse(value).data;
+  if (whole) return [{ url: whole.url, mediaType: whole.media_type, filename: whole.name }];
+  const cited = citedIn(stringifyJson(value)) ?? [];
+  return [
+    text === undefined ? { data: value, mediaType: 'application/json' } : { text },
+    ...cited.map((sha256) => ({ url: artifactUrl(sha256) })),
+  ];
+}
+
+/** Shows one task to one caller. */
+export class Presentation {
+  private readonly task: TaskView;
+  private readonly contextId: string;
+
+  constructor(
+    private readonly dossier: Dossier,
+    private readonly origin: string,
+  ) {
+    this.task = dossier.task;
+    this.contextId = contextIdOf(dossier.task);
+  }
+
+  whole(historyLength = Infinity): Task {
+    const { task, contextId } = this;
+    const history = this.history();
+    const { id, contract_id, assurance, verified_by, open_gaps, confidence, waiting_for } = task;
+    return {
+      id,
+      contextId,
+      status: { state: stateOf(task), message: this.statusMessage(history), timestamp: task.updated_at },
+      artifacts: this.artifacts(),
+      history: history.slice(Math.max(0, history.length - historyLength)),
+      metadata: { remit: { contract_id, assurance, verified_by, open_gaps, confidence, waiting_for } },
+    };
+  }
+
+  private statusMessage(history: Message[]): Message | undefined {
+    const { task } = this;
+    if (!task.closed_at) return history.at(-1)?.role === Role.ROLE_AGENT ? history.at(-1) : undefined;
+    if (task.status === 'completed' && !isDirectReply(task)) return undefined;
+    const last = partsOf(withReply.safeParse(task.result).data?.reply ?? task.result ?? task.reason);
+    return last.length > 0 ? this.message(`${task.ref}-end`, Role.ROLE_AGENT, last) : undefined;
+  }
+
+  private progress(): { ref: string; accepted_at: string; result?: unknown }[] {
+    return this.dossier.mail.flatMap((each) =>
+      each.type === 'task_response' && ['accepted', 'in_progress'].includes(each.status) ? [each] : [],
+    );
+  }
+
+  /** A later artifact takes the place of an earlier one with the same id. */
+  private artifacts(): Artifact[] {
+    const { task } = this;
+    const byId = new Map<string, Artifact>();
+    const add = (artifactId: string, json: object): void => {
+      const artifact = Artifact.fromJSON({ artifactId, ...json });
+      if (artifact.parts.length > 0)
+        byId.set(artifact.artifactId, { ...artifact, parts: artifact.parts.map(this.locate) });
+    };
+    const addListed = (prefix: string, result: unknown): boolean => {
+      const { data } = withArtifacts.safeParse(result);
+      data?.artifacts.forEach((json, i) => add(`${prefix}-${i + 1}`, json));
+      return data !== undefined;
+    };
+    for (const { ref, result } of this.progress()) addListed(ref, result);
+    if (task.status === 'completed' && !isDirectReply(task) && !addListed('result', task.result))
+      add('result', { name: 'result', parts: partsOf(task.result) });
+    return [...byId.values()];
+  }
+
+  private history(): Message[] {
+    const { task, dossier } = this;
+    const said = saidIn(task);
+    const opening = Array.isArray(said?.parts) ? said.parts : [{ text: task.description }];
+    const timed: [string, Message][] = [
+      [task.created_at, this.message(said?.messageId ?? task.ref, Role.ROLE_USER, opening, said)],
+    ];
+    for (const { ref, accepted_at, result } of this.progress()) {
+      const told = withArtifacts.safeParse(result).success ? [] : partsOf(result);
+      if (told.length > 0) timed.push([accepted_at, this.message(ref, Role.ROLE_AGENT, told)]);
+    }
+    dossier.contract?.history.forEach(({ state, at, next_action, outcome }, i, all) => {
+      if (state !== 'NEEDS_INPUT') return;
+      // A contract keeps only its latest question whole.
+      const request =
+        all.findLastIndex((each) => each.state === state) === i
+          ? dossier.contract?.envelope.input_request
+          : undefined;
+      const question = [{ text: request?.question ?? next_action }, ...partsOf(request)];
+      timed.push([at, this.message(`${task.ref}-question-${i + 1}`, Role.ROLE_AGENT, question)]);
+      if (outcome?.answer !== undefined)
+        timed.push([
+          outcome.at,
+          this.message(`${task.ref}-answer-${i + 1}`, Role.ROLE_USER, [{ text: outcome.answer }]),
+        ]);
+    });
+    return timed.sort(([a], [b]) => Date.parse(a) - Date.parse(b)).map(([, message]) => message);
+  }
+
+  private message(messageId: string, role: Role, json: unknown[], said?: Said): Message {
+    const { contextId, task } = this;
+    const more = Message.fromJSON({ metadata: said?.metadata, referenceTaskIds: said?.referenceTaskIds });
+    const parts = json.map((part) => this.locate(Part.fromJSON(part ?? {})));
+    return { ...more, messageId, role, contextId, taskId: task.id, parts };
+  }
+
+  /** An artifact's URL is stored without a host. */
+  private readonly locate = (part: Part): Part =>
+    part.content?.$case === 'url' && part.content.value.startsWith(ARTIFACTS_PATH)
+      ? { ...part, content: { $case: 'url', value: this.origin + part.content.value } }
+      : part;
+}

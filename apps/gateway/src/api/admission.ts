@@ -1,0 +1,76 @@
+import { Inject, Injectable } from '@nestjs/common';
+import { admit, type Command, type Identity, invalidCodeOf } from '#domain';
+import { digestOfKey, EventLog, toRemitError } from '#event-store';
+import {
+  isOperationName,
+  label,
+  type Message,
+  nearest,
+  operations,
+  quote,
+  RemitError,
+  traceparent,
+} from '#protocol';
+import { ServiceLogger, Settings } from '#service';
+import type { ApiCall } from './api';
+import { cutToOutline } from './outline';
+import { callerOf, type Session, Sessions } from '../auth/sessions';
+import { Signatures } from '../auth/signatures';
+
+function unknownOperation(name: string): RemitError {
+  const near = nearest(name, Object.keys(operations));
+  const way = near ? `Did you mean ${near}?` : '/openapi.json lists them by operationId.';
+  return new RemitError('NOT_FOUND', `There is no operation ${quote(name)}. ${way}`);
+}
+
+/** Turns a caller's calls into commands, by checking each one's operation, role, input and signature. */
+@Injectable()
+export class Admission {
+  constructor(
+    @Inject(ServiceLogger) private readonly logger: ServiceLogger,
+    @Inject(Settings) private readonly settings: Settings,
+    @Inject(EventLog) private readonly log: EventLog,
+    @Inject(Sessions) private readonly sessions: Sessions,
+    @Inject(Signatures) private readonly signatures: Signatures,
+  ) {}
+
+  async admitAll(session: Session, calls: ApiCall[]): Promise<(Command | RemitError)[]> {
+    const identity = this.sessions.current(session) ?? (await this.sessions.identify(session));
+    if (identity.public_key) await this.signatures.prove(calls, identity.public_key);
+    const commands = calls.map((call) => this.admitOne(identity, session, call));
+    // These rest on the identity's role and key, which may just have changed.
+    const doubtful = commands.some(
+      (each) => each instanceof RemitError && ['FORBIDDEN', 'BAD_SIGNATURE'].includes(each.code),
+    );
+    if (!doubtful) return commands;
+    await this.log.catchUp();
+    const latest = await this.sessions.identify(session);
+    return latest === identity ? commands : calls.map((call) => this.admitOne(latest, session, call));
+  }
+
+  private admitOne(identity: Identity, session: Session, call: ApiCall): Command | RemitError {
+    const { operation, idempotencyKey } = call;
+    try {
+      if (!isOperationName(operation)) throw unknownOperation(operation);
+      const { input, body } = admit(operation, call, identity, this.settings.requireSignatures);
+      if (idempotencyKey !== undefined && !label.safeParse(idempotencyKey).success) {
+        throw new RemitError(
+          invalidCodeOf(operation),
+          'Idempotency-Key must be 1 to 200 printable characters.',
+        );
+      }
+      if (operation === 'send') cutToOutline(input as Message);
+      return {
+        operation,
+        caller: callerOf(identity, session),
+        input,
+        body,
+        idempotencyKey: idempotencyKey && digestOfKey(idempotencyKey),
+        // A malformed one is ignored, as the W3C recommendation asks.
+        traceparent: call.traceparent && traceparent.safeParse(call.traceparent).data,
+      };
+    } catch (error) {
+      return toRemitError(error, this.logger);
+    }
+  }
+}

@@ -1,0 +1,148 @@
+import { type BeforeApplicationShutdown, Inject, Injectable } from '@nestjs/common';
+import type { Command, Request } from '#domain';
+import { EventLog, toRemitError } from '#event-store';
+import {
+  type ErrorBody,
+  isOperationName,
+  type Outcome,
+  RemitError,
+  traceparent,
+  unavailable,
+} from '#protocol';
+import { ServiceLogger } from '#service';
+import { Admission } from './admission';
+import { Allowances, REQUEST_BYTES } from './allowances';
+import { CommandExecutor } from './command-executor';
+import { Meter } from './request-metrics';
+import { Refusals } from './refusals';
+import { type Session, Sessions } from '../auth/sessions';
+
+/** One operation as a door hands it in. */
+export interface ApiCall extends Request {
+  operation: string;
+  idempotencyKey?: string;
+  traceparent?: string;
+  /** Aborts when the caller has gone. Made on demand, since only waits need it. */
+  gone?: () => AbortSignal;
+}
+
+const DRAIN_MS = 5000;
+
+/** Every door leads here, so each operation has the same rules and errors through all of them. */
+@Injectable()
+export class Api implements BeforeApplicationShutdown {
+  private open = true;
+  private running = 0;
+  private onIdle?: () => void;
+
+  constructor(
+    @Inject(ServiceLogger) private readonly logger: ServiceLogger,
+    @Inject(EventLog) private readonly log: EventLog,
+    @Inject(CommandExecutor) private readonly executor: CommandExecutor,
+    @Inject(Sessions) private readonly sessions: Sessions,
+    @Inject(Refusals) private readonly refusals: Refusals,
+    @Inject(Meter) private readonly meter: Meter,
+    @Inject(Admission) private readonly admission: Admission,
+    @Inject(Allowances) readonly allowances: Allowances,
+  ) {}
+
+  /** After the doors have closed, and before the HTTP server does. */
+  async beforeApplicationShutdown(): Promise<void> {
+    this.open = false;
+    if (this.running === 0) return;
+    await new Promise<void>((resolve) => {
+      this.onIdle = resolve;
+      setTimeout(resolve, DRAIN_MS).unref();
+    });
+  }
+
+  /** Throws the refusal, once it is on record. `claimed` is who the caller says it is, at doors that ask. */
+  async login(door: string, token: string | undefined, claimed?: string): Promise<Session> {
+    try {
+      this.assertOpen();
+      const session = await this.sessions.authenticate(door, token);
+      if ((claimed ?? session.agent) === session.agent) return session;
+      throw new RemitError('UNAUTHENTICATED', 'The token is not that of the agent named.');
+    } catch (error) {
+      throw RemitError.from(await this.refuse({ door }, 'login', error));
+    }
+  }
+
+  async call(session: Session, call: ApiCall): Promise<Outcome> {
+    return (await this.run(session, [call]))[0] as Outcome;
+  }
+
+  /** Runs one caller's calls in order. After a transient refusal the rest are refused alike. It never throws. */
+  async run(session: Session, calls: ApiCall[]): Promise<Outcome[]> {
+    this.running++;
+    const start = performance.now();
+    const outcomes = await this.settle(session, calls);
+    this.meter.answered(session.door, calls, outcomes, performance.now() - start);
+    if (--this.running === 0) this.onIdle?.();
+    return outcomes;
+  }
+
+  private async settle(session: Session, calls: ApiCall[]): Promise<Outcome[]> {
+    const { unanswered } = this.allowances;
+    let release: (() => void) | undefined;
+    try {
+      unanswered.assertRoom(session.agent);
+      const bytes = calls.reduce((sum, { text = '' }) => sum + text.length, REQUEST_BYTES);
+      release = unanswered.hold(session.agent, bytes);
+      this.assertOpen();
+      const commands = await this.admission.admitAll(session, calls);
+      const outcomes = await this.executor.execute(commands, calls);
+      if (!outcomes.some(({ error }) => error)) return outcomes;
+      return await Promise.all(
+        outcomes.map((outcome, i) => this.review(session, calls[i] as ApiCall, commands[i], outcome)),
+      );
+    } catch (cause) {
+      const error = await this.refuse(session, calls[0]?.operation ?? '', cause);
+      return calls.map(() => ({ error }));
+    } finally {
+      release?.();
+    }
+  }
+
+  /** Puts a refusal on record. Doors call it for what never became a call. */
+  async refuse(
+    { door, agent }: Pick<Session, 'door'> & Partial<Session>,
+    operation: string,
+    cause: unknown,
+    task_id?: string,
+  ): Promise<ErrorBody> {
+    const error = toRemitError(cause, this.logger).toJSON();
+    const { code, message } = error;
+    this.meter.refused(code);
+    if (code !== 'UNAVAILABLE') {
+      const name = isOperationName(operation) || operation === 'login' ? operation : 'unknown';
+      await this.refusals.record({ agent, door, operation: name, code, message, task_id });
+    }
+    return error;
+  }
+
+  private assertOpen(): void {
+    if (!this.open) throw unavailable('This gateway is stopping.');
+  }
+
+  private async review(
+    session: Session,
+    call: ApiCall,
+    command: Command | RemitError | undefined,
+    outcome: Outcome,
+  ): Promise<Outcome> {
+    if (!outcome.error) return outcome;
+    if (outcome.error.code === 'UNAUTHENTICATED') {
+      // The service knew of a newer key or role than this gateway did, but the token may still be good.
+      await this.log.tryCatchUp();
+      if (this.sessions.current(session))
+        return { error: unavailable('The identity has just changed.').toJSON() };
+    }
+    const input = (command instanceof RemitError ? {} : command?.input) as {
+      task_id?: string;
+      task?: { id: string };
+    };
+    const task_id = input.task_id ?? input.task?.id;
+    return { error: await this.refuse(session, call.operation, RemitError.from(outcome.error), task_id) };
+  }
+}

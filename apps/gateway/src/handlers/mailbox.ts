@@ -1,0 +1,89 @@
+import { Inject, Injectable } from '@nestjs/common';
+import {
+  type Caller,
+  type CommandOf,
+  type Entry,
+  type LeasedMessage,
+  type HangUp,
+  iso,
+  StoredMessage,
+  type Poll,
+} from '#domain';
+import { EventLog } from '#event-store';
+import { randomText } from '#util';
+import { type Delivery, unavailable } from '#protocol';
+import { ProcessControl, ServiceLogger } from '#service';
+import { Allowances } from '../api/allowances';
+import type { ApiCall } from '../api/api';
+import { CommandExecutor } from '../api/command-executor';
+import { RawJson } from '../api/raw-json';
+import { Services } from '../api/services';
+
+/** Fetches an agent's mail: the router leases it as pointers, and the words are read here from the log. */
+@Injectable()
+export class Mailbox {
+  constructor(
+    @Inject(CommandExecutor) executor: CommandExecutor,
+    @Inject(ServiceLogger) private readonly logger: ServiceLogger,
+    @Inject(EventLog) private readonly log: EventLog,
+    @Inject(ProcessControl) private readonly control: ProcessControl,
+    @Inject(Services) private readonly services: Services,
+    @Inject(Allowances) private readonly allowances: Allowances,
+  ) {
+    executor.handle('receive', (command, call) => this.receive(command, call));
+  }
+
+  /** Each delivered message as JSON text. */
+  async poll(caller: Caller, input: Poll, proof: boolean): Promise<string[]> {
+    const leased = await this.services.ask('receive', { caller, input }, input.wait * 1000);
+    return Promise.all(leased.map((handout) => this.render(handout, proof)));
+  }
+
+  /** If the router does not hear it, the poll and its leases run out by themselves. */
+  async hangUp(caller: Caller, input: HangUp): Promise<void> {
+    await this.services
+      .ask('hangUp', { caller, input })
+      .catch((err: unknown) => this.logger.warn({ err }, 'the router was not told that a poll ended'));
+  }
+
+  private async receive({ caller, input }: CommandOf<'receive'>, { gone }: ApiCall): Promise<RawJson> {
+    const { max, max_tasks, wait, instance, proof } = input;
+    const poller = randomText(9, 'base64url');
+    const hangUp = (): void => void this.hangUp(caller, { instance, poller });
+    // A poll that no one waits for would lease mail that then sits out its ack timeout.
+    const signals = wait > 0 ? [this.control.signal, gone?.()] : [];
+    const poll = async (seconds: number): Promise<string[]> => {
+      if (signals.some((signal) => signal?.aborted)) throw unavailable('The connection is closing.');
+      return this.poll(caller, { max, max_tasks, wait: seconds, instance, poller }, Boolean(proof));
+    };
+    for (const signal of signals) signal?.addEventListener('abort', hangUp);
+    try {
+      // What is there already is a read like any other. A wait must not keep a turn from the rest.
+      const ready = await this.allowances.inTurn(caller.id, () => poll(0));
+      const messages = ready.length > 0 || wait === 0 ? ready : await poll(wait);
+      return new RawJson(`{"messages":[${messages.join()}]}`);
+    } catch (error) {
+      hangUp();
+      throw error;
+    } finally {
+      for (const signal of signals) signal?.removeEventListener('abort', hangUp);
+    }
+  }
+
+  private readonly read = (position: number): Promise<Entry> => this.log.entry(position) as Promise<Entry>;
+
+  private async render({ position, receipt, attempt, shared }: LeasedMessage, proof: boolean): Promise<string> {
+    const letter = await StoredMessage.read(position, this.read);
+    const { text, signature } = letter.body;
+    const delivery: Delivery = {
+      ref: letter.event.ref,
+      receipt,
+      attempt,
+      accepted_at: iso(letter.entry.at),
+      auth: letter.auth,
+      shared,
+      proof: proof && signature ? { signed: Buffer.from(text).toString('base64'), signature } : undefined,
+    };
+    return letter.text({ delivery });
+  }
+}

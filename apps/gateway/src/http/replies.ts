@@ -1,0 +1,56 @@
+import type { Socket } from 'node:net';
+import { type ArgumentsHost, Catch, type ExceptionFilter, NotFoundException } from '@nestjs/common';
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import { ERROR_STATUS, type Outcome, quote } from '#protocol';
+import { bodyText } from '../api/raw-json';
+
+export const bearerToken = ({ headers }: Pick<FastifyRequest, 'headers'>): string | undefined =>
+  /^Bearer +(\S+)$/i.exec(headers.authorization ?? '')?.[1];
+
+const endsBySocket = new WeakMap<Socket, Set<() => void>>();
+
+function endsOn(socket: Socket): Set<() => void> {
+  const known = endsBySocket.get(socket);
+  if (known) return known;
+  const ends = new Set<() => void>();
+  endsBySocket.set(socket, ends);
+  socket.once('close', () => ends.forEach((end) => end()));
+  return ends;
+}
+
+/** Calls `listener` once, when the client goes away or has been answered. */
+export function onGone({ raw, request }: FastifyReply, listener: () => void): void {
+  const { socket } = request.raw;
+  if (raw.destroyed || socket.destroyed) return queueMicrotask(listener);
+  // A pipelined request whose turn has not come is never told that its socket has closed.
+  const ends = endsOn(socket);
+  const end = (): void => void (ends.delete(end) && listener());
+  ends.add(end);
+  raw.once('close', end);
+}
+
+export function whenGone(reply: FastifyReply): AbortSignal {
+  const gone = new AbortController();
+  onGone(reply, () => gone.abort());
+  return gone.signal;
+}
+
+export function answer(reply: FastifyReply, outcome: Outcome, status = 200): FastifyReply {
+  const { error } = outcome;
+  if (error?.retry_after_ms) reply.header('retry-after', Math.ceil(error.retry_after_ms / 1000));
+  if (error?.code === 'UNAUTHENTICATED') reply.header('www-authenticate', 'Bearer');
+  return reply
+    .code(error ? ERROR_STATUS[error.code] : status)
+    .header('content-type', 'application/json; charset=utf-8')
+    .header('cache-control', 'no-store')
+    .send(bodyText(outcome));
+}
+
+@Catch(NotFoundException)
+export class UnknownRouteFilter implements ExceptionFilter {
+  catch(_exception: NotFoundException, host: ArgumentsHost): void {
+    const { method, url } = host.switchToHttp().getRequest<FastifyRequest>();
+    const message = `There is no ${method} ${quote(url.split('?')[0] ?? '')}. /openapi.json lists what there is.`;
+    answer(host.switchToHttp().getResponse(), { error: { code: 'NOT_FOUND', message } });
+  }
+}

@@ -1,0 +1,66 @@
+import { Inject, Injectable } from '@nestjs/common';
+import { HttpAdapterHost } from '@nestjs/core';
+import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
+import type { Port } from '#mcp';
+import { decodeText, quote, readObject, RemitError } from '#protocol';
+import { ServiceLogger, Settings } from '#service';
+import { Api } from '../api/api';
+import { Door } from '../http/door';
+import { whenGone } from '../http/replies';
+import { Artifacts } from '../artifacts/artifacts';
+import { callAs } from '../api/call-as';
+
+const LOOPBACK = /^https?:\/\/(localhost|127\.0\.0\.1|\[::1\])(:\d+)?$/;
+
+/** The MCP tools over streamable HTTP. Each request gets a server of its own, so any replica can answer it. */
+@Injectable()
+export class McpDoor extends Door {
+  constructor(
+    @Inject(HttpAdapterHost) adapter: HttpAdapterHost,
+    @Inject(ServiceLogger) logger: ServiceLogger,
+    @Inject(Settings) private readonly settings: Settings,
+    @Inject(Api) api: Api,
+    @Inject(Artifacts) private readonly artifacts: Artifacts,
+  ) {
+    super('mcp', adapter, logger, api);
+  }
+
+  protected route(scope: FastifyInstance): void {
+    scope.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => done(null, body));
+    scope.route({
+      method: ['POST', 'GET', 'DELETE'],
+      url: '/mcp',
+      onRequest: async (request, reply) => {
+        this.checkOrigin(request);
+        await this.login(request, reply);
+      },
+      handler: (request, reply) => this.serve(request, reply),
+    });
+  }
+
+  /** Host is no guide here: a page that has rebound its own name to this address sets both. */
+  private checkOrigin({ headers: { origin } }: FastifyRequest): void {
+    const { publicUrl } = this.settings;
+    if (origin === undefined || LOOPBACK.test(origin) || (publicUrl && origin === new URL(publicUrl).origin))
+      return;
+    throw new RemitError(
+      'FORBIDDEN',
+      `A page at ${quote(origin)} may not use /mcp. Only loopback and REMIT_PUBLIC_URL may.`,
+    );
+  }
+
+  private async serve(request: FastifyRequest, reply: FastifyReply): Promise<void> {
+    const { serveHttp } = await import('#mcp');
+    const body =
+      request.body && readObject(decodeText(request.body as Buffer, 'INVALID_REQUEST'), 'INVALID_REQUEST');
+    const session = this.sessionOf(request);
+    const gone = whenGone(reply);
+    const port: Port = {
+      call: (operation, params) => callAs(this.api, session, operation, params, { gone: () => gone }),
+      download: async (sha256) => (await this.artifacts.open(session, sha256)).content,
+      gone,
+    };
+    reply.hijack();
+    await serveHttp(port, request.raw, reply.raw, body);
+  }
+}

@@ -1,7 +1,0 @@
-import { parentPort } from 'node:worker_threads';
-import { verifySignature } from '#protocol/signing';
-import type { Claim } from './signatures';
-
-parentPort?.on('message', (claims: Claim[]) =>
-  parentPort?.postMessage(claims.map((claim) => verifySignature(...claim))),
-);

@@ -1,0 +1,94 @@
+import { type Commands, identify, type Identity, type Proposal } from '#domain';
+import { type Assurance, quote, RemitError } from '#protocol';
+import { misaddressed, type Planner, reachable } from '../mail/plan';
+import { permittedTask } from '../permissions';
+import type { OpenTask, PolicyState } from '../state';
+import { requireOpen } from './task-chain';
+import { HEARTBEAT_SHARE, idleMsOf } from './timers';
+import { closeTree, isOut } from './closure';
+
+/** The open task that `worker` may answer for in this turn. */
+function heldTask(state: PolicyState, id: string, worker: Identity, turn: number | undefined): OpenTask {
+  const task = requireOpen(permittedTask(state, worker, 'respond', id));
+  if (turn !== undefined && turn !== task.turn) {
+    throw new RemitError(
+      'LEASE_LOST',
+      `The task ${quote(id)} is in turn ${task.turn}, not ${turn}. Stop work on this turn.`,
+    );
+  }
+  return task;
+}
+
+/** The gate: it reads what is stored, never the message. Returns how far the result can be trusted. */
+function passGate(state: PolicyState, task: OpenTask, worker: Identity): Assurance {
+  if (task.open_children > 0) {
+    const [child] = state.tasks.keysWhere('parent', task.task_id);
+    const open = `${task.open_children} open sub-task(s), such as ${quote(child as string)}`;
+    throw new RemitError(
+      'CHILDREN_OPEN',
+      `The task ${quote(task.task_id)} has ${open}. Wait for them, or cancel them.`,
+    );
+  }
+  if (task.contract?.verified_by) {
+    // A response could carry a result that the verifier never saw.
+    const message = `The contract ${task.contract_id} has been verified, and the bus delivers the result that was judged.`;
+    throw new RemitError('CONTRACT_CLOSED', message);
+  }
+  if (task.contract?.state === 'COMPLETE') return 'self_reported';
+  const verified = task.verifier !== undefined || task.plan_task_id !== undefined;
+  if (!worker.contracts && !verified) return 'unverified';
+  const way = verified
+    ? 'Finalize it as NEEDS_VERIFICATION for its verifier'
+    : 'Record your evidence and finalize it';
+  const message = `The contract ${task.contract_id} is not finalized as COMPLETE. ${way}, or answer failed.`;
+  throw new RemitError('CONTRACT_NOT_FINALIZED', message);
+}
+
+export const planResponse: Planner<'task_response'> = (state, { message, sender, instance }, context) => {
+  const { task_id, status } = message;
+  const task = heldTask(state, task_id, sender, message.turn);
+  const recipients = reachable(state, [task.from]);
+  const warnings = misaddressed(state, message.to, recipients);
+  const assurance = status === 'completed' ? passGate(state, task, sender) : undefined;
+  const goesOn = status === 'accepted' || status === 'in_progress';
+  const events: Proposal[] = goesOn
+    ? [{ type: 'task.progressed', task_id, agent: sender.id, instance }]
+    : closeTree(state, task, { status, by: sender.id, responded: true, assurance }, context);
+  const contract_id = task.contract && task.contract_id;
+  const stamps = { assurance, contract_id, traceparent: task.traceparent };
+  const gaps_at = goesOn ? undefined : task.gaps_at;
+  return { recipients, task_id, instance: task.from_instance, stamps, gaps_at, events, warnings };
+};
+
+export const planCancel: Planner<'task_cancel'> = (state, { message, sender, ref }, context) => {
+  const { task_id } = message;
+  const task = requireOpen(permittedTask(state, sender, 'cancel', task_id));
+  const recipients = isOut(state, task) ? [task.to] : [];
+  // Senders take turns, so another's cancel can overtake a queued delegation. The bus then repeats it behind that.
+  const cancelRef = task.taken || sender.id === task.from ? ref : undefined;
+  const reason = message.reason ?? `${sender.id} cancelled it`;
+  return {
+    recipients,
+    task_id,
+    instance: task.to_instance,
+    events: closeTree(state, task, { status: 'cancelled', by: sender.id, cancelRef, reason }, context),
+    warnings: misaddressed(state, message.to, recipients),
+  };
+};
+
+export const heartbeatCommands: Commands<PolicyState> = {
+  heartbeat: (state, { caller, input: { id, turn } }, context) => {
+    const worker = identify(state, caller);
+    const task = heldTask(state, id, worker, turn);
+    const idle_ms = idleMsOf(state, caller.id, context);
+    const { instance = task.to_instance } = caller;
+    // While the delegation is unacked, a heartbeat renews its lease too, which may be the shorter limit.
+    const leaseMs = task.leased ? (worker.ack_timeout_ms ?? context.config.ackTimeoutMs) : Infinity;
+    const quietMs = Math.min(idle_ms, leaseMs) * HEARTBEAT_SHARE;
+    const known = task.taken && instance === task.to_instance && context.now - task.active_at < quietMs;
+    const events: Proposal[] = known
+      ? []
+      : [{ type: 'task.heartbeat', task_id: id, agent: caller.id, instance }];
+    return { events, reply: { id, turn: task.turn, idle_ms } };
+  },
+};

@@ -1,0 +1,146 @@
+import type { Body } from '#event-store';
+import {
+  BUS,
+  type Delivery,
+  merge,
+  type Finding,
+  type Message,
+  type Notice,
+  parseJson,
+  type PastMessage,
+  type Stamped,
+  stringifyJson,
+  withFields,
+} from '#protocol';
+import { type Context, type Entry, iso, type Proposal } from './decider-types';
+import type { MailEvent, MessageIssued } from './events';
+
+type Routing = Pick<MessageIssued, 'instance' | 'behind' | 'caused_by'>;
+
+/** A message in the bus's own words. */
+export function issue(
+  context: Pick<Context, 'newRef'>,
+  recipients: string[],
+  message: Message | Notice,
+  routing: Routing = {},
+): Proposal {
+  const ref = context.newRef();
+  const text = stringifyJson({ ...message, id: ref, from: BUS });
+  return {
+    type: 'message.issued',
+    ref,
+    kind: message.type,
+    from: BUS,
+    id: ref,
+    recipients,
+    bytes: Buffer.byteLength(text),
+    task_id: 'task_id' in message ? message.task_id : undefined,
+    ...routing,
+    body: { text },
+  };
+}
+
+export function notify(
+  context: Pick<Context, 'newRef'>,
+  recipient: string,
+  event: string,
+  facts: Record<string, unknown>,
+  routing?: Routing,
+): Proposal {
+  return issue(context, [recipient], { type: 'notice', event, ...facts }, routing);
+}
+
+/** An accepted message that was held back, or is to go out once more, under a new ref. */
+export function relay(
+  context: Pick<Context, 'newRef'>,
+  original: Entry,
+  recipients: string[],
+  stamps?: MessageIssued['stamps'],
+): MessageIssued {
+  const { kind, from, id, bytes, task_id, stamps: stamped } = original.event as MailEvent;
+  return {
+    type: 'message.issued',
+    ref: context.newRef(),
+    kind,
+    from,
+    id,
+    recipients,
+    bytes,
+    task_id,
+    stamps: { ...stamped, ...stamps },
+    source: original.position,
+  };
+}
+
+/** The sender in whose order a message is queued. */
+export const queuedBehind = (event: MailEvent): string =>
+  ('behind' in event && event.behind) || event.from;
+
+/** The JSON in an entry's body. */
+export const bodyOf = <Fields>(entry: Entry): Fields =>
+  parseJson(entry.body?.text.trimStart() ?? '{}') as Fields;
+
+type ReadEntry = (position: number) => Entry | Promise<Entry>;
+
+/** The open gaps in these `contract.gaps_added` entries. */
+export async function readGaps(positions: readonly number[] = [], read: ReadEntry): Promise<Finding[]> {
+  const entries = await Promise.all(positions.map(async (position) => read(position)));
+  return entries.flatMap((entry) => bodyOf<{ open_gaps: Finding[] }>(entry).open_gaps);
+}
+
+/** A message's entry, and the entry that holds its words, which is mostly the same. */
+export class StoredMessage {
+  readonly event: MailEvent;
+  readonly body: Body;
+
+  constructor(
+    readonly entry: Entry,
+    private readonly words: Entry,
+    private readonly gaps?: Finding[],
+  ) {
+    this.event = entry.event as MailEvent;
+    this.body = words.body as Body;
+  }
+
+  static async read(position: number, read: ReadEntry): Promise<StoredMessage> {
+    const entry = await read(position);
+    const { source, gaps_at } = entry.event as MessageIssued;
+    return new StoredMessage(
+      entry,
+      source === undefined ? entry : await read(source),
+      gaps_at && (await readGaps(gaps_at, read)),
+    );
+  }
+
+  /** About how large it is when delivered. */
+  get bytes(): number {
+    return this.event.bytes + (this.gaps ? Buffer.byteLength(stringifyJson(this.gaps)) : 0);
+  }
+
+  get auth(): Delivery['auth'] {
+    if (this.event.from === BUS) return 'bus';
+    return this.body.signature ? 'signature' : 'token';
+  }
+
+  /** The sender's text untouched, with the bus's stamps and `more` added. */
+  text(more?: object): string {
+    const text = this.words.event.type === 'contract.finalized' ? this.responseText() : this.body.text;
+    const whole = this.gaps ? withFields(text, { open_gaps: this.gaps }) : text;
+    return withFields(whole, merge(this.event.stamps, more));
+  }
+
+  message(): Stamped {
+    return parseJson(this.text()) as Stamped;
+  }
+
+  past(): PastMessage {
+    return parseJson(this.text({ ref: this.event.ref, accepted_at: iso(this.entry.at) })) as PastMessage;
+  }
+
+  /** A finalize that carries a result is the response too. */
+  private responseText(): string {
+    const { result, confidence } = bodyOf<{ result?: unknown; confidence?: number }>(this.words);
+    const { task_id } = this.event;
+    return stringifyJson({ type: 'task_response', task_id, status: 'completed', result, confidence });
+  }
+}

@@ -1,0 +1,136 @@
+import { RemitError, unavailable } from '#protocol/errors';
+import { LIMITS } from '#protocol/limits';
+import type { ServiceName } from '#protocol/names';
+import { type Logger, pause } from '#util';
+import { type Batch, encodeBatch } from '../log/batch';
+import { type PendingEntry, ENTRIES_PER_BATCH, type Event } from '../log/entry';
+import { isWrongSequence } from './lease';
+import { jetStreamCode } from '../log/jetstream';
+import type { EventLog } from '../log/event-log';
+import { STORAGE_SHARES } from '../log/storage-shares';
+
+/** A batch takes no further decision past this size. One decision is never split. */
+const BATCH_BYTES = 256 * 1024;
+/** With a nearly full batch before it, a decision of this size still fits one message and its positions. */
+const DECISION_BYTES = LIMITS.natsPayloadBytes - 4 * BATCH_BYTES;
+const DECISION_EVENTS = ENTRIES_PER_BATCH - 8192;
+const MAX_QUEUED_BYTES = 32 * 1024 * 1024;
+const RETRY_MS = 50;
+/** A lost append holds up every sender, and a needless repeat is only refused, so the first wait is short. */
+const FIRST_TIMEOUT_MS = 250;
+const MAX_TIMEOUT_MS = 1000;
+/** The account's limit, the server's, and the stream's or the disk's. */
+const OUT_OF_STORAGE = [10002, 10023, 10077];
+
+export const storageFull = (): RemitError =>
+  new RemitError('STORAGE_FULL', 'The log has no room for new work. An operator must give it more storage.');
+
+/** The events that go out as one message. */
+export class CommitGroup<E extends Event> {
+  readonly entries: PendingEntry<E>[] = [];
+  bytes = 0;
+  sent = false;
+  settle!: (failure?: RemitError) => void;
+  /** Resolves once the group is in the committed state, or with the reason why it may not be. */
+  readonly settled = new Promise<RemitError | undefined>((resolve) => (this.settle = resolve));
+}
+
+export interface Term {
+  log: EventLog;
+  service: ServiceName;
+  epoch: string;
+  signal: AbortSignal;
+  logger: Logger;
+  /** The service's last message as applied. */
+  fence(): number;
+  onDropped(): void;
+}
+
+/**
+ * Group commit: one append in flight, and whatever queues meanwhile is the next. The log itself says how an
+ * append ended: the service's first message after the fence is either this term's or a rival's.
+ */
+export class Committer<E extends Event> {
+  /** Uncommitted, oldest first. */
+  readonly groups: CommitGroup<E>[] = [];
+  private queuedBytes = 0;
+
+  constructor(private readonly term: Term) {
+    term.signal.addEventListener('abort', () =>
+      this.drop(unavailable(`The ${term.service} service changed leader.`)),
+    );
+  }
+
+  /** The storage in use once all is committed. What is queued counts twice, as another service may have as much. */
+  get expectedBytes(): number {
+    return this.term.log.bytes + 2 * this.queuedBytes;
+  }
+
+  assertRoom(): void {
+    if (this.queuedBytes > MAX_QUEUED_BYTES)
+      throw unavailable(`The ${this.term.service} service is overloaded.`);
+  }
+
+  /** Refuses what NATS would never take, since retrying that would stop the service for good. */
+  add(entries: PendingEntry<E>[], privileged = false): void {
+    let bytes = 0;
+    for (const { header, storedBody } of entries)
+      bytes += Buffer.byteLength(header) + (storedBody?.length ?? 0);
+    if (bytes > DECISION_BYTES || entries.length > DECISION_EVENTS) {
+      const size = `${entries.length} events of ${bytes} bytes`;
+      throw new RemitError('TOO_LARGE', `This takes ${size}, more than one commit holds. Do it in parts.`);
+    }
+    const ceiling = this.term.log.capacityBytes * STORAGE_SHARES.unprivileged;
+    if (!privileged && this.expectedBytes + bytes > ceiling) throw storageFull();
+    let group = this.groups.at(-1);
+    if (!group || group.sent || group.bytes >= BATCH_BYTES) {
+      group = new CommitGroup();
+      if (this.groups.push(group) === 1) this.sendSoon();
+    }
+    for (const entry of entries) group.entries.push(entry);
+    group.bytes += bytes;
+    this.queuedBytes += bytes;
+  }
+
+  /** Told each message of this service's once it is applied. Returns false if it was a rival's. */
+  observe(batch: Batch): boolean {
+    if (batch.epoch !== this.term.epoch) return false;
+    const group = this.groups.shift();
+    this.queuedBytes -= group?.bytes ?? 0;
+    group?.settle();
+    if (this.groups.length > 0) this.sendSoon();
+    return true;
+  }
+
+  /** After the commands that arrived in this turn of the event loop have joined. */
+  private sendSoon(): void {
+    setImmediate(() => void this.send());
+  }
+
+  private async send(): Promise<void> {
+    const [group] = this.groups;
+    if (!group || group.sent) return;
+    group.sent = true;
+    const { log, service, epoch, signal, logger } = this.term;
+    const bytes = encodeBatch(epoch, group.entries);
+    const fence = this.term.fence();
+    for (let attempt = 1; this.groups[0] === group; attempt++) {
+      try {
+        return await log.append(service, bytes, fence, Math.min(attempt * FIRST_TIMEOUT_MS, MAX_TIMEOUT_MS));
+      } catch (error) {
+        logger.warn({ err: error, attempt }, 'a commit failed');
+        // Only a first attempt is surely not stored: an earlier one might still land.
+        if (attempt === 1 && OUT_OF_STORAGE.includes(jetStreamCode(error) ?? 0))
+          return this.drop(storageFull());
+        if (isWrongSequence(error)) await log.tryCatchUp();
+        await pause(RETRY_MS, signal);
+      }
+    }
+  }
+
+  private drop(failure: RemitError): void {
+    for (const group of this.groups.splice(0)) group.settle(failure);
+    this.queuedBytes = 0;
+    this.term.onDropped();
+  }
+}

@@ -1,0 +1,72 @@
+import { type Delivered, type MessageOf, RemitError, stringifyJson } from '#protocol';
+import { briefingFor } from '#protocol/briefing';
+import type { Caller } from '#sdk/transport/calls';
+import { drop, sift } from '#sdk/inbox/peek';
+
+/**
+ * A model cannot keep a lease alive while it thinks, and may never see a tool's result. So mail is shown and
+ * left in the inbox, at no cost in attempts, until a later call says that it has been read.
+ */
+
+type Delegation = Delivered<MessageOf<'task_delegation'>>;
+
+const SHOWN_MESSAGES = 10;
+/** Past this, the rest waits for the next call, so that one result does not flood the model's context. */
+const SHOWN_CHARACTERS = 40_000;
+const MAX_LOOKS = 20;
+
+/** Takes the task, from when its idle limit counts. False if this turn of it is over. */
+async function take(call: Caller, { task, turn }: Delegation): Promise<boolean> {
+  try {
+    await call('heartbeat', { id: task.id, turn });
+    return true;
+  } catch (error) {
+    if (error instanceof RemitError && ['TASK_CLOSED', 'LEASE_LOST'].includes(error.code)) return false;
+    throw error;
+  }
+}
+
+/** The sender's words stay inside one line of JSON, so they cannot pass for the bus's. */
+async function render(call: Caller, delivered: Delivered): Promise<string> {
+  const { delivery, ...message } = delivered;
+  const line = stringifyJson({ ref: delivery.ref, auth: delivery.auth, message });
+  const briefing = await briefingFor(delivered, (contract_id) => call('getContract', { contract_id }));
+  return briefing ? `${line}\n\n${briefing}` : line;
+}
+
+export async function receive(call: Caller, ack: string[], seconds: number): Promise<string> {
+  const endMs = Date.now() + seconds * 1000;
+  await drop(call, ack, ({ delivery: { ref } }) => ack.includes(ref) && ref);
+  const { auto_ack } = (await call('whoami', {})).agent;
+  const shown = new Map<string, string>();
+  let characters = 0;
+  let hasTask = false;
+  const consider = async (message: Delivered): Promise<boolean> => {
+    if (ack.includes(message.delivery.ref)) return true;
+    // One task at a time, or the idle limits of the others would run while the model works on the first.
+    if (hasTask || characters > SHOWN_CHARACTERS) return false;
+    if (message.type === 'task_delegation') {
+      if (!(await take(call, message))) return true;
+      hasTask = true;
+    }
+    const text = await render(call, message);
+    characters += text.length;
+    shown.set(message.delivery.ref, text);
+    return false;
+  };
+
+  for (let looks = 0; looks < MAX_LOOKS; looks++) {
+    const wait = Math.max(0, endMs - Date.now()) / 1000;
+    // With auto_ack nothing can be given back, so no more is taken than will be shown.
+    const { acked, left } = await sift(call, { max: auto_ack ? 1 : SHOWN_MESSAGES, wait }, consider);
+    if (shown.size > 0) {
+      const more = left.length > shown.size ? ' More is waiting behind it.' : '';
+      const refs = JSON.stringify([...shown.keys()]);
+      return [...shown.values(), `This comes again until you call receive with {"ack":${refs}}.${more}`].join(
+        '\n\n',
+      );
+    }
+    if (acked.length === 0) break;
+  }
+  return 'No mail. Call receive again to go on waiting.';
+}

@@ -1,0 +1,173 @@
+import { spawn } from 'node:child_process';
+import { constants } from 'node:os';
+import type { ApprovalView, Params } from '#protocol';
+import { joinCommand, splitCommand } from '#protocol/commands';
+import { outputEntry, ranEntry } from '#protocol/envelope';
+import { headOf, tailOf } from '#protocol/text';
+import type { Artifacts } from '../artifacts';
+import type { Caller } from '../transport/calls';
+import { Spool } from './spool';
+
+/** Runs commands on this machine, with no shell, and puts what really happened on record. */
+
+export interface RunOptions {
+  cwd?: string;
+  /** Aborting it ends the command. */
+  signal?: AbortSignal;
+  /** Gets the output as it comes. */
+  onOutput?: (text: string, stream: 'stdout' | 'stderr') => void;
+  /** Where the whole of a long output is stored. */
+  artifacts?: Artifacts;
+}
+
+export interface CheckOptions extends RunOptions {
+  /** The check passes only if its output also holds this, anywhere in its first 100 Mi characters. */
+  expect?: string | RegExp;
+}
+
+export interface Ran {
+  command: string;
+  /** As a shell reports it: 127 if the program cannot be started, and 128 more than a signal that ended it. */
+  exitCode: number;
+  /** Both streams. Of a long one, the start and the end. */
+  output: string;
+}
+
+export interface Check extends Ran {
+  passed: boolean;
+}
+
+const HEAD_LENGTH = 8 * 1024;
+const TAIL_LENGTH = 24 * 1024;
+/** Kept beyond each end, to tell whether a cut there would split an emoji. */
+const CUT_MARGIN = 256;
+const SEARCHED_LENGTH = 100 * 1024 ** 2;
+const NOT_STARTED = 127;
+
+export function runCommand(command: string, options: RunOptions = {}): Promise<Ran> {
+  const [program, ...args] = splitCommand(command);
+  return runProgram(command, program, args, options);
+}
+
+function runProgram(
+  command: string,
+  program: string,
+  args: string[],
+  { cwd, signal, onOutput, artifacts }: RunOptions,
+): Promise<Ran> {
+  const spool = artifacts && new Spool(artifacts, HEAD_LENGTH + TAIL_LENGTH);
+  let [head, tail, length] = ['', '', 0];
+  const take = (text: string, stream: 'stdout' | 'stderr'): void => {
+    onOutput?.(text, stream);
+    spool?.write(text);
+    const room = HEAD_LENGTH + CUT_MARGIN - head.length;
+    head += text.slice(0, room);
+    tail = (tail + text.slice(room)).slice(-TAIL_LENGTH - CUT_MARGIN);
+    length += text.length;
+  };
+  const keptOutput = async (): Promise<string> => {
+    const kept = head + tail;
+    if (length <= HEAD_LENGTH + TAIL_LENGTH) return kept;
+    const [start, end] = [headOf(kept, HEAD_LENGTH), tailOf(kept, TAIL_LENGTH)];
+    const leftOut = length - start.length - end.length;
+    return `${start}\n[${leftOut} characters left out${spool ? `; ${await spool.store()}` : ''}]\n${end}`;
+  };
+  return new Promise((resolve) => {
+    const child = spawn(program, args, { cwd, signal, stdio: ['ignore', 'pipe', 'pipe'] });
+    for (const stream of ['stdout', 'stderr'] as const)
+      child[stream].setEncoding('utf8').on('data', (text: string) => take(text, stream));
+    child.on('error', (error) => take(`${error.message}\n`, 'stderr'));
+    child.on('close', (code, killer) => {
+      const exitCode = killer
+        ? 128 + constants.signals[killer]
+        : code !== null && code >= 0
+          ? code
+          : NOT_STARTED;
+      resolve(keptOutput().then((output) => ({ command, exitCode, output })));
+    });
+  });
+}
+
+/** `command` is one plain command as text, or a program and its arguments. */
+export async function runCheck(
+  command: string | readonly string[],
+  options: CheckOptions = {},
+): Promise<Check> {
+  const [program = '', ...args] = typeof command === 'string' ? splitCommand(command) : command;
+  const { expect = '', onOutput } = options;
+  // Apart from the kept output, which lacks the middle and has words of ours in its place.
+  let whole = '';
+  const ran = await runProgram(typeof command === 'string' ? command : joinCommand(command), program, args, {
+    ...options,
+    onOutput: (text, stream) => {
+      onOutput?.(text, stream);
+      if (expect) whole += text.slice(0, SEARCHED_LENGTH - whole.length);
+    },
+  });
+  const found = typeof expect === 'string' ? whole.includes(expect) : whole.search(expect) >= 0;
+  return { ...ran, passed: ran.exitCode === 0 && found };
+}
+
+export type ContractWrite = [
+  operation: 'addContractEntry' | 'setContractField',
+  write: Pick<Params<'setContractField'>, 'field' | 'value'>,
+];
+
+/** The verdict goes first, so that a contract too full for the output never keeps an earlier pass. */
+export function recordOf(
+  { command, exitCode, output, passed }: Check,
+  { expect }: CheckOptions,
+): ContractWrite[] {
+  const details = `exit ${exitCode}${expect ? `; the output was to hold ${String(expect)}` : ''}`;
+  const writes: ContractWrite[] = [
+    [
+      'setContractField',
+      {
+        field: 'evidence_report.verification',
+        value: { type: 'command', command, result: passed ? 'pass' : 'fail', details },
+      },
+    ],
+    [
+      'addContractEntry',
+      { field: 'evidence_report.commands_run', value: ranEntry(command, exitCode, passed) },
+    ],
+  ];
+  if (output.trim())
+    writes.push([
+      'addContractEntry',
+      { field: 'evidence_report.verbatim_outputs', value: outputEntry(command, output) },
+    ]);
+  return writes;
+}
+
+export interface ApprovedOptions extends RunOptions, Pick<Params<'reserveCommand'>, 'contract_id' | 'turn'> {
+  onCommand?: (command: string) => void;
+}
+
+async function checkedOutCommit({ cwd }: RunOptions): Promise<string | undefined> {
+  const { exitCode, output } = await runCommand('git rev-parse HEAD', { cwd });
+  return exitCode === 0 ? /^[0-9a-f]{40,64}$/m.exec(output)?.[0] : undefined;
+}
+
+/** Runs what remains of an approved set, each command once the bus has granted it, and stops at a failure. */
+export async function runApproved(
+  call: Caller,
+  approval_id: string,
+  options: ApprovedOptions = {},
+): Promise<{ approval: ApprovalView; ran: Ran[] }> {
+  const { contract_id, turn, signal, onCommand } = options;
+  const { commands, steps, commit: pinned } = await call('getApproval', { approval_id });
+  const ran: Ran[] = [];
+  // With nothing left the last is asked for again, so that the bus says why it cannot run.
+  for (const command of commands.slice(Math.min(steps.length, commands.length - 1))) {
+    signal?.throwIfAborted();
+    const commit = pinned === null ? undefined : await checkedOutCommit(options);
+    const { remaining } = await call('reserveCommand', { approval_id, command, commit, contract_id, turn });
+    onCommand?.(command);
+    const outcome = await runCommand(command, options);
+    ran.push(outcome);
+    await call('settleCommand', { approval_id, exit_code: outcome.exitCode, output: outcome.output });
+    if (outcome.exitCode !== 0 || remaining === 0) break;
+  }
+  return { approval: await call('getApproval', { approval_id }), ran };
+}

@@ -1,0 +1,192 @@
+import type {
+  ApprovalView,
+  Close,
+  CommandSet,
+  ContractView,
+  EnvelopePatch,
+  EvidenceList,
+  FailureReport,
+  Finding,
+  Output,
+  WorkPhase,
+} from '#protocol';
+import { DONE, isEvidenceList } from '#protocol/envelope';
+import { RemitError } from '#protocol/errors';
+import { merge } from '#protocol/json';
+import { tailOf } from '#protocol/text';
+import { Recorder } from './recorder';
+import {
+  type Check,
+  type CheckOptions,
+  type Ran,
+  recordOf,
+  runApproved,
+  runCheck,
+  type RunOptions,
+} from './command-runner';
+import type { Turn } from '../tasks/turn';
+
+export type Outcome = NonNullable<Close['outcome']>;
+
+const NO_EVIDENCE = `A task completes only with evidence and a passed check, and the SDK invents neither. In the handler, add:
+  contract.add('key_outputs', 'what you found');
+  await contract.check('npm test'); // or, having checked it yourself: contract.reviewed('what you checked');`;
+
+/**
+ * The record of a handler's turn. Writes are stored in the order of the calls, whether they are awaited or
+ * not, and returning from the handler finalizes it.
+ */
+export class Contract {
+  readonly id: string;
+  private readonly recorder: Recorder;
+  private verifies = false;
+
+  constructor(private readonly turn: Turn) {
+    const { contract_id, turn: number } = turn.delegation;
+    const { host } = turn;
+    this.id = contract_id as string;
+    this.recorder = new Recorder(
+      ([operation, write]) => host.record(operation, { contract_id: this.id, turn: number, ...write }),
+      turn.isFirstRun,
+      (error) => turn.aborted ?? host.onError(error),
+    );
+  }
+
+  /** Declares the phase whose work begins now. */
+  phase(phase: WorkPhase): Promise<void> {
+    return this.set('work_phase', phase);
+  }
+
+  /** Adds to an evidence list, or to any list by its dotted path. */
+  add(list: EvidenceList | (string & {}), finding: Finding): Promise<void> {
+    const field = isEvidenceList(list) ? `evidence_report.${list}` : list;
+    return this.recorder.write(['addContractEntry', { field, value: finding }]);
+  }
+
+  set(field: string, value: unknown): Promise<void> {
+    this.verifies ||= field.startsWith('evidence_report');
+    return this.recorder.write(['setContractField', { field, value }]);
+  }
+
+  fill(patch: EnvelopePatch): Promise<void> {
+    this.verifies ||= Boolean(patch.evidence_report?.verification);
+    return this.recorder.write(['fillContract', { patch }]);
+  }
+
+  /** Runs a command with no shell, and records it, its output and its verdict. The last check is the one that counts. */
+  async check(command: string | readonly string[], options: CheckOptions = {}): Promise<Check> {
+    const check = await runCheck(command, {
+      signal: this.turn.signal,
+      artifacts: this.turn.host.artifacts,
+      ...options,
+    });
+    this.verifies = true;
+    await Promise.all(recordOf(check, options).map((write) => this.recorder.write(write)));
+    return check;
+  }
+
+  /** States that the handler has checked its own work and found it right, and what it checked. */
+  reviewed(what: string): Promise<void> {
+    return this.set('evidence_report.verification', { type: 'self_review', reviewed: what, result: 'pass' });
+  }
+
+  /** The stored contract, with what earlier turns found and what a verifier said. */
+  async view(): Promise<ContractView> {
+    await this.recorder.flushed();
+    return this.turn.host.call('getContract', { contract_id: this.id });
+  }
+
+  /** Asks the delegator, and resolves to the answer. */
+  async needsInput(question: string, options: string[]): Promise<string> {
+    await this.close({ agent_status: { agent_state: 'NEEDS_INPUT' }, input_request: { question, options } });
+    return (await this.turn.host.resumption(this.turn)).answer ?? '';
+  }
+
+  /** Tells the humans what must happen before the work can go on, and resolves to their answer. */
+  async blocked(nextAction: string, failure?: FailureReport): Promise<string> {
+    await this.close({
+      agent_status: { agent_state: 'BLOCKED', next_action: nextAction },
+      failure_report: failure,
+    });
+    return (await this.turn.host.resumption(this.turn)).answer ?? '';
+  }
+
+  /** Asks a human to sign these commands. Resolves once that is decided: look at `status`. */
+  async requestApproval({ commands, rationale, commit }: CommandSet): Promise<ApprovalView> {
+    const { host } = this.turn;
+    const { approval_id } = await host.call('requestApproval', {
+      contract_id: this.id,
+      turn: this.turn.delegation.turn,
+      commands,
+      rationale,
+      commit,
+    });
+    const approval_request = {
+      approval_id,
+      commands,
+      exact_content: commands.join('\n'),
+      operation: rationale,
+    };
+    await this.close({ agent_status: { agent_state: 'APPROVAL_REQUEST' }, approval_request });
+    await host.resumption(this.turn);
+    return host.call('getApproval', { approval_id });
+  }
+
+  /** Runs an approved set, and records each command. Throws if it is not approved, or if a command fails. */
+  async runApproved(
+    { approval_id }: Pick<ApprovalView, 'approval_id'>,
+    options: RunOptions = {},
+  ): Promise<Ran[]> {
+    const { host, signal, delegation } = this.turn;
+    await this.recorder.flushed();
+    const { approval, ran } = await runApproved(host.call, approval_id, {
+      signal,
+      artifacts: host.artifacts,
+      ...options,
+      contract_id: this.id,
+      turn: delegation.turn,
+    });
+    if (approval.status === 'executed') return ran;
+    throw new RemitError(
+      'COMMAND_SET_FROZEN',
+      `The set ${approval_id} is ${approval.status}: ${approval.reason}.\n${tailOf(ran.at(-1)?.output ?? '', 2000)}`,
+    );
+  }
+
+  /** @internal */
+  get claimsVerification(): boolean {
+    return this.verifies;
+  }
+
+  /** @internal Resolves once all that was written is stored. */
+  flushed(): Promise<void> {
+    return this.recorder.flushed();
+  }
+
+  /** @internal What returning from the handler does. */
+  async deliver(result: unknown, toVerifier: boolean): Promise<void> {
+    const agent_status = toVerifier
+      ? ({ agent_state: 'NEEDS_VERIFICATION', next_action: 'await the verdict' } as const)
+      : DONE;
+    try {
+      await this.close({ agent_status }, result ?? null);
+    } catch (error) {
+      const { code, message, details } = error as RemitError;
+      if (!details?.some((each) => each.code === 'EVIDENCE_REQUIRED' || each.code === 'VERIFICATION_RESULT'))
+        throw error;
+      throw new RemitError(code, `${NO_EVIDENCE}\n${message}`, { details });
+    }
+  }
+
+  private close(closing: EnvelopePatch, result?: unknown): Promise<Output<'finalizeContract'>> {
+    const { host, delegation } = this.turn;
+    return this.recorder.closeWith((recorded) =>
+      host.call('finalizeContract', {
+        contract_id: this.id,
+        turn: delegation.turn,
+        patch: merge(recorded, closing),
+        result,
+      }),
+    );
+  }
+}

@@ -1,0 +1,89 @@
+import type { Delivered, TaskSummary } from '#protocol';
+import { RemitError } from '#protocol/errors';
+import { LIMITS } from '#protocol/limits';
+import type { Caller } from '../transport/calls';
+
+/** Reading an inbox while holding nothing, for doors whose clients keep no lease alive: A2A and MCP. */
+
+/** One name for all, so that what one of them held when it died is the first thing that the next one sees. */
+const INSTANCE = 'sifting';
+const FIRST_LOOK = 32;
+const MAX_ROUNDS = 4;
+
+const receiptsOf = (messages: Delivered[]): string[] => messages.map(({ delivery }) => delivery.receipt);
+
+/** False if some lease had ended, as when another request sifts the same inbox. */
+async function settle(call: Caller, operation: 'ack' | 'nack', messages: Delivered[]): Promise<boolean> {
+  if (messages.length === 0) return true;
+  const receipts = receiptsOf(messages);
+  try {
+    const settled =
+      operation === 'ack' ? call('ack', { receipts }) : call('nack', { receipts, unhandled: true });
+    return (await settled).stale.length === 0;
+  } catch (error) {
+    if (error instanceof RemitError && error.code === 'LEASE_LOST') return false;
+    throw error;
+  }
+}
+
+export interface Sifted {
+  acked: Delivered[];
+  /** Back in the inbox, in order and with no attempt spent. */
+  left: Delivered[];
+  /** Some of `acked` may not have been. */
+  raced: boolean;
+}
+
+/** Looks at the next mail, acks what `isDone`, and gives the rest back at once. */
+export async function sift(
+  call: Caller,
+  look: { max: number; wait?: number },
+  isDone: (message: Delivered) => boolean | Promise<boolean>,
+): Promise<Sifted> {
+  const { messages } = await call('receive', { ...look, instance: INSTANCE });
+  const done = new Set<Delivered>();
+  const left = (): Delivered[] => messages.filter((message) => !done.has(message));
+  try {
+    for (const message of messages) if (await isDone(message)) done.add(message);
+    const acked = [...done];
+    return { acked, left: left(), raced: !(await settle(call, 'ack', acked)) };
+  } finally {
+    await settle(call, 'nack', left());
+  }
+}
+
+/**
+ * Acks the mail that `matches`. It looks past the first few only while it has not met the last message for
+ * each of `keys`, which `matches` marks by returning that key. An identity with `auto_ack` is left alone,
+ * since a look would cost it its other mail.
+ */
+export async function drop(
+  call: Caller,
+  keys: string[],
+  matches: (message: Delivered) => string | boolean,
+): Promise<void> {
+  if (keys.length === 0) return;
+  const { backlog, auto_ack } = (await call('whoami', {})).agent;
+  if (backlog === 0 || auto_ack) return;
+  const missing = new Set<string | boolean>(keys);
+  for (let round = 0, max = FIRST_LOOK; round < MAX_ROUNDS; round++, max = LIMITS.receipts) {
+    const { acked, left, raced } = await sift(call, { max }, (message) => matches(message) !== false);
+    if (raced) continue;
+    for (const message of acked) missing.delete(matches(message));
+    const sawAll = round === 0 && acked.length + left.length >= backlog;
+    if (missing.size === 0 || sawAll || (round > 0 && acked.length === 0)) return;
+  }
+}
+
+/** Acks the responses and notices about tasks that their delegator has just been shown, up to that moment. */
+export function dropNewsOf(call: Caller, tasks: TaskSummary[]): Promise<void> {
+  const shown = new Map(tasks.map((task) => [task.id, task]));
+  return drop(call, [...shown.keys()], (message) => {
+    if (message.type !== 'task_response' && message.type !== 'notice') return false;
+    const task = shown.get(message.task_id ?? '');
+    if (!task || (!task.closed_at && message.delivery.accepted_at > task.updated_at)) return false;
+    return message.type === 'task_response' && message.status === task.status && task.closed_at
+      ? task.id
+      : true;
+  });
+}

@@ -1,0 +1,131 @@
+import type { Message, Output } from '#protocol';
+import type { RemitError } from '#protocol/errors';
+import { shorten } from '#protocol/text';
+import type { Artifacts } from '../artifacts';
+import type { Caller } from '../transport/calls';
+import { Contract, type Outcome } from '../contracts/contract';
+import type { Lease } from '../inbox/leases';
+import type { Write } from '../contracts/recorder';
+import {
+  type AskOptions,
+  type DelegateOptions,
+  type Delegation,
+  type NewTask,
+  type Question,
+  type TaskContext,
+  TaskRejection,
+  type TaskResponse,
+} from '../types';
+
+/** What a turn needs of its agent. */
+export interface TurnHost {
+  call: Caller;
+  artifacts: Artifacts;
+  send(message: Message): Promise<Output<'send'>>;
+  /** Stores contract writes in the order of the calls. */
+  record(operation: Write[0], params: object): Promise<unknown>;
+  /** Whether the bus asks this agent for a contract with each task. */
+  keepsContracts(): boolean;
+  onError(error: unknown): void;
+  /** Resolves when the turn's finalized contract is open again. */
+  resumption(turn: Turn): Promise<Outcome>;
+  delegate(
+    to: string,
+    task: NewTask,
+    options: DelegateOptions | undefined,
+    turn: Turn,
+  ): Promise<TaskResponse>;
+  ask(question: string | Question, options: AskOptions | undefined, turn: Turn): Promise<string>;
+}
+
+/** One run of a handler on a task. Its members are made on first use, since most handlers use few. */
+export class Turn implements TaskContext {
+  /** Why the work is no longer wanted. */
+  aborted?: RemitError;
+  /** The handler is done and its response is on the way. */
+  answering = false;
+  /** Since it started, and at its last heartbeat. */
+  ageMs = 0;
+  beatAtMs = 0;
+  private controller?: AbortController;
+  private record?: Contract;
+
+  /** `lease` is on the delegation, or on the notice that sent the work back. */
+  constructor(
+    readonly lease: Lease,
+    readonly delegation: Delegation,
+    readonly host: TurnHost,
+  ) {}
+
+  get taskId(): string {
+    return this.delegation.task.id;
+  }
+
+  get isFirstRun(): boolean {
+    const { turn, delivery } = this.delegation;
+    return turn === 1 && delivery.attempt === 1 && this.lease.message === this.delegation;
+  }
+
+  get contract(): Contract {
+    return (this.record ??= new Contract(this));
+  }
+
+  get hasVerifier(): boolean {
+    const { verifier, plan_task_id } = this.delegation.task;
+    return verifier !== undefined || plan_task_id !== undefined;
+  }
+
+  /** Whether an earlier run gave the work to its verifier, and died before it could ack. */
+  async isWithVerifier(): Promise<boolean> {
+    return this.hasVerifier && (await this.contract.view()).state === 'NEEDS_VERIFICATION';
+  }
+
+  get context(): unknown {
+    return this.delegation.context;
+  }
+
+  get signal(): AbortSignal {
+    this.controller ??= new AbortController();
+    if (this.aborted) this.controller.abort(this.aborted);
+    return this.controller.signal;
+  }
+
+  get delegate(): TaskContext['delegate'] {
+    return (to, task, options) => this.host.delegate(to, task, options, this) as Promise<never>;
+  }
+
+  get ask(): TaskContext['ask'] {
+    return (question, options) => this.host.ask(question, options, this);
+  }
+
+  get progress(): TaskContext['progress'] {
+    return async (result) => void (await this.respond('in_progress', result));
+  }
+
+  abort(reason: RemitError): void {
+    this.aborted ??= reason;
+    this.controller?.abort(this.aborted);
+  }
+
+  /** The one place where a handler's return value becomes the call that closes its task. */
+  complete(result: unknown): Promise<unknown> {
+    const finalizes = this.hasVerifier || this.host.keepsContracts() || this.record?.claimsVerification;
+    const close = (value: unknown): Promise<unknown> =>
+      finalizes ? this.contract.deliver(value, this.hasVerifier) : this.respond('completed', value);
+    return close(result).catch(async (error: RemitError) => {
+      if (error.code !== 'TOO_LARGE') throw error;
+      return close(await this.host.artifacts.pack(result));
+    });
+  }
+
+  fail(error: unknown): Promise<unknown> {
+    const message = shorten(error instanceof Error ? error.message : String(error), 10_000);
+    return this.respond(error instanceof TaskRejection ? 'rejected' : 'failed', { error: message });
+  }
+
+  async respond(status: TaskResponse['status'], result?: unknown): Promise<unknown> {
+    if (this.record) await this.record.flushed();
+    const { task, turn } = this.delegation;
+    return this.host.send({ type: 'task_response', task_id: task.id, status, result, turn });
+  }
+}

@@ -1,0 +1,116 @@
+import { RemitError } from '#protocol';
+import { decodeSnapshot, encodeSnapshot } from '#event-store/state/snapshots';
+import type { Store } from '#event-store/state/store';
+import { InMemoryBus, type InMemoryBusOptions } from './in-memory-bus';
+import { type AnySpec, InMemoryService, stored } from './in-memory-service';
+import { Random } from './seeded-random';
+
+export interface Histories extends Omit<InMemoryBusOptions, 'seed'> {
+  setUp?(bench: InMemoryBus, random: Random): unknown;
+  /** One random act. A refusal is part of life, and any other error fails the check. */
+  step(bench: InMemoryBus, random: Random): unknown;
+  /** What must hold at the end of each history. */
+  verify?(bench: InMemoryBus): unknown;
+  /** Event types that the histories must reach between them, so that the check is not an empty one. */
+  reaches?: string[];
+  /** Default: 20 histories of 100 steps. The variable SEED runs that one alone. */
+  seeds?: number;
+  steps?: number;
+}
+
+/** Lives random histories, and checks the laws of `checkReplay` on each. */
+export async function checkHistories(specs: AnySpec[], histories: Histories): Promise<void> {
+  const { seeds = 20, steps = 100, reaches = [] } = histories;
+  const only = process.env.SEED;
+  const reached = new Set<string>();
+  for (const seed of only ? [Number(only)] : Array.from({ length: seeds }, (_, i) => i + 1)) {
+    const bench = new InMemoryBus(specs, { ...histories, seed: -seed });
+    const random = new Random(seed);
+    try {
+      await histories.setUp?.(bench, random);
+      for (let i = 0; i < steps; i++) {
+        try {
+          await histories.step(bench, random);
+        } catch (error) {
+          if (!(error instanceof RemitError)) throw error;
+        }
+      }
+      await checkReplay(bench, random);
+      await histories.verify?.(bench);
+    } catch (error) {
+      throw new Error(`The history of SEED=${seed} fails: ${(error as Error).message}`, { cause: error });
+    }
+    for (const { type } of bench.events) reached.add(type);
+  }
+  if (!only)
+    expect({ neverReached: reaches.filter((type) => !reached.has(type)) }).toEqual({ neverReached: [] });
+}
+
+/** For each decider: replay equals live state, snapshot plus tail equals replay, and draft equals committed. */
+export async function checkReplay(bench: InMemoryBus, random = new Random(1)): Promise<void> {
+  for (const live of bench.services) {
+    const cut = random.below(bench.log.length + 1);
+    const replayed = new InMemoryService(live.spec);
+    replay(replayed, bench.log.slice(0, cut));
+    const tables = replayed.store.dump();
+    const restored = new InMemoryService(live.spec);
+    for (const [key, row] of replayed.archive.rows) restored.archive.rows.set(key, row);
+    for (const [term, postings] of replayed.archive.postings) restored.archive.postings.set(term, postings);
+    replay(replayed, bench.log.slice(cut));
+    expect({ replay: contentsOf(replayed) }).toEqual({ replay: contentsOf(live) });
+
+    // Encoded only now, as a busy service would, which shows a row that was changed in place.
+    restored.store.restore(decodeSnapshot(await encodeSnapshot({ sequence: cut, fence: 0, tables })).tables);
+    replay(restored, bench.log.slice(cut));
+    expect({ snapshotPlusTail: contentsOf(restored) }).toEqual({ snapshotPlusTail: contentsOf(live) });
+
+    checkOverlays(new InMemoryService(live.spec), bench, random);
+  }
+}
+
+function replay(service: InMemoryService, commits: InMemoryBus['log']): void {
+  for (const { batch } of commits) service.apply(batch);
+}
+
+/** Lays runs of the service's own commits on a draft, and then commits them. */
+function checkOverlays(service: InMemoryService, { log }: InMemoryBus, random: Random): void {
+  const { decider } = service.spec;
+  const store = service.store.overlay();
+  const overlay = decider.createState(store);
+  let run: InMemoryBus['log'] = [];
+  for (const [i, commit] of log.entries()) {
+    if (commit.batch.service !== decider.service) {
+      service.apply(commit.batch);
+      continue;
+    }
+    run.push(commit);
+    if (log[i + 1]?.batch.service === decider.service && random.chance(0.8)) continue;
+    for (const entry of run.flatMap(({ pending }) => pending)) decider.evolve(overlay, entry);
+    const overlaid = rowsOf(store);
+    replay(service, run);
+    const committed = rowsOf(service.store);
+    const positions = new Set(run.flatMap(({ batch }) => batch.entries.map(({ position }) => position)));
+    expect({ overlay: placed(overlaid, committed, positions) }).toEqual({ overlay: committed });
+    store.discard();
+    run = [];
+  }
+}
+
+/** A draft does not know its entries' positions, so it takes them from the committed rows. */
+function placed(overlaid: unknown, committed: unknown, positions: Set<number>): unknown {
+  if (typeof overlaid === 'number' && overlaid < 0 && positions.has(committed as number)) return committed;
+  if (typeof overlaid !== 'object' || overlaid === null) return overlaid;
+  const place = (value: unknown, key: string | number): unknown =>
+    placed(value, (committed as Record<string, unknown> | undefined)?.[key], positions);
+  if (Array.isArray(overlaid)) return overlaid.map(place);
+  return Object.fromEntries(Object.entries(overlaid).map(([key, value]) => [key, place(value, key)]));
+}
+
+const rowsOf = (store: Store): unknown =>
+  stored(Object.fromEntries(store.dump().map(([name, rows]) => [name, Object.fromEntries(rows)])));
+
+const contentsOf = ({ store, archive }: InMemoryService): unknown => ({
+  tables: rowsOf(store),
+  shelves: Object.fromEntries(archive.rows),
+  indexes: Object.fromEntries(archive.postings),
+});

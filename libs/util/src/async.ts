@@ -1,0 +1,69 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
+/** Waits, but not past the signal. */
+export async function pause(ms: number, signal?: AbortSignal): Promise<void> {
+  await sleep(ms, undefined, { signal }).catch(() => undefined);
+}
+
+/** Runs `work` again and again, `everyMs` apart, until the signal. One failure does not end it. */
+export async function repeat(
+  everyMs: number,
+  signal: AbortSignal,
+  work: () => unknown,
+  onError: (error: unknown) => void,
+): Promise<void> {
+  while (!signal.aborted) {
+    try {
+      await work();
+    } catch (error) {
+      if (!signal.aborted) onError(error);
+    }
+    await pause(everyMs, signal);
+  }
+}
+
+/** Lets many callers share one run of `work`, each a run that began after it called. */
+export function coalesce(work: () => Promise<void>): () => Promise<void> {
+  let running: Promise<unknown> = Promise.resolve();
+  let next: Promise<void> | undefined;
+  return () => {
+    if (next) return next;
+    next = running.then(() => {
+      next = undefined;
+      return work();
+    });
+    running = next.catch(() => undefined);
+    return next;
+  };
+}
+
+/** Collects items, and hands over all that came in one turn of the event loop. */
+export function collectPerTick<Item>(
+  flush: (items: Item[]) => void,
+  defer: (run: () => void) => unknown = setImmediate,
+): (item: Item) => void {
+  let items: Item[] = [];
+  const run = (): void => {
+    const gathered = items;
+    items = [];
+    flush(gathered);
+  };
+  return (item) => {
+    if (items.push(item) === 1) defer(run);
+  };
+}
+
+/**
+ * For a request that may be made twice. While it has no answer it is made again, after each of `afterMs`,
+ * and the first to end decides. So a lost request costs a moment, and a slow one is not given up.
+ */
+export function hedge<Result>(afterMs: readonly number[], request: () => Promise<Result>): Promise<Result> {
+  let timer: NodeJS.Timeout | undefined;
+  return new Promise<Result>((resolve, reject) => {
+    const ask = (round: number): void => {
+      request().then(resolve, reject);
+      if (round < afterMs.length) timer = setTimeout(ask, afterMs[round], round + 1);
+    };
+    ask(0);
+  }).finally(() => clearTimeout(timer));
+}

@@ -1,0 +1,116 @@
+import { admit, type Command } from '#domain';
+import {
+  type InMemoryBus,
+  call,
+  checkOutput,
+  permissionMatrix,
+  type PermissionRow,
+  registered,
+  scenarios,
+  START,
+} from '#testing';
+import { generateKeyPair, type OperationName } from '#protocol';
+import { audit } from '../../apps/audit/src/audit';
+import { contracts } from '../../apps/contracts/src/contracts';
+import { Overview } from '../../apps/gateway/src/dashboard/overview';
+import { Trees } from '../../apps/gateway/src/dashboard/trees';
+import { policy } from '../../apps/policy/src/policy';
+
+/** The operations that show what others have done: the audit service's and the gateway's own. */
+
+const AGENTS = ['stranger', 'delegator', 'assignee', 'verifier'];
+const OVERSEERS = ['human', 'admin', 'auditor'] as const;
+const cast = [...AGENTS, ...OVERSEERS];
+const settings = { auditKey: generateKeyPair().privateKey };
+
+const given = () =>
+  scenarios([policy, contracts, audit], { settings })(
+    AGENTS.map((id) => registered(id, { trust_level: 4 })),
+    OVERSEERS.map((role) => registered(role, { role })),
+  );
+const history = [
+  call('delegator', 'send', {
+    type: 'task_delegation',
+    to: 'assignee',
+    task: { id: 't', description: 'Fix it', verifier: 'verifier' },
+  }),
+];
+
+const admitted = (bench: InMemoryBus, who: string, operation: OperationName, input: object) =>
+  admit(operation, { text: JSON.stringify(input) }, bench.state(policy).identities.get(who)!, false).input;
+
+describe("the audit service's permissions", () => {
+  const answers = { ok: OVERSEERS };
+  /** Only a running leader signs, so these go as far as the door, which has their one rule. */
+  const signed = (operation: OperationName, input = {}): PermissionRow => ({
+    operation,
+    input,
+    perform: (bench, who) => admitted(bench, who, operation, input),
+    answers,
+  });
+
+  permissionMatrix({
+    service: 'audit',
+    cast,
+    given,
+    rows: [
+      { operation: 'searchAudit', history, input: { task: 't' }, answers },
+      { operation: 'getInclusionProof', input: { index: 0, size: 2 }, answers },
+      { operation: 'getConsistencyProof', input: { from: 1, to: 2 }, answers },
+      signed('getCheckpoint'),
+      signed('exportAudit'),
+      signed('proveAudit', { task: 't' }),
+    ],
+  });
+});
+
+/** The gateway's own handlers, reading the bench's log and asking the bench's deciders. */
+function gatewayOn(bench: InMemoryBus) {
+  const handlers = new Map<string, (command: Command) => unknown>();
+  const api: any = { handle: (name, handler) => handlers.set(name, handler) };
+  const ask = ({ caller, operation, input }) => bench.query(caller, operation, input);
+  const log = {
+    follow: (_after, observe) => bench.log.forEach(({ batch }) => observe(batch)),
+    catchUp: () => {},
+  };
+  new Trees(api, { get: () => ({ ask }) } as any);
+  // With a sequence, it follows the log without first looking back through a stream.
+  Object.assign(new Overview({ log } as any, api), { sequence: 1 });
+  return handlers;
+}
+
+describe("the gateway's permissions", () => {
+  beforeAll(() => void jest.spyOn(Date, 'now').mockReturnValue(START + 1000));
+  afterAll(() => jest.restoreAllMocks());
+
+  const row = (
+    operation: OperationName,
+    input: object,
+    ok: string[],
+    shown = (answer: any) => answer,
+  ): PermissionRow => ({
+    operation,
+    history,
+    perform: async (bench, who) => {
+      const command = { operation, caller: bench.caller(who), input: admitted(bench, who, operation, input) };
+      return shown(checkOutput(operation, await gatewayOn(bench).get(operation)!(command)));
+    },
+    answers: { ok: [...ok, ...OVERSEERS] },
+  });
+  const parties = ['delegator', 'assignee'];
+
+  permissionMatrix({
+    service: 'gateway',
+    cast,
+    given,
+    rows: [
+      // Everyone may learn that a topic has changed.
+      row('getPulse', {}, [], (pulse) => pulse.messages_per_second),
+      row('listTrees', {}, parties),
+      row('getTree', { id: 't' }, [...parties, 'verifier']),
+      row('getFlows', {}, parties),
+      row('listPassages', { task_id: 't' }, parties),
+      row('getActivity', { agents: ['assignee'] }, ['assignee']),
+    ],
+  });
+});

@@ -1,0 +1,99 @@
+import { checkHistories } from '#testing';
+import { contracts } from '../../apps/contracts/src/contracts';
+import { closingAs, DECIDERS, FINISHED, QUESTION, TEAM } from '../support/turns';
+
+it('replays, restores and drafts any history alike, and agrees with policy on it', () =>
+  checkHistories(DECIDERS, {
+    settings: {
+      idleMs: 1000,
+      approvalAnswerMs: 3000,
+      approvalUseMs: 2000,
+      messageTtlMs: 3000,
+      rateLimit: 1000,
+    },
+    seeds: 6,
+    steps: 250,
+    reaches: [
+      'contract.verified',
+      'contract.resumed',
+      'contract.abandoned',
+      'task.cut',
+      'approval.settled',
+      'approval.expired',
+      'escalation.answered',
+    ],
+    setUp: (bench) => bench.given(TEAM),
+    step: (bench, random) => {
+      const state = bench.state(contracts);
+      const {
+        contract_id = 'none',
+        agent = 'dev',
+        task_id = 'none',
+      } = random.pick([...state.contracts.values()])?.terms ?? {};
+      const {
+        approval_id = 'none',
+        fingerprint = '',
+        agent: asker = 'dev',
+      } = random.pick([...state.approvals.values()]) ?? {};
+      const id = random.pick([...state.inquiries.values()])?.escalation_id ?? 'none';
+      const owners =
+        (operation, input = {}) =>
+        () =>
+          bench.call(agent, operation, { contract_id, ...input }, { idempotencyKey: random.hex(1) });
+      const task = {
+        id: random.hex(4),
+        description: 'x',
+        plan_task_id: random.chance(0.3) ? 'p' : undefined,
+      };
+      return random.pick<() => unknown>([
+        () => bench.call('lead', 'send', { type: 'task_delegation', to: 'dev', task }),
+        () => bench.call('lead', 'send', { type: 'task_cancel', task_id }),
+        () => bench.call('other', 'initContract'),
+        () => bench.advance(random.below(900)),
+        owners('addContractEntry', { field: 'evidence_report.open_gaps', value: random.hex(2) }),
+        owners('gateContract'),
+        owners('finalizeContract', { patch: FINISHED, result: 1 }),
+        owners(
+          'finalizeContract',
+          closingAs(random.pick(['BLOCKED', 'NEEDS_INPUT', 'NEEDS_VERIFICATION']), QUESTION),
+        ),
+        owners(
+          'finalizeContract',
+          closingAs('APPROVAL_REQUEST', { approval_request: { exact_content: 'x', commands: ['x', 'x'] } }),
+        ),
+        () => bench.call('owner', 'answerContract', { contract_id, answer: 'a' }),
+        () => bench.call('owner', 'answerEscalation', { id, answer: 'a' }),
+        () =>
+          bench.call('owner', 'verifyContract', {
+            contract_id,
+            close: state.contracts.get(contract_id)?.finalized?.close ?? 1,
+            result: random.pick(['pass', 'fail']),
+            evidence: 'e',
+          }),
+        () =>
+          bench.call('owner', random.chance(0.8) ? 'signApproval' : 'revokeApproval', {
+            approval_id,
+            fingerprint,
+          }),
+        () => bench.call(asker, 'reserveCommand', { approval_id, command: 'x' }),
+        () => bench.call(asker, 'settleCommand', { approval_id, exit_code: random.below(2), output: 'o' }),
+      ])();
+    },
+    verify: async (bench) => {
+      bench.advance(0);
+      for (const { contract_id, task_id, counts, status, state, turn } of (
+        await bench.query('owner', 'listContracts', { limit: 1000 })
+      ).contracts) {
+        const { envelope } = await bench.query('owner', 'getContract', { contract_id });
+        expect(envelope.evidence_report.open_gaps).toHaveLength(counts.open_gaps);
+        if (task_id === null) continue;
+        const task = await bench.query('owner', 'getTask', { id: task_id });
+        expect([task.turn, task.closed_at !== null, task.waiting_for.includes(state)]).toEqual([
+          turn,
+          status === 'closed',
+          status === 'waiting',
+        ]);
+        if (task.status === 'completed') expect(state).toBe('COMPLETE');
+      }
+    },
+  }));

@@ -1,0 +1,203 @@
+import { ranEntry } from '#protocol';
+import { closingAs, FINISHED, refusal, turn } from '../support/turns';
+
+const IDLE_MS = 30 * 60_000;
+const handIn = (result: unknown) => ({ ...closingAs('NEEDS_VERIFICATION'), result });
+const pass = (close = 1) => ({ close, result: 'pass', evidence: 'ran it' });
+
+describe('a verdict', () => {
+  it('passes only the close that it names', async () => {
+    const { bench, as, dev, view, task } = turn({ verifier: 'other' });
+    const verify = (close: number) => as('other')('verifyContract', pass(close));
+    dev('finalizeContract', handIn('A'));
+    const { close } = await view();
+    dev('finalizeContract', handIn('B'));
+    expect(refusal(() => verify(close)).code).toBe('ALREADY_DECIDED');
+    expect(verify(2)).toMatchObject({ verified_by: 'other', duplicate: false });
+    bench.advance(0);
+    expect(verify(2).duplicate).toBe(true);
+    expect(refusal(() => verify(close)).code).toBe('CONTRACT_CLOSED');
+    expect(await task()).toMatchObject({ assurance: 'verified', verified_by: 'other', result: 'B' });
+  });
+
+  it('is about a contract that cannot change meanwhile', async () => {
+    const { bench, dev, add, view } = turn({ verifier: 'other' });
+    const { approval_id, fingerprint } = dev('requestApproval', { commands: ['deploy'], rationale: 'why' });
+    bench.call('owner', 'signApproval', { approval_id, fingerprint });
+    dev('finalizeContract', handIn('A'));
+    const read = await view();
+    for (const change of [
+      () => add('more'),
+      () => dev('initContract', { session_id: 's', plan_task_id: 'p' }),
+      () => dev('requestApproval', { commands: ['push'], rationale: 'why' }),
+      () => dev('reserveCommand', { approval_id, command: 'deploy' }),
+    ])
+      expect(refusal(change).code).toBe('CONTRACT_CLOSED');
+    expect(await view()).toEqual(read);
+  });
+
+  it('delivers the result that was judged, and no later one', async () => {
+    const { bench, as, dev, delegate, task } = turn({ verifier: 'owner' });
+    dev('finalizeContract', handIn('A'));
+    delegate('dev', 'other', 'stall');
+    as('owner')('verifyContract', pass());
+    bench.call('dev', 'send', { type: 'task_cancel', task_id: 'stall' });
+    const response = { type: 'task_response', task_id: 't1', status: 'completed', result: 'B' };
+    expect(refusal(() => bench.call('dev', 'send', response)).code).toBe('CONTRACT_CLOSED');
+    expect(refusal(() => dev('finalizeContract', { result: 'B' })).code).toBe('CONTRACT_CLOSED');
+    bench.advance(0);
+    expect(await task()).toMatchObject({ assurance: 'verified', result: 'A' });
+  });
+});
+
+describe('a verifier that is sent a sub-task', () => {
+  const respond = (status: string) => ['send', { type: 'task_response', task_id: 't2', status, result: 'x' }];
+  const heartbeat = ['heartbeat', { id: 't2' }];
+  const fill = (patch: object) => ['fillContract', { patch }];
+
+  it.each<[string, any[] | undefined, string]>([
+    ['ignores it', undefined, 'other'],
+    ['sends a heartbeat', heartbeat, 'other'],
+    ['accepts it', respond('accepted'), 'other'],
+    ['rejects it', respond('rejected'), 'other'],
+    ['declares a phase', fill({ work_phase: 'framing' }), 'other'],
+    ['records a finding', fill({ evidence_report: { key_outputs: ['x'] } }), 'lead'],
+    ['reports progress', respond('in_progress'), 'lead'],
+    ['hands in a result', ['finalizeContract', handIn('x')], 'lead'],
+  ])('and %s', async (_, act, judge) => {
+    const { bench, as, dev, delegate, notices, task, view } = turn({ verifier: 'other' });
+    const contract_id = delegate('dev', 'other', 't2', { verifier: 'owner' });
+    if (act) bench.call('other', act[0], act[0].endsWith('Contract') ? { contract_id, ...act[1] } : act[1]);
+    if (act?.[1].status !== 'rejected') bench.call('dev', 'send', { type: 'task_cancel', task_id: 't2' });
+    dev('finalizeContract', handIn(1));
+    expect(notices(judge).at(-1)).toMatchObject({ event: 'contract.needs_verification', task_id: 't1' });
+    const passedOver = judge === 'lead' ? 'other' : 'lead';
+    expect(refusal(() => as(passedOver)('verifyContract', pass())).code).toBe('FORBIDDEN');
+    as(judge)('verifyContract', pass());
+    bench.advance(0);
+    for (const shown of [await task(), await view()])
+      expect(shown).toMatchObject({ verifier: 'other', verified_by: judge });
+  });
+});
+
+it('waits for a verifier that is disabled, and not for one that is revoked', () => {
+  const { bench, as, dev, notices } = turn({ verifier: 'other' });
+  bench.given([{ type: 'agent.updated', agent: 'other', by: 'owner', changes: { disabled: true } }]);
+  dev('finalizeContract', handIn(1));
+  expect([notices('other').length, notices('lead').length]).toEqual([1, 0]);
+  for (const who of ['lead', 'owner'])
+    expect(refusal(() => as(who)('verifyContract', pass())).code).toBe('FORBIDDEN');
+  bench.given([{ type: 'agent.revoked', agent: 'other', by: 'owner' }]);
+  expect(as('lead')('verifyContract', pass()).verified_by).toBe('lead');
+});
+
+describe('a request for approval in words', () => {
+  const asking = (exact_content: string) =>
+    closingAs('APPROVAL_REQUEST', { approval_request: { exact_content } });
+
+  it.each(['finalizeContract', 'fillContract'] as const)('is not approved blind after a %s', (change) => {
+    const { bench, as, dev } = turn();
+    dev('finalizeContract', asking('A'));
+    dev(change, asking('B'));
+    const { escalation_id } = dev('initContract');
+    expect(refusal(() => as('owner')('answerContract', { answer: 'approve' })).code).toBe('ALREADY_DECIDED');
+    expect(bench.call('owner', 'answerEscalation', { id: escalation_id, answer: 'approve' })).toMatchObject({
+      status: 'answered',
+    });
+  });
+
+  it('is not approved in the queue by a human who did a part of the work', () => {
+    const { bench, dev, delegate } = turn();
+    delegate('dev', 'owner', 't2');
+    bench.call('owner', 'send', { type: 'task_response', task_id: 't2', status: 'failed' });
+    const { escalation_id: id } = dev('finalizeContract', asking('A'));
+    expect(refusal(() => bench.call('owner', 'answerEscalation', { id, answer: 'approve' })).code).toBe(
+      'FORBIDDEN',
+    );
+  });
+});
+
+describe('a pass', () => {
+  const failed = ranEntry('npm test', 1);
+  const passed = ranEntry('npm test', 0);
+  const finish = (commands_run: unknown[], verification = {}, agent_state = 'COMPLETE') => {
+    const { dev } = turn();
+    for (const value of commands_run)
+      dev('addContractEntry', { field: 'evidence_report.commands_run', value });
+    dev('fillContract', { patch: { evidence_report: { verification } } });
+    const agent_status = { agent_state, next_action: 'done' };
+    return () => dev('finalizeContract', { patch: { ...FINISHED, agent_status }, result: 1 });
+  };
+
+  it.each<[string, unknown[], object?, string?]>([
+    ['its command failed', [failed]],
+    ['the last run failed', [passed, failed, ranEntry('ls', 0)]],
+    ['the output was not as expected', [ranEntry('npm test', 0, false)]],
+    ['the command was spelt another way', [ranEntry(`npm  'test'`, 1)]],
+    ['the run is an object', [{ command: 'npm test', exit_code: 2 }]],
+    ['it keeps the details of a failed run', [], { details: 'exit 1' }],
+    ['it is handed to a verifier', [failed], {}, 'NEEDS_VERIFICATION'],
+  ])('is refused if %s', (_, ...record) => {
+    expect(refusal(finish(...record)).details).toMatchObject([{ code: 'VERIFICATION_CONTRADICTED' }]);
+  });
+
+  it.each<[string, unknown[], object?, string?]>([
+    ['a later run passed', [failed, `${passed} (second run)`]],
+    ['another command failed', [passed, ranEntry('npm test -- old', 1)]],
+    ['the turn asks for help', [failed], {}, 'BLOCKED'],
+  ])('stands if %s', (_, ...record) => {
+    expect(finish(...record)().duplicate).toBe(false);
+  });
+});
+
+describe('open gaps', () => {
+  const GAPS = ['Windows is untested', { area: 'load' }];
+  type Turn = ReturnType<typeof turn>;
+  const respond = ({ bench }: Turn, status: string) =>
+    bench.call('dev', 'send', { type: 'task_response', task_id: 't1', status, result: 1 });
+  const finalize = ({ dev }: Turn, more = {}) => dev('finalizeContract', { patch: FINISHED, ...more });
+  const delivered = async ({ bench }: Turn) =>
+    (await bench.query('lead', 'listTaskMessages', { id: 't1' })).messages.at(-1);
+
+  it.each<[string, (it: Turn) => unknown]>([
+    ['a finalize with a result', (it) => finalize(it, { result: 1 })],
+    ['a response after the finalize', (it) => [finalize(it), respond(it, 'completed')]],
+    ['the bus, for a silent worker', (it) => [finalize(it), it.bench.advance(2 * IDLE_MS)]],
+    ['a verdict', (it) => [it.dev('finalizeContract', handIn(1)), it.as('lead')('verifyContract', pass())]],
+    ['a failure', (it) => respond(it, 'failed')],
+    [
+      'an agent that need not finalize',
+      (it) => [
+        it.bench.given([{ type: 'agent.updated', agent: 'dev', by: 'owner', changes: { contracts: false } }]),
+        respond(it, 'completed'),
+      ],
+    ],
+  ])('reach the delegator of a task closed by %s', async (_, close) => {
+    const it = turn();
+    it.dev('addContractEntry', { field: 'evidence_report.open_gaps', value: GAPS[0] });
+    it.dev('fillContract', { patch: { evidence_report: { open_gaps: GAPS } } });
+    close(it);
+    it.bench.advance(0);
+    expect(await delivered(it)).toMatchObject({ type: 'task_response', open_gaps: GAPS });
+    expect((await it.task()).open_gaps).toEqual(GAPS);
+    expect(JSON.stringify(it.bench.events.map(({ body, ...header }: any) => header))).not.toContain(
+      'Windows',
+    );
+  });
+
+  it('are cut to a bounded list that says so', async () => {
+    const it = turn();
+    const open_gaps = Array.from({ length: 150 }, (_, i) => `${i} ${'x'.repeat(3000)}`);
+    finalize(it, {
+      patch: { ...FINISHED, evidence_report: { ...FINISHED.evidence_report, open_gaps } },
+      result: 1,
+    });
+    it.bench.advance(0);
+    const shown = (await it.task()).open_gaps;
+    expect([shown.length, shown[99]?.length, shown[100]]).toEqual([
+      101,
+      2000,
+      expect.stringContaining('more'),
+    ]);
+  });
+});

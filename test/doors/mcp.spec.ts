@@ -1,0 +1,296 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { createInterface } from 'node:readline';
+import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
+import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
+import { CLI } from '#launcher';
+import { type Bus, type Caller, expectStatus, NO_ACK_TIMEOUT, startBus } from '../support';
+
+let bus: Bus;
+let human: Caller;
+const clients: Client[] = [];
+beforeAll(async () => {
+  bus = await startBus({ env: { ...NO_ACK_TIMEOUT, REMIT_MAX_ATTEMPTS: '1' } });
+  human = await bus.register('human', { role: 'human' });
+});
+afterAll(async () => {
+  await Promise.all(clients.map((client) => client.close()));
+  await bus?.stop();
+});
+
+async function connect(transport, options?) {
+  const client = new Client({ name: 'spec', version: '1' }, options);
+  clients.push(client);
+  await client.connect(transport);
+  const attempt = async (name: string, input = {}) => {
+    const { content, isError } = await client.callTool({ name, arguments: input });
+    return { text: (content[0] as any).text as string, isError };
+  };
+  const text = async (name: string, input?) => {
+    const answer = await attempt(name, input);
+    if (answer.isError) throw new Error(answer.text);
+    return answer.text;
+  };
+  /** The first line of every result is JSON. */
+  const use = async (name: string, input?) => JSON.parse((await text(name, input)).split('\n')[0]);
+  const receive = async (input?) => {
+    const { ref, message } = await use('receive', input);
+    return { ...message, ref };
+  };
+  return { client, text, use, receive };
+}
+
+const overHttp = ({ token }: Caller, options?) =>
+  connect(
+    new StreamableHTTPClientTransport(new URL('/mcp', bus.admin.url), {
+      requestInit: { headers: { authorization: `Bearer ${token}` } },
+    }),
+    options,
+  );
+
+let agents = 0;
+const agent = (profile = {}, options?) =>
+  bus.register(`agent-${++agents}`, { trust_level: 2, ...profile }, options);
+const assign = async (to: Caller, id: string) =>
+  expectStatus(
+    202,
+    await human.send({ type: 'task_delegation', to: to.id, task: { id, description: `Do ${id}` } }),
+  );
+
+const NOW = { wait_seconds: 0 };
+const EVIDENCE = {
+  evidence_report: {
+    key_outputs: ['3 passed'],
+    verification: { result: 'pass', type: 'command', command: 'npm test' },
+  },
+};
+
+it.each([
+  ['the 2025 handshake', undefined, 'legacy'],
+  ['the 2026 revision', { versionNegotiation: { mode: 'auto' } }, 'modern'],
+])('offers its tools and the guide under %s', async (_name, options, era) => {
+  const me = await agent({ capabilities: [era] });
+  const { client, use } = await overHttp(me, options);
+  expect(client.getProtocolEra()).toBe(era);
+  const { tools } = await client.listTools();
+  expect(tools.map(({ name }) => name)).toEqual(
+    expect.arrayContaining(['delegate', 'receive', 'finalize_contract']),
+  );
+  const { messages } = await client.getPrompt({ name: 'working_guide' });
+  expect((messages[0].content as any).text).toContain('finalize_contract');
+  expect(await use('find_agents', { capability: era })).toMatchObject({
+    you: me.id,
+    agents: [{ id: me.id }],
+  });
+});
+
+it('carries a task from one model to another, through a question, to its result', async () => {
+  const [one, other] = [await agent(), await agent()];
+  const [lead, coder] = [await overHttp(one), await overHttp(other)];
+  const request = { to: other.id, description: 'Upgrade express', task_id: 'upgrade', ...NOW };
+  expect(await lead.text('delegate', request)).toContain('Call wait with {"task_id":"upgrade"}');
+  expect((await lead.use('delegate', request)).status).toBe('pending');
+
+  const shown = await coder.text('receive');
+  expect(shown).toContain('# Your Contract');
+  const { ref, contract_id } = await coder.receive();
+  const input_request = { question: 'Which major?', options: ['4', '5'] };
+  await coder.use('finalize_contract', { contract_id, state: 'NEEDS_INPUT', patch: { input_request } });
+  expect(await lead.use('wait', { task_id: 'upgrade' })).toMatchObject({
+    status: 'waiting',
+    ...input_request,
+  });
+  await lead.use('answer_contract', { contract_id, answer: '5' });
+  expect(await coder.receive({ ack: [ref] })).toMatchObject({ type: 'notice', answer: '5' });
+
+  await coder.use('write_contract', { contract_id, patch: { work_phase: 'verifying', ...EVIDENCE } });
+  await coder.use('finalize_contract', { contract_id, state: 'COMPLETE', result: { version: 5 } });
+  expect(await lead.use('wait', { task_id: 'upgrade' })).toMatchObject({
+    status: 'completed',
+    assurance: 'self_reported',
+    result: { version: 5 },
+  });
+  expect((await lead.use('read_contract', { contract_id })).envelope.evidence_report.key_outputs).toEqual([
+    '3 passed',
+  ]);
+  expect(await one.receive()).toEqual([]);
+});
+
+it('holds no lease while a model thinks, and loses nothing to a result that never arrives', async () => {
+  const me = await agent();
+  const { text, receive } = await overHttp(me);
+  await assign(me, 'slow');
+  const next = (await human.send({ type: 'message', to: me.id, body: 'next' })).body;
+  const first = await receive();
+  expect((await me.get('/api/v1/a2a/tasks/slow')).body.status).toBe('in_progress');
+  // No ack timeout runs on what is queued. Had the look cost its one attempt, it would be a dead letter.
+  for (const { ref } of [first, next])
+    expect((await human.get(`/api/v1/a2a/messages/${ref}`)).body.status).toBe('queued');
+
+  expect(await (await overHttp(me)).receive()).toEqual(first);
+  const second = await receive({ ack: [first.ref] });
+  expect(second.body).toBe('next');
+  expect(await text('receive', { ack: [first.ref, second.ref], ...NOW })).toMatch(/^No mail/);
+  expect((await me.get('/api/v1/a2a/tasks/slow')).body.turn).toBe(1);
+});
+
+it('takes one task at a time, and skips one that has been cancelled', async () => {
+  const me = await agent();
+  const { use, receive } = await overHttp(me);
+  for (const id of ['gone', 'now', 'later']) await assign(me, id);
+  await (await overHttp(human)).use('cancel_task', { task_id: 'gone' });
+  expect((await receive()).task.id).toBe('now');
+  expect((await me.get('/api/v1/a2a/tasks/later')).body.status).toBe('pending');
+  await use('respond', { task_id: 'now', status: 'rejected', result: 'Not mine' });
+  expect((await receive()).task.id).toBe('later');
+});
+
+it('asks a human, and for an approval, with waits that can be resumed', async () => {
+  const me = await agent();
+  const { use, text, receive } = await overHttp(me);
+  await assign(me, 'ship');
+  const { contract_id } = await receive();
+  const { escalation_id } = await use('ask_human', {
+    question: 'Today?',
+    reason: 'risk',
+    task_id: 'ship',
+    ...NOW,
+  });
+  const answered = use('wait', { escalation_id, wait_seconds: 600 });
+  await human.post(`/api/v1/a2a/escalations/${escalation_id}/answer`, { answer: 'yes' });
+  expect(await answered).toMatchObject({ answer: 'yes', answered_by: 'human' });
+
+  const commands = ['git push origin fix'];
+  const { approval_id, fingerprint } = await use('request_approval', {
+    contract_id,
+    commands,
+    rationale: 'Ship',
+    ...NOW,
+  });
+  expectStatus(200, await human.post(`/api/v1/approvals/${approval_id}/approve`, { fingerprint }));
+  expect(await text('wait', { approval_id })).toContain(`remit approvals run ${approval_id}`);
+});
+
+it('broadcasts, writes, and reads an artifact in slices of whole characters', async () => {
+  const [one, other] = [await agent(), await agent()];
+  const [sender, reader] = [await overHttp(one), await overHttp(other)];
+  const log = '€'.repeat(20_000);
+  const { url } = (await one.post('/api/v1/artifacts', log)).body;
+  await expect(reader.use('read_artifact', { url })).rejects.toThrow('NOT_FOUND');
+  await other.put(`/api/v1/a2a/channels/news/members/${other.id}`);
+  await sender.use('broadcast', { channel: 'news', context: { url } });
+  await sender.use('send_message', { to: other.id, body: 'Seen it?' });
+  expect(await reader.text('receive')).toMatch(/context_broadcast[^]*Seen it\?/);
+  const start = await reader.use('read_artifact', { url });
+  const end = await reader.use('read_artifact', { url, offset: start.next_offset });
+  expect([start.text + end.text === log, end.next_offset]).toEqual([true, null]);
+});
+
+it('tells a model how to repair a call', async () => {
+  const me = await agent();
+  const { use, receive } = await overHttp(me);
+  await assign(me, 'repair');
+  const { contract_id } = await receive();
+  await expect(use('delegate', { to: 'nobody', description: 'x' })).rejects.toThrow('Call find_agents');
+  await expect(use('delegate', { to: 'human' })).rejects.toThrow('description');
+  await expect(use('wait', {})).rejects.toThrow('exactly one');
+  await expect(use('respond', { task_id: 'repair', status: 'completed' })).rejects.toThrow(
+    'Call finalize_contract',
+  );
+  await expect(use('finalize_contract', { contract_id, state: 'COMPLETE' })).rejects.toThrow(/verification/);
+  await expect(use('write_contract', { contract_id, patch: { key_outputs: ['x'] } })).rejects.toThrow(
+    'evidence_report.key_outputs',
+  );
+});
+
+it('wants a token, and refuses a page of another origin', async () => {
+  const ping = (headers) =>
+    human.post(
+      '/mcp',
+      { jsonrpc: '2.0', id: 1, method: 'ping' },
+      { accept: 'application/json, text/event-stream', ...headers },
+    );
+  const answers = await Promise.all(
+    [
+      {},
+      { origin: bus.admin.url },
+      { origin: 'http://localhost.example' },
+      { origin: 'null' },
+      { authorization: '' },
+    ].map(ping),
+  );
+  expect(answers.map(({ status }) => status)).toEqual([200, 200, 403, 403, 401]);
+  expect(answers[0].headers.has('mcp-session-id')).toBe(false);
+});
+
+it('signs on stdio, where HTTP sends an identity with a key', async () => {
+  const [me, verifier] = [await agent({}, { signed: true }), await agent()];
+  await expect((await overHttp(me)).use('send_message', { to: verifier.id, body: 'hi' })).rejects.toThrow(
+    'remit mcp',
+  );
+
+  const args = [CLI, 'mcp', '--creds', bus.credentialsFile(me)];
+  const { use, receive } = await connect(new StdioClientTransport({ command: process.execPath, args }));
+  await use('send_message', { to: verifier.id, body: 'hi' });
+  expect((await verifier.receive())[0].delivery.auth).toBe('signature');
+
+  await human.send({
+    type: 'task_delegation',
+    to: me.id,
+    task: { id: 'checked', description: 'x', verifier: verifier.id },
+  });
+  const { contract_id } = await receive();
+  await use('write_contract', { contract_id, patch: { evidence_report: { open_gaps: ['load'] } } });
+  await use('finalize_contract', { contract_id, state: 'NEEDS_VERIFICATION', patch: EVIDENCE, result: 'ok' });
+  await (
+    await overHttp(verifier)
+  ).use('verify_contract', { contract_id, close: 1, result: 'pass', evidence: 'Ran it too' });
+  expect(await use('wait', { task_id: 'checked' })).toMatchObject({
+    assurance: 'verified',
+    verified_by: verifier.id,
+    result: 'ok',
+    open_gaps: ['load'],
+  });
+});
+
+describe('numbers that a double cannot hold', () => {
+  const NUMBERS = '[12345678901234567.89,18446744073709551615,1e400,-0]';
+  const HELLO = `"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"spec","version":"1"}}`;
+
+  // The library's client cannot write such numbers, so the requests are text.
+  const overHttp = async (me: Caller, request: string) =>
+    (await me.post('/mcp', request, { accept: 'application/json, text/event-stream' })).text;
+
+  async function overStdio(me: Caller, request: string) {
+    const child = spawn(process.execPath, [CLI, 'mcp', '--creds', bus.credentialsFile(me)]);
+    child.stdin.write(`{"jsonrpc":"2.0","id":1,${HELLO}}\nnot JSON\n${request}\r\n`);
+    try {
+      for await (const line of createInterface(child.stdout)) if (JSON.parse(line).id === 2) return line;
+    } finally {
+      child.stdin.end();
+      expect(await once(child, 'exit')).toEqual([0, null]);
+    }
+  }
+
+  it.each([
+    ['http', overHttp],
+    ['stdio', overStdio],
+  ])('come through finalize unchanged over %s', async (id, ask) => {
+    const me = await agent();
+    await assign(me, id);
+    const [{ contract_id }] = await me.receive({ wait: 10 });
+    const call = (name: string, input: string) =>
+      ask(
+        me,
+        `{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"${name}","arguments":{${input}}}}`,
+      );
+    const closing = JSON.stringify({ contract_id, state: 'COMPLETE', patch: EVIDENCE }).slice(1, -1);
+    expect(
+      await call('finalize_contract', `${closing},"result":${NUMBERS},"confidence":0.90000000000000002`),
+    ).toContain('self_reported');
+    const task = await human.get(`/api/v1/a2a/tasks/${id}`);
+    expect(task.text).toContain(`"result":${NUMBERS}`);
+    expect(task.text).toContain('"confidence":0.9,');
+    expect(await call('wait', `"task_id":"${id}"`)).toContain(NUMBERS);
+  });
+});

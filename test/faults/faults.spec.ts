@@ -1,0 +1,193 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { check, type Rule } from './checker';
+import { merkleRoots } from './checker/crypto';
+import { type LogRecord, recordsOf } from './checker/log';
+import { cutClients, fault, restoreStaleRedis, wipeRedis } from './faults';
+import type { History } from './history';
+import { PLANTS } from './plants';
+import { Run } from './run';
+
+/** Each wait inside has a limit of its own, and names what it waited for. */
+const BACKSTOP_MS = 900_000;
+const run = new Run('ci', 512 * 1024 ** 2);
+let history: History;
+
+const rulesBrokenBy = (doctored: History) => check(doctored).map(([rule]) => rule);
+
+beforeAll(async () => {
+  await run.start();
+  await run.round([
+    fault('kill', "policy's leader"),
+    fault('pause', "the router's leader"),
+    cutClients,
+    wipeRedis,
+  ]);
+  await run.round([
+    fault('kill', "the log's NATS leader"),
+    fault('kill', 'a gateway'),
+    fault('isolate', "a service's leader"),
+    restoreStaleRedis,
+  ]);
+  await run.crowd.thriving();
+  history = await run.crowd.conclude();
+}, BACKSTOP_MS);
+
+afterAll(() => run.stop());
+
+it('keeps every promise through kills, pauses, cuts and a lost Redis', () => {
+  expect(check(history)).toEqual([]);
+  expect(history.sent.filter(({ outcome }) => outcome === 'unknown')).toEqual([]);
+  expect(new Set(history.arrivals.map(({ sender }) => sender)).size).toBe(8);
+});
+
+describe('the checker', () => {
+  const accepted = ({ sent }: History) => sent.find(({ outcome }) => outcome === 'accepted')!;
+  const completed = ({ tasks }: History) => tasks.find(({ closes }) => closes.includes('completed'))!;
+  const lineOf = (h: History, matches: Partial<LogRecord>) =>
+    recordsOf(h).findIndex((record) =>
+      Object.entries(matches).every(([key, value]) => record[key as 'type'] === value),
+    );
+  const rewrite = (h: History, matches: Partial<LogRecord>, from: string | RegExp, to: string) => {
+    const line = lineOf(h, matches);
+    h.audit.lines[line] = h.audit.lines[line]!.replace(from, to);
+  };
+  const repeat = (h: History, matches: Partial<LogRecord>) =>
+    h.audit.lines.splice(-1, 0, h.audit.lines[lineOf(h, matches)]!);
+  const lose = (h: History, { mark }: { mark: string }) =>
+    (h.arrivals = h.arrivals.filter((arrival) => arrival.mark !== mark));
+
+  it.each<[string, Rule, (h: History) => unknown]>([
+    ['an accepted message that never came', 'lost', (h) => lose(h, accepted(h))],
+    [
+      'drop-box mail that never came',
+      'lost',
+      (h) =>
+        lose(
+          h,
+          h.sent.find(({ outcome }) => outcome === 'stored')!,
+        ),
+    ],
+    [
+      'a delegation that never came',
+      'lost',
+      (h) => (h.taskMail = h.taskMail.filter(({ ref }) => ref !== completed(h).refs[0])),
+    ],
+    ['a refused result that was kept', 'refused-but-kept', (h) => completed(h).refs.pop()],
+    ['mail out of order', 'reordered', (h) => h.arrivals.reverse()],
+    [
+      'a refused message that came',
+      'refused-but-kept',
+      (h) => {
+        const { sender, to, mark } = h.sent.find(({ outcome }) => outcome === 'refused')!;
+        h.arrivals.push({ sender, recipient: to, mark, ref: 'x' });
+      },
+    ],
+    ['one message under two refs', 'accepted-twice', (h) => h.arrivals.push({ ...h.arrivals[0]!, ref: 'x' })],
+    ['mail that no one sent', 'invented', (h) => h.arrivals.push({ ...h.arrivals[0]!, mark: 'x' })],
+    ['mail for someone else', 'invented', (h) => h.arrivals.push({ ...h.arrivals[0]!, recipient: 'x' })],
+    [
+      'mail that came back after its ack',
+      'back-after-ack',
+      (h) => h.arrivals.unshift({ ...h.arrivals[0]!, acked: true }),
+    ],
+    ['a cancel accepted beside a result', 'closed-twice', (h) => completed(h).closes.push('cancelled')],
+    [
+      'a cancel heard beside a result',
+      'closed-twice',
+      (h) => h.taskMail.push({ task: completed(h).id, type: 'task_cancel', ref: 'x' }),
+    ],
+    ['two closes in the log', 'closed-twice', (h) => repeat(h, { type: 'task.closed' })],
+    ['two finalizes in the log', 'closed-twice', (h) => repeat(h, { type: 'contract.finalized' })],
+    ['a task that reads as open again', 'close-forgotten', (h) => (completed(h).final!.status = 'pending')],
+    ['a lost contract write', 'evidence-lost', (h) => completed(h).final!.findings.pop()],
+    [
+      'a contract write made twice',
+      'accepted-twice',
+      (h) => completed(h).final!.findings.push(completed(h).findings[0]!),
+    ],
+    ['a command granted twice', 'reserved-twice', (h) => h.grants.push(h.grants[0]!)],
+    [
+      'a command reserved twice in the log',
+      'reserved-twice',
+      (h) => repeat(h, { type: 'approval.reserved' }),
+    ],
+    [
+      'a command granted unsigned',
+      'reserved-unduly',
+      (h) =>
+        rewrite(h, { type: 'approval.approved', approval_id: h.grants[0]!.approval }, 'approved', 'expired'),
+    ],
+    [
+      'a command granted after its task closed',
+      'reserved-unduly',
+      (h) => rewrite(h, { type: 'task.closed', task_id: h.grants[0]!.task }, /"index":\d+/, '"index":0'),
+    ],
+    [
+      'a result that the log lacks',
+      'log-incomplete',
+      (h) => rewrite(h, { type: 'message.accepted', ref: completed(h).refs[1] }, 'message.accepted', 'x'),
+    ],
+    ['a completed task with no finalize', 'log-incomplete', (h) => (completed(h).contract = 'x')],
+    ['a grant that the log lacks', 'log-incomplete', (h) => h.grants.push({ ...h.grants[0]!, command: 9 })],
+    [
+      'a message that the log lacks',
+      'log-incomplete',
+      (h) => h.audit.lines.splice(lineOf(h, { type: 'message.accepted', ref: accepted(h).ref }), 1),
+    ],
+    ['a changed body', 'log-invalid', (h) => rewrite(h, { kind: 'task_delegation' }, 'Ship it', 'Sink it')],
+    [
+      'a changed record',
+      'log-invalid',
+      (h) => rewrite(h, { type: 'task.closed' }, /"at":"\d{4}/, '"at":"1999'),
+    ],
+    ['a rewritten past', 'log-forked', (h) => rewrite(h, { index: 0 }, /"at":"\d{4}/, '"at":"1999')],
+    [
+      'a log cut back to one of its own checkpoints',
+      'log-forked',
+      (h) => {
+        const { size, note } = recordsOf(h).find(({ type }) => type === 'audit.checkpoint') as any;
+        h.audit.lines.splice(size, Infinity, JSON.stringify({ checkpoint: note }));
+      },
+    ],
+    ["another key's log", 'log-invalid', (h) => (h.audit.key = h.publicKeys.worker!)],
+    [
+      "a message that is not its sender's",
+      'log-invalid',
+      (h) => (h.publicKeys['http-signed'] = h.publicKeys.worker!),
+    ],
+    ['an answer that no fault excuses', 'wrong-answer', (h) => h.surprises.push('NOT_FOUND')],
+  ])('finds %s', (_name, rule, doctor) => {
+    const doctored = structuredClone(history);
+    doctor(doctored);
+    expect(rulesBrokenBy(doctored)).toContain(rule);
+  });
+
+  it(
+    'finds a fault that is planted in the running bus',
+    async () => {
+      run.crowd.begin();
+      await PLANTS.amnesia(run);
+      expect(rulesBrokenBy(await run.crowd.conclude())).toContain('accepted-twice');
+    },
+    BACKSTOP_MS,
+  );
+
+  it('hashes the empty tree and an empty leaf as RFC 6962 does', () => {
+    const hex = (size: number) => Buffer.from(merkleRoots([''])(size), 'base64').toString('hex');
+    expect(hex(0)).toBe('e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855');
+    expect(hex(1)).toBe('6e340b9cffb37a989ca544e6bb780a2c78901d3fb33738768511a30617afa01d');
+  });
+
+  it('imports nothing but itself, the shape of a history and node:crypto', () => {
+    const folder = join(__dirname, 'checker');
+    const imports = [...readdirSync(folder), '../history.ts'].flatMap((file) =>
+      [...readFileSync(join(folder, file), 'utf8').matchAll(/(?:from |import[ (]|require\()'(.+?)'/g)].map(
+        ([, name]) => name!,
+      ),
+    );
+    expect(new Set(imports.filter((name) => !name.startsWith('./')))).toEqual(
+      new Set(['../history', 'node:crypto']),
+    );
+  });
+});

@@ -1,0 +1,260 @@
+import { type PendingEntry, encodeBatch } from '#event-store';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Bus, type Caller, eventually, startBus } from '../support';
+import { bodies, closeDoors, collect, NatsClient, note, Socket, upTo } from '../support/doors';
+
+const env = { REMIT_SNAPSHOT_BYTES: '200000' };
+const DUMP_ALL = `
+  local all = {}
+  for i, key in ipairs(redis.call('KEYS', '*')) do all[i] = { key, redis.call('DUMP', key) } end
+  return all`;
+
+/** Senders that retry each message under its id, and a recipient that acks, until told to stop. */
+class Traffic {
+  private readonly accepted = new Map<string, number>();
+  /** For each sender, the first delivery of each ref. */
+  private readonly seen = new Map<string, Map<string, number>>();
+  private readonly loops: Promise<void>[];
+  private readonly receiving: Promise<void>;
+  private sending = true;
+  private listening = true;
+
+  constructor(senders: Caller[], recipient: Caller) {
+    for (const { id } of senders) this.seen.set(id, new Map());
+    this.loops = senders.map((sender) => this.send(sender, recipient));
+    this.receiving = this.receive(recipient);
+  }
+
+  /** Resolves once each sender has got new mail through. */
+  async flows() {
+    const before = new Map(this.accepted);
+    await eventually(() => [...this.seen].every(([id, refs]) => refs.size > (before.get(id) ?? 0) + 2));
+  }
+
+  async expectAllInOrder() {
+    this.sending = false;
+    await Promise.all(this.loops);
+    await eventually(() => [...this.seen].every(([id, refs]) => refs.size >= this.accepted.get(id)));
+    for (const [id, refs] of this.seen) expect([...refs.values()]).toEqual(upTo(this.accepted.get(id)));
+  }
+
+  async [Symbol.asyncDispose]() {
+    this.sending = this.listening = false;
+    await this.receiving;
+  }
+
+  private async send(sender: Caller, recipient: Caller) {
+    for (let n = 0; this.sending; this.accepted.set(sender.id, ++n)) {
+      const message = note(recipient, n, { id: `m${n}` });
+      await eventually(async () => !this.listening || (await sender.send(message)).status === 202);
+      await sleep(10);
+    }
+  }
+
+  private async receive(recipient: Caller) {
+    while (this.listening) {
+      try {
+        const messages = await recipient.receive({ wait: 0.2 });
+        for (const { from, body, delivery } of messages) this.seen.get(from).set(delivery.ref, body);
+        await recipient.ack(messages);
+      } catch {
+        await sleep(20);
+      }
+    }
+  }
+}
+
+async function startTraffic(bus: Bus, name: string) {
+  const senders = upTo(3).map((n) =>
+    bus.register(`${name}-${n}`, { rate_limit: 100_000 }, { signed: n === 0 }),
+  );
+  return new Traffic(await Promise.all(senders), await bus.register(name));
+}
+
+describe('a process for each service', () => {
+  let bus: Bus;
+  beforeAll(
+    async () => (bus = await startBus({ layout: 'separate', env: { ...env, REMIT_LEASE_MS: '1000' } })),
+  );
+  afterAll(() => closeDoors().then(() => bus?.stop()));
+
+  it('delivers every accepted message once, in order, while each process is killed', async () => {
+    await using traffic = await startTraffic(bus, 'inbox');
+    for (const names of [
+      ['gateway'],
+      ['policy'],
+      ['router'],
+      ['redis'],
+      ['nats'],
+      ['gateway', 'policy', 'router', 'redis', 'nats'],
+    ]) {
+      await traffic.flows();
+      await Promise.all(names.map((name) => bus.kill(name)));
+      await bus.start();
+    }
+    await traffic.flows();
+    await traffic.expectAllInOrder();
+    await bus.ready();
+  }, 240_000);
+
+  it('cuts, when it starts, the NATS connection of a token that was replaced without it', async () => {
+    const ann = await bus.register('forgotten');
+    const client = await NatsClient.connect(ann);
+    await bus.kill('gateway');
+    const caller = { id: 'admin', role: 'admin', generation: 1 };
+    const rotate = {
+      operation: 'rotateToken',
+      caller,
+      input: { id: ann.id, new_token_sha256: 'f'.repeat(64) },
+    };
+    await eventually(() =>
+      bus.servers.withNats(0, async (nats) => {
+        const { streams } = await nats.jetstreamManager();
+        const last = await streams.getMessage('EVENTS', { last_by_subj: 'remit.events.policy' });
+        const { epoch } = JSON.parse(last.string().split('\n')[0]);
+        const answer = await nats.request(`remit.commands.policy.${epoch}`, JSON.stringify([[1, [rotate]]]), {
+          timeout: 30_000,
+        });
+        expect(answer.string()).toContain('"result"');
+      }),
+    );
+    expect(client.nats.isClosed()).toBe(false);
+    await bus.start();
+    await client.nats.closed();
+  });
+});
+
+describe('two replicas', () => {
+  let bus: Bus;
+  beforeAll(async () => (bus = await startBus({ replicas: 2, env })));
+  afterAll(() => closeDoors().then(() => bus?.stop()));
+
+  it('lets 100 messages a minute through, over all doors, gateways and a restart', async () => {
+    const [ann, bob] = [await bus.register('hasty'), await bus.register('patient')];
+    const [here, there] = bus.gatewayUrls.map((url) => ann.at(url));
+    const [socket, client] = [
+      await Socket.subscribe(there, { receive: false }),
+      await NatsClient.connect(ann),
+    ];
+    for (let i = 0; i < 10; i++) await client.drop(note(bob));
+    await collect(bob, 10);
+    const answers = await Promise.all(
+      upTo(30).flatMap(() => [
+        here.send(note(bob)).then(({ body }) => body),
+        there.send(note(bob)).then(({ body }) => body),
+        socket.ask({ type: 'call', operation: 'send', input: note(bob) }),
+        client.call('send', note(bob)),
+      ]),
+    );
+    expect(answers.flatMap(({ error }) => error?.code ?? [])).toEqual(Array(30).fill('RATE_LIMITED'));
+    expect(await collect(bob, 90)).toHaveLength(90);
+
+    await bus.kill('all');
+    await bus.start().then(() => bus.ready());
+    const { status, headers } = await there.send(note(bob));
+    expect([status, Number(headers.get('retry-after')) > 0]).toEqual([429, true]);
+  });
+
+  it('sends sockets away on a graceful stop, at no cost in attempts', async () => {
+    const bob = await bus.register('mover');
+    const there = bob.at(bus.gatewayUrls[1]);
+    const socket = await Socket.subscribe(there);
+    await bob.send(note(bob));
+    await socket.delivered(1);
+    const poll = there.get('/api/v1/a2a/messages?wait=60&instance=aside').catch(() => undefined);
+    await bus.kill('all-2', 'SIGTERM');
+    expect([await socket.closed, await bus.processes('all-2')[0].exited()]).toEqual([
+      1012,
+      'exited with code 0',
+    ]);
+    await poll;
+    const messages = await eventually(async () => {
+      const found = await bob.receive({ wait: 1, instance: 'aside' });
+      return found.length > 0 && found;
+    });
+    expect(messages).toMatchObject([{ body: 'hello', delivery: { attempt: 1 } }]);
+    await bus.start().then(() => bus.ready());
+  });
+
+  it('loses and repeats nothing when a paused leader wakes beside its successor', async () => {
+    await using traffic = await startTraffic(bus, 'raced');
+    const witness = await bus.register('witness');
+    await traffic.flows();
+    const leader = await bus.leaderOf('policy');
+    const successor = bus.urlOf(leader === 'all-1' ? 'all-2' : 'all-1');
+    const logged = bus.logs(leader).length;
+    await bus.kill(leader, 'SIGSTOP');
+    const { status } = await witness.at(successor).send(note(witness, 'meanwhile'));
+    await bus.kill(leader, 'SIGCONT');
+    expect(status).toBe(202);
+    await traffic.flows();
+    await traffic.expectAllInOrder();
+    expect(bodies(await collect(witness, 1))).toEqual(['meanwhile']);
+    await eventually(() =>
+      expect(bus.logs(leader).slice(logged)).toMatch(/"service":"policy".*no longer leading/),
+    );
+  });
+
+  it('gives the same answers after Redis is set back, and after it is wiped', async () => {
+    const [lead, dev] = [
+      await bus.register('lead', { trust_level: 2 }),
+      await bus.register('dev', { contracts: false }),
+    ];
+    const delegation = (id) => ({
+      type: 'task_delegation',
+      id,
+      to: 'dev',
+      task: { id, description: 'Work' },
+    });
+    const paths = ['/api/v1/a2a/tasks'];
+    const work = async (id: string) => {
+      const { ref } = (await lead.send(delegation(id))).body;
+      await collect(dev, 1);
+      await dev.send({ type: 'task_response', task_id: id, status: 'completed', result: id });
+      paths.push(`/api/v1/a2a/tasks/${id}`, `/api/v1/a2a/messages/${ref}`);
+    };
+    const answers = (who: Caller) =>
+      Promise.all([...paths.map((path) => who.get(path)), who.send(delegation('t2'))]);
+    // In one script, so that it is of one moment, as a real copy is.
+    const dump = () =>
+      bus.servers.withRedis((redis) => redis.callBuffer('EVAL', DUMP_ALL, 0) as Promise<[Buffer, Buffer][]>);
+    const archived = (id: string) =>
+      eventually(() =>
+        bus.servers.withRedis(async (redis) =>
+          JSON.stringify(await redis.hkeys((await redis.keys('*policy*rows'))[0])).includes(`:${id}"`),
+        ),
+      );
+
+    await work('t1').then(() => archived('t1'));
+    const old = await dump();
+    await work('t2').then(() => archived('t2'));
+    // By the time that this is in Redis, memory has let go of the one before.
+    await work('t3').then(() => archived('t3'));
+    const expected = (await answers(lead)).map(({ text }) => text);
+    expect(JSON.parse(expected.at(-1)).duplicate).toBe(true);
+
+    const setBack = () =>
+      bus.servers.withRedis((redis) =>
+        old.reduce((all, [key, value]) => all.restore(key, 0, value), redis.multi().flushall()).exec(),
+      );
+    for (const damage of [setBack, () => bus.wipeRedis()]) {
+      await damage();
+      for (let whole = false; !whole; await sleep(20)) {
+        const now = await answers(lead.once);
+        expect(now.map(({ status, text }, i) => (status === 503 ? expected[i] : text))).toEqual(expected);
+        whole = now.every(({ status }) => status !== 503);
+      }
+    }
+    await eventually(() => expect(bus.logs('all')).toMatch('rebuilt the read model'));
+  });
+
+  it('stops at an event of a version that it does not know, and will not start past it', async () => {
+    const later = encodeBatch('later', [{ header: '{"v":2,"type":"agent.renamed"}' } as PendingEntry]);
+    await bus.servers.withNats(0, (nats) => nats.jetstream().publish('remit.events.policy', later));
+    for (const child of bus.processes('all')) expect(await child.exited()).toBe('exited with code 1');
+    expect(bus.logs('all')).toMatch('has format 2, and this release reads 1');
+    const [first] = bus.processes('all');
+    await first.start().catch(() => undefined);
+    expect(await first.exited()).toBe('exited with code 1');
+  });
+});

@@ -1,6 +1,6 @@
 import type { CommandOf } from '#domain';
 import { SERVICES } from '#protocol';
-import type { ServiceSpec } from '#service';
+import type { CompleteSpec } from '#service';
 import { checkpointTimer, type SignerFor } from './checkpoints';
 import { Notary } from './notary';
 import { proofQueries } from './proofs';
@@ -8,7 +8,9 @@ import { searchQueries } from './search/search';
 import { type AuditState, createState, evolve } from './state';
 
 /** The Merkle tree over every event, its checkpoints, proofs and search. */
-export const createAudit = (signerFor: SignerFor): ServiceSpec<AuditState> => ({
+export const createAudit = (
+  signerFor: SignerFor,
+): CompleteSpec<AuditState, 'audit', 'getCheckpoint' | 'exportAudit' | 'proveAudit'> => ({
   decider: {
     service: 'audit',
     version: 1,

@@ -11,7 +11,7 @@ function assertWithin({ size }: Ledger, field: string, wanted: number): void {
   if (wanted > size) throw badField(field, `must be at most ${size}, the log's size`);
 }
 
-export const proofQueries: Queries<AuditState> = {
+export const proofQueries: Queries<AuditState, 'getInclusionProof' | 'getConsistencyProof'> = {
   getInclusionProof: async (reading, { input: { index, size } }) => {
     const ledger = new Ledger(reading);
     assertWithin(ledger, 'size', size);

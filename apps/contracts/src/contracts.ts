@@ -1,5 +1,5 @@
 import { countingBytes, evolveBy, identityEvolutions, withinQuota } from '#domain';
-import type { ServiceSpec } from '#service';
+import type { CompleteSpec } from '#service';
 import { expiries, verdictCommands } from './approvals/decisions';
 import { approvalEvolutions } from './approvals/evolutions';
 import { approvalQueries } from './approvals/queries';
@@ -15,7 +15,7 @@ import { verifyCommands } from './turns/verdicts';
 import { writeCommands } from './turns/writes';
 
 /** The record of each turn, its verification, and consent to what goes out into the world. */
-export const contracts: ServiceSpec<ContractsState> = {
+export const contracts: CompleteSpec<ContractsState, 'contracts'> = {
   decider: {
     service: 'contracts',
     version: 4,

@@ -1,6 +1,6 @@
 import { type CommandOf, countingBytes, evolveBy, identify, identityEvolutions, withinQuota } from '#domain';
 import type { Payload } from '#event-store';
-import type { ServiceSpec } from '#service';
+import type { CompleteSpec } from '#service';
 import { channelCommands, channelEvolutions, channelQueries } from './agents/channels';
 import { registryCommands, registryEvolutions } from './agents/registry';
 import { reputationEvolutions, reputationQueries } from './agents/reputation';
@@ -28,7 +28,7 @@ import { heartbeatCommands } from './tasks/responses';
 import { reviewCommands, reviewTimeouts } from './tasks/scope-review';
 
 /** Identities, limits, tasks and the rules of delegation, and what goes to the humans. */
-export const policy: ServiceSpec<PolicyState> = {
+export const policy: CompleteSpec<PolicyState, 'policy'> = {
   decider: {
     service: 'policy',
     version: 2,
@@ -57,7 +57,7 @@ export const policy: ServiceSpec<PolicyState> = {
     ),
     timers: [idleTimeouts, deadlines, reviewTimeouts, conflictDeadlines, mootQuestions, mootConflicts],
   },
-  commands: withinQuota<PolicyState>({
+  commands: withinQuota({
     send: (state, { caller, input: message, body, traceparent }, context) => {
       const sender = identify(state, caller);
       const submission = { message, sender, body: body as Payload, instance: caller.instance, traceparent };

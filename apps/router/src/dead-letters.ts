@@ -46,7 +46,7 @@ function archived(state: RouterState, { caller, input }: Request, context: Conte
 
 const agentsOf = (letters: Undelivered[]): string[] => letters.map(({ agent }) => agent).sort();
 
-export const deadLetterCommands: Commands<RouterState> = {
+export const deadLetterCommands: Commands<RouterState, 'replayDeadLetter' | 'discardDeadLetter'> = {
   replayDeadLetter: (state, command, context) => {
     const { caller, input } = command;
     const inMemory = listed(state, command);
@@ -94,7 +94,7 @@ export const deadLetterOverflow: Timer<RouterState, DeadLetter> = {
       .map((letter) => ({ type: 'message.archived', ...copyOf(letter, letter.mail) })),
 };
 
-export const deadLetterQueries: Queries<RouterState> = {
+export const deadLetterQueries: Queries<RouterState, 'listDeadLetters'> = {
   listDeadLetters: async (reading, { caller, input }) => {
     const letters = [...reading.state.deadLetters.values()].filter(
       (letter) =>

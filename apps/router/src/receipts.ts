@@ -54,7 +54,7 @@ function sortOut(
   throw new RemitError('LEASE_LOST', `The lease that the receipt names ${why}`, { details });
 }
 
-export const receiptCommands: Commands<RouterState> = {
+export const receiptCommands: Commands<RouterState, 'ack' | 'nack' | 'extend'> = {
   ack: (state, command) => {
     const agent = command.caller.id;
     // The answer to an ack can be lost, so the same ack again is as good as the first.

@@ -1,5 +1,5 @@
 import { type Command, type CommandOf, evolveBy, type HangUp, identityEvolutions, type Poll } from '#domain';
-import type { ServiceSpec } from '#service';
+import type { CompleteSpec } from '#service';
 import { deadLetterCommands, deadLetterOverflow, deadLetterQueries } from './dead-letters';
 import { Dispatcher } from './dispatcher';
 import { mailEvolutions } from './evolutions';
@@ -9,7 +9,7 @@ import { createState, type RouterState } from './state';
 import { statusQueries } from './status';
 
 /** Inboxes, leases, retries and dead letters. */
-export const router: ServiceSpec<RouterState> = {
+export const router: CompleteSpec<RouterState, 'router', 'receive' | 'hangUp' | 'whoWaits'> = {
   decider: {
     service: 'router',
     version: 2,

@@ -23,7 +23,7 @@ function liveStatus(state: RouterState, event: MailEvent, agent: string): MailSt
   return isOutdated(state, mailOf(event, 0, 0)) ? 'withdrawn' : 'queued';
 }
 
-export const statusQueries: Queries<RouterState> = {
+export const statusQueries: Queries<RouterState, 'getMessage'> = {
   getMessage: async ({ state, entry }, { caller, input: { ref } }) => {
     const position = (await state.statuses.load(ref))?.position;
     const letter = position === undefined ? undefined : await StoredMessage.read(position, entry);

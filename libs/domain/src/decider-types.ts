@@ -49,8 +49,8 @@ export type Decide<State, In, Reply> = (
 ) => Decision<State, Reply>;
 
 /** A service's rules for the operations that change something. */
-export type Commands<State> = {
-  [Name in OperationName]?: Decide<State, Input<Name>, Output<Name>>;
+export type Commands<State, Names extends OperationName> = {
+  [Name in Names]: Decide<State, Input<Name>, Output<Name>>;
 };
 
 /** What a query reads: committed state that holds the caller's own writes, and the log behind it. */
@@ -60,8 +60,8 @@ export interface QueryContext<State> {
   entry: (position: number) => Promise<Entry>;
 }
 
-export type Queries<State> = {
-  [Name in OperationName]?: (
+export type Queries<State, Names extends OperationName> = {
+  [Name in Names]: (
     reading: QueryContext<State>,
     command: CommandOf<Name>,
   ) => Output<Name> | Promise<Output<Name>>;

@@ -1,6 +1,6 @@
 import { type Store, storageFull, type Table } from '#event-store';
 import { STORAGE_SHARES } from '#event-store/log/storage-shares';
-import { BUS, RemitError } from '#protocol';
+import { BUS, RemitError, type OperationName } from '#protocol';
 import type { Commands, Context, Decide, Entry, Proposal } from './decider-types';
 import type { BusEvent } from './events';
 import { isOverseer } from './identities';
@@ -136,7 +136,9 @@ export function assertQuota(
 }
 
 /** The same commands, each of which is now refused if `assertQuota` refuses its events. */
-export function withinQuota<State extends WithUsage>(commands: Commands<State>): Commands<State> {
+export function withinQuota<State extends WithUsage, Names extends OperationName>(
+  commands: Commands<State, Names>,
+): NoInfer<Commands<State, Names>> {
   type AnyDecide = Decide<State, unknown, unknown>;
   const guard =
     (decide: AnyDecide): AnyDecide =>
@@ -148,5 +150,5 @@ export function withinQuota<State extends WithUsage>(commands: Commands<State>):
       return privileged ? { ...decision, privileged } : decision;
     };
   const entries = Object.entries(commands) as [string, AnyDecide][];
-  return Object.fromEntries(entries.map(([name, decide]) => [name, guard(decide)]));
+  return Object.fromEntries(entries.map(([name, decide]) => [name, guard(decide)])) as Commands<State, Names>;
 }

@@ -123,7 +123,7 @@ export class InMemoryBus {
     const { spec, state } = this.service(({ queries }) => queries?.[operation], operation);
     const command = this.command(who, operation, input, {});
     identify(state, command.caller);
-    const query = spec.queries?.[operation] as NonNullable<Queries<WithIdentities>[Name]>;
+    const query = spec.queries?.[operation] as Queries<WithIdentities, Name>[Name];
     const entry = (position: number): Promise<Entry> => Promise.resolve(this.entry(position));
     const reply = stored(await query({ state, config: this.config, entry }, command as never));
     return checkOutput(operation, reply as Output<Name>);

@@ -81,7 +81,7 @@ async function readWithin(
   return entry.at >= sinceMs && entry.at <= untilMs ? entry : undefined;
 }
 
-export const searchQueries: Queries<AuditState> = {
+export const searchQueries: Queries<AuditState, 'searchAudit'> = {
   searchAudit: async (reading, { input: search }) => {
     const ledger = new Ledger(reading);
     const { size } = ledger;

@@ -104,11 +104,12 @@ function decide(
   return raced(contract, events, context, () => standingOf({ ...approval, status: verdict }));
 }
 
-export const verdictCommands: Commands<ContractsState> = {
-  signApproval: (state, command, context) => decide('approved', state, command, context),
-  rejectApproval: (state, command, context) => decide('rejected', state, command, context),
-  revokeApproval: (state, command, context) => decide('revoked', state, command, context),
-};
+export const verdictCommands: Commands<ContractsState, 'signApproval' | 'rejectApproval' | 'revokeApproval'> =
+  {
+    signApproval: (state, command, context) => decide('approved', state, command, context),
+    rejectApproval: (state, command, context) => decide('rejected', state, command, context),
+    revokeApproval: (state, command, context) => decide('revoked', state, command, context),
+  };
 
 export const expiries: Timer<ContractsState, Approval> = {
   table: (state) => state.approvals,

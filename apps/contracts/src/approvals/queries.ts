@@ -41,7 +41,7 @@ const matches = (approval: Approval, filter: Input<'listApprovals'>): boolean =>
     (field) => (filter[field] ?? approval[field]) === approval[field],
   );
 
-export const approvalQueries: Queries<ContractsState> = {
+export const approvalQueries: Queries<ContractsState, 'getApproval' | 'listApprovals'> = {
   getApproval: async (reading, { caller, input: { approval_id } }) => {
     const { approvals, endedApprovals } = reading.state;
     const approval = approvals.get(approval_id) ?? (await endedApprovals.load(approval_id));

@@ -76,7 +76,7 @@ export function request(
   };
 }
 
-export const requestCommands: Commands<ContractsState> = {
+export const requestCommands: Commands<ContractsState, 'requestApproval'> = {
   requestApproval: (state, command, context) => {
     const { caller, input } = command;
     const found = ownContract(state, input.contract_id, caller);

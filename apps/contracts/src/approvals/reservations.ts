@@ -99,7 +99,7 @@ function asEvidence(
   return [whole, [ran]].find(fits) ?? [];
 }
 
-export const runCommands: Commands<ContractsState> = {
+export const runCommands: Commands<ContractsState, 'reserveCommand' | 'settleCommand'> = {
   reserveCommand: (state, { caller, input, idempotencyKey: key }, context) => {
     const approval = ownApproval(state, input.approval_id, caller);
     const { approval_id, contract_id, steps } = approval;

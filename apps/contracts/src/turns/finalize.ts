@@ -195,7 +195,10 @@ function repairsOf(state: ContractsState, contract: OpenContract, context: Conte
   }
 }
 
-export const finalizeCommands: Commands<ContractsState> = {
+export const finalizeCommands: Commands<
+  ContractsState,
+  'finalizeContract' | 'validateContract' | 'gateContract'
+> = {
   finalizeContract: finalize,
 
   validateContract: (state, { caller, input }, context) => {

@@ -123,7 +123,7 @@ export function termFor(caller: Caller, task: string | undefined, party: string 
   return party === undefined ? listTerm.all : listTerm.party(party);
 }
 
-export const contractQueries: Queries<ContractsState> = {
+export const contractQueries: Queries<ContractsState, 'getContract' | 'listContracts'> = {
   getContract: async (reading, { caller, input: { contract_id, timeline_before } }) => {
     const { state, entry } = reading;
     const found = state.contracts.get(contract_id) ?? (await state.endedContracts.load(contract_id));

@@ -115,7 +115,7 @@ function assertAnswerable({ terms, finalized, history = [] }: OpenContract): voi
   }
 }
 
-export const answerCommands: Commands<ContractsState> = {
+export const answerCommands: Commands<ContractsState, 'answerContract'> = {
   answerContract: (state, command, context) => {
     const { caller, input, idempotencyKey: key } = command;
     const { contract_id, answer } = input;

@@ -44,7 +44,7 @@ function assertEvidence(evidence: unknown): void {
   }
 }
 
-export const verifyCommands: Commands<ContractsState> = {
+export const verifyCommands: Commands<ContractsState, 'verifyContract'> = {
   verifyContract: (state, command, context) => {
     const { caller, input, body, idempotencyKey: key } = command;
     const { contract_id, close, result, evidence } = input;

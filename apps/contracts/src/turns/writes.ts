@@ -154,7 +154,10 @@ function open(
   return { events, reply: initReply(opened, true) };
 }
 
-export const writeCommands: Commands<ContractsState> = {
+export const writeCommands: Commands<
+  ContractsState,
+  'setContractField' | 'addContractEntry' | 'fillContract' | 'initContract'
+> = {
   setContractField: (state, command, context) => write('set', state, command, context),
   addContractEntry: (state, command, context) => write('add', state, command, context),
   fillContract: (state, command, context) => write('fill', state, command, context),

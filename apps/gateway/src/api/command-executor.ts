@@ -23,6 +23,8 @@ export type Handler<Name extends OperationName = never> = (
   call: ApiCall,
 ) => Promise<unknown>;
 
+export type Handlers<Names extends OperationName> = { [Name in Names]: Handler<Name> };
+
 /** For one that is passed on with its neighbours, and whose reply then needs more. It is called before that. */
 export type PostHandler<Name extends OperationName = never> = (
   command: CommandOf<Name>,

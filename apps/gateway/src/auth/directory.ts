@@ -6,13 +6,14 @@ import {
   type RefusalEvent,
   type WithIdentities,
 } from '#domain';
-import type { ServiceSpec } from '#service';
+import type { CompleteSpec } from '#service';
 
 /**
  * The gateway's only state: a copy of the identities, so that any replica can check a token by itself.
- * Its leader does no more than keep a snapshot of that and write down what the replicas refused.
+ * Its leader does no more than keep a snapshot of that and write down what the replicas refused. Every replica
+ * answers the gateway's own operations, in `DashboardModule`.
  */
-export const directory: ServiceSpec<WithIdentities> = {
+export const directory: Omit<CompleteSpec<WithIdentities, 'gateway'>, 'commands' | 'queries'> = {
   decider: {
     service: 'gateway',
     version: 1,

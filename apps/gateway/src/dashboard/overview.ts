@@ -4,7 +4,7 @@ import { type CommandOf, type Entry, iso, StoredMessage, isOverseer } from '#dom
 import { type Batch, EventLog } from '#event-store';
 import { type OperationName, type Output, type TrafficItem, unavailable } from '#protocol';
 import { ServiceLogger } from '#service';
-import { CommandExecutor } from '../api/command-executor';
+import type { Handler, Handlers } from '../api/command-executor';
 import { Changes } from './changes';
 import { gistOf } from './gist';
 import { lookBack } from './lookback';
@@ -30,26 +30,27 @@ export class Overview implements OnModuleInit, OnModuleDestroy {
   constructor(
     @Inject(ServiceLogger) private readonly logger: ServiceLogger,
     @Inject(EventLog) private readonly log: EventLog,
-    @Inject(CommandExecutor) private readonly executor: CommandExecutor,
-  ) {
-    this.answer('getPulse', ({ caller }, now) => ({
+  ) {}
+
+  readonly handlers: Handlers<'getPulse' | 'getFlows' | 'getActivity' | 'listPassages'> = {
+    getPulse: this.answer<'getPulse'>(({ caller }, now) => ({
       at: iso(now),
       changed: this.changes.byTopic(),
       messages_per_second: isOverseer(caller) ? this.lastMinute(now) : null,
-    }));
-    this.answer('getFlows', ({ caller, input }, now) => ({
+    })),
+    getFlows: this.answer<'getFlows'>(({ caller, input }, now) => ({
       since: this.completeSince(now - input.minutes * MINUTE_MS),
       ...flowsOf(this.traffic, caller, input, now),
-    }));
-    this.answer('getActivity', ({ caller, input }, now) => ({
+    })),
+    getActivity: this.answer<'getActivity'>(({ caller, input }, now) => ({
       since: this.completeSince(now - HISTORY_MS),
       ...activityOf(this.traffic, caller, input, now),
-    }));
-    this.answer('listPassages', async ({ caller, input }) => {
+    })),
+    listPassages: this.answer<'listPassages'>(async ({ caller, input }) => {
       const sightings = sightingsOf(this.traffic, caller, input);
       return { passages: await Promise.all(sightings.map((each) => this.describe(each, input.previews))) };
-    });
-  }
+    }),
+  };
 
   /** The gateway does not wait for the past to be read: only these operations do. */
   onModuleInit(): void {
@@ -61,14 +62,13 @@ export class Overview implements OnModuleInit, OnModuleDestroy {
   }
 
   private answer<Name extends OperationName>(
-    name: Name,
     query: (command: CommandOf<Name>, now: number) => Output<Name> | Promise<Output<Name>>,
-  ): void {
-    this.executor.handle(name, async (command) => {
+  ): Handler<Name> {
+    return async (command) => {
       await this.follow();
       await this.log.catchUp();
       return query(command, Date.now());
-    });
+    };
   }
 
   /** After a failure, the next call takes it up where it stopped. */

@@ -1,7 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { type Caller, isOverseer } from '#domain';
 import { type Branch, type ContractSummary, type Input, LIMITS, type Output, type Tree } from '#protocol';
-import { CommandExecutor } from '../api/command-executor';
+import type { Handlers } from '../api/command-executor';
 import { Services } from '../api/services';
 
 function workOf(contract: ContractSummary | undefined): Branch['work'] {
@@ -13,13 +13,12 @@ function workOf(contract: ContractSummary | undefined): Branch['work'] {
 /** Joins policy's tasks with their contracts. Each service is asked as the caller, and so decides what it sees. */
 @Injectable()
 export class Trees {
-  constructor(
-    @Inject(CommandExecutor) executor: CommandExecutor,
-    @Inject(Services) private readonly services: Services,
-  ) {
-    executor.handle('getTree', ({ caller, input }) => this.tree(caller, input));
-    executor.handle('listTrees', ({ caller, input }) => this.list(caller, input));
-  }
+  readonly handlers: Handlers<'getTree' | 'listTrees'> = {
+    getTree: ({ caller, input }) => this.tree(caller, input),
+    listTrees: ({ caller, input }) => this.list(caller, input),
+  };
+
+  constructor(@Inject(Services) private readonly services: Services) {}
 
   private async list(caller: Caller, { rows, ...filter }: Input<'listTrees'>): Promise<Output<'listTrees'>> {
     const roots = isOverseer(caller) && filter.to === undefined;

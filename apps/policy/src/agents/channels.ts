@@ -65,7 +65,7 @@ function setMembership(
   };
 }
 
-export const channelCommands: Commands<PolicyState> = {
+export const channelCommands: Commands<PolicyState, 'joinChannel' | 'leaveChannel'> = {
   joinChannel: (state, command, context) => setMembership(state, command, true, context),
   leaveChannel: (state, command, context) => setMembership(state, command, false, context),
 };
@@ -107,7 +107,7 @@ export const channelEvolutions: Evolutions<PolicyState> = {
   },
 };
 
-export const channelQueries: Queries<PolicyState> = {
+export const channelQueries: Queries<PolicyState, 'listChannels' | 'listChannelMessages'> = {
   listChannels: ({ state: { memberships } }, { input }) => {
     const names = new Set([...memberships.values()].map(({ channel }) => channel));
     const { items, next } = pageOf(names, (name) => name, input);

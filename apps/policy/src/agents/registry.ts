@@ -106,7 +106,10 @@ const born = (identity: Identity, { now }: Context): Identity => ({
   created_at: identity.created_at || now,
 });
 
-export const registryCommands: Commands<PolicyState> = {
+export const registryCommands: Commands<
+  PolicyState,
+  'registerAgent' | 'updateAgent' | 'putAgent' | 'rotateToken' | 'revokeAgent'
+> = {
   registerAgent: (state, command, context) => {
     const { id, new_token_sha256, ...given } = (command as WithNewToken<Input<'registerAgent'>>).input;
     const existing = state.identities.get(id);

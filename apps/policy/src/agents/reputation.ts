@@ -76,7 +76,7 @@ export const reputationEvolutions: Evolutions<PolicyState> = {
     credit(state, agent, result === 'pass' ? 'verification_passed' : 'verification_failed', entry),
 };
 
-export const reputationQueries: Queries<PolicyState> = {
+export const reputationQueries: Queries<PolicyState, 'getAgentMetrics' | 'getReputation'> = {
   getAgentMetrics: ({ state }, { input: { id } }) => {
     if (!state.identities.has(id)) throw notFound('agent', id);
     const { completed, failed, rejected, delegated, finalized, response_ms } = countersOf(state, id);

@@ -33,7 +33,7 @@ export function identityOf(state: PolicyState, id: string): Identity {
   return identity;
 }
 
-export const agentQueries: Queries<PolicyState> = {
+export const agentQueries: Queries<PolicyState, 'whoami' | 'getAgent' | 'listAgents'> = {
   whoami: ({ state, config }, { caller }) => {
     const identity = identityOf(state, caller.id);
     const limits = {

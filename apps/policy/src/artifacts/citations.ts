@@ -93,7 +93,7 @@ async function uploadReadableBy(state: PolicyState, agent: string, sha256: strin
   throw notFound('artifact', sha256);
 }
 
-export const artifactQueries: Queries<PolicyState> = {
+export const artifactQueries: Queries<PolicyState, 'getArtifact'> = {
   getArtifact: async ({ state, entry }, { caller, input: { sha256 } }) => {
     const known = await state.artifacts.load(sha256);
     if (!known?.holders) throw notFound('artifact', sha256);

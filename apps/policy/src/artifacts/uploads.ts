@@ -113,7 +113,7 @@ export const uploadCommands = {
   },
 };
 
-export const artifactCommands: Commands<PolicyState> = {
+export const artifactCommands: Commands<PolicyState, 'deleteArtifact'> = {
   deleteArtifact: (state, { caller, input: { sha256, agent } }) => {
     const known = state.artifacts.get(sha256);
     if (!known || !state.holdings.get(holdingKey(sha256, agent)))

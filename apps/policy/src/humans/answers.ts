@@ -72,7 +72,7 @@ function assertUnanswered(state: PolicyState, { id, closed_at, answer, task_id }
   throw new RemitError(code, `The escalation ${quote(id)} was overtaken by events, and needs no answer.`);
 }
 
-export const answerCommands: Commands<PolicyState> = {
+export const answerCommands: Commands<PolicyState, 'answerEscalation'> = {
   answerEscalation: (state, { caller, input: { id, answer }, body }, context) => {
     const by = caller.id;
     const escalation = escalationToAnswer(state, caller, id);

@@ -184,7 +184,7 @@ async function viewConflict({ entry }: QueryContext<PolicyState>, row: Conflict)
   };
 }
 
-export const conflictQueries: Queries<PolicyState> = {
+export const conflictQueries: Queries<PolicyState, 'listConflicts' | 'getConflict'> = {
   listConflicts: async (reading, { caller, input }) => {
     const file = input.file && comparablePath(input.file);
     const found = [...reading.state.conflicts.values()].filter(

@@ -81,7 +81,7 @@ async function find(
   return { rows: [...rows, ...past.items], open: open.length, next };
 }
 
-export const escalationQueries: Queries<PolicyState> = {
+export const escalationQueries: Queries<PolicyState, 'listEscalations' | 'getEscalation'> = {
   listEscalations: async (reading, { caller, input }) => {
     const { rows, open, next } = await find(reading.state, caller, input);
     const escalations: EscalationView[] = [];

@@ -144,71 +144,72 @@ async function* mailOf(state: PolicyState, task: AnyTask, after = 0): AsyncGener
   if (response !== undefined) yield [response, 0];
 }
 
-export const taskQueries: Queries<PolicyState> = {
-  getTask: async ({ state, entry }, { caller, input: { id } }) => {
-    const task = await visibleTask(state, caller, id);
-    const closed = isClosed(task) ? task : undefined;
-    const [delegation, response, children, open_gaps] = await Promise.all([
-      entry(task.position).then(bodyOf<Delegation>),
-      closed?.response === undefined ? undefined : StoredMessage.read(closed.response, entry),
-      childrenOf(state, task, MAX_CHILDREN_SHOWN),
-      readGaps(closed?.gaps_at, entry),
-    ]);
-    const answer = response?.message() as MessageOf<'task_response'> | undefined;
-    return merge(summarize(state, task, delegation.task.description), {
-      children,
-      scope: task.scope ?? {},
-      repository: task.repository ?? null,
-      success_criteria: delegation.task.success_criteria ?? [],
-      escalation_path: task.escalation_path ?? null,
-      scope_reviewer: task.scope_reviewer ?? null,
-      plan_task_id: task.plan_task_id ?? null,
-      verifier: task.verifier ?? null,
-      context: delegation.context ?? null,
-      result: answer?.result ?? null,
-      open_gaps,
-      confidence: answer?.confidence ?? null,
-      reason: closed?.reason ?? null,
-    });
-  },
+export const taskQueries: Queries<PolicyState, 'getTask' | 'listTasks' | 'getTaskTree' | 'listTaskMessages'> =
+  {
+    getTask: async ({ state, entry }, { caller, input: { id } }) => {
+      const task = await visibleTask(state, caller, id);
+      const closed = isClosed(task) ? task : undefined;
+      const [delegation, response, children, open_gaps] = await Promise.all([
+        entry(task.position).then(bodyOf<Delegation>),
+        closed?.response === undefined ? undefined : StoredMessage.read(closed.response, entry),
+        childrenOf(state, task, MAX_CHILDREN_SHOWN),
+        readGaps(closed?.gaps_at, entry),
+      ]);
+      const answer = response?.message() as MessageOf<'task_response'> | undefined;
+      return merge(summarize(state, task, delegation.task.description), {
+        children,
+        scope: task.scope ?? {},
+        repository: task.repository ?? null,
+        success_criteria: delegation.task.success_criteria ?? [],
+        escalation_path: task.escalation_path ?? null,
+        scope_reviewer: task.scope_reviewer ?? null,
+        plan_task_id: task.plan_task_id ?? null,
+        verifier: task.verifier ?? null,
+        context: delegation.context ?? null,
+        result: answer?.result ?? null,
+        open_gaps,
+        confidence: answer?.confidence ?? null,
+        reason: closed?.reason ?? null,
+      });
+    },
 
-  listTasks: async (reading, { caller, input }) => {
-    const { items, next } = await findTasks(reading.state, caller, input);
-    return { tasks: await summaries(reading, items), next };
-  },
+    listTasks: async (reading, { caller, input }) => {
+      const { items, next } = await findTasks(reading.state, caller, input);
+      return { tasks: await summaries(reading, items), next };
+    },
 
-  getTaskTree: async (reading, { caller, input: { id } }) => {
-    const { state } = reading;
-    const top = await visibleTask(state, caller, id);
-    const below = new Map<string, AnyTask[]>();
-    let size = 1;
-    for (let level = [top]; level.length > 0 && size <= MAX_TREE;) {
-      const ids = await Promise.all(level.map((task) => childrenOf(state, task, MAX_TREE)));
-      level = (await loadTasks(state, ids.flat().slice(0, MAX_TREE + 1 - size))).filter(
-        (task) => task !== undefined,
-      );
-      size += level.length;
-      for (const task of level) {
-        const parent = task.parent_task_id as string;
-        if (!below.get(parent)?.push(task)) below.set(parent, [task]);
+    getTaskTree: async (reading, { caller, input: { id } }) => {
+      const { state } = reading;
+      const top = await visibleTask(state, caller, id);
+      const below = new Map<string, AnyTask[]>();
+      let size = 1;
+      for (let level = [top]; level.length > 0 && size <= MAX_TREE;) {
+        const ids = await Promise.all(level.map((task) => childrenOf(state, task, MAX_TREE)));
+        level = (await loadTasks(state, ids.flat().slice(0, MAX_TREE + 1 - size))).filter(
+          (task) => task !== undefined,
+        );
+        size += level.length;
+        for (const task of level) {
+          const parent = task.parent_task_id as string;
+          if (!below.get(parent)?.push(task)) below.set(parent, [task]);
+        }
       }
-    }
-    const flatten = (task: AnyTask, seesAll: boolean): AnyTask[] => {
-      if (!seesAll && !hasPartIn(caller, task)) return [];
-      const children = below.get(task.task_id) ?? [];
-      return [task, ...children.flatMap((child) => flatten(child, seesAll || task.from === caller.id))];
-    };
-    const tasks = flatten(top, await seesBelow(state, caller, top)).slice(0, MAX_TREE);
-    return { tasks: await summaries(reading, tasks), truncated: size > MAX_TREE };
-  },
+      const flatten = (task: AnyTask, seesAll: boolean): AnyTask[] => {
+        if (!seesAll && !hasPartIn(caller, task)) return [];
+        const children = below.get(task.task_id) ?? [];
+        return [task, ...children.flatMap((child) => flatten(child, seesAll || task.from === caller.id))];
+      };
+      const tasks = flatten(top, await seesBelow(state, caller, top)).slice(0, MAX_TREE);
+      return { tasks: await summaries(reading, tasks), truncated: size > MAX_TREE };
+    },
 
-  listTaskMessages: async (reading, { caller, input: { id, after, limit } }) => {
-    const task = await visibleTask(reading.state, caller, id);
-    const { messages, next } = await pastMessages(
-      reading,
-      mailOf(reading.state, task, cursorOf(after)),
-      limit,
-    );
-    return { messages: messages.filter(({ type }) => type !== 'notice' || seesNotices(caller)), next };
-  },
-};
+    listTaskMessages: async (reading, { caller, input: { id, after, limit } }) => {
+      const task = await visibleTask(reading.state, caller, id);
+      const { messages, next } = await pastMessages(
+        reading,
+        mailOf(reading.state, task, cursorOf(after)),
+        limit,
+      );
+      return { messages: messages.filter(({ type }) => type !== 'notice' || seesNotices(caller)), next };
+    },
+  };

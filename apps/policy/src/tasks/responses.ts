@@ -76,7 +76,7 @@ export const planCancel: Planner<'task_cancel'> = (state, { message, sender, ref
   };
 };
 
-export const heartbeatCommands: Commands<PolicyState> = {
+export const heartbeatCommands: Commands<PolicyState, 'heartbeat'> = {
   heartbeat: (state, { caller, input: { id, turn } }, context) => {
     const worker = identify(state, caller);
     const task = heldTask(state, id, worker, turn);

@@ -95,7 +95,7 @@ export function review(state: PolicyState, task: OpenTask, verdict: Verdict, con
   ];
 }
 
-export const reviewCommands: Commands<PolicyState> = {
+export const reviewCommands: Commands<PolicyState, 'reviewScope'> = {
   reviewScope: (state, { caller, input: { id, verdict, reason }, body }, context) => {
     const task = requireOpen(permittedTask(state, caller, 'review', id));
     if (!task.reviewer)

@@ -4,7 +4,7 @@ import globals from 'globals';
 import ts from 'typescript-eslint';
 
 const APPS = '(gateway|policy|router|contracts|audit|cli|dashboard)';
-const TESTS = ['**/*.spec.ts', '**/testing/**', 'test/*.ts', 'test/support/**', 'test/deploy/**'];
+const TESTS = ['**/*.spec.ts', '**/testing/**', 'test/support/**', 'test/deploy/**'];
 
 export default defineConfig(
   { ignores: ['dist', '.remit', '**/node_modules'] },

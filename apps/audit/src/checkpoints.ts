@@ -15,7 +15,8 @@ export function signerWith(key: string): SignerFor {
     signer?.name === origin ? signer : (signer = new NoteSigner(origin, Buffer.from(key, 'base64')));
 }
 
-const hasNews = (state: AuditState): boolean => treeOf(state).news > (state.checkpoint.get(SINGLETON_KEY)?.size ?? 0);
+const hasNews = (state: AuditState): boolean =>
+  treeOf(state).news > (state.checkpoint.get(SINGLETON_KEY)?.size ?? 0);
 
 /**
  * Signs the committed tree, unless all that is new is the last checkpoint's own record. That tree only grows

@@ -1,4 +1,12 @@
-import { type Caller, type CommandOf, type Entry, identify, iso, type Leader, type QueryContext } from '#domain';
+import {
+  type Caller,
+  type CommandOf,
+  type Entry,
+  identify,
+  iso,
+  type Leader,
+  type QueryContext,
+} from '#domain';
 import { type AuditFilePage, type CheckpointView, LIMITS } from '#protocol';
 import {
   formatRecord,

@@ -43,7 +43,11 @@ export function memoryOf({ draft, key_bytes = 0 }: OpenContract): number {
 
 const tooLarge = (message: string): RemitError => new RemitError('TOO_LARGE', message);
 
-function isTooIntricate({ size: before }: ContractDraft, { size: after }: ContractDraft, room: number): boolean {
+function isTooIntricate(
+  { size: before }: ContractDraft,
+  { size: after }: ContractDraft,
+  room: number,
+): boolean {
   return (
     after.fields > Math.max(before.fields, MAX_FIELDS + room) ||
     after.values > Math.max(before.values, MAX_VALUES + room)

@@ -59,6 +59,9 @@ export const shareQueue = (a: Mail, b: Mail): boolean =>
   a.instruction === b.instruction &&
   (!a.instruction || a.task_id === b.task_id);
 
-export function copyOf({ agent, from }: Pick<MessageCopy, 'agent' | 'from'>, { ref, task_id }: Mail): MessageCopy {
+export function copyOf(
+  { agent, from }: Pick<MessageCopy, 'agent' | 'from'>,
+  { ref, task_id }: Mail,
+): MessageCopy {
   return { ref, from, agent, task_id };
 }

@@ -1,11 +1,4 @@
-import {
-  type Context,
-  type MailEvent,
-  notify,
-  type Proposal,
-  type ReleaseCause,
-  type Timer,
-} from '#domain';
+import { type Context, type MailEvent, notify, type Proposal, type ReleaseCause, type Timer } from '#domain';
 import { BUS } from '#protocol';
 import { hasWaiting, headOf, type Lane } from './lane';
 import { copyOf, isDelegation, type Mail, type Tried } from './mail';

@@ -1,4 +1,12 @@
-import { iso, StoredMessage, type MailEvent, notFound, isOverseer, type Queries, queuedBehind } from '#domain';
+import {
+  iso,
+  StoredMessage,
+  type MailEvent,
+  notFound,
+  isOverseer,
+  type Queries,
+  queuedBehind,
+} from '#domain';
 import type { MailStatus } from '#protocol';
 import { indexOfRef } from './lane';
 import { mailOf } from './mail';

@@ -48,7 +48,8 @@ export const identityEvolutions: Evolutions<WithIdentities> = {
   },
   'agent.rotated': (state, { agent, token_sha256 }, { at }) =>
     reissue(state, agent, { token_sha256, disconnect_before: at }),
-  'agent.revoked': (state, { agent }, { at }) => reissue(state, agent, { revoked: true, disconnect_before: at }),
+  'agent.revoked': (state, { agent }, { at }) =>
+    reissue(state, agent, { revoked: true, disconnect_before: at }),
 };
 
 export const isActive = (identity: Identity | undefined): identity is Identity =>

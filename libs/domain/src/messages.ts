@@ -73,8 +73,7 @@ export function relay(
 }
 
 /** The sender in whose order a message is queued. */
-export const queuedBehind = (event: MailEvent): string =>
-  ('behind' in event && event.behind) || event.from;
+export const queuedBehind = (event: MailEvent): string => ('behind' in event && event.behind) || event.from;
 
 /** The JSON in an entry's body. */
 export const bodyOf = <Fields>(entry: Entry): Fields =>

@@ -8,7 +8,11 @@ import { noteSurprise, type Stage, unless } from './stage';
 const WAIT_SECONDS = 1;
 const FUMBLE_PERCENT = 8;
 
-export function noteMail(history: History, recipient: string, message: Delivered): CompletedUpload | undefined {
+export function noteMail(
+  history: History,
+  recipient: string,
+  message: Delivered,
+): CompletedUpload | undefined {
   const { ref } = message.delivery;
   if (message.type === 'task_delegation')
     history.taskMail.push({ task: message.task.id, type: message.type, ref });

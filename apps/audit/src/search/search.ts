@@ -23,7 +23,8 @@ const READ_TOGETHER = 64;
 async function tilePast({ state, openTile }: Ledger, ms: number): Promise<number> {
   if (ms < 0) return 0;
   if (ms === Infinity) return openTile;
-  for await (const [, tile] of state.times.scan(SINGLETON_KEY, { after: ms })) return Math.min(tile, openTile);
+  for await (const [, tile] of state.times.scan(SINGLETON_KEY, { after: ms }))
+    return Math.min(tile, openTile);
   return openTile;
 }
 

@@ -58,7 +58,9 @@ export const approvalQueries: Queries<ContractsState, 'getApproval' | 'listAppro
         live:
           input.agent === undefined ? state.approvals.values() : state.approvals.where('agent', input.agent),
         placeOf: ({ position }) => sortable(position),
-        ended: liveOnly ? undefined : { index: state.approvalLists, term, archiveTable: state.endedApprovals },
+        ended: liveOnly
+          ? undefined
+          : { index: state.approvalLists, term, archiveTable: state.endedApprovals },
         wanted: (approval) => mayReadApproval(caller, approval) && matches(approval, input),
       },
       input,

@@ -106,7 +106,12 @@ export const withStatus = (draft: ContractDraft, status: Partial<AgentStatus>): 
     head: merge(draft.head, { agent_status: merge(draft.head.agent_status, status) }),
   });
 
-function record(draft: ContractDraft, list: EvidenceList, findings: EncodedFinding[], at: number): ContractDraft {
+function record(
+  draft: ContractDraft,
+  list: EvidenceList,
+  findings: EncodedFinding[],
+  at: number,
+): ContractDraft {
   if (findings.length === 0) return draft;
   const evidence = draft.lists[list] ?? NO_EVIDENCE;
   let { timeline } = draft;

@@ -11,10 +11,18 @@ import { type Edit, editsOf, type WriteOp } from './edits';
 
 type Body = NonNullable<Proposal['body']>;
 
-const applied = new WeakMap<Body, { edits: Edit[]; at: number; before: ContractDraft; after: ContractDraft }>();
+const applied = new WeakMap<
+  Body,
+  { edits: Edit[]; at: number; before: ContractDraft; after: ContractDraft }
+>();
 
 /** `edits` are those of the write in `body`. */
-export function withEdits(before: ContractDraft, edits: Edit[], at: number, body: Body | undefined): ContractDraft {
+export function withEdits(
+  before: ContractDraft,
+  edits: Edit[],
+  at: number,
+  body: Body | undefined,
+): ContractDraft {
   const after = edited(before, edits, at);
   if (body) applied.set(body, { edits, at, before, after });
   return after;

@@ -24,7 +24,8 @@ const CLOSE_BYTES = 512;
 /** What an Idempotency-Key's row takes of the heap, beside the key. */
 const KEY_ROW_BYTES = 320;
 
-export const draftOf = ({ draft, terms }: OpenContract): ContractDraft => draft ?? blankDraft(terms.contract_id);
+export const draftOf = ({ draft, terms }: OpenContract): ContractDraft =>
+  draft ?? blankDraft(terms.contract_id);
 
 function byOwner(
   contract: OpenContract,

@@ -37,7 +37,10 @@ export function checkMessage(message: Message | undefined): asserts message is M
   if (empty >= 0) throw malformed(`message.parts.${empty} needs one of text, data, url and raw.`);
 }
 
-export const taskIdFor = ({ caller, agent }: A2aRequestContext, { messageId, contextId, taskId }: Message): string => {
+export const taskIdFor = (
+  { caller, agent }: A2aRequestContext,
+  { messageId, contextId, taskId }: Message,
+): string => {
   const id = messageIdOf(caller.id, agent, messageId);
   return taskId || taskIdOf(id, contextId || id);
 };
@@ -80,7 +83,10 @@ function textOf(value: unknown): string {
   }
 }
 
-export async function send({ caller, call, signature }: A2aRequestContext, message: BusMessage): Promise<Output<'send'>> {
+export async function send(
+  { caller, call, signature }: A2aRequestContext,
+  message: BusMessage,
+): Promise<Output<'send'>> {
   const sent = merge(message, { from: caller.id });
   const text = textOf(sent);
   if (caller.public_key && !signature) throw new SignatureNeeded(caller.id, text);

@@ -70,7 +70,11 @@ async function retryOnOutage(read: () => Promise<Dossier>, gone: AbortSignal): P
 export type Beginning = () => Promise<boolean>;
 
 /** A task now, and again after each change, until the caller has gone. */
-export async function* follow(visit: A2aRequestContext, id: string, begin?: Beginning): AsyncGenerator<Dossier> {
+export async function* follow(
+  visit: A2aRequestContext,
+  id: string,
+  begin?: Beginning,
+): AsyncGenerator<Dossier> {
   const { gone } = visit;
   const watch = visit.watch(id);
   // A stream that no one has begun to read never gets to its `finally`.

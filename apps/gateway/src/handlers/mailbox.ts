@@ -72,7 +72,10 @@ export class Mailbox {
 
   private readonly read = (position: number): Promise<Entry> => this.log.entry(position) as Promise<Entry>;
 
-  private async render({ position, receipt, attempt, shared }: LeasedMessage, proof: boolean): Promise<string> {
+  private async render(
+    { position, receipt, attempt, shared }: LeasedMessage,
+    proof: boolean,
+  ): Promise<string> {
     const letter = await StoredMessage.read(position, this.read);
     const { text, signature } = letter.body;
     const delivery: Delivery = {

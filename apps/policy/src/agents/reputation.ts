@@ -18,11 +18,13 @@ const BLANK: ReputationCounters = {
   pickup_ms: 0,
 };
 
-const countersOf = (state: PolicyState, agent: string): ReputationCounters => state.reputations.get(agent) ?? BLANK;
+const countersOf = (state: PolicyState, agent: string): ReputationCounters =>
+  state.reputations.get(agent) ?? BLANK;
 
 export function tally(state: PolicyState, agent: string, amounts: Partial<ReputationCounters>): void {
   const counters = { ...countersOf(state, agent) };
-  for (const name in amounts) counters[name as keyof ReputationCounters] += amounts[name as keyof ReputationCounters] ?? 0;
+  for (const name in amounts)
+    counters[name as keyof ReputationCounters] += amounts[name as keyof ReputationCounters] ?? 0;
   state.reputations.set(agent, counters);
 }
 

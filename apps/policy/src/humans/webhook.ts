@@ -18,7 +18,10 @@ const TEXT_LENGTH = 1000;
 const forChat = (text: string): string =>
   shorten(text, TEXT_LENGTH).replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
 
-async function newsOf(reading: QueryContext<PolicyState>, { subject, position }: Announcement): Promise<object> {
+async function newsOf(
+  reading: QueryContext<PolicyState>,
+  { subject, position }: Announcement,
+): Promise<object> {
   const { state, config } = reading;
   const entry = await reading.entry(position);
   const news = { event: entry.event.type, at: iso(entry.at), url: config.publicUrl };

@@ -136,7 +136,8 @@ export function takeFromBox(
 
   return {
     needsPrevious: true,
-    prefetchKeys: checked instanceof RemitError ? undefined : sendPrefetchKeys(committed, agent, checked.message),
+    prefetchKeys:
+      checked instanceof RemitError ? undefined : sendPrefetchKeys(committed, agent, checked.message),
     decide: (state, context) => {
       if (sequence <= cursorOf(state, agent)) return { events: [], reply: undefined };
       const outcome = admitted(state, context);

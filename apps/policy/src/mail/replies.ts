@@ -15,7 +15,12 @@ function hopsOf(state: PolicyState, name: string, replier: string, to: string): 
   return state.hops.get(receivedKey(replier, name)) ?? 0;
 }
 
-export const replyPrefetchKeys = (state: PolicyState, name: string, replier: string, to: string): string[] => [
+export const replyPrefetchKeys = (
+  state: PolicyState,
+  name: string,
+  replier: string,
+  to: string,
+): string[] => [
   state.hops.keyOf(name),
   state.sent.keyOf(sentKey(to, name)),
   state.hops.keyOf(receivedKey(replier, name)),

@@ -59,7 +59,10 @@ function summarize(state: PolicyState, task: AnyTask, description: string): Task
   };
 }
 
-async function summaries({ state, entry }: QueryContext<PolicyState>, tasks: AnyTask[]): Promise<TaskSummary[]> {
+async function summaries(
+  { state, entry }: QueryContext<PolicyState>,
+  tasks: AnyTask[],
+): Promise<TaskSummary[]> {
   const all: TaskSummary[] = [];
   for (let start = 0; start < tasks.length; start += READS_AT_ONCE) {
     const reads = tasks.slice(start, start + READS_AT_ONCE).map(async (task) => {

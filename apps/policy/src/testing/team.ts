@@ -103,7 +103,8 @@ export const mailOf = (events: Proposal[]) =>
     return recipients.map((to) => `${to}: ${what} ${task_id ?? ''}`.trim());
   });
 
-export const taskIn = ({ bench }: { bench: InMemoryBus }, id: string) => bench.query('human', 'getTask', { id });
+export const taskIn = ({ bench }: { bench: InMemoryBus }, id: string) =>
+  bench.query('human', 'getTask', { id });
 
 export const queueIn = async ({ bench }: { bench: InMemoryBus }, filter: object = { status: 'open' }) =>
   (await bench.query('human', 'listEscalations', filter)).escalations;

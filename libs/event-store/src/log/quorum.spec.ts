@@ -25,6 +25,4 @@ it.each([
     false,
   ],
   ['an answer that names no cluster', undefined, 3, false],
-])('judges %s', (_name, cluster, replicas, trusted) =>
-  expect(hasQuorum(cluster, replicas)).toBe(trusted),
-);
+])('judges %s', (_name, cluster, replicas, trusted) => expect(hasQuorum(cluster, replicas)).toBe(trusted));

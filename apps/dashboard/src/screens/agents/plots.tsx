@@ -36,7 +36,14 @@ function resolve(within: HTMLElement, colour: string): string {
 
 const minuteOfDay = (seconds: number): string => new Date(seconds * 1000).toTimeString().slice(0, 5);
 
-function Plot({ title, headline, seconds, lines, format = short, joined: flatMap = false }: PlotProps): ReactNode {
+function Plot({
+  title,
+  headline,
+  seconds,
+  lines,
+  format = short,
+  joined: flatMap = false,
+}: PlotProps): ReactNode {
   const [frame, width] = useWidth();
   const plot = useRef<uPlot>(null);
   const colours = useCell(palette);

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { type Bus, eventually, NO_ACK_TIMEOUT, startBus } from './support';
-import { closeDoors, NatsClient, note, upTo } from './support/doors';
+import { type Bus, eventually, NO_ACK_TIMEOUT, startBus } from '../support';
+import { closeDoors, NatsClient, note, upTo } from '../support/doors';
 
 const STORAGE_BYTES = 8_000_000;
 

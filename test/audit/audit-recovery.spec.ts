@@ -2,10 +2,10 @@ import { AckPolicy, connect, type JetStreamManager, type NatsConnection } from '
 import { pause } from '#util';
 import { inboxPrefix, LOGINS, STREAMS, SUBJECTS } from '#protocol';
 import { parseCheckpoint, parseKey, verifyFile } from '#tlog';
-import { type Bus, type Caller, eventually, expectStatus, startBus } from '../support';
+import { type Bus, type TestClient, eventually, expectStatus, startBus } from '../support';
 
 let bus: Bus;
-let ann: Caller;
+let ann: TestClient;
 let asAuditor: NatsConnection;
 let asOwner: NatsConnection;
 /** Of the auditors' account, with the right to change it. */

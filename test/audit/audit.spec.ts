@@ -2,14 +2,14 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { generateKeyPair, LIMITS } from '#protocol';
 import { hashLeaf, NoteSigner, openCheckpoint, parseKey, signCheckpoint, verifyInclusion } from '#tlog';
-import { type Bus, type Caller, eventually, expectStatus, startBus } from '../support';
+import { type Bus, type TestClient, eventually, expectStatus, startBus } from '../support';
 
 const HOSTILE = 'red \u001b[31m\u009b\u202e "quoted" é😀';
 
 let bus: Bus;
-let lead: Caller;
-let dev: Caller;
-let auditor: Caller;
+let lead: TestClient;
+let dev: TestClient;
+let auditor: TestClient;
 let key: string;
 
 const get = async (path: string) => expectStatus(200, await auditor.get(`/api/v1/audit${path}`));
@@ -195,7 +195,7 @@ describe('the command line', () => {
 describe('work under a contract', () => {
   let approvalId: string;
 
-  const post = async (caller: Caller, path: string, body: object) => {
+  const post = async (caller: TestClient, path: string, body: object) => {
     const answer = await caller.post(`/api/v1${path}`, body);
     expect(answer.body.error).toBeUndefined();
     return answer.body;

@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { generateToken, hashToken } from '#protocol';
-import { type Bus, Caller, expectStatus, startBus } from '../support';
+import { type Bus, TestClient, expectStatus, startBus } from '../support';
 
 let bus: Bus;
 beforeAll(async () => (bus = await startBus()));
@@ -36,7 +36,7 @@ agents:
   const saved = join(bus.dir, 'lead.creds.json');
   expect(statSync(saved).mode & 0o777).toBe(0o600);
   const whoami = async (credentials: any) =>
-    expectStatus(200, await new Caller(credentials).get('/api/v1/whoami')).agent;
+    expectStatus(200, await new TestClient(credentials).get('/api/v1/whoami')).agent;
   expect(await whoami(JSON.parse(readFileSync(saved, 'utf8')))).toMatchObject({
     trust_level: 3,
     channels: ['releases'],

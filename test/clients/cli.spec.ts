@@ -1,10 +1,10 @@
 import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { reserveAnyPort } from '#launcher';
-import { type Bus, type Caller, eventually, NO_ACK_TIMEOUT, startBus } from '../support';
+import { type Bus, type TestClient, eventually, NO_ACK_TIMEOUT, startBus } from '../support';
 
 let bus: Bus;
-let lead: Caller, worker: Caller, human: Caller;
+let lead: TestClient, worker: TestClient, human: TestClient;
 
 beforeAll(async () => {
   bus = await startBus({ env: { ...NO_ACK_TIMEOUT, REMIT_MAX_ATTEMPTS: '2' } });
@@ -17,7 +17,7 @@ beforeAll(async () => {
 afterAll(() => bus?.stop());
 
 /** Words are split at spaces, and `more` go as they are. */
-async function text(as: Caller | undefined, words: string, ...more: string[]) {
+async function text(as: TestClient | undefined, words: string, ...more: string[]) {
   const { code, stdout, stderr } = await bus.cli([...words.split(' '), ...more], { as });
   if (code !== 0) throw new Error(`remit ${words} exited with ${code}: ${stderr}`);
   return stdout;

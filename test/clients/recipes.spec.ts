@@ -2,20 +2,20 @@ import { type ChildProcess, spawn, spawnSync } from 'node:child_process';
 import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { CLI, neutralEnv, type Program } from '#launcher';
-import { type Bus, type Caller, expectStatus, startBus } from '../support';
+import { type Bus, type TestClient, expectStatus, startBus } from '../support';
 import { obtainPython } from '../support/python';
 
 const EXAMPLES = join(__dirname, '../../examples');
 
 let bus: Bus;
-let lead: Caller;
+let lead: TestClient;
 beforeAll(async () => {
   bus = await startBus();
   lead = await bus.register('lead', { trust_level: 2 });
 });
 afterAll(() => bus?.stop());
 
-const delegate = async (to: Caller, id: string, description = 'x') =>
+const delegate = async (to: TestClient, id: string, description = 'x') =>
   expectStatus(202, await lead.send({ type: 'task_delegation', to: to.id, task: { id, description } }));
 
 describe('the Python worker', () => {

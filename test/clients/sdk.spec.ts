@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { TaskRejection } from '#sdk';
-import { type Bus, type Caller, eventually, startBus } from '../support';
+import { type Bus, type TestClient, eventually, startBus } from '../support';
 import { upTo } from '../support/doors';
 import { gate, inboxOf, say, until, useAgents } from '../support/sdk';
 
@@ -8,7 +8,7 @@ import { gate, inboxOf, say, until, useAgents } from '../support/sdk';
 const LIMIT_MS = 5000;
 
 let bus: Bus;
-let human: Caller;
+let human: TestClient;
 const { errors, register, start, agent, pair } = useAgents(() => bus);
 
 beforeAll(async () => {

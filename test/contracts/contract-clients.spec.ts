@@ -2,10 +2,10 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { joinCommand } from '#protocol';
 import { type Agent, connect, parseJson, stringifyJson, type TaskHandler } from '#sdk';
-import { type Bus, type Caller, eventually, startBus } from '../support';
+import { type Bus, type TestClient, eventually, startBus } from '../support';
 
 let bus: Bus;
-let owner: Caller;
+let owner: TestClient;
 let serial = 0;
 const agents: Agent[] = [];
 

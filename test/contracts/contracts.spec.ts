@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { fingerprintOf } from '#protocol';
-import { type Bus, type Caller, expectStatus, startBus } from '../support';
+import { type Bus, type TestClient, expectStatus, startBus } from '../support';
 
 let bus: Bus;
-let lead: Caller;
-let owner: Caller;
+let lead: TestClient;
+let owner: TestClient;
 
 beforeAll(async () => {
   bus = await startBus({ env: { REMIT_RATE_LIMIT: '10000', REMIT_LEASE_MS: '1000' } });
@@ -48,7 +48,7 @@ async function assigned(terms = {}, profile = {}) {
   };
 }
 
-async function mailOf(caller: Caller, wanted: (message: any) => boolean) {
+async function mailOf(caller: TestClient, wanted: (message: any) => boolean) {
   for (let round = 0; round < 30; round++) {
     const messages = await caller.receive({ wait: 2 });
     if (messages.length > 0) await caller.ack(messages);

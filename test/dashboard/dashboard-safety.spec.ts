@@ -1,6 +1,6 @@
 import { source as axeSource } from 'axe-core';
 import type { Browser, Page } from 'playwright-core';
-import { type Bus, type Caller, eventually, expectStatus, NO_ACK_TIMEOUT, startBus } from '../support';
+import { type Bus, type TestClient, eventually, expectStatus, NO_ACK_TIMEOUT, startBus } from '../support';
 import { BROWSER_SET_UP_MS, launchBrowser } from '../support/browser';
 import {
   button,
@@ -17,7 +17,7 @@ const markup = (field: string) => `<img src=x onerror=alert(1)><b id="made">${fi
 const TASK = markup('task id');
 
 let bus: Bus, browser: Browser, tabs: Tabs;
-let human: Caller, worker: Caller, outsider: Caller;
+let human: TestClient, worker: TestClient, outsider: TestClient;
 let letter: string, submitted: string;
 
 beforeAll(async () => {

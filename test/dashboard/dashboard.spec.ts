@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Browser, Page } from 'playwright-core';
 import { generateKeyPair } from '#protocol';
-import { type Bus, Caller, eventually, NO_ACK_TIMEOUT, startBus } from '../support';
+import { type Bus, TestClient, eventually, NO_ACK_TIMEOUT, startBus } from '../support';
 import { BROWSER_SET_UP_MS, launchBrowser } from '../support/browser';
 import {
   button,
@@ -15,7 +15,7 @@ import {
 } from '../support/dashboard';
 
 let bus: Bus, browser: Browser, tabs: Tabs;
-let human: Caller, lead: Caller;
+let human: TestClient, lead: TestClient;
 
 beforeAll(async () => {
   tabs = new Tabs((browser = await launchBrowser()));
@@ -219,7 +219,9 @@ it('lets an admin register, disable and rotate', async () => {
   await button(page, 'Register').click();
   await page.locator('dialog input:focus').waitFor();
   await page.keyboard.type('newcomer\n');
-  const newcomer = new Caller(JSON.parse(readFileSync(await saved(page, 'Download credentials'), 'utf8')));
+  const newcomer = new TestClient(
+    JSON.parse(readFileSync(await saved(page, 'Download credentials'), 'utf8')),
+  );
   const hello = { type: 'message', to: 'newcomer', body: 'Hello' };
   expect((await newcomer.send(hello)).status).toBe(202);
   expect((await newcomer.receive({ wait: 60 }))[0].delivery.auth).toBe('signature');
@@ -235,7 +237,7 @@ it('lets an admin register, disable and rotate', async () => {
   await button(page, 'Rotate').click();
   const token = await page.getByRole('textbox', { name: 'Token' }).inputValue();
   expect((await newcomer.send(hello)).status).toBe(401);
-  expect((await new Caller({ ...newcomer.credentials, token }).send(hello)).status).toBe(202);
+  expect((await new TestClient({ ...newcomer.credentials, token }).send(hello)).status).toBe(202);
 });
 
 it('searches the audit log, and downloads a proof that verifies', async () => {

@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { Caller, eventually, expectStatus } from '../support';
+import { TestClient, eventually, expectStatus } from '../support';
 import { ROOT, tool } from './chart';
 import { type Container, expectOk, Machine } from './machine';
 
@@ -46,7 +46,7 @@ it("runs the compose file's own commands as plain processes", async () => {
     await machine.add(containerOf(name, services[name]), probe).start();
 
   const token = readFileSync(join(machine.dir, 'volumes/secrets/remit/admin-token'), 'utf8');
-  const admin = new Caller({ id: 'admin', token, url, nats_url: '' });
+  const admin = new TestClient({ id: 'admin', token, url, nats_url: '' });
   await eventually(async () =>
     expectStatus(202, await admin.send({ id: 'one', type: 'message', to: 'admin', body: 'hello' })),
   );

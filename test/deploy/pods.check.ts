@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { connect } from 'nats';
 import { inboxPrefix, SERVICES, SUBJECTS } from '#protocol';
-import { Caller, eventually, expectStatus, runCli } from '../support';
+import { TestClient, eventually, expectStatus, runCli } from '../support';
 import { certificate, FULL } from './chart';
 import { Release } from './release';
 
@@ -11,10 +11,10 @@ import { Release } from './release';
 const NODES = ['remit-nats-0', 'remit-nats-1', 'remit-nats-2'];
 const [first, second] = [new Release(), new Release()];
 let secrets: Record<string, string>;
-let dev: Caller;
+let dev: TestClient;
 
 const at = (release: Release, id: string, token: string) =>
-  new Caller({ id, token, url: `http://${release.addressOf('remit-gateway')}:8080`, nats_url: '' });
+  new TestClient({ id, token, url: `http://${release.addressOf('remit-gateway')}:8080`, nats_url: '' });
 
 const send = (id: string) =>
   eventually(async () => {

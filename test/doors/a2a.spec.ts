@@ -2,7 +2,7 @@ import { randomBytes, randomUUID } from 'node:crypto';
 import { ListTasksRequest, Message, SendMessageRequest, StreamResponse, Task } from '@a2a-js/sdk';
 import { ClientFactory, JsonRpcTransportFactory } from '@a2a-js/sdk/client';
 import { createSigner } from '#protocol';
-import { type Bus, type Caller, eventually, expectStatus, startBus } from '../support';
+import { type Bus, type TestClient, eventually, expectStatus, startBus } from '../support';
 
 // The client needs it only to check a card's signature, and jest cannot require an ES module.
 jest.mock('jose', () => ({}));
@@ -13,7 +13,7 @@ afterAll(() => bus?.stop());
 
 const base = (id: string) => `${bus.admin.url}/agents/${id}/`;
 
-function clientOf(who: Caller, agent: Caller) {
+function clientOf(who: TestClient, agent: TestClient) {
   const fetchImpl = (url, init) =>
     fetch(url, { ...init, headers: { ...init.headers, authorization: `Bearer ${who.token}` } });
   return new ClientFactory({ transports: [new JsonRpcTransportFactory({ fetchImpl })] }).createFromUrl(
@@ -49,7 +49,7 @@ const AT_ONCE = { returnImmediately: true };
 const byId = (id: string) => ({ id, tenant: '', metadata: undefined });
 const nextEvent = async (stream): Promise<any> => StreamResponse.toJSON((await stream.next()).value);
 
-const rpc = (who: Caller, agent: string, method: string, params, headers = {}) =>
+const rpc = (who: TestClient, agent: string, method: string, params, headers = {}) =>
   who.post(
     `/agents/${agent}/`,
     { jsonrpc: '2.0', id: 7, method, params },

@@ -5,7 +5,7 @@ import { request } from 'node:http';
 import { join } from 'node:path';
 import { BUCKETS } from '#protocol';
 import { connect } from '#sdk';
-import { type Bus, type Caller, eventually, expectStatus, startBus } from '../support';
+import { type Bus, type TestClient, eventually, expectStatus, startBus } from '../support';
 
 const MIB = 1024 ** 2;
 const sha256 = (bytes) => createHash('sha256').update(bytes).digest('hex');
@@ -22,13 +22,14 @@ let agents = 0;
 const agent = (profile = {}) =>
   bus.register(`agent-${++agents}`, { trust_level: 4, contracts: false, ...profile });
 
-const upload = (who: Caller, bytes, query = '', type = 'application/octet-stream') =>
+const upload = (who: TestClient, bytes, query = '', type = 'application/octet-stream') =>
   who.post(`/api/v1/artifacts${query}`, bytes, { 'content-type': type });
-const store = async (who: Caller, bytes = randomBytes(100)) => expectStatus(201, await upload(who, bytes));
-const statusFor = async (who: Caller, { url }) => (await who.get(url)).status;
+const store = async (who: TestClient, bytes = randomBytes(100)) =>
+  expectStatus(201, await upload(who, bytes));
+const statusFor = async (who: TestClient, { url }) => (await who.get(url)).status;
 
 /** An upload that the test feeds by hand. */
-function begin(who: Caller, length?: number) {
+function begin(who: TestClient, length?: number) {
   const headers = { authorization: `Bearer ${who.token}`, ...(length && { 'content-length': length }) };
   const sending = request(`${bus.admin.url}/api/v1/artifacts`, { method: 'POST', headers });
   sending.on('error', () => undefined);
@@ -41,7 +42,7 @@ const storedBytes = () =>
     return (await streams.info(`OBJ_${BUCKETS.artifacts}`)).state.bytes;
   });
 
-const delegate = async (from: Caller, to: Caller, id: string, context?) =>
+const delegate = async (from: TestClient, to: TestClient, id: string, context?) =>
   expectStatus(
     202,
     await from.send({ type: 'task_delegation', to: to.id, task: { id, description: 'x' }, context }),

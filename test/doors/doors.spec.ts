@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { createSigner, LIMITS, operations } from '#protocol';
-import { type Bus, Caller, eventually, startBus } from '../support';
+import { type Bus, TestClient, eventually, startBus } from '../support';
 import { bodies, closeDoors, collect, NatsClient, note, Socket, upTo } from '../support/doors';
 
 let bus: Bus;
@@ -36,9 +36,9 @@ afterAll(() => closeDoors().then(() => bus?.stop()));
 type Send = (text: string, signature?: string) => Promise<any>;
 
 /** Each gives the refusal, or nothing. The drop box tells it in a notice, which a marker then follows. */
-const DOORS: Record<string, (sender: Caller) => Promise<Send>> = {
+const DOORS: Record<string, (sender: TestClient) => Promise<Send>> = {
   http: async ({ credentials }) => {
-    const unsigned = new Caller({ ...credentials, private_key: undefined });
+    const unsigned = new TestClient({ ...credentials, private_key: undefined });
     return async (text, signature) =>
       (await unsigned.send(text, signature && { 'remit-signature': signature })).body.error;
   },

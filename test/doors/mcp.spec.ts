@@ -4,10 +4,10 @@ import { createInterface } from 'node:readline';
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { CLI } from '#launcher';
-import { type Bus, type Caller, expectStatus, NO_ACK_TIMEOUT, startBus } from '../support';
+import { type Bus, type TestClient, expectStatus, NO_ACK_TIMEOUT, startBus } from '../support';
 
 let bus: Bus;
-let human: Caller;
+let human: TestClient;
 const clients: Client[] = [];
 beforeAll(async () => {
   bus = await startBus({ env: { ...NO_ACK_TIMEOUT, REMIT_MAX_ATTEMPTS: '1' } });
@@ -40,7 +40,7 @@ async function connect(transport, options?) {
   return { client, text, use, receive };
 }
 
-const overHttp = ({ token }: Caller, options?) =>
+const overHttp = ({ token }: TestClient, options?) =>
   connect(
     new StreamableHTTPClientTransport(new URL('/mcp', bus.admin.url), {
       requestInit: { headers: { authorization: `Bearer ${token}` } },
@@ -51,7 +51,7 @@ const overHttp = ({ token }: Caller, options?) =>
 let agents = 0;
 const agent = (profile = {}, options?) =>
   bus.register(`agent-${++agents}`, { trust_level: 2, ...profile }, options);
-const assign = async (to: Caller, id: string) =>
+const assign = async (to: TestClient, id: string) =>
   expectStatus(
     202,
     await human.send({ type: 'task_delegation', to: to.id, task: { id, description: `Do ${id}` } }),
@@ -258,10 +258,10 @@ describe('numbers that a double cannot hold', () => {
   const HELLO = `"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"spec","version":"1"}}`;
 
   // The library's client cannot write such numbers, so the requests are text.
-  const overHttp = async (me: Caller, request: string) =>
+  const overHttp = async (me: TestClient, request: string) =>
     (await me.post('/mcp', request, { accept: 'application/json, text/event-stream' })).text;
 
-  async function overStdio(me: Caller, request: string) {
+  async function overStdio(me: TestClient, request: string) {
     const child = spawn(process.execPath, [CLI, 'mcp', '--creds', bus.credentialsFile(me)]);
     child.stdin.write(`{"jsonrpc":"2.0","id":1,${HELLO}}\nnot JSON\n${request}\r\n`);
     try {

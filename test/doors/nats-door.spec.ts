@@ -1,5 +1,5 @@
 import { headers } from 'nats';
-import { type Bus, Caller, eventually, startBus } from '../support';
+import { type Bus, TestClient, eventually, startBus } from '../support';
 import { bodies, closeDoors, collect, NatsClient, note, upTo } from '../support/doors';
 
 let bus: Bus;
@@ -131,7 +131,7 @@ describe('the drop box', () => {
     await bus.start('all').then(() => bus.ready());
 
     const mail = await collect(bob, 103);
-    const from = ({ id }: Caller) => bodies(mail.filter((message) => message.from === id));
+    const from = ({ id }: TestClient) => bodies(mail.filter((message) => message.from === id));
     expect([from(ann), from(flooder)]).toEqual([upTo(3), upTo(100)]);
     // The flooder's other mail waits for its rate limit, and none of it is refused.
     await eventually(async () => (await streamState('DROPBOX')).messages === 1100);

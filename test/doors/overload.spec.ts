@@ -1,12 +1,12 @@
 import { once } from 'node:events';
 import { connect, type Socket as Wire } from 'node:net';
-import { type Bus, type Caller, eventually, expectStatus, startBus } from '../support';
+import { type Bus, type TestClient, eventually, expectStatus, startBus } from '../support';
 import { closeDoors, note, Socket, upTo } from '../support/doors';
 
 const LARGE = 'x'.repeat(500_000);
 
 let bus: Bus;
-let neighbour: Caller;
+let neighbour: TestClient;
 const wires: Wire[] = [];
 
 beforeAll(async () => {
@@ -26,7 +26,7 @@ async function write(text: string) {
 
 const hangUp = () => wires.splice(0).forEach((wire) => wire.destroy());
 
-const head = ({ token }: Caller, line: string, more = '') =>
+const head = ({ token }: TestClient, line: string, more = '') =>
   `${line} HTTP/1.1\r\nHost: bus\r\nAuthorization: Bearer ${token}\r\n${more}\r\n`;
 
 /** An agent with a large task, and a large message in its inbox. */
@@ -38,13 +38,13 @@ async function laden(id: string) {
   return agent;
 }
 
-const refusalOf = (agent: Caller) =>
+const refusalOf = (agent: TestClient) =>
   eventually(async () => {
     const { status, body } = await agent.get(`/api/v1/a2a/tasks/${agent.id}`);
     return status === 429 && body.error.message;
   });
 
-const isServed = (agent: Caller) =>
+const isServed = (agent: TestClient) =>
   eventually(async () => (await agent.get(`/api/v1/a2a/tasks/${agent.id}`)).status === 200);
 
 it.each([
@@ -84,7 +84,7 @@ it('has room for 32 MiB of request bodies from one identity, before it reads the
   const agent = await laden('bodies');
   const declared = `Content-Type: application/json\r\nContent-Length: ${16 * 1024 ** 2}\r\n`;
   await Promise.all(upTo(2).map(() => write(head(agent, 'POST /agents/neighbour', declared))));
-  const ask = (caller: Caller) => caller.post('/agents/neighbour', {});
+  const ask = (caller: TestClient) => caller.post('/agents/neighbour', {});
   await eventually(async () => (await ask(agent)).body.error.code === 'RATE_LIMITED');
   expect((await ask(neighbour)).status).toBe(200);
   hangUp();

@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
-import { type Bus, type Caller, eventually, NO_ACK_TIMEOUT, startBus } from '../support';
+import { type Bus, type TestClient, eventually, NO_ACK_TIMEOUT, startBus } from '../support';
 import { bodies, closeDoors, collect, NatsClient, note, Socket, upTo } from '../support/doors';
 
 let count = 0;
-const statusOf = async (caller: Caller, ref: string) =>
+const statusOf = async (caller: TestClient, ref: string) =>
   (await caller.get(`/api/v1/a2a/messages/${ref}`)).body.status;
 const receiptsOf = (...messages) => ({ receipts: messages.map(({ delivery }) => delivery.receipt) });
 const refusalOf = ({ status, body }) => `${status} ${body.error?.code}`;
@@ -173,7 +173,7 @@ describe('short of room', () => {
   });
 
   it('refuses new mail when the log is full, and still delivers, acks and revokes', async () => {
-    let sender: Caller;
+    let sender: TestClient;
     const senders = [];
     for (const n of upTo(12)) senders.push(await bus.register(`bulk-${n}`));
     for (sender of senders) if ((await sender.send(note(sender, bulk()))).status !== 202) break;

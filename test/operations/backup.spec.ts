@@ -8,7 +8,7 @@ import { Batch } from '#event-store';
 import { BUCKETS, createSigner, STREAMS, SUBJECTS } from '#protocol';
 import {
   Bus,
-  Caller,
+  TestClient,
   eventually,
   expectStatus,
   runCli,
@@ -27,7 +27,7 @@ describe('against NATS_URL', () => {
   const artifact = randomBytes(300_000);
   let old: Bus;
   let fresh: Bus;
-  let dev: Caller;
+  let dev: TestClient;
   let saved: any;
 
   const remit = (bus: Bus, ...args: string[]) => bus.cli([...args, '--json'], { env: bus.env() });
@@ -157,7 +157,7 @@ describe('of a data folder', () => {
     const command = spawnCli(['up', '--data', data, '--port', '0', '--nats-port', '0'], { cwd: dir });
     running.push(command);
     await eventually(() => expect(command.output.stdout).toContain('Remit is ready'));
-    return new Caller(JSON.parse(readFileSync(join(dir, data, 'admin.json'), 'utf8')));
+    return new TestClient(JSON.parse(readFileSync(join(dir, data, 'admin.json'), 'utf8')));
   }
 
   async function down() {
@@ -189,7 +189,7 @@ describe('of a data folder', () => {
     expect(stdout).toMatch(/no longer extend a checkpoint of more than \d+/);
     expect(existsSync(join(dir, 'restored/admin.json'))).toBe(false);
     const again = await up('restored');
-    const messages = await new Caller({ ...again.credentials, token: dev.token }).receive({
+    const messages = await new TestClient({ ...again.credentials, token: dev.token }).receive({
       max: 1000,
       wait: 30,
     });

@@ -3,7 +3,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
-import { Caller, eventually, expectStatus, runCli, type RunningCli, spawnCli } from '../support';
+import { TestClient, eventually, expectStatus, runCli, type RunningCli, spawnCli } from '../support';
 
 const EVENT_TYPES = {
   agent: ['registered', 'revoked', 'rotated', 'updated'],
@@ -93,7 +93,7 @@ describe.each([
 
   function as(id: string) {
     const admin = readJson(adminFile);
-    return new Caller({ ...admin, id, ...readJson(fixture('agents.json'))[id] });
+    return new TestClient({ ...admin, id, ...readJson(fixture('agents.json'))[id] });
   }
   const call = async (id: string, operation: string, input = {}, headers = {}) =>
     expectStatus(200, await as(id).post(`/api/v1/call/${operation}`, input, headers));

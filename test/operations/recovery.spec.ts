@@ -1,6 +1,6 @@
 import { type PendingEntry, encodeBatch } from '#event-store';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Bus, type Caller, eventually, startBus } from '../support';
+import { type Bus, type TestClient, eventually, startBus } from '../support';
 import { bodies, closeDoors, collect, NatsClient, note, Socket, upTo } from '../support/doors';
 
 const env = { REMIT_SNAPSHOT_BYTES: '200000' };
@@ -19,7 +19,7 @@ class Traffic {
   private sending = true;
   private listening = true;
 
-  constructor(senders: Caller[], recipient: Caller) {
+  constructor(senders: TestClient[], recipient: TestClient) {
     for (const { id } of senders) this.seen.set(id, new Map());
     this.loops = senders.map((sender) => this.send(sender, recipient));
     this.receiving = this.receive(recipient);
@@ -43,7 +43,7 @@ class Traffic {
     await this.receiving;
   }
 
-  private async send(sender: Caller, recipient: Caller) {
+  private async send(sender: TestClient, recipient: TestClient) {
     for (let n = 0; this.sending; this.accepted.set(sender.id, ++n)) {
       const message = note(recipient, n, { id: `m${n}` });
       await eventually(async () => !this.listening || (await sender.send(message)).status === 202);
@@ -51,7 +51,7 @@ class Traffic {
     }
   }
 
-  private async receive(recipient: Caller) {
+  private async receive(recipient: TestClient) {
     while (this.listening) {
       try {
         const messages = await recipient.receive({ wait: 0.2 });
@@ -213,7 +213,7 @@ describe('two replicas', () => {
       await dev.send({ type: 'task_response', task_id: id, status: 'completed', result: id });
       paths.push(`/api/v1/a2a/tasks/${id}`, `/api/v1/a2a/messages/${ref}`);
     };
-    const answers = (who: Caller) =>
+    const answers = (who: TestClient) =>
       Promise.all([...paths.map((path) => who.get(path)), who.send(delegation('t2'))]);
     // In one script, so that it is of one moment, as a real copy is.
     const dump = () =>

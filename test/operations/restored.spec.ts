@@ -1,14 +1,14 @@
 import { join } from 'node:path';
 import { connect, headers } from 'nats';
 import { inboxPrefix, STREAMS, SUBJECTS } from '#protocol';
-import { Bus, type Caller, eventually, expectStatus, startBus } from '../support';
+import { Bus, type TestClient, eventually, expectStatus, startBus } from '../support';
 
 /** What the services make of a restored log. */
 
 let old: Bus;
 let fresh: Bus;
-let dev: Caller;
-let boss: Caller;
+let dev: TestClient;
+let boss: TestClient;
 let contract_id: string;
 let pending: any;
 let approved: any;

@@ -13,7 +13,15 @@ import { join } from 'node:path';
 import { connect } from 'nats';
 import { reserveAnyPort, reservePort } from '#launcher';
 import { inboxPrefix } from '#protocol';
-import { Caller, eventually, expectStatus, runCli, type RunningCli, spawnCli, startBus } from '../support';
+import {
+  TestClient,
+  eventually,
+  expectStatus,
+  runCli,
+  type RunningCli,
+  spawnCli,
+  startBus,
+} from '../support';
 
 const ANY_PORTS = ['--port', '0', '--nats-port', '0'];
 const root = mkdtempSync(join(tmpdir(), 'remit-up-'));
@@ -54,11 +62,11 @@ const survivors = (earlier: { pid: number }[]) =>
 // One folder goes through a whole life, so these run in order.
 describe('remit up', () => {
   const data = join(root, 'my données');
-  const caller = (file: string) => new Caller(readJson(join(data, file)));
+  const caller = (file: string) => new TestClient(readJson(join(data, file)));
   const inbox = async () =>
     (await worker.at(caller('admin.json').credentials.url).receive({ wait: 10 })).map(({ body }) => body);
   let bus: RunningCli;
-  let worker: Caller;
+  let worker: TestClient;
 
   async function outliveServers(signal: NodeJS.Signals) {
     const printed = bus.output.stdout.length;
@@ -73,7 +81,7 @@ describe('remit up', () => {
     bus = await up(data, ANY_PORTS, { REMIT_RATE_LIMIT: '777', NATS_URL: 'not ours', REMIT_REPLICAS: '3' });
     const admin = caller('admin.json');
     const { token } = expectStatus(201, await admin.post('/api/v1/agents', { id: 'worker' }));
-    worker = new Caller({ ...admin.credentials, id: 'worker', token });
+    worker = new TestClient({ ...admin.credentials, id: 'worker', token });
     expectStatus(202, await caller('human.json').send({ type: 'message', to: 'worker', body: 'kept' }));
   });
 

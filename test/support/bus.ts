@@ -3,10 +3,10 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Cluster, type ClusterOptions, type Credentials, eventually } from '#launcher';
 import { generateKeyPair } from '#protocol';
-import { Caller, expectStatus } from './caller';
+import { TestClient, expectStatus } from './test-client';
 import { type CliOptions, type RunningCli, spawnCli } from './cli';
 
-type Identity = Caller | Credentials;
+type Identity = TestClient | Credentials;
 
 /** For a bus with few attempts, where what one test left unacked must not become a dead letter in the next. */
 export const NO_ACK_TIMEOUT = { REMIT_ACK_TIMEOUT_MS: '3600000' };
@@ -16,20 +16,20 @@ export class Bus extends Cluster {
   private readonly commands: RunningCli[] = [];
 
   get asAdmin() {
-    return new Caller(this.admin);
+    return new TestClient(this.admin);
   }
 
   async register(id: string, profile: object = {}, { signed = false } = {}) {
     const keys = signed ? generateKeyPair() : undefined;
     const answer = await this.asAdmin.post('/api/v1/agents', { id, public_key: keys?.publicKey, ...profile });
     const { token } = expectStatus(201, answer);
-    return new Caller({ ...this.admin, id, token, ...(keys && { private_key: keys.privateKey }) });
+    return new TestClient({ ...this.admin, id, token, ...(keys && { private_key: keys.privateKey }) });
   }
 
   /** Writes a credentials file and gives its path. */
   credentialsFile(identity: Identity) {
     const file = join(this.dir, `${randomUUID()}.creds.json`);
-    writeFileSync(file, JSON.stringify(identity instanceof Caller ? identity.credentials : identity), {
+    writeFileSync(file, JSON.stringify(identity instanceof TestClient ? identity.credentials : identity), {
       mode: 0o600,
     });
     return file;

@@ -1,19 +1,19 @@
 import { randomUUID } from 'node:crypto';
 import type { Browser, BrowserContextOptions, Page } from 'playwright-core';
-import { type Caller, expectStatus } from './caller';
+import { type TestClient, expectStatus } from './test-client';
 
 /** Long, so that a loaded machine fails nothing. */
 const PATIENCE_MS = 60_000;
 
-export const call = async (who: Caller, operation: string, input: object = {}) => {
+export const call = async (who: TestClient, operation: string, input: object = {}) => {
   const answer = await who.post(`/api/v1/call/${operation}`, input);
   return expectStatus(answer.status < 300 ? answer.status : 200, answer);
 };
 
 /** Delegates a task, and gives its contract's id. */
 export async function delegate(
-  from: Caller,
-  to: Caller,
+  from: TestClient,
+  to: TestClient,
   task: { id: string; [field: string]: unknown },
   context?: unknown,
 ) {
@@ -24,21 +24,21 @@ export async function delegate(
   return (await call(from, 'getTask', { id: task.id })).contract_id as string;
 }
 
-export const escalate = async (from: Caller, escalation: object) =>
+export const escalate = async (from: TestClient, escalation: object) =>
   expectStatus(
     202,
     await from.send({ type: 'human_escalation', escalation: { reason: 'Unsure.', ...escalation } }),
   ).ref as string;
 
 /** For a bus with REMIT_MAX_ATTEMPTS=1, and a recipient with no other mail. */
-export async function deadLetter(from: Caller, to: Caller, body: unknown) {
+export async function deadLetter(from: TestClient, to: TestClient, body: unknown) {
   const { ref } = expectStatus(202, await from.send({ type: 'message', id: randomUUID(), to: to.id, body }));
   const receipts = (await to.receive({ wait: 30 })).map(({ delivery }) => delivery.receipt);
   await call(to, 'nack', { receipts });
   return ref as string;
 }
 
-export const submitForVerification = (worker: Caller, contract_id: string, result: unknown) =>
+export const submitForVerification = (worker: TestClient, contract_id: string, result: unknown) =>
   call(worker, 'finalizeContract', {
     contract_id,
     patch: { agent_status: { agent_state: 'NEEDS_VERIFICATION', next_action: 'verify' } },
@@ -52,7 +52,7 @@ export class Tabs {
 
   constructor(private readonly browser: Browser) {}
 
-  async open({ credentials: { url, token } }: Caller, path = '/', options: BrowserContextOptions = {}) {
+  async open({ credentials: { url, token } }: TestClient, path = '/', options: BrowserContextOptions = {}) {
     const page = await this.browser.newPage({ reducedMotion: 'reduce', ...options });
     this.pages.push(page);
     page.setDefaultTimeout(PATIENCE_MS);

@@ -4,8 +4,8 @@ import { connect, type ConnectionOptions, headers, type NatsConnection } from 'n
 import { WebSocket } from 'ws';
 import { eventually } from '#launcher';
 import { checkOutcome } from './answers';
-import type { Caller } from './caller';
-import { persist } from './persist';
+import type { TestClient } from './test-client';
+import { retryWhileUnavailable } from './retries';
 
 /** Stock clients at the WebSocket and NATS doors, which wait out UNAVAILABLE and never reconnect. */
 
@@ -33,7 +33,7 @@ export class Socket {
     return socket;
   }
 
-  static async subscribe({ id, token, credentials }: Caller, more: object = {}) {
+  static async subscribe({ id, token, credentials }: TestClient, more: object = {}) {
     const socket = await Socket.open(credentials.url);
     await socket.ask({ type: 'subscribe', agent_id: id, token, ...more });
     return socket;
@@ -53,7 +53,10 @@ export class Socket {
       this.send({ ...frame, request_id });
       return eventually(() => this.frames.find((each) => each.request_id === request_id) ?? false);
     };
-    return checkOutcome(frame.operation ?? frame.type ?? '', await persist(ask, ({ error }) => error));
+    return checkOutcome(
+      frame.operation ?? frame.type ?? '',
+      await retryWhileUnavailable(ask, ({ error }) => error),
+    );
   }
 
   /** The first so many delivered messages. */
@@ -62,7 +65,7 @@ export class Socket {
   }
 }
 
-const PATIENCE = { timeout: 30_000 };
+const WAIT_OPTIONS = { timeout: 30_000 };
 
 function signedWith(signature?: string) {
   const all = headers();
@@ -78,7 +81,7 @@ export class NatsClient {
     open.push(nats);
   }
 
-  static async connect({ id, token, credentials }: Caller, more: ConnectionOptions = {}) {
+  static async connect({ id, token, credentials }: TestClient, more: ConnectionOptions = {}) {
     const login = { user: id, pass: token, inboxPrefix: `_INBOX_${id}` };
     return new NatsClient(
       id,
@@ -87,22 +90,22 @@ export class NatsClient {
   }
 
   async call(operation: string, body: object | string = {}, signature?: string): Promise<any> {
-    const options = { ...PATIENCE, headers: signedWith(signature) };
+    const options = { ...WAIT_OPTIONS, headers: signedWith(signature) };
     const ask = async () =>
       (await this.nats.request(`remit.api.${this.id}.${operation}`, textOf(body), options)).json<any>();
-    return checkOutcome(operation, await persist(ask, ({ error }) => error));
+    return checkOutcome(operation, await retryWhileUnavailable(ask, ({ error }) => error));
   }
 
   /** Resolves with the PubAck. */
   drop(message: object | string, signature?: string, msgID?: string) {
-    const options = { ...PATIENCE, headers: signedWith(signature), msgID };
+    const options = { ...WAIT_OPTIONS, headers: signedWith(signature), msgID };
     return this.nats.jetstream().publish(`remit.send.${this.id}`, textOf(message), options);
   }
 }
 
 const textOf = (body: object | string) => (typeof body === 'string' ? body : JSON.stringify(body));
 
-export const note = (to: Caller, body: unknown = 'hello', more: object = {}) => ({
+export const note = (to: TestClient, body: unknown = 'hello', more: object = {}) => ({
   type: 'message',
   to: to.id,
   body,
@@ -114,7 +117,7 @@ export const bodies = (messages: any[]) => messages.map(({ body }) => body);
 export const upTo = (count: number) => Array.from({ length: count }, (_, i) => i);
 
 /** Receives and acks until at least so many have come. */
-export async function collect(agent: Caller, count: number) {
+export async function collect(agent: TestClient, count: number) {
   const all = [];
   await eventually(async () => {
     const messages = await agent.receive({ wait: 1, max: 1000 });

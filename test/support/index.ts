@@ -15,5 +15,5 @@
  */
 export { eventually, startServers } from '#launcher';
 export * from './bus';
-export * from './caller';
+export * from './test-client';
 export * from './cli';

@@ -1,7 +1,7 @@
 import { type Agent, connect } from '#sdk';
 import { eventually } from '#launcher';
 import type { Bus } from './bus';
-import type { Caller } from './caller';
+import type { TestClient } from './test-client';
 
 /** Makes SDK agents on a spec's bus, and closes them after each test. */
 export function useAgents(bus: () => Bus) {
@@ -17,7 +17,7 @@ export function useAgents(bus: () => Bus) {
   const register = (profile = {}) =>
     bus().register(`agent-${++serial}`, { trust_level: 4, contracts: false, ...profile }, { signed: true });
 
-  async function start(identity: Caller, options = {}) {
+  async function start(identity: TestClient, options = {}) {
     const agent = await connect({
       ...identity.credentials,
       onError: (error) => errors.push(error),

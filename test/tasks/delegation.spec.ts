@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { createServer, type IncomingHttpHeaders } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
-import { type Bus, type Caller, eventually, expectStatus, startBus } from '../support';
+import { type Bus, type TestClient, eventually, expectStatus, startBus } from '../support';
 
 const A2A = '/api/v1/a2a';
 const KEY = randomBytes(24);
@@ -20,8 +20,8 @@ const receiver = createServer(async (request, response) => {
 const callsAbout = (id: string) => calls.filter(({ headers }) => headers['webhook-id'] === id);
 
 let bus: Bus;
-let human: Caller;
-let lead: Caller;
+let human: TestClient;
+let lead: TestClient;
 
 beforeAll(async () => {
   await once(receiver.listen(0, '127.0.0.1'), 'listening');
@@ -44,10 +44,10 @@ afterAll(async () => {
 
 const worker = (id: string, profile?: object) =>
   bus.register(id, { trust_level: 4, contracts: false, ...profile });
-const sent = async (from: Caller, message: object) => expectStatus(202, await from.send(message));
-const read = async (who: Caller, path: string) => expectStatus(200, await who.get(A2A + path));
+const sent = async (from: TestClient, message: object) => expectStatus(202, await from.send(message));
+const read = async (who: TestClient, path: string) => expectStatus(200, await who.get(A2A + path));
 
-const delegation = (id: string, to: Caller, task?: object) => ({
+const delegation = (id: string, to: TestClient, task?: object) => ({
   id: `delegate ${id}`,
   type: 'task_delegation',
   to: to.id,
@@ -67,7 +67,7 @@ const answer = (id: string, answer: string, by = human) =>
   by.post(`${A2A}/escalations/${id}/answer`, { answer });
 
 /** Acks an agent's mail until there is a message that it wants. */
-function awaitMail(agent: Caller, wanted: (message: any) => boolean) {
+function awaitMail(agent: TestClient, wanted: (message: any) => boolean) {
   return eventually(async () => {
     const messages = await agent.receive({ wait: 1 });
     if (messages.length > 0) await agent.ack(messages);
@@ -75,7 +75,7 @@ function awaitMail(agent: Caller, wanted: (message: any) => boolean) {
   });
 }
 
-async function everyPage(who: Caller, list: string, filter: string) {
+async function everyPage(who: TestClient, list: string, filter: string) {
   const ids: string[] = [];
   let after = '';
   for (;;) {
@@ -168,13 +168,13 @@ it('pages through tasks and escalations, open and closed, with nothing lost or r
   await sent(pager, response('p4', 'completed'));
   await sent(pager, response('p5', 'failed'));
 
-  const tasks = async (who: Caller, filter: string) => (await everyPage(who, 'tasks', filter)).join(' ');
+  const tasks = async (who: TestClient, filter: string) => (await everyPage(who, 'tasks', filter)).join(' ');
   expect(await tasks(pager, '')).toBe('p6 p5 p4 p3 p2 p1 p0');
   expect(await tasks(human, 'to=pager&status=open')).toBe('p6 p3 p2 p1');
   expect(await tasks(lead, 'to=pager&status=closed')).toBe('p5 p4 p0');
   expect(await tasks(lead, 'to=pager&status=completed&roots=true')).toBe('p4 p0');
 
-  const queue = async (who: Caller, filter: string) =>
+  const queue = async (who: TestClient, filter: string) =>
     (await everyPage(who, 'escalations', filter)).map((id) => refs.indexOf(id));
   expect(await queue(human, 'escalation_path=paging')).toEqual([3, 1, 2, 6, 5, 4, 0]);
   expect(await queue(pager, 'status=open')).toEqual([3, 1, 2, 6]);

@@ -1,12 +1,12 @@
 import { Inject, Module, type OnApplicationShutdown } from '@nestjs/common';
 import { Admission } from './api/admission';
-import { Allowances } from './api/allowances';
+import { IdentityLimits } from './api/identity-limits';
 import { Api } from './api/api';
 import { CommandExecutor } from './api/command-executor';
 import { Discovery } from './handlers/agent-presence';
 import { Finalizing } from './handlers/task-completion';
 import { Mailbox } from './handlers/mailbox';
-import { Meter } from './api/request-metrics';
+import { RequestMetrics } from './api/request-metrics';
 import { MetricsAccess } from './auth/metrics-access';
 import { Refusals } from './api/refusals';
 import { Services } from './api/services';
@@ -21,10 +21,10 @@ const shared = [Api, CommandExecutor, Mailbox, Services, Sessions];
   providers: [
     ...shared,
     Admission,
-    Allowances,
+    IdentityLimits,
     Discovery,
     Finalizing,
-    Meter,
+    RequestMetrics,
     MetricsAccess,
     Refusals,
     Signatures,

@@ -1,4 +1,4 @@
-import { bytesUsedToday, DAY_MS, OVERDRAFT_BYTES } from '#domain';
+import { bytesUsedToday, DAY_MS, CLOSING_RESERVE_BYTES } from '#domain';
 import { type Action, call, elapse } from '#testing';
 import { policy } from './policy';
 import { answer, ask, cancel, change, delegate, givenWith, respond, revoke, send } from './testing/team';
@@ -101,10 +101,10 @@ describe('a long request that ends work', () => {
       (bytes: number): Action =>
       (bench) =>
         bench.state(policy).usage.update('dev', { bytes: bench.config.dailyBytes + bytes });
-    givenWith({}, ...OPEN_WORK, used(OVERDRAFT_BYTES - 600_000))
+    givenWith({}, ...OPEN_WORK, used(CLOSING_RESERVE_BYTES - 600_000))
       .when(long)
       .thenTypes('message.accepted', 'task.closed');
-    const story = givenWith({}, ...OPEN_WORK, used(OVERDRAFT_BYTES));
+    const story = givenWith({}, ...OPEN_WORK, used(CLOSING_RESERVE_BYTES));
     story.when(long).thenRefused('RATE_LIMITED', 'Shorten this to 2048 bytes');
     story.when(short).thenTypes('message.accepted', 'task.closed');
   });

@@ -8,7 +8,7 @@ import {
   pageOf,
   type Proposal,
   type Queries,
-  queuedBehind,
+  orderingSenderOf,
   readMessages,
   sortable,
   type Timer,
@@ -28,7 +28,7 @@ type Undelivered = Pick<DeadLetter, 'mail' | 'agent' | 'from'>;
 
 const listed = (state: RouterState, { caller, input: { ref, agent } }: Request): Undelivered[] =>
   [...state.deadLetters.where('ref', ref)].filter(
-    (letter) => mayHandleCopy(caller, letter) && (agent ?? letter.agent) === letter.agent,
+    (deadLetter) => mayHandleCopy(caller, deadLetter) && (agent ?? deadLetter.agent) === deadLetter.agent,
   );
 
 /** A copy that expired, or that left the list to make room. Of several recipients, one must be named or calling. */
@@ -39,9 +39,9 @@ function archived(state: RouterState, { caller, input }: Request, context: Conte
   const mail = mailOf(event, position, context.now);
   const agent = input.agent ?? (mail.shared ? caller.id : event.recipients[0]);
   if (event.ref !== input.ref || agent === undefined || !event.recipients.includes(agent)) return [];
-  const letter = { mail, agent, from: queuedBehind(event) };
+  const deadLetter = { mail, agent, from: orderingSenderOf(event) };
   const { replayable } = state.statuses.get(mail.shared ? copyKey(mail.ref, agent) : mail.ref) ?? {};
-  return replayable && mayHandleCopy(caller, letter) ? [letter] : [];
+  return replayable && mayHandleCopy(caller, deadLetter) ? [deadLetter] : [];
 }
 
 const agentsOf = (letters: Undelivered[]): string[] => letters.map(({ agent }) => agent).sort();
@@ -60,10 +60,10 @@ export const deadLetterCommands: Commands<RouterState, 'replayDeadLetter' | 'dis
       assertRepeatLeft(state, agent, context.now);
     }
     if (context.storageFull) throw storageFull();
-    const events = letters.map((letter): Proposal => {
-      const { ref, task_id, at, ...pointer } = letter.mail;
+    const events = letters.map((deadLetter): Proposal => {
+      const { ref, task_id, at, ...pointer } = deadLetter.mail;
       const archive = inMemory.length > 0 ? undefined : pointer;
-      return { type: 'message.replayed', ...copyOf(letter, letter.mail), by: caller.id, archive };
+      return { type: 'message.replayed', ...copyOf(deadLetter, deadLetter.mail), by: caller.id, archive };
     });
     return { events, reply: { ref: input.ref, replayed: agentsOf(letters) } };
   },
@@ -91,25 +91,26 @@ export const deadLetterOverflow: Timer<RouterState, DeadLetter> = {
     [...deadLetters.where('agent', agent)]
       .sort((a, b) => a.at - b.at || a.mail.position - b.mail.position)
       .slice(0, -MAX_DEAD_LETTERS)
-      .map((letter) => ({ type: 'message.archived', ...copyOf(letter, letter.mail) })),
+      .map((deadLetter) => ({ type: 'message.archived', ...copyOf(deadLetter, deadLetter.mail) })),
 };
 
 export const deadLetterQueries: Queries<RouterState, 'listDeadLetters'> = {
-  listDeadLetters: async (reading, { caller, input }) => {
-    const letters = [...reading.state.deadLetters.values()].filter(
-      (letter) =>
-        mayHandleCopy(caller, letter) && [undefined, letter.agent, letter.from].includes(input.agent),
+  listDeadLetters: async (context, { caller, input }) => {
+    const letters = [...context.state.deadLetters.values()].filter(
+      (deadLetter) =>
+        mayHandleCopy(caller, deadLetter) &&
+        [undefined, deadLetter.agent, deadLetter.from].includes(input.agent),
     );
     const keyOf = ({ mail, agent }: DeadLetter): string => `${sortable(mail.position)} ${agent}`;
     const { items, next } = await readMessages(
-      reading,
+      context,
       pageOf(letters, keyOf, input),
       ({ mail }) => mail.position,
       keyOf,
     );
-    const dead_letters = items.map(([{ agent, attempts, at }, letter]) => {
-      const { ref, id, from } = letter.event;
-      return { ref, id, from, to: agent, attempts, dead_lettered_at: iso(at), message: letter.message() };
+    const dead_letters = items.map(([{ agent, attempts, at }, deadLetter]) => {
+      const { ref, id, from } = deadLetter.event;
+      return { ref, id, from, to: agent, attempts, dead_lettered_at: iso(at), message: deadLetter.message() };
     });
     return { dead_letters, total: letters.length, next };
   },

@@ -10,7 +10,7 @@ import {
 import { UNCOMMITTED } from '#event-store';
 import { BUS, LIMITS } from '#protocol';
 import { type Lane, laneKey } from './lane';
-import { copyOf, isDelegation, type Mail, orderOf, type Tried } from './mail';
+import { copyOf, isDelegation, type Mail, orderOf, type AttemptedMail } from './mail';
 import { type QueueReader, readersOf } from './queue-reader';
 import { formatReceipt } from './receipt';
 import { repeatsLeft } from './repeat-limit';
@@ -48,7 +48,7 @@ interface Sender {
   order: number;
 }
 
-const mailIn = (queue: QueueReader): Mail => (queue.head as Tried).mail;
+const mailIn = (queue: QueueReader): Mail => (queue.head as AttemptedMail).mail;
 
 /** Hands an instance what it still holds, then leases it new mail. docs/messages.md states the order. */
 export function deliver(
@@ -64,7 +64,7 @@ export function deliver(
 
 class DeliveryPlan {
   private readonly events: Proposal[] = [];
-  private readonly leased: { handout: LeasedMessage; order: number }[] = [];
+  private readonly leased: { message: LeasedMessage; order: number }[] = [];
   /** The tasks that this plan hands out, whose instructions may follow them. */
   private readonly started = new Set<string | undefined>();
   /** An instance that states a capacity claims tasks one by one. Any other gets them in each sender's order. */
@@ -101,7 +101,7 @@ class DeliveryPlan {
     // Senders take turns, so that a flood from one delays no other.
     while (senders.length > 0) senders = senders.filter((sender) => this.leaseNext(sender));
 
-    const leased = this.leased.sort((a, b) => a.order - b.order).map(({ handout }) => handout);
+    const leased = this.leased.sort((a, b) => a.order - b.order).map(({ message }) => message);
     if (leased.length > 0 && this.others.anyWaits()) for (const each of leased) each.shared = true;
     return { events: this.events, reply: { leased, retryAt: this.retryAt } };
   }
@@ -111,7 +111,7 @@ class DeliveryPlan {
     const { socket, instance } = this.poll;
     for (const lane of heldBy(this.state, this.agent, instance)) {
       for (let i = 0; i < lane.held; i++) {
-        const tried = lane.tried[i] as Tried;
+        const tried = lane.tried[i] as AttemptedMail;
         const isClaim = lane.claim !== undefined && isDelegation(tried.mail);
         // A socket is told only once, so it gets all of them. A poller is at work on what it has claimed.
         const resends = socket ? !socket.current : !isClaim && this.hasRoom();
@@ -122,7 +122,7 @@ class DeliveryPlan {
         this.heldBytes += tried.mail.bytes;
         if (!isClaim) this.heldMessages++;
         else if (socket) this.freeSlots--;
-        if (resends) this.handOut(lane, tried, tried.lease as string, 0);
+        if (resends) this.addToResult(lane, tried, tried.lease as string, 0);
       }
     }
   }
@@ -215,7 +215,9 @@ class DeliveryPlan {
     const { instance } = this.poll;
     if (mail.instruction) {
       const holder = this.started.has(mail.task_id) ? instance : taskOf(this.state, mail)?.holder;
-      return holder === instance || (holder !== undefined && !this.claims && !this.livesElsewhere(holder));
+      return (
+        holder === instance || (holder !== undefined && !this.claims && !this.isOtherLiveInstance(holder))
+      );
     }
     if (!this.claims || mail.instance === instance) return true;
     return !isDelegation(mail) && !(lane && this.isHeldElsewhere(lane)) && !this.isReservedElsewhere(mail);
@@ -238,7 +240,7 @@ class DeliveryPlan {
 
   private leaseHead(sender: Sender, queue: QueueReader, claimed: boolean): void {
     const { instance, socket } = this.poll;
-    const tried = queue.head as Tried;
+    const tried = queue.head as AttemptedMail;
     const { mail, failures } = tried;
     const lease = (this.lease ??= this.context.randomHex(4));
     const copy = copyOf(queue.lane, mail);
@@ -258,7 +260,7 @@ class DeliveryPlan {
 
     // Senders are merged by acceptance, and each keeps the order that was planned for it.
     sender.order = Math.max(sender.order, orderOf(mail));
-    this.handOut(
+    this.addToResult(
       queue.lane,
       tried,
       lease,
@@ -273,9 +275,9 @@ class DeliveryPlan {
     return (sender.order = Math.max(sender.order, this.leased.at(-1)?.order ?? 0));
   }
 
-  private handOut({ from }: Lane, { mail, failures }: Tried, lease: string, order: number): void {
+  private addToResult({ from }: Lane, { mail, failures }: AttemptedMail, lease: string, order: number): void {
     const receipt = formatReceipt(from, mail.ref, lease);
-    this.leased.push({ handout: { position: mail.position, receipt, attempt: failures + 1 }, order });
+    this.leased.push({ message: { position: mail.position, receipt, attempt: failures + 1 }, order });
     this.pageBytes += mail.bytes;
   }
 
@@ -302,11 +304,11 @@ class DeliveryPlan {
   }
 
   private isReservedElsewhere({ instance }: Mail): boolean {
-    return instance !== undefined && instance !== this.poll.instance && this.livesElsewhere(instance);
+    return instance !== undefined && instance !== this.poll.instance && this.isOtherLiveInstance(instance);
   }
 
   /** An instance that holds a lease is at work, however long ago it last polled. */
-  private livesElsewhere(instance: string): boolean {
+  private isOtherLiveInstance(instance: string): boolean {
     const lives = this.others.lives(instance) || holdsAnything(this.state, this.agent, instance);
     if (lives) this.lookAgainAt(this.context.now + LOOK_AGAIN_MS);
     return lives;

@@ -11,7 +11,7 @@ const MAX_POLLS_PER_AGENT = 1000;
 /** A poll that is waiting for mail. */
 class Waiter {
   /** Something has changed since it last looked. */
-  private stirred = false;
+  private woken = false;
   private resume?: () => void;
   ended = false;
 
@@ -20,24 +20,24 @@ class Waiter {
     readonly poll: Poll,
   ) {}
 
-  stir(): void {
-    this.stirred = true;
+  wake(): void {
+    this.woken = true;
     this.resume?.();
   }
 
   end(): void {
     this.ended = true;
-    this.stir();
+    this.wake();
   }
 
   /** Until stirred, or `time`. */
-  async rest(time: number): Promise<void> {
-    if (!this.stirred) {
-      const timer = setTimeout(() => this.stir(), time - Date.now());
+  async sleep(time: number): Promise<void> {
+    if (!this.woken) {
+      const timer = setTimeout(() => this.wake(), time - Date.now());
       await new Promise<void>((resolve) => (this.resume = resolve));
       clearTimeout(timer);
     }
-    this.stirred = false;
+    this.woken = false;
   }
 }
 
@@ -56,8 +56,8 @@ export class Dispatcher {
     // A task that closes frees a slot.
     state.tasks.watch((id) => this.changedInboxes.add(state.tasks.get(id)?.agent ?? ''), signal);
     // So that a poll ends with its credentials, and not only when mail comes.
-    state.identities.watch((agent) => this.stir(agent), signal);
-    leader.onApplied(() => this.stirChanged());
+    state.identities.watch((agent) => this.wake(agent), signal);
+    leader.onApplied(() => this.wakeChanged());
     const sweeping = setInterval(() => {
       for (const { agent, name } of this.presence.sweep())
         this.release(agent, name, true).catch((err: unknown) =>
@@ -94,7 +94,7 @@ export class Dispatcher {
   async hangUp({ caller, input: { instance, poller, socket } }: Command<HangUp>): Promise<object> {
     this.endPolls(caller.id, (poll) => poll.poller === poller);
     if (socket && this.presence.close(caller.id, instance, poller))
-      await this.release(caller.id, instance, socket.charged);
+      await this.release(caller.id, instance, socket.countsAsAttempt);
     return {};
   }
 
@@ -125,7 +125,7 @@ export class Dispatcher {
         retryAt = delivering.retryAt;
       }
       if (Date.now() >= until) break;
-      await waiter.rest(Math.min(until, retryAt ?? until));
+      await waiter.sleep(Math.min(until, retryAt ?? until));
     }
     if (leader.signal.aborted) throw unavailable('The router service changed leader.');
     return [];
@@ -136,15 +136,15 @@ export class Dispatcher {
     return first !== undefined;
   }
 
-  private stirChanged(): void {
+  private wakeChanged(): void {
     for (const agent of this.changedInboxes)
-      if (this.waiters.has(agent) && this.hasWaitingMail(agent)) this.stir(agent);
+      if (this.waiters.has(agent) && this.hasWaitingMail(agent)) this.wake(agent);
     this.changedInboxes.clear();
   }
 
   /** Newest first: a NATS client cannot hang up, so an older poll may have no one behind it. */
-  private stir(agent: string): void {
-    for (const waiter of [...(this.waiters.get(agent) ?? [])].reverse()) waiter.stir();
+  private wake(agent: string): void {
+    for (const waiter of [...(this.waiters.get(agent) ?? [])].reverse()) waiter.wake();
   }
 
   private endPolls(agent: string, matches: (poll: Poll) => boolean): void {

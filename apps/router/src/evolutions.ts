@@ -4,7 +4,7 @@ import {
   type EventOf,
   type Evolutions,
   type MailEvent,
-  queuedBehind,
+  orderingSenderOf,
 } from '#domain';
 import {
   emptyLane,
@@ -19,7 +19,7 @@ import {
   remove,
   restartClock,
 } from './lane';
-import { isDelegation, type Mail, mailOf, type Tried } from './mail';
+import { isDelegation, type Mail, mailOf, type AttemptedMail } from './mail';
 import { spendRepeat } from './repeat-limit';
 import {
   copyKey,
@@ -47,7 +47,7 @@ function queue(state: RouterState, event: MailEvent, { position, at }: Entry): v
   // An instruction finds its task's holder when it is delivered, since the task may move before then.
   const forClaimer = task?.claimed && recipients[0] === task.agent && !delegates && kind !== 'message';
   const mail = mailOf(event, position, at, event.instance ?? (forClaimer ? task.holder : undefined));
-  const from = queuedBehind(event);
+  const from = orderingSenderOf(event);
   state.statuses.put(ref, { position });
   for (const agent of recipients) save(state, enqueue(laneNamed(state, { agent, from }), mail));
   if (delegates && task)
@@ -102,7 +102,7 @@ function giveBack(state: RouterState, event: EventOf<'message.released'>, { at }
 }
 
 /** Takes a copy out of its lane. */
-function take(state: RouterState, copy: MessageCopy, at: number): Tried | undefined {
+function take(state: RouterState, copy: MessageCopy, at: number): AttemptedMail | undefined {
   const lane = laneOf(state, copy);
   const taken = lane && remove(lane, copy.ref, at);
   if (taken) save(state, taken.rest);
@@ -110,9 +110,9 @@ function take(state: RouterState, copy: MessageCopy, at: number): Tried | undefi
 }
 
 function takeDeadLetter({ deadLetters }: RouterState, { ref, agent }: MessageCopy): DeadLetter | undefined {
-  const letter = deadLetters.get(copyKey(ref, agent));
-  if (letter) deadLetters.delete(copyKey(ref, agent));
-  return letter;
+  const deadLetter = deadLetters.get(copyKey(ref, agent));
+  if (deadLetter) deadLetters.delete(copyKey(ref, agent));
+  return deadLetter;
 }
 
 type Ending = Pick<DeliveryStatus, 'status' | 'replayable'>;
@@ -120,7 +120,7 @@ type Ending = Pick<DeliveryStatus, 'status' | 'replayable'>;
 function setStatus(
   state: RouterState,
   agent: string,
-  { mail, lease }: Pick<Tried, 'mail' | 'lease'>,
+  { mail, lease }: Pick<AttemptedMail, 'mail' | 'lease'>,
   { status, replayable }: Ending = {},
 ): void {
   const key = mail.shared ? copyKey(mail.ref, agent) : mail.ref;

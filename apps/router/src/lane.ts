@@ -1,5 +1,5 @@
 import { Fifo } from '#util';
-import { type Mail, shareQueue, type Tried } from './mail';
+import { type Mail, shareQueue, type AttemptedMail } from './mail';
 
 /**
  * One sender's mail to one recipient. One instance at a time holds mail in a lane, and a release gives back all
@@ -12,7 +12,7 @@ export interface Lane {
   /** Set in a lane of one claimed message: its ref. */
   claim?: string;
   /** Mail that has been delivered. The first `held` of these are leased, and the rest were given back. */
-  tried: readonly Tried[];
+  tried: readonly AttemptedMail[];
   held: number;
   /** Mail that has never been delivered, in as many queues as `shareQueue` makes. None is empty. */
   queues: readonly Fifo<Mail>[];
@@ -88,7 +88,11 @@ export function enqueue(lane: Lane, mail: Mail): Lane {
 }
 
 /** Takes out a message that has been delivered or is at the head of a queue. */
-export function remove(lane: Lane, ref: string, now: number): { rest: Lane; removed: Tried } | undefined {
+export function remove(
+  lane: Lane,
+  ref: string,
+  now: number,
+): { rest: Lane; removed: AttemptedMail } | undefined {
   const queueIndex = lane.queues.findIndex((queue) => headOf(queue).ref === ref);
   const queue = lane.queues[queueIndex];
   if (queue) {
@@ -115,7 +119,7 @@ export interface Lease {
 }
 
 /** Adds a message behind those that the instance holds. */
-export function hold(lane: Lane, { mail, failures, declined }: Tried, by: Lease, now: number): Lane {
+export function hold(lane: Lane, { mail, failures, declined }: AttemptedMail, by: Lease, now: number): Lane {
   const change = {
     tried: lane.tried.toSpliced(lane.held, 0, { mail, failures, lease: by.lease, declined }),
     held: lane.held + 1,
@@ -133,7 +137,7 @@ export interface Release {
 
 /** Gives back the message at `index` and all after it. */
 export function release(lane: Lane, index: number, { charged, declined, notBefore }: Release): Lane {
-  const tried = lane.tried.map((each, i): Tried => {
+  const tried = lane.tried.map((each, i): AttemptedMail => {
     if (i < index) return each;
     const failures = each.failures + Number(charged && i === index);
     return { mail: each.mail, failures, declined: declined || each.declined };

@@ -22,7 +22,7 @@ export interface Mail {
 }
 
 /** Mail with the history of its deliveries. */
-export interface Tried {
+export interface AttemptedMail {
   mail: Mail;
   /** Attempts used up. */
   failures: number;

@@ -2,13 +2,13 @@ import type { CommandOf, Commands, Proposal } from '#domain';
 import { flatMap } from '#util';
 import { quote, RemitError } from '#protocol';
 import { indexOfRef, type Lane } from './lane';
-import { copyOf, type Tried } from './mail';
+import { copyOf, type AttemptedMail } from './mail';
 import { parseReceipt, type Receipt } from './receipt';
 import { giveBack } from './release';
 import { assertRepeatLeft } from './repeat-limit';
 import { copyKey, laneOf, type RouterState } from './state';
 
-interface Sorted {
+interface ClassifiedReceipts {
   /** For each lane, the places of the held messages that the receipts name. */
   held: Map<Lane, number[]>;
   good: number;
@@ -34,12 +34,12 @@ function locate(state: RouterState, { caller, input }: CommandOf<'ack'>): Locate
 }
 
 /** Sorts receipts into good and stale, and refuses if none is good. */
-function sortOut(
+function classifyReceipts(
   state: RouterState,
   command: CommandOf<'ack'>,
   alreadyDone: (receipt: Receipt) => boolean = () => false,
-): Sorted {
-  const sorted: Sorted = { held: new Map(), good: 0, stale: [] };
+): ClassifiedReceipts {
+  const sorted: ClassifiedReceipts = { held: new Map(), good: 0, stale: [] };
   for (const { text, receipt, lane, index } of locate(state, command)) {
     const holds = lane !== undefined && lane.tried[index]?.lease === receipt.lease;
     if (holds && !sorted.held.get(lane)?.push(index)) sorted.held.set(lane, [index]);
@@ -58,7 +58,7 @@ export const receiptCommands: Commands<RouterState, 'ack' | 'nack' | 'extend'> =
   ack: (state, command) => {
     const agent = command.caller.id;
     // The answer to an ack can be lost, so the same ack again is as good as the first.
-    const { held, good, stale } = sortOut(state, command, ({ ref, lease }) => {
+    const { held, good, stale } = classifyReceipts(state, command, ({ ref, lease }) => {
       if (!ref || !lease) return false;
       const whole = state.statuses.get(ref);
       const copy = whole && !whole.status ? state.statuses.get(copyKey(ref, agent)) : whole;
@@ -67,7 +67,7 @@ export const receiptCommands: Commands<RouterState, 'ack' | 'nack' | 'extend'> =
     const events: Proposal[] = [];
     for (const [lane, indexes] of held) {
       for (const index of indexes) {
-        const copy = copyOf(lane, (lane.tried[index] as Tried).mail);
+        const copy = copyOf(lane, (lane.tried[index] as AttemptedMail).mail);
         events.push({ type: 'message.acked', ...copy, instance: lane.holder as string });
       }
     }
@@ -76,7 +76,7 @@ export const receiptCommands: Commands<RouterState, 'ack' | 'nack' | 'extend'> =
 
   nack: (state, command, context) => {
     const { unhandled, delay_ms } = command.input;
-    const { held, good, stale } = sortOut(state, command);
+    const { held, good, stale } = classifyReceipts(state, command);
     const release = {
       cause: 'nack',
       charged: !unhandled,
@@ -89,11 +89,11 @@ export const receiptCommands: Commands<RouterState, 'ack' | 'nack' | 'extend'> =
   },
 
   extend: (state, command, { now }) => {
-    const { held, good, stale } = sortOut(state, command);
+    const { held, good, stale } = classifyReceipts(state, command);
     assertRepeatLeft(state, command.caller.id, now);
     const events = [...held.keys()].map((lane): Proposal => ({
       type: 'message.extended',
-      ...copyOf(lane, (lane.tried[0] as Tried).mail),
+      ...copyOf(lane, (lane.tried[0] as AttemptedMail).mail),
     }));
     return { events, reply: { extended: good, stale } };
   },

@@ -1,7 +1,7 @@
 import { type Context, type MailEvent, notify, type Proposal, type ReleaseCause, type Timer } from '#domain';
 import { BUS } from '#protocol';
 import { hasWaiting, headOf, type Lane } from './lane';
-import { copyOf, isDelegation, type Mail, type Tried } from './mail';
+import { copyOf, isDelegation, type Mail, type AttemptedMail } from './mail';
 import { readersOf } from './queue-reader';
 import { heldBy, isOutdated, type RouterState } from './state';
 
@@ -15,7 +15,7 @@ const ackTimeoutMs = (state: RouterState, agent: string, { config }: Pick<Contex
   state.identities.get(agent)?.ack_timeout_ms ?? config.ackTimeoutMs;
 
 /** Tells a message's sender what became of it. The bus tells itself nothing. */
-function tellSender(context: Context, lane: Lane, mail: Mail, event: string, facts?: object): Proposal[] {
+function notifySender(context: Context, lane: Lane, mail: Mail, event: string, facts?: object): Proposal[] {
   const { from, id } = context.entry(mail.position).event as MailEvent;
   const about = { ref: mail.ref, message_id: id, to: lane.agent, task_id: mail.task_id, ...facts };
   return from === BUS ? [] : [notify(context, from, event, about)];
@@ -36,7 +36,7 @@ export function giveBack(
   { cause, charged: requested, delayMs }: ReleaseRequest,
   context: Context,
 ): Proposal[] {
-  const { mail, failures } = lane.tried[index] as Tried;
+  const { mail, failures } = lane.tried[index] as AttemptedMail;
   const copy = copyOf(lane, mail);
 
   // Free redeliveries could go on until they had used up the storage that is kept for ending work.
@@ -63,7 +63,7 @@ export function giveBack(
   return [
     ...released,
     { type: 'message.dead_lettered', ...copy, cause, attempts },
-    ...tellSender(context, lane, mail, 'message.dead_lettered', { attempts }),
+    ...notifySender(context, lane, mail, 'message.dead_lettered', { attempts }),
   ];
 }
 
@@ -75,9 +75,9 @@ export function disconnect(
   charged: boolean,
   context: Context,
 ): Proposal[] {
-  const oldest = (lane: Lane): number => (lane.tried[0] as Tried).mail.position;
+  const oldest = (lane: Lane): number => (lane.tried[0] as AttemptedMail).mail.position;
   const lanes = heldBy(state, agent, instance).sort((a, b) => oldest(a) - oldest(b));
-  const suspect = lanes.find((lane) => !isOutdated(state, (lane.tried[0] as Tried).mail));
+  const suspect = lanes.find((lane) => !isOutdated(state, (lane.tried[0] as AttemptedMail).mail));
   return lanes.flatMap((lane) =>
     giveBack(
       state,
@@ -114,7 +114,7 @@ export const removals: Timer<RouterState, Lane> = {
     if (!hasWaiting(lane)) return undefined;
     const heads =
       lane.tried.length > lane.held
-        ? readersOf(lane).map(({ head }) => (head as Tried).mail)
+        ? readersOf(lane).map(({ head }) => (head as AttemptedMail).mail)
         : lane.queues.map(headOf);
     return Math.min(...heads.map((mail) => removalTime(state, mail, context)));
   },
@@ -129,7 +129,7 @@ export const removals: Timer<RouterState, Lane> = {
         else
           events.push(
             { type: 'message.expired', ...copy },
-            ...tellSender(context, lane, mail, 'message.expired'),
+            ...notifySender(context, lane, mail, 'message.expired'),
           );
       }
     }

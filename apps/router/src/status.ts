@@ -5,7 +5,7 @@ import {
   notFound,
   isOverseer,
   type Queries,
-  queuedBehind,
+  orderingSenderOf,
 } from '#domain';
 import type { MailStatus } from '#protocol';
 import { indexOfRef } from './lane';
@@ -13,7 +13,7 @@ import { mailOf } from './mail';
 import { mayHandleCopy } from './permissions';
 import { copyKey, isOutdated, laneOf, type RouterState } from './state';
 
-const LEAST_FAR_FIRST: MailStatus[] = [
+const STATUSES_BY_PROGRESS: MailStatus[] = [
   'dead_lettered',
   'expired',
   'withdrawn',
@@ -26,7 +26,7 @@ const LEAST_FAR_FIRST: MailStatus[] = [
 function liveStatus(state: RouterState, event: MailEvent, agent: string): MailStatus {
   const { ref } = event;
   if (state.deadLetters.has(copyKey(ref, agent))) return 'dead_lettered';
-  const lane = laneOf(state, { agent, from: queuedBehind(event), ref });
+  const lane = laneOf(state, { agent, from: orderingSenderOf(event), ref });
   if (lane?.tried[indexOfRef(lane, ref)]?.lease) return 'delivered';
   return isOutdated(state, mailOf(event, 0, 0)) ? 'withdrawn' : 'queued';
 }
@@ -34,10 +34,10 @@ function liveStatus(state: RouterState, event: MailEvent, agent: string): MailSt
 export const statusQueries: Queries<RouterState, 'getMessage'> = {
   getMessage: async ({ state, entry }, { caller, input: { ref } }) => {
     const position = (await state.statuses.load(ref))?.position;
-    const letter = position === undefined ? undefined : await StoredMessage.read(position, entry);
+    const stored = position === undefined ? undefined : await StoredMessage.read(position, entry);
     // A copy's key is no ref, though it finds a row.
-    if (letter?.event.ref !== ref) throw notFound('message', ref);
-    const { event } = letter;
+    if (stored?.event.ref !== ref) throw notFound('message', ref);
+    const { event } = stored;
     const { from } = event;
     const agents = event.recipients.filter((agent) => mayHandleCopy(caller, { from, agent }));
     if (agents.length === 0 && !isOverseer(caller) && from !== caller.id) throw notFound('message', ref);
@@ -50,13 +50,15 @@ export const statusQueries: Queries<RouterState, 'getMessage'> = {
       agent,
       status: ended[i]?.status ?? (live[i] as MailStatus),
     }));
-    const status = LEAST_FAR_FIRST.find((each) => recipients.some((recipient) => recipient.status === each));
+    const status = STATUSES_BY_PROGRESS.find((each) =>
+      recipients.some((recipient) => recipient.status === each),
+    );
     return {
       ref,
       status: status ?? 'queued',
-      accepted_at: iso(letter.entry.at),
+      accepted_at: iso(stored.entry.at),
       recipients,
-      message: letter.message(),
+      message: stored.message(),
     };
   },
 };

@@ -62,7 +62,7 @@ export interface QueryContext<State> {
 
 export type Queries<State, Names extends OperationName> = {
   [Name in Names]: (
-    reading: QueryContext<State>,
+    context: QueryContext<State>,
     command: CommandOf<Name>,
   ) => Output<Name> | Promise<Output<Name>>;
 };

@@ -73,7 +73,8 @@ export function relay(
 }
 
 /** The sender in whose order a message is queued. */
-export const queuedBehind = (event: MailEvent): string => ('behind' in event && event.behind) || event.from;
+export const orderingSenderOf = (event: MailEvent): string =>
+  ('behind' in event && event.behind) || event.from;
 
 /** The JSON in an entry's body. */
 export const bodyOf = <Fields>(entry: Entry): Fields =>
@@ -94,11 +95,11 @@ export class StoredMessage {
 
   constructor(
     readonly entry: Entry,
-    private readonly words: Entry,
+    private readonly textEntry: Entry,
     private readonly gaps?: Finding[],
   ) {
     this.event = entry.event as MailEvent;
-    this.body = words.body as Body;
+    this.body = textEntry.body as Body;
   }
 
   static async read(position: number, read: ReadEntry): Promise<StoredMessage> {
@@ -123,7 +124,7 @@ export class StoredMessage {
 
   /** The sender's text untouched, with the bus's stamps and `more` added. */
   text(more?: object): string {
-    const text = this.words.event.type === 'contract.finalized' ? this.responseText() : this.body.text;
+    const text = this.textEntry.event.type === 'contract.finalized' ? this.responseText() : this.body.text;
     const whole = this.gaps ? withFields(text, { open_gaps: this.gaps }) : text;
     return withFields(whole, merge(this.event.stamps, more));
   }
@@ -138,7 +139,7 @@ export class StoredMessage {
 
   /** A finalize that carries a result is the response too. */
   private responseText(): string {
-    const { result, confidence } = bodyOf<{ result?: unknown; confidence?: number }>(this.words);
+    const { result, confidence } = bodyOf<{ result?: unknown; confidence?: number }>(this.textEntry);
     const { task_id } = this.event;
     return stringifyJson({ type: 'task_response', task_id, status: 'completed', result, confidence });
   }

@@ -83,22 +83,22 @@ export async function readMessages<Row>(
   const read: [Row, StoredMessage][] = [];
   let bytes = 0;
   for (const row of items) {
-    const letter = await StoredMessage.read(positionOf(row), entry);
-    bytes += letter.bytes;
+    const stored = await StoredMessage.read(positionOf(row), entry);
+    bytes += stored.bytes;
     const [last] = read.at(-1) ?? [];
     if (last !== undefined && bytes > LIMITS.pageBytes) return { items: read, next: cursorAt(last) };
-    read.push([row, letter]);
+    read.push([row, stored]);
   }
   return { items: read, next };
 }
 
 /** A page of the messages whose positions an index holds. */
 export async function pastMessages(
-  reading: Pick<QueryContext<unknown>, 'entry'>,
+  queryContext: Pick<QueryContext<unknown>, 'entry'>,
   postings: AsyncIterable<Posting>,
   limit: number,
 ): Promise<{ messages: PastMessage[]; next: string | null }> {
   const positions = await scanPage(postings, limit, (chunk) => chunk.map(([position]) => position));
-  const { items, next } = await readMessages(reading, positions, (position) => position);
-  return { messages: items.map(([, letter]) => letter.past()), next };
+  const { items, next } = await readMessages(queryContext, positions, (position) => position);
+  return { messages: items.map(([, stored]) => stored.past()), next };
 }

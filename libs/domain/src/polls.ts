@@ -23,7 +23,7 @@ export interface HangUp {
   instance: string;
   poller: string;
   /** For a socket: whether its end was the client's doing, and so costs an attempt. */
-  socket?: { charged: boolean };
+  socket?: { countsAsAttempt: boolean };
 }
 
 /** A leased message, as a pointer into the log. */

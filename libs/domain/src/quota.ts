@@ -16,7 +16,7 @@ export const DAY_MS = 24 * 60 * 60_000;
 /** A request of up to this size can always end work. */
 export const SHORT_ENDING_BYTES = 2048;
 /** How far longer requests that end work may take an identity past its daily bytes. */
-export const OVERDRAFT_BYTES = 64 * 1024 ** 2;
+export const CLOSING_RESERVE_BYTES = 64 * 1024 ** 2;
 
 interface DailyUsage {
   /** Days since 1970, in UTC. */
@@ -132,7 +132,7 @@ export function assertQuota(
   const advice = `Shorten this to ${SHORT_ENDING_BYTES} bytes, and it can still end the work.`;
   if (context.storageShare(bytes) > STORAGE_SHARES.longEndings)
     throw new RemitError('STORAGE_FULL', `The log is nearly full. ${advice}`);
-  if (excess > OVERDRAFT_BYTES) throw dailyBytesUsedUp(id, advice, context);
+  if (excess > CLOSING_RESERVE_BYTES) throw dailyBytesUsedUp(id, advice, context);
 }
 
 /** The same commands, each of which is now refused if `assertQuota` refuses its events. */

@@ -25,7 +25,7 @@ const LOG_TAIL_LINES = 12;
  * Makes `child` die with this process, even by SIGKILL, which runs no handler: a shell waits on a pipe from
  * us, and kills the child if the pipe closes without a word.
  */
-function tether(child: ChildProcess): void {
+function killWithParent(child: ChildProcess): void {
   const watcher = spawn(
     '/bin/sh',
     ['-c', 'read -r _ || kill -KILL "$1"', 'remit-tether', String(child.pid)],
@@ -105,7 +105,7 @@ export class Child {
     // In a process group of its own, so that Ctrl-C does not stop a server before the services that use it.
     const child = spawn(file, args, { cwd, env, detached: true, stdio: ['ignore', log, log, ...holds] });
     closeSync(log);
-    if (child.pid) tether(child);
+    if (child.pid) killWithParent(child);
     this.process = child;
     this.ended = new Promise<string>((resolve) => {
       child.once('error', (error) => resolve(error.message));

@@ -33,7 +33,7 @@ interface ServiceProcess {
 
 const PROBE_TIMEOUT_MS = 5000;
 /** As under `npm start` and in the image. */
-const YOUNG_HEAP = '--max-semi-space-size=64';
+const SEMI_SPACE_FLAG = '--max-semi-space-size=64';
 
 /** This process's environment, without what would point a child at somebody's real bus. */
 export const neutralEnv = (): NodeJS.ProcessEnv =>
@@ -156,7 +156,7 @@ export class Cluster {
     const child = new Child({
       name,
       file: process.execPath,
-      args: ['--enable-source-maps', YOUNG_HEAP, CLI, 'serve', host],
+      args: ['--enable-source-maps', SEMI_SPACE_FLAG, CLI, 'serve', host],
       cwd: this.dir,
       env: {
         ...neutralEnv(),

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
-export interface Patience {
+export interface WaitOptions {
   /** Default: 60 seconds. */
   timeoutMs?: number;
   /** Ends the wait early, with the signal's reason. */
@@ -12,7 +12,7 @@ const MAX_PAUSE_MS = 100;
 /** Calls `attempt` until it neither throws nor returns false. When time runs out, its last error is thrown. */
 export async function eventually<T>(
   attempt: () => T | Promise<T>,
-  { timeoutMs = 60_000, signal }: Patience = {},
+  { timeoutMs = 60_000, signal }: WaitOptions = {},
 ): Promise<T> {
   const deadline = performance.now() + timeoutMs;
   for (let pauseMs = 10; ; pauseMs = Math.min(2 * pauseMs, MAX_PAUSE_MS)) {

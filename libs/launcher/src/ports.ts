@@ -7,7 +7,7 @@ import { LaunchError } from './errors';
 export const LOOPBACK = '127.0.0.1';
 
 /** Below the range that outgoing connections draw from, so that a restarted server finds its port still free. */
-const QUIET_PORTS = [15_000, 32_000] as const;
+const NON_EPHEMERAL_PORTS = [15_000, 32_000] as const;
 const MAX_TRIES = 100;
 const handedOut = new Set<number>();
 
@@ -44,14 +44,14 @@ export async function reservePortFrom(first: number): Promise<Reservation> {
  */
 export async function reserveAnyPort(): Promise<Reservation> {
   for (let tries = 0; tries < MAX_TRIES; tries++) {
-    const port = randomInt(...QUIET_PORTS);
+    const port = randomInt(...NON_EPHEMERAL_PORTS);
     const claim = createSocket('udp4').unref();
     const claimed = await once(claim.bind(port, LOOPBACK), 'listening').catch(() => undefined);
     const reservation = claimed && (await reservePort(port));
     if (reservation) return reservation;
     claim.close();
   }
-  throw new LaunchError(`${MAX_TRIES} ports between ${QUIET_PORTS.join(' and ')} were all taken.`);
+  throw new LaunchError(`${MAX_TRIES} ports between ${NON_EPHEMERAL_PORTS.join(' and ')} were all taken.`);
 }
 
 export async function freePort(): Promise<number> {

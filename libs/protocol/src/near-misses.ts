@@ -12,7 +12,7 @@ const MAX_WARNINGS = 10;
 const MAX_NAME_LENGTH = 40;
 /** Shorter names have ordinary words as neighbours, as `scope` has `scopes`. */
 const DISTINCTIVE_LENGTH = 6;
-const TWO_SLIPS_LENGTH = 8;
+const TWO_TYPOS_LENGTH = 8;
 
 /** `parentTaskId`, `parent-task-id` and `parent_task` all have the stem of `parent_task_id`. */
 const stemOf = (name: string): string =>
@@ -27,14 +27,14 @@ const sortedLetters = (word: string): string => [...word].sort().join('');
  * A letter that is missing, added or out of place is a slip. Other small changes can give another word, such as
  * `verified` or `headline`, so they count only if the value would suit the declared field.
  */
-function isSlip(given: string, declared: string, valueSuits: () => boolean): boolean {
+function isTypo(given: string, declared: string, valueSuits: () => boolean): boolean {
   if (Math.abs(given.length - declared.length) > 2) return false;
   const edits = distance(given, declared);
   if (edits > 2) return false;
   const swapped = edits === 2 && sortedLetters(given) === sortedLetters(declared);
-  if (edits === 2 && !swapped) return declared.length >= TWO_SLIPS_LENGTH && valueSuits();
-  const isPlainSlip = swapped || edits === 0 || given.length !== declared.length;
-  return (isPlainSlip && declared.length >= DISTINCTIVE_LENGTH) || valueSuits();
+  if (edits === 2 && !swapped) return declared.length >= TWO_TYPOS_LENGTH && valueSuits();
+  const isClearTypo = swapped || edits === 0 || given.length !== declared.length;
+  return (isClearTypo && declared.length >= DISTINCTIVE_LENGTH) || valueSuits();
 }
 
 function collect(schema: z.ZodType, value: unknown, path: string, warnings: string[]): void {
@@ -55,7 +55,7 @@ function collect(schema: z.ZodType, value: unknown, path: string, warnings: stri
       const stem = stemOf(name);
       const [meant] =
         absent.find(([each, declared]) =>
-          isSlip(stem, declared, () => shape[each]!.safeParse(field).success),
+          isTypo(stem, declared, () => shape[each]!.safeParse(field).success),
         ) ?? [];
       if (meant)
         warnings.push(

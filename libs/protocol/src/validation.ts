@@ -24,8 +24,8 @@ export function decodeText(bytes: Uint8Array, code: InvalidCode): string {
 }
 
 export function tooLarge(): RemitError {
-  const way = 'Store the large part with POST /api/v1/artifacts and send its reference.';
-  return new RemitError('TOO_LARGE', `The body is over the limit of ${LIMITS.bodyBytes} bytes. ${way}`);
+  const advice = 'Store the large part with POST /api/v1/artifacts and send its reference.';
+  return new RemitError('TOO_LARGE', `The body is over the limit of ${LIMITS.bodyBytes} bytes. ${advice}`);
 }
 
 /** Counts the members of all objects in valid JSON, and finds its deepest level. */

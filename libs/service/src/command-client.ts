@@ -35,9 +35,9 @@ const ANSWER_MS = 8000;
 const HANDOVER_MS = 100;
 const SWEEP_MS = 50;
 /** How often the leader is asked whether it still has the requests that it has not answered. */
-const ROLL_CALL_MS = 200;
+const PENDING_CHECK_MS = 200;
 /** Long polls are many, and wait on purpose, so they are in only one roll call of this many. */
-const ROLL_CALLS_PER_POLL = 5;
+const CHECKS_PER_POLL = 5;
 const MAX_PENDING = 50_000;
 
 export interface CommandClientOptions {
@@ -64,7 +64,7 @@ export class CommandClient extends ClientProxy {
   /** The message of the log that `epoch` is from. */
   private sequence = 0;
   private lookingUp = false;
-  private rollCalls = 0;
+  private pendingChecks = 0;
   private requests = 0;
   private bundles = 0;
 
@@ -74,11 +74,13 @@ export class CommandClient extends ClientProxy {
   ) {
     super();
     this.inbox = `${inboxPrefix(options.login)}.${randomText(12, 'hex')}`;
-    options.nats.subscribe(`${this.inbox}.*`, { callback: (error, message) => error ?? this.hear(message) });
+    options.nats.subscribe(`${this.inbox}.*`, {
+      callback: (error, message) => error ?? this.onReplies(message),
+    });
     this.timers = [
       setInterval(() => this.resend(), SWEEP_MS),
       setInterval(() => this.expire(), 4 * SWEEP_MS),
-      setInterval(() => this.callRoll(), ROLL_CALL_MS),
+      setInterval(() => this.checkPending(), PENDING_CHECK_MS),
     ];
     this.lookUpLeader();
   }
@@ -187,7 +189,7 @@ export class CommandClient extends ClientProxy {
     return sent.bundle;
   }
 
-  private hear(message: Msg): void {
+  private onReplies(message: Msg): void {
     if (message.headers?.code !== 503) {
       for (const answer of parseJson(message.string()) as Answer[]) this.settle(answer);
       return;
@@ -210,12 +212,12 @@ export class CommandClient extends ClientProxy {
     }
   }
 
-  private callRoll(): void {
+  private checkPending(): void {
     const { nats } = this.options;
     const { epoch } = this;
     if (epoch === undefined || !this.options.connections.isConnected(nats) || nats.isClosed()) return;
-    const withPolls = ++this.rollCalls % ROLL_CALLS_PER_POLL === 0;
-    const before = Date.now() - ROLL_CALL_MS;
+    const withPolls = ++this.pendingChecks % CHECKS_PER_POLL === 0;
+    const before = Date.now() - PENDING_CHECK_MS;
     const roll: PendingCheck = { awaited: [] };
     for (const [id, { sent, isPoll }] of this.pending) {
       if (sent?.epoch === epoch && sent.at < before && (withPolls || !isPoll)) roll.awaited.push(id);

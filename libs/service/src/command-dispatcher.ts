@@ -14,7 +14,7 @@ import type { Handlers, ServiceSpec } from './spec';
 import { TimeBudget } from './time-budget';
 
 type AnyDecide<State> = Decide<State, unknown, unknown>;
-type AnyQuery<State> = (reading: QueryContext<State>, command: Command) => unknown;
+type AnyQuery<State> = (queryContext: QueryContext<State>, command: Command) => unknown;
 
 export function queryContextOf<State>({ state, config, log }: Leader<State>): QueryContext<State> {
   return { state, config, entry: (position) => log.entry(position) as Promise<Entry> };
@@ -25,7 +25,7 @@ export class CommandDispatcher<State extends WithIdentities> {
   private readonly decisions = new Map<string, AnyDecide<State>>();
   private readonly queries: Map<string, AnyQuery<State>>;
   private readonly handlers: Handlers;
-  private readonly reading: QueryContext<State>;
+  private readonly queryContext: QueryContext<State>;
   private readonly budget = new TimeBudget();
 
   constructor(
@@ -42,8 +42,8 @@ export class CommandDispatcher<State extends WithIdentities> {
       this.decisions.set(name, decide as AnyDecide<State>);
     }
     this.queries = new Map(Object.entries(spec.queries ?? {}) as [string, AnyQuery<State>][]);
-    this.reading = queryContextOf(leader);
-    this.handlers = spec.lead?.(leader, this.reading) ?? {};
+    this.queryContext = queryContextOf(leader);
+    this.handlers = spec.lead?.(leader, this.queryContext) ?? {};
   }
 
   async serve(commands: Command[]): Promise<Outcome[]> {
@@ -83,7 +83,7 @@ export class CommandDispatcher<State extends WithIdentities> {
         throw unavailable(`This release of the ${this.spec.decider.service} service has no ${operation}.`);
       await this.leader.log.catchUp();
       identify(this.leader.state, command.caller);
-      return { result: await query(this.reading, command) };
+      return { result: await query(this.queryContext, command) };
     } catch (error) {
       return { error: toRemitError(error, this.leader.logger).toJSON() };
     }

@@ -16,7 +16,7 @@ export class LocalLeaders extends Map<ServiceName, Receiver> {}
 @Injectable()
 export class CommandServer extends Server implements CustomTransportStrategy {
   /** The requests that have yet to be answered, by their client's inbox. */
-  private readonly inHand = new Map<string, Set<number>>();
+  private readonly inProgress = new Map<string, Set<number>>();
 
   constructor(
     @Inject(NATS) private readonly nats: NatsConnection,
@@ -69,14 +69,14 @@ export class CommandServer extends Server implements CustomTransportStrategy {
     const asked = parseJson(message.string()) as Request[] | PendingCheck;
     const { reply = '' } = message;
     const client = reply.slice(0, reply.lastIndexOf('.'));
-    const ids = this.inHand.get(client) ?? new Set();
+    const ids = this.inProgress.get(client) ?? new Set();
     const replies = this.repliesTo(message, client);
     if (!Array.isArray(asked)) {
       for (const id of asked.awaited) if (!ids.has(id)) replies.send([id, []]);
       return;
     }
     for (const [id] of asked) ids.add(id);
-    this.inHand.set(client, ids);
+    this.inProgress.set(client, ids);
     receive(asked, replies);
   }
 
@@ -90,9 +90,9 @@ export class CommandServer extends Server implements CustomTransportStrategy {
     };
     const send = collectPerTick<Answer>(
       (answers) => {
-        const ids = this.inHand.get(client);
+        const ids = this.inProgress.get(client);
         for (const [id] of answers) ids?.delete(id);
-        if (ids?.size === 0) this.inHand.delete(client);
+        if (ids?.size === 0) this.inProgress.delete(client);
         if (this.nats.isClosed()) return;
         for (const [, text] of bundles(answers, encode)) message.respond(text);
       },

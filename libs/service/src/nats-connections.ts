@@ -8,8 +8,8 @@ import type { Settings } from './settings';
 /** Processes spread over the NATS nodes, but each keeps its connections on one, so that all leave a bad one together. */
 const SPREAD = Math.random();
 /** Longer than most NATS elections, during which no node is any better and one may be much worse. */
-const STRANDED_MS = 7000;
-const STRANDED_CHECK_MS = 500;
+const ISOLATED_MS = 7000;
+const ISOLATION_CHECK_MS = 500;
 
 /** Connects as one of the services' NATS users, and reconnects for as long as the process lives. */
 export function connectNats(settings: Settings, login: string): Promise<NatsConnection> {
@@ -88,16 +88,16 @@ export class NatsConnections {
   }
 
   /** A NATS node that is cut off from the others still answers pings, so the client would stay with it. */
-  leaveWhenStranded(main: NatsConnection, log: EventLog): void {
+  reconnectWhenIsolated(main: NatsConnection, log: EventLog): void {
     let stay = { node: main.info?.server_id, since: performance.now() };
     const check = async (): Promise<void> => {
       const node = main.info?.server_id;
       if (node !== stay.node) stay = { node, since: performance.now() };
-      if (performance.now() - Math.max(log.reachedAt, stay.since) < STRANDED_MS) return;
+      if (performance.now() - Math.max(log.reachedAt, stay.since) < ISOLATED_MS) return;
       stay.since = performance.now();
       for (const nats of [...this.connected]) if (nats?.info?.server_id === node) await nats?.reconnect();
     };
-    void repeat(STRANDED_CHECK_MS, this.control.signal, check, (err) =>
+    void repeat(ISOLATION_CHECK_MS, this.control.signal, check, (err) =>
       this.logger.warn({ err }, 'cannot change NATS node'),
     );
   }

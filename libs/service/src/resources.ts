@@ -59,7 +59,7 @@ export async function openResources(
   const log = await control.retryUntilReady('the log', () =>
     EventLog.open(nats, { replicas, maxBytes, logger, onFatal }),
   );
-  if (replicas > 1) connections.leaveWhenStranded(nats, log);
+  if (replicas > 1) connections.reconnectWhenIsolated(nats, log);
   const close = async (): Promise<void> => {
     log.close();
     redis.disconnect();

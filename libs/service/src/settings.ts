@@ -128,7 +128,7 @@ function read(env: Environment, variable: string): string | undefined {
 }
 
 /** Clients and Kubernetes set REMIT_ variables too, so only a near miss counts as a slip. */
-function slipsIn(env: Environment): string[] {
+function misspeltSettings(env: Environment): string[] {
   const ours = SETTING_NAMES.filter((name) => name.startsWith('REMIT_'));
   return Object.keys(env).flatMap((variable) => {
     const name = variable.replace(/_FILE$/, '');
@@ -150,7 +150,7 @@ export function loadSettings(env: Environment): Settings {
     const [rule = ''] = Object.values(constraints);
     return `${sources.get(property)?.variable} ${rule.replace(`${property} `, '')}`;
   });
-  problems.push(...slipsIn(env));
+  problems.push(...misspeltSettings(env));
   if (problems.length > 0) throw new SettingsError(`Bad settings: ${problems.join('; ')}.`);
   return settings;
 }

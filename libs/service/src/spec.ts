@@ -30,7 +30,7 @@ export interface ServiceSpec<State extends WithIdentities> {
   /** By operation: about how many ms an answer takes, where a short request can ask for a costly one. */
   costs?: Record<string, (state: State, command: Command<never>) => number | Promise<number>>;
   /** Starts what only the leader does. That must end when `leader.signal` aborts. */
-  lead?(leader: Leader<State>, reading: QueryContext<State>): Handlers | void;
+  lead?(leader: Leader<State>, queryContext: QueryContext<State>): Handlers | void;
 }
 
 type GetOperation = {
@@ -73,4 +73,4 @@ export type CompleteSpec<
   Part<'internalCommands', InternalCommands<State>, Exclude<CallsOf<Service>, Handled>> &
   ([Handled] extends [never]
     ? unknown
-    : { lead(leader: Leader<State>, reading: QueryContext<State>): Pick<AllHandlers, Handled> });
+    : { lead(leader: Leader<State>, queryContext: QueryContext<State>): Pick<AllHandlers, Handled> });

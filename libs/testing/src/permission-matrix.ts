@@ -78,10 +78,10 @@ async function outcomeOf({ given }: PermissionMatrix, row: PermissionRow, who: s
   const input = inputOf(row, who, bench);
   const answer = await attempt(row, bench, who, input);
   const code = answer.refusal?.code;
-  const mayTellNothing = code
+  const mayAnswerEmpty = code
     ? code === 'FORBIDDEN' || code === 'NOT_FOUND'
     : row.history !== undefined && isRead(operations[row.operation]);
-  if (mayTellNothing && isDeepStrictEqual(answer, await attempt(row, given().bench, who, input)))
+  if (mayAnswerEmpty && isDeepStrictEqual(answer, await attempt(row, given().bench, who, input)))
     return NOTHING;
   return code ?? 'ok';
 }

@@ -11,7 +11,7 @@ import { Sessions } from '../auth/sessions';
 import { Artifacts } from '../artifacts/artifacts';
 import { callAs } from '../api/call-as';
 import { cardOf } from './card';
-import { Collector } from './collector';
+import { InboxCleaner } from './inbox-cleaner';
 import { TaskWatch } from './task-watch';
 import type { A2aRequestContext } from './request-context';
 
@@ -27,7 +27,7 @@ function agentIn({ params }: FastifyRequest): string {
 /** Each agent as a server of the Agent2Agent protocol, version 1.0. */
 @Injectable()
 export class A2aDoor extends Door {
-  private readonly collector = new Collector(this.logger);
+  private readonly inboxCleaner = new InboxCleaner(this.logger);
 
   constructor(
     @Inject(HttpAdapterHost) adapter: HttpAdapterHost,
@@ -79,7 +79,7 @@ export class A2aDoor extends Door {
       signature,
       gone: whenGone(reply),
       call,
-      collect: (tasks) => this.collector.collect(session.agent, call, tasks),
+      collect: (tasks) => this.inboxCleaner.collect(session.agent, call, tasks),
       store: (upload) => this.artifacts.store(session, upload),
       watch: (taskId) => this.tasks.watch(session.agent, taskId),
       logger: this.logger,

@@ -21,15 +21,15 @@ type Id = z.infer<typeof envelope>['id'];
 const failure = (id: Id, error: RpcError): object => ({ jsonrpc: '2.0', id, error });
 const event = (data: unknown): string => `data: ${stringifyJson(data)}\n\n`;
 
-function assertSpoken({ headers, query }: FastifyRequest): void {
+function assertSupportedVersion({ headers, query }: FastifyRequest): void {
   const type = headers['content-type'] ?? '';
   if (!/^application\/(a2a\+)?json\s*(;|$)/i.test(type))
     throw new ContentTypeNotSupportedError(`Content-Type must be application/json or ${A2A_CONTENT_TYPE}.`);
   // The specification reads a missing version as 0.3, and has a patch number ignored.
   const version = String(headers['a2a-version'] || (query as Record<string, string>)['A2A-Version'] || '0.3');
   if (version.split('.', 2).join('.') !== A2A_PROTOCOL_VERSION) {
-    const way = `Send the header A2A-Version: ${A2A_PROTOCOL_VERSION}.`;
-    throw new VersionNotSupportedError(`Version ${quote(version)} of A2A is not supported. ${way}`);
+    const advice = `Send the header A2A-Version: ${A2A_PROTOCOL_VERSION}.`;
+    throw new VersionNotSupportedError(`Version ${quote(version)} of A2A is not supported. ${advice}`);
   }
 }
 
@@ -37,7 +37,7 @@ function assertSpoken({ headers, query }: FastifyRequest): void {
 export async function serveJsonRpc(
   request: FastifyRequest,
   reply: FastifyReply,
-  visit: A2aRequestContext,
+  requestContext: A2aRequestContext,
 ): Promise<FastifyReply> {
   const type = request.headers.accept?.includes(A2A_CONTENT_TYPE) ? A2A_CONTENT_TYPE : 'application/json';
   const send = (body: object): FastifyReply => reply.type(type).send(stringifyJson(body));
@@ -58,8 +58,8 @@ export async function serveJsonRpc(
   }
 
   try {
-    assertSpoken(request);
-    const handler = new RequestHandler(visit);
+    assertSupportedVersion(request);
+    const handler = new RequestHandler(requestContext);
     const context = new ServerCallContext({ requestedVersion: A2A_PROTOCOL_VERSION });
     const answer = await new JsonRpcTransportHandler(handler).handle({ params: {}, ...call }, context);
     // The transport keeps only the message of an error that is not A2A's.
@@ -72,9 +72,9 @@ export async function serveJsonRpc(
     const first = await answer.next();
     return reply
       .headers({ 'content-type': 'text/event-stream', 'x-accel-buffering': 'no' })
-      .send(Readable.from(events(call.id, first.value, answer, visit), { objectMode: false }));
+      .send(Readable.from(events(call.id, first.value, answer, requestContext), { objectMode: false }));
   } catch (cause) {
-    const { error, refusal } = toRpcError(cause, visit.logger);
+    const { error, refusal } = toRpcError(cause, requestContext.logger);
     if (refusal) reply.code(ERROR_STATUS[refusal.code]);
     if (refusal?.retry_after_ms) reply.header('retry-after', Math.ceil(refusal.retry_after_ms / 1000));
     return send(failure(call.id, error));

@@ -15,7 +15,7 @@ import {
 } from '#protocol';
 import { isRefusal, malformed, SignatureNeeded } from './errors';
 import { messageIdOf, taskIdOf } from './ids';
-import { contextIdOf, needsInput, type Said } from './task-view';
+import { contextIdOf, needsInput, type TaskMessage } from './task-view';
 import type { A2aRequestContext } from './request-context';
 
 /** What an A2A caller says, as the bus's messages. */
@@ -46,28 +46,31 @@ export const taskIdFor = (
 };
 
 /** A file that came inline is stored as an artifact, and goes on as its URL. */
-async function carry(visit: A2aRequestContext, part: Part): Promise<unknown> {
+async function carry(requestContext: A2aRequestContext, part: Part): Promise<unknown> {
   if (part.content?.$case !== 'raw') return Part.toJSON(part);
   const { value } = part.content;
   const fields = {
     name: part.filename || undefined,
     media_type: part.mediaType || 'application/octet-stream',
   };
-  const { url } = await visit.store({ fields, bytes: value.length, content: [value] });
+  const { url } = await requestContext.store({ fields, bytes: value.length, content: [value] });
   return Part.toJSON({ ...part, content: { $case: 'url', value: url } });
 }
 
 /** A message's text, and the rest of it. One plain text part is not carried twice. */
-async function read(visit: A2aRequestContext, message: Message): Promise<{ text: string; said: Said }> {
+async function read(
+  requestContext: A2aRequestContext,
+  message: Message,
+): Promise<{ text: string; said: TaskMessage }> {
   const { messageId, contextId, metadata, referenceTaskIds } = message;
   const text = message.parts
     .flatMap(({ content }) => (content?.$case === 'text' ? [content.value] : []))
     .join('\n\n');
   const parts: unknown[] = [];
-  for (const part of message.parts) parts.push(await carry(visit, part));
-  const said: Said = {
+  for (const part of message.parts) parts.push(await carry(requestContext, part));
+  const said: TaskMessage = {
     messageId,
-    contextId: contextId || messageIdOf(visit.caller.id, visit.agent, messageId),
+    contextId: contextId || messageIdOf(requestContext.caller.id, requestContext.agent, messageId),
     parts: text.trim() && isDeepStrictEqual(parts, [{ text }]) ? undefined : parts,
     metadata,
     referenceTaskIds: referenceTaskIds.length > 0 ? referenceTaskIds : undefined,
@@ -94,24 +97,30 @@ export async function send(
 }
 
 /** False if the message is a repeat, and its task was there already. */
-export async function delegate(visit: A2aRequestContext, message: Message): Promise<boolean> {
-  const { text, said } = await read(visit, message);
+export async function delegate(requestContext: A2aRequestContext, message: Message): Promise<boolean> {
+  const { text, said } = await read(requestContext, message);
   const terms = message.metadata?.remit as Partial<MessageOf<'task_delegation'>['task']> | undefined;
   if (!isJsonObject(terms ?? {}))
     throw malformed("message.metadata.remit must be an object of a task's terms, such as success_criteria.");
-  const task = { ...terms, id: taskIdFor(visit, message), description: text.trim() ? text : NO_TEXT };
-  const id = messageIdOf(visit.caller.id, visit.agent, message.messageId);
+  const task = {
+    ...terms,
+    id: taskIdFor(requestContext, message),
+    description: text.trim() ? text : NO_TEXT,
+  };
+  const id = messageIdOf(requestContext.caller.id, requestContext.agent, message.messageId);
   const context = { a2a: said };
   try {
-    return !(await send(visit, { type: 'task_delegation', id, to: visit.agent, task, context })).duplicate;
+    return !(
+      await send(requestContext, { type: 'task_delegation', id, to: requestContext.agent, task, context })
+    ).duplicate;
   } catch (error) {
     if (!isRefusal(error, 'TASK_EXISTS') && !isRefusal(error, 'ID_REUSED')) throw error;
     // The bus remembers a message's id for a while, but a task for good.
-    const earlier = await visit.call('getTask', { id: task.id }).catch((cause: unknown) => {
+    const earlier = await requestContext.call('getTask', { id: task.id }).catch((cause: unknown) => {
       if (!isRefusal(cause, 'NOT_FOUND')) throw cause;
     });
     const same =
-      earlier?.from === visit.caller.id &&
+      earlier?.from === requestContext.caller.id &&
       earlier.description === task.description &&
       textOf(earlier.context) === textOf(context);
     const way = `You have sent another message with the messageId ${quote(message.messageId)}. Give this one a new one.`;
@@ -121,7 +130,11 @@ export async function delegate(visit: A2aRequestContext, message: Message): Prom
 }
 
 /** Answers the question that a task waits on, or else passes the message to its assignee. */
-export async function followUp(visit: A2aRequestContext, message: Message, task: TaskView): Promise<void> {
+export async function followUp(
+  requestContext: A2aRequestContext,
+  message: Message,
+  task: TaskView,
+): Promise<void> {
   const contextId = contextIdOf(task);
   if (message.contextId && message.contextId !== contextId)
     throw malformed(
@@ -131,16 +144,20 @@ export async function followUp(visit: A2aRequestContext, message: Message, task:
     throw new UnsupportedOperationError(
       `The task ${quote(task.id)} is ${task.status}. Leave out taskId to start another.`,
     );
-  const id = messageIdOf(visit.caller.id, visit.agent, message.messageId);
-  const { text, said } = await read(visit, { ...message, contextId });
+  const id = messageIdOf(requestContext.caller.id, requestContext.agent, message.messageId);
+  const { text, said } = await read(requestContext, { ...message, contextId });
   const others = said.parts?.filter((part) => !Object.hasOwn(part as object, 'text')) ?? [];
   const answer = [text, ...others.map(textOf)].filter(Boolean).join('\n\n');
   const { contract_id } = task;
   if (needsInput(task))
-    return void (await visit.call('answerContract', { contract_id, answer }, { idempotencyKey: id }));
+    return void (await requestContext.call(
+      'answerContract',
+      { contract_id, answer },
+      { idempotencyKey: id },
+    ));
   // It may be the retry of an answer that has already resumed the task.
-  const { history } = await visit.call('getContract', { contract_id });
+  const { history } = await requestContext.call('getContract', { contract_id });
   if (history.at(-1)?.outcome?.answer === answer) return;
   const body = { task_id: task.id, text, a2a: said };
-  await send(visit, { type: 'message', id, to: visit.agent, in_reply_to: task.ref, body });
+  await send(requestContext, { type: 'message', id, to: requestContext.agent, in_reply_to: task.ref, body });
 }

@@ -20,17 +20,17 @@ import { quote, type TaskView } from '#protocol';
 import { cardOf } from './card';
 import { malformed, onRefusal } from './errors';
 import {
-  awaitRest,
+  waitUntilSettled,
   type Beginning,
   changesBetween,
   findTask,
   follow,
-  isAtRest,
-  readDossier,
+  isSettled,
+  readTaskDetails,
 } from './task-reader';
 import { findTasks } from './task-list';
 import { messageIdOf } from './ids';
-import { type Dossier, isDirectReply, Presentation } from './task-view';
+import { type TaskDetails, isDirectReply, Presentation } from './task-view';
 import { checkMessage, delegate, followUp, send, taskIdFor } from './messages';
 import type { A2aRequestContext } from './request-context';
 
@@ -49,14 +49,14 @@ export class RequestHandler implements A2ARequestHandler {
   /** What a method threw, for the door to explain. */
   failure?: Error;
 
-  constructor(private readonly visit: A2aRequestContext) {}
+  constructor(private readonly requestContext: A2aRequestContext) {}
 
   getAgentCard(): Promise<AgentCard> {
-    return Promise.resolve(AgentCard.fromJSON(cardOf(this.visit.origin, this.visit.agent)));
+    return Promise.resolve(AgentCard.fromJSON(cardOf(this.requestContext.origin, this.requestContext.agent)));
   }
 
   getAuthenticatedExtendedAgentCard(): Promise<AgentCard> {
-    const { origin, agent: id, call } = this.visit;
+    const { origin, agent: id, call } = this.requestContext;
     return this.run(async () => AgentCard.fromJSON(cardOf(origin, id, await call('getAgent', { id }))));
   }
 
@@ -66,30 +66,34 @@ export class RequestHandler implements A2ARequestHandler {
       const { returnImmediately, historyLength } = request.configuration ?? {};
       if (returnImmediately) {
         await begin();
-        return this.hand(await readDossier(this.visit, id), historyLength);
+        return this.hand(await readTaskDetails(this.requestContext, id), historyLength);
       }
-      const dossier = await awaitRest(this.visit, id, begin);
-      const task = await this.hand(dossier, historyLength);
-      return (isDirectReply(dossier.task) && task.status?.message) || task;
+      const details = await waitUntilSettled(this.requestContext, id, begin);
+      const task = await this.hand(details, historyLength);
+      return (isDirectReply(details.task) && task.status?.message) || task;
     });
   }
 
   async *sendMessageStream(request: SendMessageRequest): AsyncGenerator<StreamResponse, void, undefined> {
     const { id, begin } = this.prepare(request);
-    yield* this.stream(follow(this.visit, id, begin), isAtRest, request.configuration?.historyLength);
+    yield* this.stream(
+      follow(this.requestContext, id, begin),
+      isSettled,
+      request.configuration?.historyLength,
+    );
   }
 
   async *resubscribe({ id }: SubscribeToTaskRequest): AsyncGenerator<StreamResponse, void, undefined> {
-    const { closed_at, status } = await findTask(this.visit, id);
+    const { closed_at, status } = await findTask(this.requestContext, id);
     if (closed_at)
       throw new UnsupportedOperationError(`The task ${quote(id)} is ${status}. Read it with GetTask.`);
-    yield* this.stream(follow(this.visit, id), (task) => task.closed_at !== null);
+    yield* this.stream(follow(this.requestContext, id), (task) => task.closed_at !== null);
   }
 
   getTask({ id, historyLength }: GetTaskRequest): Promise<Task> {
     return this.run(async () => {
       checkHistoryLength(historyLength);
-      return this.hand(await readDossier(this.visit, id), historyLength);
+      return this.hand(await readTaskDetails(this.requestContext, id), historyLength);
     });
   }
 
@@ -97,14 +101,16 @@ export class RequestHandler implements A2ARequestHandler {
     return this.run(async () => {
       const { historyLength, includeArtifacts } = request;
       checkHistoryLength(historyLength);
-      const { ids, ...paging } = await findTasks(this.visit, request);
-      const dossiers: Dossier[] = [];
+      const { ids, ...paging } = await findTasks(this.requestContext, request);
+      const allDetails: TaskDetails[] = [];
       for (let at = 0; at < ids.length; at += READS_AT_ONCE)
-        dossiers.push(
-          ...(await Promise.all(ids.slice(at, at + READS_AT_ONCE).map((id) => readDossier(this.visit, id)))),
+        allDetails.push(
+          ...(await Promise.all(
+            ids.slice(at, at + READS_AT_ONCE).map((id) => readTaskDetails(this.requestContext, id)),
+          )),
         );
-      if (includeArtifacts) await this.visit.collect(dossiers.map(({ task }) => task));
-      const tasks = dossiers.map((dossier) => this.present(dossier, historyLength));
+      if (includeArtifacts) await this.requestContext.collect(allDetails.map(({ task }) => task));
+      const tasks = allDetails.map((details) => this.present(details, historyLength));
       return {
         ...paging,
         tasks: includeArtifacts ? tasks : tasks.map((task) => ({ ...task, artifacts: [] })),
@@ -114,15 +120,15 @@ export class RequestHandler implements A2ARequestHandler {
 
   cancelTask({ id, metadata }: CancelTaskRequest): Promise<Task> {
     return this.run(async () => {
-      const { visit } = this;
-      if ((await findTask(visit, id)).status !== 'cancelled') {
+      const { requestContext } = this;
+      if ((await findTask(requestContext, id)).status !== 'cancelled') {
         const reason = metadata?.reason as string | undefined;
-        const cancelId = `${messageIdOf(visit.caller.id, visit.agent, id)}-cancel`;
-        await send(visit, { type: 'task_cancel', id: cancelId, task_id: id, reason }).catch(
+        const cancelId = `${messageIdOf(requestContext.caller.id, requestContext.agent, id)}-cancel`;
+        await send(requestContext, { type: 'task_cancel', id: cancelId, task_id: id, reason }).catch(
           onRefusal('TASK_CLOSED', (message) => new TaskNotCancelableError(message)),
         );
       }
-      return this.hand(await readDossier(visit, id));
+      return this.hand(await readTaskDetails(requestContext, id));
     });
   }
 
@@ -135,42 +141,42 @@ export class RequestHandler implements A2ARequestHandler {
     id: string;
     begin: Beginning;
   } {
-    const { visit } = this;
+    const { requestContext } = this;
     checkMessage(message);
     checkHistoryLength(configuration?.historyLength);
     if (configuration?.taskPushNotificationConfig) throw noPush();
-    const id = taskIdFor(visit, message);
+    const id = taskIdFor(requestContext, message);
     const begin: Beginning = async () => {
-      if (!message.taskId) return delegate(visit, message);
-      await followUp(visit, message, await findTask(visit, id));
+      if (!message.taskId) return delegate(requestContext, message);
+      await followUp(requestContext, message, await findTask(requestContext, id));
       return false;
     };
     return { id, begin };
   }
 
   private async *stream(
-    dossiers: AsyncGenerator<Dossier>,
+    allDetails: AsyncGenerator<TaskDetails>,
     isLast: (task: TaskView) => boolean,
     historyLength?: number,
   ): AsyncGenerator<StreamResponse, void, undefined> {
     let before: Task | undefined;
-    for await (const dossier of dossiers) {
-      if (isAtRest(dossier.task)) await this.visit.collect([dossier.task]);
-      const now = this.present(dossier);
+    for await (const details of allDetails) {
+      if (isSettled(details.task)) await this.requestContext.collect([details.task]);
+      const now = this.present(details);
       if (before) yield* changesBetween(before, now);
-      else yield { payload: { $case: 'task', value: this.present(dossier, historyLength) } };
-      if (isLast(dossier.task)) return;
+      else yield { payload: { $case: 'task', value: this.present(details, historyLength) } };
+      if (isLast(details.task)) return;
       before = now;
     }
   }
 
-  private present(dossier: Dossier, historyLength?: number): Task {
-    return new Presentation(dossier, this.visit.origin).whole(historyLength);
+  private present(details: TaskDetails, historyLength?: number): Task {
+    return new Presentation(details, this.requestContext.origin).whole(historyLength);
   }
 
-  private async hand(dossier: Dossier, historyLength?: number): Promise<Task> {
-    if (isAtRest(dossier.task)) await this.visit.collect([dossier.task]);
-    return this.present(dossier, historyLength);
+  private async hand(details: TaskDetails, historyLength?: number): Promise<Task> {
+    if (isSettled(details.task)) await this.requestContext.collect([details.task]);
+    return this.present(details, historyLength);
   }
 
   private run<Result>(method: () => Promise<Result>): Promise<Result> {

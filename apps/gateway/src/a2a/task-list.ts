@@ -16,12 +16,12 @@ export interface Listing {
   totalSize: number;
 }
 
-const placeOf = ({ updated_at, ref }: TaskSummary): string => `${updated_at} ${ref}`;
+const cursorOf = ({ updated_at, ref }: TaskSummary): string => `${updated_at} ${ref}`;
 
-function placeIn(pageToken: string): string {
-  const place = Buffer.from(pageToken, 'base64url').toString();
-  if (!/^\d{4}-\S+Z \S+$/.test(place)) throw malformed("pageToken must be a page's nextPageToken.");
-  return place;
+function cursorIn(pageToken: string): string {
+  const cursor = Buffer.from(pageToken, 'base64url').toString();
+  if (!/^\d{4}-\S+Z \S+$/.test(cursor)) throw malformed("pageToken must be a page's nextPageToken.");
+  return cursor;
 }
 
 async function newestTasks({ call, caller, agent }: A2aRequestContext): Promise<TaskSummary[]> {
@@ -42,7 +42,10 @@ async function newestTasks({ call, caller, agent }: A2aRequestContext): Promise<
 }
 
 /** One page of what the caller has delegated to the agent, the last changed first. */
-export async function findTasks(visit: A2aRequestContext, request: ListTasksRequest): Promise<Listing> {
+export async function findTasks(
+  requestContext: A2aRequestContext,
+  request: ListTasksRequest,
+): Promise<Listing> {
   const { contextId, status, pageSize = PAGE_SIZE.usual, pageToken, statusTimestampAfter: since } = request;
   if (!Number.isInteger(pageSize) || pageSize < 1 || pageSize > PAGE_SIZE.most)
     throw malformed(`pageSize must be 1 to ${PAGE_SIZE.most}.`);
@@ -50,18 +53,18 @@ export async function findTasks(visit: A2aRequestContext, request: ListTasksRequ
     throw malformed('status must be a state such as TASK_STATE_WORKING.');
   if (since && !time.safeParse(since).success)
     throw malformed('statusTimestampAfter must be an RFC 3339 time.');
-  const before = pageToken && placeIn(pageToken);
+  const before = pageToken && cursorIn(pageToken);
 
-  const found = (await newestTasks(visit))
+  const found = (await newestTasks(requestContext))
     .filter((task) => !contextId || isInContext(task, contextId))
     .filter((task) => !status || stateOf(task) === status)
     .filter((task) => !since || Date.parse(task.updated_at) >= Date.parse(since))
-    .sort((a, b) => (placeOf(a) < placeOf(b) ? 1 : -1));
-  const rest = found.filter((task) => !before || placeOf(task) < before);
+    .sort((a, b) => (cursorOf(a) < cursorOf(b) ? 1 : -1));
+  const rest = found.filter((task) => !before || cursorOf(task) < before);
   const last = rest.length > pageSize ? rest[pageSize - 1] : undefined;
   return {
     ids: rest.slice(0, pageSize).map(({ id }) => id),
-    nextPageToken: last ? Buffer.from(placeOf(last)).toString('base64url') : '',
+    nextPageToken: last ? Buffer.from(cursorOf(last)).toString('base64url') : '',
     pageSize,
     totalSize: found.length,
   };

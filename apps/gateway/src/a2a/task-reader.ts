@@ -4,7 +4,7 @@ import { TaskNotFoundError } from '@a2a-js/sdk/errors';
 import { pause } from '#util';
 import { label, LIMITS, type PastMessage, quote, type TaskView, unavailable } from '#protocol';
 import { isRefusal, malformed, onRefusal } from './errors';
-import { type Dossier, needsInput } from './task-view';
+import { type TaskDetails, needsInput } from './task-view';
 import type { A2aRequestContext } from './request-context';
 
 /** Reading a task, once or as it changes. */
@@ -36,12 +36,12 @@ async function mailOf({ call }: A2aRequestContext, id: string): Promise<PastMess
   return mail;
 }
 
-export async function readDossier(visit: A2aRequestContext, id: string): Promise<Dossier> {
-  const task = await findTask(visit, id);
+export async function readTaskDetails(requestContext: A2aRequestContext, id: string): Promise<TaskDetails> {
+  const task = await findTask(requestContext, id);
   if (task.status === 'pending') return { task, mail: [] };
   const [mail, contract] = await Promise.all([
-    mailOf(visit, id),
-    visit.call('getContract', { contract_id: task.contract_id }).catch((error: unknown) => {
+    mailOf(requestContext, id),
+    requestContext.call('getContract', { contract_id: task.contract_id }).catch((error: unknown) => {
       // A task that ends with nothing written leaves no contract.
       if (isRefusal(error, 'NOT_FOUND')) return undefined;
       throw error;
@@ -51,10 +51,13 @@ export async function readDossier(visit: A2aRequestContext, id: string): Promise
 }
 
 /** Whether it has ended, or goes no further without the caller. */
-export const isAtRest = (task: TaskView): boolean => task.closed_at !== null || needsInput(task);
+export const isSettled = (task: TaskView): boolean => task.closed_at !== null || needsInput(task);
 
 /** Reads through an outage, for as long as one may last. Undefined if the caller has gone. */
-async function retryOnOutage(read: () => Promise<Dossier>, gone: AbortSignal): Promise<Dossier | undefined> {
+async function retryOnOutage(
+  read: () => Promise<TaskDetails>,
+  gone: AbortSignal,
+): Promise<TaskDetails | undefined> {
   for (const since = Date.now(); !gone.aborted; await pause(RETRY_MS, gone)) {
     try {
       return await read();
@@ -71,19 +74,19 @@ export type Beginning = () => Promise<boolean>;
 
 /** A task now, and again after each change, until the caller has gone. */
 export async function* follow(
-  visit: A2aRequestContext,
+  requestContext: A2aRequestContext,
   id: string,
   begin?: Beginning,
-): AsyncGenerator<Dossier> {
-  const { gone } = visit;
-  const watch = visit.watch(id);
+): AsyncGenerator<TaskDetails> {
+  const { gone } = requestContext;
+  const watch = requestContext.watch(id);
   // A stream that no one has begun to read never gets to its `finally`.
   gone.addEventListener('abort', watch.end);
   try {
     await begin?.();
-    for (let dossier; (dossier = await retryOnOutage(() => readDossier(visit, id), gone));) {
-      yield dossier;
-      watch.interest = dossier.task.status === 'pending' ? 'any' : 'progress';
+    for (let details; (details = await retryOnOutage(() => readTaskDetails(requestContext, id), gone));) {
+      yield details;
+      watch.filter = details.task.status === 'pending' ? 'any' : 'progress';
       await watch.changed(gone);
     }
   } finally {
@@ -92,19 +95,23 @@ export async function* follow(
 }
 
 /** The task once it is at rest. A new one that ends with no word on the way takes a single read. */
-export async function awaitRest(visit: A2aRequestContext, id: string, begin: Beginning): Promise<Dossier> {
-  const { gone } = visit;
-  const watch = visit.watch(id);
-  watch.interest = 'rest';
+export async function waitUntilSettled(
+  requestContext: A2aRequestContext,
+  id: string,
+  begin: Beginning,
+): Promise<TaskDetails> {
+  const { gone } = requestContext;
+  const watch = requestContext.watch(id);
+  watch.filter = 'rest';
   try {
     const isNew = await begin();
-    const read = async (): Promise<Dossier> =>
+    const read = async (): Promise<TaskDetails> =>
       isNew && watch.seen.closing && !watch.seen.talk
-        ? { task: await findTask(visit, id), mail: [] }
-        : readDossier(visit, id);
+        ? { task: await findTask(requestContext, id), mail: [] }
+        : readTaskDetails(requestContext, id);
     if (isNew) await watch.changed(gone);
-    for (let dossier; (dossier = await retryOnOutage(read, gone)); await watch.changed(gone)) {
-      if (isAtRest(dossier.task)) return dossier;
+    for (let details; (details = await retryOnOutage(read, gone)); await watch.changed(gone)) {
+      if (isSettled(details.task)) return details;
     }
     throw unavailable('The caller has gone.');
   } finally {

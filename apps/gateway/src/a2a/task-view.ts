@@ -13,7 +13,7 @@ import { cameThroughA2a } from './ids';
 /** The bus's tasks, as A2A's. */
 
 /** An A2A message without its text, as an assignee finds it under `a2a`. */
-export interface Said {
+export interface TaskMessage {
   messageId: string;
   contextId: string;
   parts?: unknown[];
@@ -22,7 +22,7 @@ export interface Said {
 }
 
 /** All that the bus has on a task. */
-export interface Dossier {
+export interface TaskDetails {
   task: TaskView;
   mail: PastMessage[];
   /** Read only if it has asked something. */
@@ -71,10 +71,10 @@ export const stateOf = (task: TaskSummary): TaskState =>
 export const isDirectReply = ({ status, result }: TaskView): boolean =>
   status === 'completed' && withReply.safeParse(result).success;
 
-const saidIn = ({ id, context }: TaskView): Said | undefined =>
-  cameThroughA2a(id) ? (context as { a2a?: Said } | null)?.a2a : undefined;
+const taskMessagesIn = ({ id, context }: TaskView): TaskMessage | undefined =>
+  cameThroughA2a(id) ? (context as { a2a?: TaskMessage } | null)?.a2a : undefined;
 
-export const contextIdOf = (task: TaskView): string => saidIn(task)?.contextId ?? task.root_task_id;
+export const contextIdOf = (task: TaskView): string => taskMessagesIn(task)?.contextId ?? task.root_task_id;
 
 function partsOf(value: unknown): object[] {
   if (value === undefined || value === null) return [];
@@ -96,11 +96,11 @@ export class Presentation {
   private readonly contextId: string;
 
   constructor(
-    private readonly dossier: Dossier,
+    private readonly details: TaskDetails,
     private readonly origin: string,
   ) {
-    this.task = dossier.task;
-    this.contextId = contextIdOf(dossier.task);
+    this.task = details.task;
+    this.contextId = contextIdOf(details.task);
   }
 
   whole(historyLength = Infinity): Task {
@@ -126,7 +126,7 @@ export class Presentation {
   }
 
   private progress(): { ref: string; accepted_at: string; result?: unknown }[] {
-    return this.dossier.mail.flatMap((each) =>
+    return this.details.mail.flatMap((each) =>
       each.type === 'task_response' && ['accepted', 'in_progress'].includes(each.status) ? [each] : [],
     );
   }
@@ -152,8 +152,8 @@ export class Presentation {
   }
 
   private history(): Message[] {
-    const { task, dossier } = this;
-    const said = saidIn(task);
+    const { task, details } = this;
+    const said = taskMessagesIn(task);
     const opening = Array.isArray(said?.parts) ? said.parts : [{ text: task.description }];
     const timed: [string, Message][] = [
       [task.created_at, this.message(said?.messageId ?? task.ref, Role.ROLE_USER, opening, said)],
@@ -162,12 +162,12 @@ export class Presentation {
       const told = withArtifacts.safeParse(result).success ? [] : partsOf(result);
       if (told.length > 0) timed.push([accepted_at, this.message(ref, Role.ROLE_AGENT, told)]);
     }
-    dossier.contract?.history.forEach(({ state, at, next_action, outcome }, i, all) => {
+    details.contract?.history.forEach(({ state, at, next_action, outcome }, i, all) => {
       if (state !== 'NEEDS_INPUT') return;
       // A contract keeps only its latest question whole.
       const request =
         all.findLastIndex((each) => each.state === state) === i
-          ? dossier.contract?.envelope.input_request
+          ? details.contract?.envelope.input_request
           : undefined;
       const question = [{ text: request?.question ?? next_action }, ...partsOf(request)];
       timed.push([at, this.message(`${task.ref}-question-${i + 1}`, Role.ROLE_AGENT, question)]);
@@ -180,7 +180,7 @@ export class Presentation {
     return timed.sort(([a], [b]) => Date.parse(a) - Date.parse(b)).map(([, message]) => message);
   }
 
-  private message(messageId: string, role: Role, json: unknown[], said?: Said): Message {
+  private message(messageId: string, role: Role, json: unknown[], said?: TaskMessage): Message {
     const { contextId, task } = this;
     const more = Message.fromJSON({ metadata: said?.metadata, referenceTaskIds: said?.referenceTaskIds });
     const parts = json.map((part) => this.locate(Part.fromJSON(part ?? {})));

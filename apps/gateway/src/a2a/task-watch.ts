@@ -10,7 +10,7 @@ const RECHECK_MS = 15_000;
 const ROUTINE = new Set(['contract.written', 'task.heartbeat', 'message.delivered', 'message.extended']);
 
 /** What a wait is for: any news, news of a task that is under way, or the task's end or question. */
-export type Interest = 'any' | 'progress' | 'rest';
+export type WatchFilter = 'any' | 'progress' | 'rest';
 
 const waitsInContract = (event: BusEvent): boolean =>
   event.type === 'contract.finalized' && event.state !== 'COMPLETE';
@@ -19,25 +19,25 @@ const waitsInContract = (event: BusEvent): boolean =>
 export class Watch {
   /** What has happened since the watch began. */
   readonly seen = { closing: false, talk: false };
-  interest: Interest = 'any';
-  private stirred = false;
+  filter: WatchFilter = 'any';
+  private woken = false;
   private resume?: () => void;
 
   constructor(readonly end: () => void) {}
 
-  notice(event: BusEvent): void {
+  onEvent(event: BusEvent): void {
     const [closes, asks] = [event.type === 'task.closed', waitsInContract(event)];
     this.seen.closing ||= closes;
     this.seen.talk ||= asks || event.type === 'task.progressed';
-    if (this.interest === 'rest' && !closes && !asks) return;
-    if (this.interest === 'progress' && ROUTINE.has(event.type)) return;
-    this.stirred = true;
+    if (this.filter === 'rest' && !closes && !asks) return;
+    if (this.filter === 'progress' && ROUTINE.has(event.type)) return;
+    this.woken = true;
     this.resume?.();
   }
 
   /** Resolves when the task may have changed, or at the signal. */
   async changed(signal: AbortSignal): Promise<void> {
-    if (!this.stirred && !signal.aborted) {
+    if (!this.woken && !signal.aborted) {
       const wake = (): void => this.resume?.();
       const timer = setTimeout(wake, RECHECK_MS);
       signal.addEventListener('abort', wake);
@@ -45,7 +45,7 @@ export class Watch {
       signal.removeEventListener('abort', wake);
       clearTimeout(timer);
     }
-    this.stirred = false;
+    this.woken = false;
   }
 }
 
@@ -62,7 +62,7 @@ export class TaskWatch implements OnModuleInit {
       if (this.watches.size === 0) return;
       for (const { event } of batch.entries) {
         const watches = this.watches.get((event as { task_id?: string }).task_id ?? '');
-        if (watches) for (const watch of watches) watch.notice(event as BusEvent);
+        if (watches) for (const watch of watches) watch.onEvent(event as BusEvent);
       }
     });
   }

@@ -19,8 +19,8 @@ import { Signatures } from '../auth/signatures';
 
 function unknownOperation(name: string): RemitError {
   const near = nearest(name, Object.keys(operations));
-  const way = near ? `Did you mean ${near}?` : '/openapi.json lists them by operationId.';
-  return new RemitError('NOT_FOUND', `There is no operation ${quote(name)}. ${way}`);
+  const advice = near ? `Did you mean ${near}?` : '/openapi.json lists them by operationId.';
+  return new RemitError('NOT_FOUND', `There is no operation ${quote(name)}. ${advice}`);
 }
 
 /** Turns a caller's calls into commands, by checking each one's operation, role, input and signature. */
@@ -39,10 +39,10 @@ export class Admission {
     if (identity.public_key) await this.signatures.prove(calls, identity.public_key);
     const commands = calls.map((call) => this.admitOne(identity, session, call));
     // These rest on the identity's role and key, which may just have changed.
-    const doubtful = commands.some(
+    const mayBeStale = commands.some(
       (each) => each instanceof RemitError && ['FORBIDDEN', 'BAD_SIGNATURE'].includes(each.code),
     );
-    if (!doubtful) return commands;
+    if (!mayBeStale) return commands;
     await this.log.catchUp();
     const latest = await this.sessions.identify(session);
     return latest === identity ? commands : calls.map((call) => this.admitOne(latest, session, call));

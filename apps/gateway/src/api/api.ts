@@ -11,9 +11,9 @@ import {
 } from '#protocol';
 import { ServiceLogger } from '#service';
 import { Admission } from './admission';
-import { Allowances, REQUEST_BYTES } from './allowances';
+import { IdentityLimits, REQUEST_BYTES } from './identity-limits';
 import { CommandExecutor } from './command-executor';
-import { Meter } from './request-metrics';
+import { RequestMetrics } from './request-metrics';
 import { Refusals } from './refusals';
 import { type Session, Sessions } from '../auth/sessions';
 
@@ -41,9 +41,9 @@ export class Api implements BeforeApplicationShutdown {
     @Inject(CommandExecutor) private readonly executor: CommandExecutor,
     @Inject(Sessions) private readonly sessions: Sessions,
     @Inject(Refusals) private readonly refusals: Refusals,
-    @Inject(Meter) private readonly meter: Meter,
+    @Inject(RequestMetrics) private readonly requestMetrics: RequestMetrics,
     @Inject(Admission) private readonly admission: Admission,
-    @Inject(Allowances) readonly allowances: Allowances,
+    @Inject(IdentityLimits) readonly limits: IdentityLimits,
   ) {}
 
   /** After the doors have closed, and before the HTTP server does. */
@@ -77,13 +77,13 @@ export class Api implements BeforeApplicationShutdown {
     this.running++;
     const start = performance.now();
     const outcomes = await this.settle(session, calls);
-    this.meter.answered(session.door, calls, outcomes, performance.now() - start);
+    this.requestMetrics.answered(session.door, calls, outcomes, performance.now() - start);
     if (--this.running === 0) this.onIdle?.();
     return outcomes;
   }
 
   private async settle(session: Session, calls: ApiCall[]): Promise<Outcome[]> {
-    const { unanswered } = this.allowances;
+    const { unanswered } = this.limits;
     let release: (() => void) | undefined;
     try {
       unanswered.assertRoom(session.agent);
@@ -113,7 +113,7 @@ export class Api implements BeforeApplicationShutdown {
   ): Promise<ErrorBody> {
     const error = toRemitError(cause, this.logger).toJSON();
     const { code, message } = error;
-    this.meter.refused(code);
+    this.requestMetrics.refused(code);
     if (code !== 'UNAVAILABLE') {
       const name = isOperationName(operation) || operation === 'login' ? operation : 'unknown';
       await this.refusals.record({ agent, door, operation: name, code, message, task_id });

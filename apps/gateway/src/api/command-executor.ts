@@ -12,7 +12,7 @@ import {
   unwrap,
 } from '#protocol';
 import { ServiceLogger } from '#service';
-import { Allowances } from './allowances';
+import { IdentityLimits } from './identity-limits';
 import type { ApiCall } from './api';
 import { RawJson, resultText } from './raw-json';
 import { Services } from './services';
@@ -42,7 +42,7 @@ export class CommandExecutor {
   constructor(
     @Inject(ServiceLogger) private readonly logger: ServiceLogger,
     @Inject(Services) private readonly services: Services,
-    @Inject(Allowances) private readonly allowances: Allowances,
+    @Inject(IdentityLimits) private readonly limits: IdentityLimits,
   ) {}
 
   handle<Name extends OperationName>(operation: Name, handler: Handler<Name>): void {
@@ -77,7 +77,7 @@ export class CommandExecutor {
       else {
         let end = start + 1;
         while (destination(commands[end]) === destination(next)) end++;
-        outcomes.push(...(await this.passOn(commands.slice(start, end) as Command[])));
+        outcomes.push(...(await this.forward(commands.slice(start, end) as Command[])));
       }
     }
     for (const release of releases) release();
@@ -87,16 +87,16 @@ export class CommandExecutor {
   /** With `releases`, the answer waits for the rest of a batch, and counts as unread meanwhile. */
   private read(command: Command, releases?: (() => void)[]): Promise<unknown> {
     const { id } = command.caller;
-    return this.allowances.inTurn(id, async () => {
-      const result = unwrap((await this.passOn([command]))[0] as Outcome);
+    return this.limits.limitRead(id, async () => {
+      const result = unwrap((await this.forward([command]))[0] as Outcome);
       if (!releases) return result;
       const text = resultText(result);
-      releases.push(this.allowances.unread.hold(id, text.length));
+      releases.push(this.limits.unread.hold(id, text.length));
       return new RawJson(text);
     });
   }
 
-  private passOn(commands: Command[]): Promise<Outcome[]> {
+  private forward(commands: Command[]): Promise<Outcome[]> {
     const { service } = operations[commands[0]?.operation as OperationName];
     const answered = this.services.get(service).call(commands);
     if (!commands.some(({ operation }) => this.postHandlers.has(operation))) return answered;

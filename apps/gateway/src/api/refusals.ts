@@ -22,9 +22,9 @@ const SUMMARIES_IN_ALL = 100;
 const MAX_UNSENT = 2000;
 const MESSAGE_LENGTH = 500;
 /** The caller's answer waits this long at most for its refusal to be on record. */
-const PATIENCE_MS = 250;
+const RECORD_TIMEOUT_MS = 250;
 /** A flood's answers wait up to this long, which slows its sender and leaves the gateway to the others. */
-const BRAKE_MS = 100;
+const THROTTLE_MS = 100;
 
 type Counts = Record<string, number>;
 
@@ -34,7 +34,7 @@ export class Refusals implements OnModuleInit, OnApplicationShutdown {
   private unsent: RefusalEvent[] = [];
   private since = Date.now();
   private recorded = 0;
-  private brake?: Promise<undefined>;
+  private throttle?: Promise<undefined>;
   private readonly recordedOf = new Map<string | undefined, number>();
   private readonly counted = new Map<string | undefined, Counts>();
 
@@ -61,14 +61,14 @@ export class Refusals implements OnModuleInit, OnApplicationShutdown {
       const counts = this.counted.get(key) ?? {};
       counts[code] = (counts[code] ?? 0) + 1;
       this.counted.set(key, counts);
-      return (this.brake ??= pause(BRAKE_MS).then(() => (this.brake = undefined)));
+      return (this.throttle ??= pause(THROTTLE_MS).then(() => (this.throttle = undefined)));
     }
     this.recorded++;
     this.recordedOf.set(agent, own + 1);
     // A caller may have put a token where an error then quotes it.
     const message = shorten(refusal.message.replace(/remit_[\w-]{4,}/g, 'remit_…'), MESSAGE_LENGTH);
     this.unsent.push({ type: 'request.refused', ...refusal, message });
-    await Promise.race([this.flush().catch(this.report), pause(PATIENCE_MS)]);
+    await Promise.race([this.flush().catch(this.report), pause(RECORD_TIMEOUT_MS)]);
   }
 
   private readonly report = (err: unknown): void =>

@@ -5,7 +5,7 @@ import { Metrics } from '#service';
 
 /** Counts and times the calls at every door. */
 @Injectable()
-export class Meter {
+export class RequestMetrics {
   private readonly requests: Counter;
   private readonly durations: Histogram;
   private readonly refusals: Counter;

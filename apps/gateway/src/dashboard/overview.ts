@@ -6,11 +6,11 @@ import { type OperationName, type Output, type TrafficItem, unavailable } from '
 import { ServiceLogger } from '#service';
 import type { Handler, Handlers } from '../api/command-executor';
 import { Changes } from './changes';
-import { gistOf } from './gist';
-import { lookBack } from './lookback';
+import { previewOf } from './preview';
+import { readRecentBatches } from './recent-batches';
 import { STEPS } from './series';
-import { MINUTE_MS, type Sighting, Traffic } from './traffic';
-import { activityOf, flowsOf, passageOf, sightingsOf } from './views';
+import { MINUTE_MS, type TrafficRecord, Traffic } from './traffic';
+import { activityOf, flowsOf, trafficItemOf, visibleRecords } from './views';
 
 const HISTORY_MS = STEPS * MINUTE_MS;
 /** A longer message is not parsed for the sake of one line. */
@@ -47,8 +47,8 @@ export class Overview implements OnModuleInit, OnModuleDestroy {
       ...activityOf(this.traffic, caller, input, now),
     })),
     listPassages: this.answer<'listPassages'>(async ({ caller, input }) => {
-      const sightings = sightingsOf(this.traffic, caller, input);
-      return { passages: await Promise.all(sightings.map((each) => this.describe(each, input.previews))) };
+      const records = visibleRecords(this.traffic, caller, input);
+      return { passages: await Promise.all(records.map((each) => this.describe(each, input.previews))) };
     }),
   };
 
@@ -84,7 +84,7 @@ export class Overview implements OnModuleInit, OnModuleDestroy {
     const { log } = this;
     const { signal } = this.stopping;
     if (this.sequence === 0) {
-      const { batches, end, since } = await lookBack(log, Date.now() - HISTORY_MS, signal);
+      const { batches, end, since } = await readRecentBatches(log, Date.now() - HISTORY_MS, signal);
       for (const [i, batch] of batches.entries()) {
         this.observe(batch);
         if (i % BATCHES_PER_TURN === 0) await setImmediate();
@@ -115,9 +115,9 @@ export class Overview implements OnModuleInit, OnModuleDestroy {
     return iso(Math.max(this.since, from - (from % MINUTE_MS) + MINUTE_MS));
   }
 
-  private async describe(sighting: Sighting, preview: boolean): Promise<TrafficItem> {
-    if (!preview || (sighting.bytes ?? Infinity) > PREVIEW_BYTES) return passageOf(sighting);
-    const letter = await StoredMessage.read(sighting.position, (at) => this.log.entry(at) as Promise<Entry>);
-    return passageOf(sighting, gistOf(letter.message()));
+  private async describe(record: TrafficRecord, preview: boolean): Promise<TrafficItem> {
+    if (!preview || (record.bytes ?? Infinity) > PREVIEW_BYTES) return trafficItemOf(record);
+    const stored = await StoredMessage.read(record.position, (at) => this.log.entry(at) as Promise<Entry>);
+    return trafficItemOf(record, previewOf(stored.message()));
   }
 }

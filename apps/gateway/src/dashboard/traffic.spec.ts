@@ -1,5 +1,5 @@
 import { BOUNDS, MINUTE_MS, Traffic } from './traffic';
-import { activityOf, flowsOf, sightingsOf } from './views';
+import { activityOf, flowsOf, visibleRecords } from './views';
 
 const START = Date.parse('2030-05-04T16:00:00Z');
 const minute = (n: number) => START + n * MINUTE_MS;
@@ -98,7 +98,7 @@ describe('recent messages', () => {
     const flood = Array.from({ length: 7 }, (): [number, object] => [START, sent('lead', ['dev'])]);
     const traffic = trafficOf([[START, refused('qa')], ...flood], { messages: 3 });
     expect(
-      sightingsOf(traffic, human, { limit: 10, previews: false }).map(({ position }) => position),
+      visibleRecords(traffic, human, { limit: 10, previews: false }).map(({ position }) => position),
     ).toEqual([7, 6, 5, 0]);
   });
 });
@@ -128,7 +128,7 @@ describe('an agent', () => {
 
   it('does not learn who else got a message', () => {
     const ask = (filter = {}) =>
-      sightingsOf(traffic, agent('dev'), { limit: 10, previews: false, ...filter });
+      visibleRecords(traffic, agent('dev'), { limit: 10, previews: false, ...filter });
     expect(ask()).toMatchObject([{ from: 'judge', to: ['dev'], recipients: 1 }]);
     expect(ask({ agent: 'lead' })).toEqual([]);
   });

@@ -1,5 +1,5 @@
 import type { Entry, EventOf, MailEvent } from '#domain';
-import { Ring } from './ring';
+import { RingBuffer } from './ring-buffer';
 import { Series } from './series';
 
 export const MINUTE_MS = 60_000;
@@ -17,7 +17,7 @@ export const REFUSAL = 'refusal';
 /** Past these, what is new counts in the totals only, until something has been idle for an hour. */
 export const BOUNDS = { agents: 20_000, links: 30_000, openTasks: 200_000, messages: 10_000, refusals: 1000 };
 
-export interface Sighting {
+export interface TrafficRecord {
   position: number;
   at: number;
   kind: string;
@@ -44,17 +44,17 @@ export class Traffic {
   readonly agents = new Map<string, Series>();
   /** By sender, then by addressee. */
   readonly links = new Map<string, Map<string, Series>>();
-  readonly messages: Ring<Sighting>;
+  readonly messages: RingBuffer<TrafficRecord>;
   /** Apart from the messages, so that a busy bus does not push them out. */
-  readonly refusals: Ring<Sighting>;
+  readonly refusals: RingBuffer<TrafficRecord>;
 
   private readonly openedAt = new Map<string, number>();
   private linkCount = 0;
   private sweptMinute = 0;
 
   constructor(private readonly bounds = BOUNDS) {
-    this.messages = new Ring(bounds.messages);
-    this.refusals = new Ring(bounds.refusals);
+    this.messages = new RingBuffer(bounds.messages);
+    this.refusals = new RingBuffer(bounds.refusals);
   }
 
   observe(entry: Entry): void {

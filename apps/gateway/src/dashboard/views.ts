@@ -1,7 +1,7 @@
 import { type Caller, iso, isOverseer } from '#domain';
 import type { Activity, Input, Output, TrafficItem } from '#protocol';
 import { Series, STEPS } from './series';
-import { AGENT, LINK, MINUTE_MS, minuteOf, REFUSAL, type Sighting, type Traffic } from './traffic';
+import { AGENT, LINK, MINUTE_MS, minuteOf, REFUSAL, type TrafficRecord, type Traffic } from './traffic';
 
 /** What each role may see of the traffic: an overseer all of it, and an agent what it took part in. */
 
@@ -45,13 +45,17 @@ export function flowsOf(traffic: Traffic, viewer: Viewer, input: Input<'getFlows
   };
 }
 
-export function sightingsOf(traffic: Traffic, viewer: Viewer, input: Input<'listPassages'>): Sighting[] {
+export function visibleRecords(
+  traffic: Traffic,
+  viewer: Viewer,
+  input: Input<'listPassages'>,
+): TrafficRecord[] {
   const { kind, task_id, limit } = input;
   const parties = partiesFor(viewer, input.agent);
   // An agent may not learn, even by filtering, who else got a message that it was sent.
-  const shown = ({ from, to }: Sighting): readonly string[] =>
+  const shown = ({ from, to }: TrafficRecord): readonly string[] =>
     isOverseer(viewer) || from === viewer.id ? to : to.filter((each) => each === viewer.id);
-  const wanted = (each: Sighting): boolean =>
+  const wanted = (each: TrafficRecord): boolean =>
     (kind ?? each.kind) === each.kind &&
     (task_id ?? each.task_id) === each.task_id &&
     parties.every((party) => party === each.from || shown(each).includes(party));
@@ -64,17 +68,17 @@ export function sightingsOf(traffic: Traffic, viewer: Viewer, input: Input<'list
     .map((each) => (shown(each) === each.to ? each : { ...each, to: shown(each), recipients: 1 }));
 }
 
-export const passageOf = (sighting: Sighting, preview?: string): TrafficItem => ({
-  position: sighting.position,
-  at: iso(sighting.at),
-  kind: sighting.kind,
-  from: sighting.from ?? null,
-  to: sighting.to[0] ?? null,
-  recipients: sighting.recipients,
-  ref: sighting.ref ?? null,
-  task_id: sighting.task_id ?? null,
-  code: sighting.code ?? null,
-  preview: sighting.reason ?? preview ?? null,
+export const trafficItemOf = (record: TrafficRecord, preview?: string): TrafficItem => ({
+  position: record.position,
+  at: iso(record.at),
+  kind: record.kind,
+  from: record.from ?? null,
+  to: record.to[0] ?? null,
+  recipients: record.recipients,
+  ref: record.ref ?? null,
+  task_id: record.task_id ?? null,
+  code: record.code ?? null,
+  preview: record.reason ?? preview ?? null,
 });
 
 export function activityOf(

@@ -13,7 +13,7 @@ import { EventLog } from '#event-store';
 import { randomText } from '#util';
 import { type Delivery, unavailable } from '#protocol';
 import { ProcessControl, ServiceLogger } from '#service';
-import { Allowances } from '../api/allowances';
+import { IdentityLimits } from '../api/identity-limits';
 import type { ApiCall } from '../api/api';
 import { CommandExecutor } from '../api/command-executor';
 import { RawJson } from '../api/raw-json';
@@ -28,7 +28,7 @@ export class Mailbox {
     @Inject(EventLog) private readonly log: EventLog,
     @Inject(ProcessControl) private readonly control: ProcessControl,
     @Inject(Services) private readonly services: Services,
-    @Inject(Allowances) private readonly allowances: Allowances,
+    @Inject(IdentityLimits) private readonly limits: IdentityLimits,
   ) {
     executor.handle('receive', (command, call) => this.receive(command, call));
   }
@@ -36,7 +36,7 @@ export class Mailbox {
   /** Each delivered message as JSON text. */
   async poll(caller: Caller, input: Poll, proof: boolean): Promise<string[]> {
     const leased = await this.services.ask('receive', { caller, input }, input.wait * 1000);
-    return Promise.all(leased.map((handout) => this.render(handout, proof)));
+    return Promise.all(leased.map((message) => this.render(message, proof)));
   }
 
   /** If the router does not hear it, the poll and its leases run out by themselves. */
@@ -59,7 +59,7 @@ export class Mailbox {
     for (const signal of signals) signal?.addEventListener('abort', hangUp);
     try {
       // What is there already is a read like any other. A wait must not keep a turn from the rest.
-      const ready = await this.allowances.inTurn(caller.id, () => poll(0));
+      const ready = await this.limits.limitRead(caller.id, () => poll(0));
       const messages = ready.length > 0 || wait === 0 ? ready : await poll(wait);
       return new RawJson(`{"messages":[${messages.join()}]}`);
     } catch (error) {
@@ -76,17 +76,17 @@ export class Mailbox {
     { position, receipt, attempt, shared }: LeasedMessage,
     proof: boolean,
   ): Promise<string> {
-    const letter = await StoredMessage.read(position, this.read);
-    const { text, signature } = letter.body;
+    const stored = await StoredMessage.read(position, this.read);
+    const { text, signature } = stored.body;
     const delivery: Delivery = {
-      ref: letter.event.ref,
+      ref: stored.event.ref,
       receipt,
       attempt,
-      accepted_at: iso(letter.entry.at),
-      auth: letter.auth,
+      accepted_at: iso(stored.entry.at),
+      auth: stored.auth,
       shared,
       proof: proof && signature ? { signed: Buffer.from(text).toString('base64'), signature } : undefined,
     };
-    return letter.text({ delivery });
+    return stored.text({ delivery });
   }
 }

@@ -21,12 +21,12 @@ export class Finalizing {
   constructor(@Inject(CommandExecutor) executor: CommandExecutor, @Inject(Host) host: ServiceHost) {
     host.onBatch((batch) => this.observe(batch));
     executor.follow('finalizeContract', (command, reply) =>
-      command.input.result === undefined ? reply : this.throughToCompletion(command, reply),
+      command.input.result === undefined ? reply : this.waitForCompletion(command, reply),
     );
-    executor.follow('verifyContract', (command, reply) => this.throughToCompletion(command, reply));
+    executor.follow('verifyContract', (command, reply) => this.waitForCompletion(command, reply));
   }
 
-  private async throughToCompletion(
+  private async waitForCompletion(
     command: Command<{ contract_id: string }>,
     answer: Promise<Reply>,
   ): Promise<Reply> {

@@ -4,7 +4,7 @@ import type { FastifyError, FastifyInstance, FastifyReply, FastifyRequest } from
 import type { Logger } from '#util';
 import { toRemitError } from '#event-store';
 import { type ErrorBody, LIMITS, RemitError } from '#protocol';
-import { LARGE_ANSWER_BYTES, Ledger, REQUEST_BYTES } from '../api/allowances';
+import { LARGE_ANSWER_BYTES, ByteBudget, REQUEST_BYTES } from '../api/identity-limits';
 import type { Api } from '../api/api';
 import type { Session } from '../auth/sessions';
 import { answer, bearerToken, onGone } from './replies';
@@ -15,7 +15,7 @@ export const STALL_MS = 60_000;
 /** What the doors over HTTP have in common: routes of their own, the bearer token and the form of an error. */
 export abstract class Door implements OnModuleInit {
   private readonly sessions = new WeakMap<FastifyRequest, Session>();
-  private readonly open = new Ledger('open requests');
+  private readonly open = new ByteBudget('open requests');
 
   protected constructor(
     protected readonly name: string,
@@ -74,7 +74,7 @@ export abstract class Door implements OnModuleInit {
   private holdAnswer(request: FastifyRequest, reply: FastifyReply, bytes: number): void {
     const session = this.sessions.get(request);
     if (!session || bytes < LARGE_ANSWER_BYTES) return;
-    onGone(reply, this.api.allowances.unread.hold(session.agent, bytes));
+    onGone(reply, this.api.limits.unread.hold(session.agent, bytes));
     reply.raw.setTimeout(STALL_MS);
   }
 

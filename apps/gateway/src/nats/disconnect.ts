@@ -24,8 +24,8 @@ export async function kick(system: NatsConnection, agent: string, madeBy = Infin
     }
   };
   const query = JSON.stringify({ user: agent, auth: true, limit: 100_000 });
-  const patience = { strategy: RequestStrategy.Timer, maxWait: SLOW_MS };
-  const replies = await system.requestMany('$SYS.REQ.SERVER.PING.CONNZ', query, patience);
+  const timeoutMs = { strategy: RequestStrategy.Timer, maxWait: SLOW_MS };
+  const replies = await system.requestMany('$SYS.REQ.SERVER.PING.CONNZ', query, timeoutMs);
   await new Promise<void>((heard, failed) => {
     const listen = async (): Promise<void> => {
       for await (const reply of replies) {

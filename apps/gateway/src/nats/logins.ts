@@ -20,7 +20,7 @@ interface AuthorizationRequest {
 /** Should a kick be lost, the login still ends after one to two of these, and the client must prove itself anew. */
 const LOGIN_SECONDS = 3600;
 /** NATS waits five seconds for the verdict on a login. */
-const LOGIN_PATIENCE_MS = 4000;
+const LOGIN_TIMEOUT_MS = 4000;
 const LOGIN_RETRY_MS = 100;
 const SWEEP_MS = 5000;
 const MAX_SUBSCRIPTIONS = 1000;
@@ -34,7 +34,7 @@ function grantFor({ id, role }: Identity): { account: string; publish: string[];
       subscribe: [inbox],
     };
   }
-  const reading = [
+  const readOnlyApis = [
     'INFO',
     'STREAM.NAMES',
     'STREAM.LIST',
@@ -43,7 +43,11 @@ function grantFor({ id, role }: Identity): { account: string; publish: string[];
   ];
   return {
     account: ACCOUNTS.audit,
-    publish: [...[...reading, 'CONSUMER.>'].map((subject) => `$JS.API.${subject}`), '$JS.ACK.>', '$JS.FC.>'],
+    publish: [
+      ...[...readOnlyApis, 'CONSUMER.>'].map((subject) => `$JS.API.${subject}`),
+      '$JS.ACK.>',
+      '$JS.FC.>',
+    ],
     subscribe: [inbox, '_INBOX.>'],
   };
 }
@@ -143,13 +147,13 @@ export class NatsLogins implements OnApplicationBootstrap, OnModuleDestroy {
 
   private async identify({ user = '', pass }: AuthorizationRequest['connect_opts']): Promise<Identity> {
     // Nothing checks this token again, so a replica that lags must not admit it.
-    await this.catchUpPatiently();
+    await this.catchUpWithRetries();
     return this.sessions.identify(await this.api.login(DOOR, pass, user));
   }
 
   /** A stock client gives up for good at its second refusal in a row, and clients log in just as NATS elects. */
-  private async catchUpPatiently(): Promise<void> {
-    const until = performance.now() + LOGIN_PATIENCE_MS;
+  private async catchUpWithRetries(): Promise<void> {
+    const until = performance.now() + LOGIN_TIMEOUT_MS;
     for (;;) {
       try {
         return await this.log.catchUp();

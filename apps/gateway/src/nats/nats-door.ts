@@ -3,7 +3,7 @@ import type { Msg, NatsConnection, Subscription } from 'nats';
 import { invalidCodeOf } from '#domain';
 import { decodeText, inboxPrefix, LOGINS, type Outcome, SUBJECTS } from '#protocol';
 import { headerOf, NatsConnections, ServiceLogger, Settings } from '#service';
-import { LARGE_ANSWER_BYTES } from '../api/allowances';
+import { LARGE_ANSWER_BYTES } from '../api/identity-limits';
 import { Api } from '../api/api';
 import { bodyText } from '../api/raw-json';
 import type { Session } from '../auth/sessions';
@@ -73,7 +73,7 @@ export class NatsDoor implements OnModuleInit, OnModuleDestroy {
     message.respond(answer);
     if (answer.length < LARGE_ANSWER_BYTES) return;
     // It is unread until NATS has it, which takes a round trip to learn.
-    const taken = this.api.allowances.unread.hold(agent, answer.length);
+    const taken = this.api.limits.unread.hold(agent, answer.length);
     void this.nats?.flush().then(taken, taken);
   }
 }

@@ -10,14 +10,14 @@ import { Feed } from './feed';
 import {
   answerFrame,
   type Frame,
-  type Order,
+  type FrameRequest,
   readCapacity,
   readFrame,
-  readOrder,
+  readRequest,
   readSubscription,
 } from './frames';
 
-export interface Backstage {
+export interface ConnectionDependencies {
   api: Api;
   sessions: Sessions;
   mailbox: Mailbox;
@@ -37,7 +37,7 @@ const CLOSE_CODE_OF: Partial<Record<ErrorBody['code'], number>> = {
 };
 
 interface Queued {
-  order: Order;
+  request: FrameRequest;
   resolve: (answer: string | undefined) => void;
 }
 
@@ -67,23 +67,23 @@ export class Connection {
 
   constructor(
     readonly socket: WebSocket,
-    private readonly backstage: Backstage,
+    private readonly dependencies: ConnectionDependencies,
   ) {
-    const silence = setTimeout(() => {
+    const subscribeTimer = setTimeout(() => {
       if (!this.subscribing) socket.close(CLOSE_CODES.silent, 'No subscribe frame came within 5 s.');
     }, SUBSCRIBE_TIMEOUT_MS);
     // An error, such as a frame over the limit, is followed by a close with its code.
     socket.on('error', () => undefined);
     socket.on('message', (data: Buffer) => this.take(data));
     this.ended = new Promise<number>((resolve) => socket.once('close', resolve)).then((code) => {
-      clearTimeout(silence);
+      clearTimeout(subscribeTimer);
       return this.leave(code);
     });
   }
 
   /** Closes it if its token no longer stands. */
   recheck(): void {
-    if (this.session && !this.backstage.sessions.current(this.session)) {
+    if (this.session && !this.dependencies.sessions.current(this.session)) {
       this.close(CLOSE_CODES.unauthenticated, 'The token was replaced or revoked.');
     }
   }
@@ -114,7 +114,7 @@ export class Connection {
     const work = answering.then((answer) => {
       this.working.delete(work);
       if (!answer) return release();
-      const taken = this.backstage.api.allowances.unread.hold((this.session as Session).agent, answer.length);
+      const taken = this.dependencies.api.limits.unread.hold((this.session as Session).agent, answer.length);
       socket.send(answer, () => {
         taken();
         release();
@@ -124,12 +124,12 @@ export class Connection {
   }
 
   private async subscribe(data: Buffer): Promise<void> {
-    const { api, sessions } = this.backstage;
+    const { api, sessions } = this.dependencies;
     let subscription: SubscribeFrame;
     try {
       subscription = readSubscription(readFrame(data));
     } catch (cause) {
-      return this.dismiss(await api.refuse({ door: DOOR }, 'login', cause));
+      return this.closeWithError(await api.refuse({ door: DOOR }, 'login', cause));
     }
     try {
       const session = await api.login(DOOR, subscription.token, subscription.agent_id);
@@ -142,28 +142,28 @@ export class Connection {
         this.socket.send(JSON.stringify({ type: 'subscribed', request_id, instance }));
       if (subscription.receive !== false) this.listen();
     } catch (error) {
-      this.dismiss(error as RemitError);
+      this.closeWithError(error as RemitError);
     }
   }
 
-  private dismiss({ code, message }: ErrorBody): void {
+  private closeWithError({ code, message }: ErrorBody): void {
     // A close frame has room for 123 bytes.
     const reason = `${code}: ${message}`.replace(/[^ -~]/g, '.').slice(0, 123);
     this.close(CLOSE_CODE_OF[code] ?? CLOSE_CODES.badFrame, reason);
   }
 
   private listen(maxTasks?: number): void {
-    const { socket, session, subscription, backstage } = this;
+    const { socket, session, subscription, dependencies } = this;
     if (this.feed) return this.feed.setCapacity(this.caller as Caller, maxTasks);
     if (!session || !subscription || socket.readyState !== socket.OPEN) return;
-    this.feed = new Feed(socket, backstage.mailbox, backstage.logger, {
+    this.feed = new Feed(socket, dependencies.mailbox, dependencies.logger, {
       ...subscription,
       max_tasks: maxTasks ?? subscription.max_tasks,
       instance: session.instance as string,
     });
     this.feed
-      .run(async () => callerOf(await backstage.sessions.identify(session), session))
-      .catch((error: RemitError) => this.dismiss(error));
+      .run(async () => callerOf(await dependencies.sessions.identify(session), session))
+      .catch((error: RemitError) => this.closeWithError(error));
   }
 
   private async serve(data: Buffer): Promise<string | undefined> {
@@ -171,20 +171,20 @@ export class Connection {
     const { session } = this;
     if (!session) return undefined;
     let frame: Frame | undefined;
-    let order: Order;
+    let request: FrameRequest;
     try {
       frame = readFrame(data);
       if (frame.fields.type === 'listen') return void this.listen(readCapacity(frame));
-      order = readOrder(frame);
+      request = readRequest(frame);
     } catch (cause) {
-      return answerFrame(frame?.id, { error: await this.backstage.api.refuse(session, '', cause) });
+      return answerFrame(frame?.id, { error: await this.dependencies.api.refuse(session, '', cause) });
     }
-    for (const call of order.calls) call.gone = this.gone;
-    if (!order.calls.some(({ operation }) => operation === 'send')) {
-      return order.answer(await this.backstage.api.run(session, order.calls));
+    for (const call of request.calls) call.gone = this.gone;
+    if (!request.calls.some(({ operation }) => operation === 'send')) {
+      return request.answer(await this.dependencies.api.run(session, request.calls));
     }
     return new Promise((resolve) => {
-      this.sends.push({ order, resolve });
+      this.sends.push({ request, resolve });
       if (!this.sending) void this.sendInOrder(session);
     });
   }
@@ -194,16 +194,17 @@ export class Connection {
     this.sending = true;
     while (this.sends.length > 0) {
       let bytes = 0;
-      const over = this.sends.findIndex(({ order }, i) => {
-        for (const { text = '' } of order.calls) bytes += text.length + FRAME_OVERHEAD_BYTES;
+      const over = this.sends.findIndex(({ request }, i) => {
+        for (const { text = '' } of request.calls) bytes += text.length + FRAME_OVERHEAD_BYTES;
         return i > 0 && bytes > LIMITS.bodyBytes;
       });
       const run = this.sends.splice(0, over < 0 ? Infinity : over);
-      const outcomes = await this.backstage.api.run(
+      const outcomes = await this.dependencies.api.run(
         session,
-        flatMap(run, ({ order }) => order.calls),
+        flatMap(run, ({ request }) => request.calls),
       );
-      for (const { order, resolve } of run) resolve(order.answer(outcomes.splice(0, order.calls.length)));
+      for (const { request, resolve } of run)
+        resolve(request.answer(outcomes.splice(0, request.calls.length)));
     }
     this.sending = false;
   }
@@ -217,7 +218,7 @@ export class Connection {
     const comesBack = this.restarting && this.subscription?.instance !== undefined;
     await this.feed.hangUp(
       this.caller,
-      comesBack ? undefined : { charged: !this.restarting && code !== CLOSE_CODES.untried },
+      comesBack ? undefined : { countsAsAttempt: !this.restarting && code !== CLOSE_CODES.untried },
     );
   }
 }

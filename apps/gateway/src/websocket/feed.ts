@@ -68,7 +68,7 @@ export class Feed {
   }
 
   /** Without `release`, the instance keeps what it holds for a few seconds, in which it may come back. */
-  hangUp(caller: Caller, release?: { charged: boolean }): Promise<void> {
+  hangUp(caller: Caller, release?: { countsAsAttempt: boolean }): Promise<void> {
     return this.mailbox.hangUp(caller, {
       instance: this.subscription.instance,
       poller: this.poller,

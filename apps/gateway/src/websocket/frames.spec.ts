@@ -1,14 +1,14 @@
 import fc from 'fast-check';
 import { RemitError } from '#protocol';
 import { RawJson } from '../api/raw-json';
-import { readFrame, readOrder, readSubscription } from './frames';
+import { readFrame, readRequest, readSubscription } from './frames';
 
-const orderOf = (text: string) => readOrder(readFrame(Buffer.from(text)));
+const requestOf = (text: string) => readRequest(readFrame(Buffer.from(text)));
 const refused = { error: { code: 'LEASE_LOST', message: 'Stale.' } } as const;
 
 it('passes a bare message on byte for byte, and answers under its id', () => {
   const text = '\uFEFF{ "type":"message", "id":"m1", "body": 1.10 }';
-  const { calls, answer } = orderOf(text);
+  const { calls, answer } = requestOf(text);
   expect(calls).toEqual([{ operation: 'send', text }]);
   expect(answer([{ result: new RawJson('{"n":1.10}') }])).toBe(
     '{"type":"result","request_id":"m1","result":{"n":1.10}}',
@@ -16,12 +16,12 @@ it('passes a bare message on byte for byte, and answers under its id', () => {
 });
 
 it("keeps a big integer in a call's input", () =>
-  expect(orderOf('{"type":"call","operation":"send","input":{"body":9007199254740993}}').calls[0].text).toBe(
-    '{"body":9007199254740993}',
-  ));
+  expect(
+    requestOf('{"type":"call","operation":"send","input":{"body":9007199254740993}}').calls[0].text,
+  ).toBe('{"body":9007199254740993}'));
 
 it('answers an ack only if it is asked to, or fails', () => {
-  const ack = (more: string, outcome) => orderOf(`{"type":"ack","receipts":[]${more}}`).answer([outcome]);
+  const ack = (more: string, outcome) => requestOf(`{"type":"ack","receipts":[]${more}}`).answer([outcome]);
   expect(ack('', { result: {} })).toBeUndefined();
   expect(JSON.parse(ack('', refused))).toEqual({ type: 'error', ...refused });
   expect(JSON.parse(ack(',"request_id":0', { result: {} }))).toEqual({
@@ -33,7 +33,7 @@ it('answers an ack only if it is asked to, or fails', () => {
 
 it.each(['1', '12345678901234567890'])('refuses a frame too deep to walk around %s', (core) => {
   const deep = `${'['.repeat(500_000)}${core}${']'.repeat(500_000)}`;
-  expect(() => orderOf(`{"type":"call","operation":"send","input":{"a":${deep}}}`)).toThrow(/nests deeper/);
+  expect(() => requestOf(`{"type":"call","operation":"send","input":{"a":${deep}}}`)).toThrow(/nests deeper/);
 });
 
 it('reads or refuses any frame, and answers in JSON', () => {
@@ -63,7 +63,7 @@ it('reads or refuses any frame, and answers in JSON', () => {
     fc.property(frames, fc.boolean(), (data, first) => {
       try {
         if (first) return void readSubscription(readFrame(data));
-        const { calls, answer } = readOrder(readFrame(data));
+        const { calls, answer } = readRequest(readFrame(data));
         expect(JSON.parse(answer(calls.map(() => refused))).type).toMatch(/^(error|results)$/);
         answered++;
       } catch (error) {

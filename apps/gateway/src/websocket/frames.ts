@@ -60,7 +60,7 @@ export interface Frame {
 }
 
 /** The calls that a frame asks for, and the frame that answers it, if any. */
-export interface Order {
+export interface FrameRequest {
   calls: ApiCall[];
   answer(outcomes: Outcome[]): string | undefined;
 }
@@ -119,7 +119,7 @@ const fieldOf = (outcome: Outcome): string =>
 export const answerFrame = (id: RequestId | undefined, outcome: Outcome): string =>
   `${start(outcome.error ? 'error' : 'result', id)},${fieldOf(outcome)}}`;
 
-export function readOrder({ text, fields, id }: Frame): Order {
+export function readRequest({ text, fields, id }: Frame): FrameRequest {
   const answer = ([outcome]: Outcome[]): string => answerFrame(id, outcome as Outcome);
   switch (fields.type) {
     case 'batch':

@@ -65,10 +65,10 @@ export class WebSocketDoor implements OnModuleInit, OnModuleDestroy {
       logger: this.logger,
     });
     this.connections.add(connection);
-    let silences = 0;
-    const heard = (): void => void (silences = 0);
+    let missedPings = 0;
+    const heard = (): void => void (missedPings = 0);
     socket.on('pong', heard).on('message', heard);
-    const pinging = setInterval(() => (silences++ < 2 ? socket.ping() : socket.terminate()), PING_MS);
+    const pinging = setInterval(() => (missedPings++ < 2 ? socket.ping() : socket.terminate()), PING_MS);
     void connection.ended.then(() => {
       clearInterval(pinging);
       this.connections.delete(connection);

@@ -114,9 +114,9 @@ export const channelQueries: Queries<PolicyState, 'listChannels' | 'listChannelM
     return { channels: items.map((name) => ({ name, members: memberships.count('channel', name) })), next };
   },
 
-  listChannelMessages: (reading, { caller, input: { name, after, limit } }) => {
-    const { memberships, broadcasts } = reading.state;
+  listChannelMessages: (queryContext, { caller, input: { name, after, limit } }) => {
+    const { memberships, broadcasts } = queryContext.state;
     assertMayReadChannel(caller, name, memberships.has(membershipKey(name, caller.id)));
-    return pastMessages(reading, broadcasts.scan(name, { after: cursorOf(after) }), limit);
+    return pastMessages(queryContext, broadcasts.scan(name, { after: cursorOf(after) }), limit);
   },
 };

@@ -19,7 +19,7 @@ export const FIRST_ADMIN = 'admin';
 /** The gateway makes a token and shows it to the caller. Policy sees only its hash. */
 type WithNewToken<In> = Command<In & { new_token_sha256: string }>;
 
-function living(state: PolicyState, id: string): Identity {
+function unrevokedIdentity(state: PolicyState, id: string): Identity {
   const identity = state.identities.get(id);
   if (!identity) throw notFound('agent', id);
   if (identity.revoked) throw taken(identity);
@@ -101,7 +101,7 @@ function setChannels(state: PolicyState, by: string, agent: string, wanted: stri
   ];
 }
 
-const born = (identity: Identity, { now }: Context): Identity => ({
+const registered = (identity: Identity, { now }: Context): Identity => ({
   ...identity,
   created_at: identity.created_at || now,
 });
@@ -115,11 +115,11 @@ export const registryCommands: Commands<
     const existing = state.identities.get(id);
     if (existing) throw taken(existing);
     const { events, after } = register(state, command.caller.id, id, given, new_token_sha256);
-    return { events, reply: { agent: viewAgent(state, born(after, context)), token: '' } };
+    return { events, reply: { agent: viewAgent(state, registered(after, context)), token: '' } };
   },
 
   updateAgent: (state, { caller, input: { id, ...wanted } }) => {
-    const { events, after } = update(state, caller.id, living(state, id), wanted);
+    const { events, after } = update(state, caller.id, unrevokedIdentity(state, id), wanted);
     return { events, reply: { agent: viewAgent(state, after) } };
   },
 
@@ -128,7 +128,7 @@ export const registryCommands: Commands<
     const { id, new_token_sha256, token_sha256, channels, ...given } = (
       command as WithNewToken<Input<'putAgent'>>
     ).input;
-    const before = state.identities.has(id) ? living(state, id) : undefined;
+    const before = state.identities.has(id) ? unrevokedIdentity(state, id) : undefined;
     const { events, after } = before
       ? update(state, by, before, { ...DEFAULT_PROFILE, ...given })
       : register(state, by, id, given, token_sha256 ?? new_token_sha256);
@@ -137,7 +137,7 @@ export const registryCommands: Commands<
       events.push({ type: 'agent.rotated', agent: id, by, token_sha256 });
     }
     if (channels) events.push(...setChannels(state, by, id, channels));
-    const view = viewAgent(state, born(after, context));
+    const view = viewAgent(state, registered(after, context));
     const agent = { ...view, channels: channels ? [...new Set(channels)].sort() : view.channels };
     return {
       events,
@@ -148,7 +148,7 @@ export const registryCommands: Commands<
   rotateToken: (state, command) => {
     const { id, new_token_sha256, public_key } = (command as WithNewToken<Input<'rotateToken'>>).input;
     const by = command.caller.id;
-    const { events, after } = update(state, by, living(state, id), { public_key });
+    const { events, after } = update(state, by, unrevokedIdentity(state, id), { public_key });
     events.push({ type: 'agent.rotated', agent: id, by, token_sha256: new_token_sha256 });
     return { events, reply: { agent: viewAgent(state, after), token: '' } };
   },

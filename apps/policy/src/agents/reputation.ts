@@ -3,7 +3,7 @@ import type { Reputation } from '#protocol';
 import { taskFor } from '../permissions';
 import type { LedgerEntry, PolicyState, ReputationCounters } from '../state';
 
-const BLANK: ReputationCounters = {
+const ZERO_COUNTERS: ReputationCounters = {
   completed: 0,
   failed: 0,
   rejected: 0,
@@ -19,7 +19,7 @@ const BLANK: ReputationCounters = {
 };
 
 const countersOf = (state: PolicyState, agent: string): ReputationCounters =>
-  state.reputations.get(agent) ?? BLANK;
+  state.reputations.get(agent) ?? ZERO_COUNTERS;
 
 export function tally(state: PolicyState, agent: string, amounts: Partial<ReputationCounters>): void {
   const counters = { ...countersOf(state, agent) };
@@ -93,14 +93,14 @@ export const reputationQueries: Queries<PolicyState, 'getAgentMetrics' | 'getRep
     };
   },
 
-  getReputation: async (reading, { caller, input: { id, after, limit } }) => {
-    const { state } = reading;
+  getReputation: async (queryContext, { caller, input: { id, after, limit } }) => {
+    const { state } = queryContext;
     if (!state.identities.has(id)) throw notFound('agent', id);
     const postings = state.ledger.scan(id, { after: cursorOf(after), descending: true });
     const { items, next } = await scanPage(postings, limit, (chunk) => chunk);
     const ledger = await Promise.all(
       items.map(async ([position, entry]) => {
-        const { event, at } = await reading.entry(position);
+        const { event, at } = await queryContext.entry(position);
         const { task_id } = event as { task_id?: string };
         const named = task_id !== undefined && (caller.id === id || (await taskFor(state, caller, task_id)));
         return { at: iso(at), entry, event: event.type, task_id: named ? task_id : null };

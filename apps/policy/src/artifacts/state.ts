@@ -10,7 +10,7 @@ export interface Upload {
   spent_at: number;
 }
 
-export interface Storer {
+export interface Uploader {
   bytes: number;
   window: RateWindow;
 }
@@ -25,7 +25,7 @@ export interface Mention {
 
 export interface ArtifactState {
   uploads: Table<Upload, 'agent'>;
-  storers: Table<Storer>;
+  storers: Table<Uploader>;
   /** By hash. With no holders, the bytes are gone. */
   artifacts: ArchiveTable<{ object: string; bytes: number; holders: number }>;
   /** By `holdingKey`: whether that identity's quota pays for it. */

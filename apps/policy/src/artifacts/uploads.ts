@@ -17,26 +17,26 @@ import { storageFull } from '#event-store';
 import { STORAGE_SHARES } from '#event-store/log/storage-shares';
 import { RemitError, unavailable } from '#protocol';
 import type { PolicyState } from '../state';
-import { holdingKey, type Storer } from './state';
+import { holdingKey, type Uploader } from './state';
 
 /** The quota. A gateway reserves, takes in the bytes, then commits, or else removes them and releases. */
 
 /** Twice what a gateway allows a request, so an upload this old is one whose gateway died. */
 const UPLOAD_MS = 10 * 60_000;
 const SWEPT_AT_ONCE = 100;
-const NEW_STORER: Storer = { bytes: 0, window: Fifo.empty };
+const NEW_UPLOADER: Uploader = { bytes: 0, window: Fifo.empty };
 
 type Decided<Reply> = Decision<PolicyState, Reply>;
 
-const storerOf = (state: PolicyState, agent: string): Storer => state.storers.get(agent) ?? NEW_STORER;
+const uploaderOf = (state: PolicyState, agent: string): Uploader => state.storers.get(agent) ?? NEW_UPLOADER;
 
 function charge(state: PolicyState, agent: string, bytes: number): void {
-  const storer = storerOf(state, agent);
-  state.storers.set(agent, { ...storer, bytes: storer.bytes + bytes });
+  const uploader = uploaderOf(state, agent);
+  state.storers.set(agent, { ...uploader, bytes: uploader.bytes + bytes });
 }
 
 function usedBytes(state: PolicyState, agent: string): number {
-  let { bytes } = storerOf(state, agent);
+  let { bytes } = uploaderOf(state, agent);
   for (const upload of state.uploads.where('agent', agent)) bytes += upload.bytes;
   return bytes;
 }
@@ -57,7 +57,7 @@ export const uploadCommands = {
     const { id: agent, rate_limit } = identify(state, caller);
     const { artifactBytes, artifactQuotaBytes, rateLimit } = context.config;
     const perMinute = rate_limit ?? rateLimit;
-    const retry_after_ms = waitMs(storerOf(state, agent).window, context.now, perMinute);
+    const retry_after_ms = waitMs(uploaderOf(state, agent).window, context.now, perMinute);
     if (retry_after_ms > 0) {
       const way = `Retry in ${Math.ceil(retry_after_ms / 1000)} s, or have an admin raise its rate_limit.`;
       const message = `${agent} may start ${perMinute} uploads a minute. ${way}`;
@@ -129,8 +129,8 @@ export const artifactCommands: Commands<PolicyState, 'deleteArtifact'> = {
 
 export const storageEvolutions: Evolutions<PolicyState> = {
   'artifact.reserved': (state, { object, agent, bytes }, { at }) => {
-    const storer = storerOf(state, agent);
-    state.storers.set(agent, { ...storer, window: recordAct(storer.window, at) });
+    const uploader = uploaderOf(state, agent);
+    state.storers.set(agent, { ...uploader, window: recordAct(uploader.window, at) });
     state.uploads.set(object, { object, agent, bytes, spent_at: at + UPLOAD_MS });
   },
   'artifact.stored': (state, { sha256, agent, bytes, object, kept, holders, again }, { at }) => {

@@ -185,26 +185,26 @@ async function viewConflict({ entry }: QueryContext<PolicyState>, row: Conflict)
 }
 
 export const conflictQueries: Queries<PolicyState, 'listConflicts' | 'getConflict'> = {
-  listConflicts: async (reading, { caller, input }) => {
+  listConflicts: async (queryContext, { caller, input }) => {
     const file = input.file && comparablePath(input.file);
-    const found = [...reading.state.conflicts.values()].filter(
+    const found = [...queryContext.state.conflicts.values()].filter(
       (conflict) =>
         seesConflict(caller, conflict) &&
         (!file || conflict.files.some((each) => comparablePath(each) === file)),
     );
     const keyOf = ({ position }: Conflict): string => sortable(position);
     const { items, next } = await readMessages(
-      reading,
+      queryContext,
       pageOf(found, keyOf, input),
       ({ position }) => position,
       keyOf,
     );
-    return { conflicts: await Promise.all(items.map(([row]) => viewConflict(reading, row))), next };
+    return { conflicts: await Promise.all(items.map(([row]) => viewConflict(queryContext, row))), next };
   },
 
-  getConflict: async (reading, { caller, input: { id } }) => {
-    const row = reading.state.conflicts.get(id) ?? (await reading.state.resolvedConflicts.load(id));
+  getConflict: async (queryContext, { caller, input: { id } }) => {
+    const row = queryContext.state.conflicts.get(id) ?? (await queryContext.state.resolvedConflicts.load(id));
     if (!row || !seesConflict(caller, row)) throw notFound('conflict', id);
-    return viewConflict(reading, row);
+    return viewConflict(queryContext, row);
   },
 };

@@ -82,14 +82,14 @@ async function find(
 }
 
 export const escalationQueries: Queries<PolicyState, 'listEscalations' | 'getEscalation'> = {
-  listEscalations: async (reading, { caller, input }) => {
-    const { rows, open, next } = await find(reading.state, caller, input);
+  listEscalations: async (queryContext, { caller, input }) => {
+    const { rows, open, next } = await find(queryContext.state, caller, input);
     const escalations: EscalationView[] = [];
     let bytes = 0;
     for (const [cursor, row] of rows) {
-      escalations.push(await viewEscalation(reading, row));
+      escalations.push(await viewEscalation(queryContext, row));
       bytes +=
-        2 * ((await reading.entry(row.position)).body?.text.length ?? 0) +
+        2 * ((await queryContext.entry(row.position)).body?.text.length ?? 0) +
         (escalations.at(-1)?.answer?.length ?? 0);
       if (bytes > LIMITS.pageBytes && escalations.length < rows.length)
         return { escalations, open, next: cursor };
@@ -97,9 +97,10 @@ export const escalationQueries: Queries<PolicyState, 'listEscalations' | 'getEsc
     return { escalations, open, next };
   },
 
-  getEscalation: async (reading, { caller, input: { id } }) => {
-    const row = reading.state.escalations.get(id) ?? (await reading.state.closedEscalations.load(id));
+  getEscalation: async (queryContext, { caller, input: { id } }) => {
+    const row =
+      queryContext.state.escalations.get(id) ?? (await queryContext.state.closedEscalations.load(id));
     if (!row || !seesEscalation(caller, row)) throw notFound('escalation', id);
-    return viewEscalation(reading, row);
+    return viewEscalation(queryContext, row);
   },
 };

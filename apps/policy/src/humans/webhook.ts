@@ -18,18 +18,18 @@ const TEXT_LENGTH = 1000;
 const forChat = (text: string): string =>
   shorten(text, TEXT_LENGTH).replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
 
-async function newsOf(
-  reading: QueryContext<PolicyState>,
+async function payloadOf(
+  queryContext: QueryContext<PolicyState>,
   { subject, position }: Announcement,
 ): Promise<object> {
-  const { state, config } = reading;
-  const entry = await reading.entry(position);
-  const news = { event: entry.event.type, at: iso(entry.at), url: config.publicUrl };
+  const { state, config } = queryContext;
+  const entry = await queryContext.entry(position);
+  const payload = { event: entry.event.type, at: iso(entry.at), url: config.publicUrl };
   const row = state.escalations.get(subject) ?? (await state.closedEscalations.load(subject));
   if (row) {
-    const escalation = await viewEscalation(reading, row);
+    const escalation = await viewEscalation(queryContext, row);
     return {
-      ...news,
+      ...payload,
       text: forChat(`[${escalation.urgency}] ${escalation.from} asks: ${escalation.question}`),
       escalation,
     };
@@ -38,7 +38,7 @@ async function newsOf(
   const { commands, rationale } = bodyOf<{ commands: string[]; rationale: string }>(entry);
   const approval = { approval_id: subject, agent, contract_id, task_id, commands, rationale };
   return {
-    ...news,
+    ...payload,
     text: forChat(`${agent} asks for approval of ${commands.length} command(s): ${rationale}`),
     approval,
   };
@@ -79,12 +79,12 @@ async function post(
 }
 
 function callWebhook(leader: Leader<PolicyState>, url: string, secret: string): void {
-  const reading = queryContextOf(leader);
+  const queryContext = queryContextOf(leader);
   const calling = new Set<string>();
   const report = (err: unknown): void => leader.logger.warn({ err }, 'the webhook was not called');
 
   const announce = async (announcement: Announcement): Promise<void> => {
-    const body = stringifyJson(await newsOf(reading, announcement));
+    const body = stringifyJson(await payloadOf(queryContext, announcement));
     const error = await post(url, secret, announcement.subject, body, leader.signal);
     await leader.run(() => ({ events: [callEnded(announcement, error)], reply: undefined }));
   };

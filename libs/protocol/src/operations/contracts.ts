@@ -23,7 +23,7 @@ const patch = z.unknown().refine(isJsonObject, 'must be an object').meta({
   description: 'A part of the envelope. Evidence lists gain what is new.',
 }) as z.ZodType<EnvelopePatch, EnvelopePatch>;
 
-const glance = z.object({
+const contractProgress = z.object({
   contract_id: z.string(),
   status,
   state: state.describe('IN_PROGRESS until it is finalized, whatever the envelope says.'),
@@ -31,9 +31,9 @@ const glance = z.object({
   counts: z.object(byList(() => z.int())),
   turn: count,
 });
-export type ContractProgress = z.infer<typeof glance>;
+export type ContractProgress = z.infer<typeof contractProgress>;
 
-const summary = glance.extend({
+const summary = contractProgress.extend({
   agent: agentId.describe('Its owner, who alone writes it.'),
   delegator: agentId.nullable(),
   task_id: label.nullable(),
@@ -61,7 +61,7 @@ const summary = glance.extend({
 });
 export type ContractSummary = z.infer<typeof summary>;
 
-const moment = z.object({
+const timelineEntry = z.object({
   at: time,
   event: z
     .string()
@@ -73,7 +73,7 @@ const moment = z.object({
   by: z.string().optional(),
   summary: z.string().optional().describe('The phase, state or outcome, or the start of the finding.'),
 });
-export type TimelineEntry = z.infer<typeof moment>;
+export type TimelineEntry = z.infer<typeof timelineEntry>;
 
 const close = z.object({
   state: z.enum(CLOSING_STATES),
@@ -101,7 +101,9 @@ const contract = summary.extend({
   result: z.unknown().describe('What its last finalize carried, while that stands.'),
   approvals: z.array(z.string()),
   history: z.array(close).describe('Each finalize, and what ended its wait.'),
-  timeline: z.array(moment).describe('Oldest first: the last 1000, or those before `timeline_before`.'),
+  timeline: z
+    .array(timelineEntry)
+    .describe('Oldest first: the last 1000, or those before `timeline_before`.'),
   timeline_start: z.int().describe('How many moments come before these. Pass it as `timeline_before`.'),
 });
 export type ContractView = z.infer<typeof contract>;
@@ -124,7 +126,7 @@ const finalize = write.extend({
   confidence: z.number().min(0).max(1).optional(),
   ...bindings,
 });
-const written = glance.extend({ duplicate: z.boolean() });
+const written = contractProgress.extend({ duplicate: z.boolean() });
 const closed = summary.extend({ duplicate: z.boolean() });
 
 const ownersWrite = { method: 'POST', service: 'contracts', roles: ACTORS } as const;

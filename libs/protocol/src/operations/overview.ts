@@ -21,7 +21,7 @@ export type Topic = (typeof TOPICS)[number];
 const since = time.describe('The counts are complete from this time on.');
 const party = z.string().describe('An identity, `_bus`, `_humans` for their queue, or `#` and a channel.');
 
-const passage = z.object({
+const trafficItem = z.object({
   position: z.number().describe('Its place in the log.'),
   at: time,
   kind: z.string().describe('The type of the message, or `refusal`.'),
@@ -34,7 +34,7 @@ const passage = z.object({
   preview: z.string().nullable().describe("With `previews`: a message's gist. Always for a refusal."),
 });
 /** A message that went through, or a call that was refused. */
-export type TrafficItem = z.infer<typeof passage>;
+export type TrafficItem = z.infer<typeof trafficItem>;
 
 const perStep = z.array(z.int());
 const activity = z.object({
@@ -128,7 +128,7 @@ export const overviewOperations = {
       previews: z.boolean().default(false),
       limit: count.max(200).default(50),
     }),
-    output: z.object({ passages: z.array(passage) }),
+    output: z.object({ passages: z.array(trafficItem) }),
   },
   getActivity: {
     ...common,

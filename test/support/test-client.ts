@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Credentials } from '#launcher';
 import { createSigner } from '#protocol';
 import { checkHttpAnswer } from './answers';
-import { persist } from './persist';
+import { retryWhileUnavailable } from './retries';
 
 export interface Answer {
   status: number;
@@ -18,7 +18,7 @@ type HeaderMap = Record<string, string>;
  * One identity at the HTTP door. It waits out UNAVAILABLE, and never throws on a refusal. A body that is a
  * string or a Buffer goes as it is, and anything else as JSON. With a key, it signs every body.
  */
-export class Caller {
+export class TestClient {
   constructor(
     readonly credentials: Credentials & { private_key?: string },
     private readonly retries = true,
@@ -34,12 +34,12 @@ export class Caller {
 
   /** The same identity at another gateway. */
   at(url: string) {
-    return new Caller({ ...this.credentials, url }, this.retries);
+    return new TestClient({ ...this.credentials, url }, this.retries);
   }
 
   /** The same identity, for a test that is about UNAVAILABLE: it gives the first answer, whatever that is. */
   get once() {
-    return new Caller(this.credentials, false);
+    return new TestClient(this.credentials, false);
   }
 
   get = (path: string, headers?: HeaderMap) => this.request('GET', path, undefined, headers);
@@ -78,7 +78,7 @@ export class Caller {
     for (const [name, value] of Object.entries(extraHeaders)) headers.set(name, value);
 
     const ask = () => fetch(url + path, { method, headers, body: payload }).then(read);
-    const answer = await (this.retries ? persist(ask, ({ body }) => body?.error) : ask());
+    const answer = await (this.retries ? retryWhileUnavailable(ask, ({ body }) => body?.error) : ask());
     checkHttpAnswer(method, path, answer);
     return answer;
   }

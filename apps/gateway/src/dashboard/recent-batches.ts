@@ -5,7 +5,7 @@ const MAX_BYTES = 32 * 1024 * 1024;
 const MAX_BATCHES = 20_000;
 const STRIDE = 32;
 
-export interface Lookback {
+export interface RecentBatches {
   /** Oldest first. */
   batches: Batch[];
   /** The last sequence that was looked at. */
@@ -15,10 +15,14 @@ export interface Lookback {
 }
 
 /** Reads the log backwards from its end, to the time `from` or as far as the bounds allow. */
-export async function lookBack(log: EventLog, from: number, signal: AbortSignal): Promise<Lookback> {
+export async function readRecentBatches(
+  log: EventLog,
+  from: number,
+  signal: AbortSignal,
+): Promise<RecentBatches> {
   const end = log.sequence;
   const strides: Batch[][] = [];
-  const found = (since: number): Lookback => ({ batches: strides.reverse().flat(), end, since });
+  const found = (since: number): RecentBatches => ({ batches: strides.reverse().flat(), end, since });
   let bytes = 0;
   for (let last = end; last > 0; last -= STRIDE) {
     signal.throwIfAborted();

@@ -7,10 +7,10 @@ export const REQUEST_BYTES = 8 * 1024;
 /** Over HTTP and NATS, a smaller answer is not worth following until the client has it. */
 export const LARGE_ANSWER_BYTES = 16 * 1024;
 const READS_AT_ONCE = 32;
-const TURN_WAIT_MS = 3000;
+const SLOT_WAIT_MS = 3000;
 
 /** Bytes of one kind that the gateway holds for each identity. */
-export class Ledger {
+export class ByteBudget {
   private readonly bytes = new Map<string, number>();
 
   constructor(private readonly kind: string) {}
@@ -34,36 +34,36 @@ export class Ledger {
   }
 }
 
-interface Line {
-  reading: number;
+interface ReadQueue {
+  running: number;
   waiting: Set<() => void>;
 }
 
 /** Bounds what one identity can make a gateway hold, however many doors and connections it uses. */
 @Injectable()
-export class Allowances {
-  readonly unanswered = new Ledger('unanswered requests');
-  readonly unread = new Ledger('unread answers');
-  private readonly lines = new Map<string, Line>();
+export class IdentityLimits {
+  readonly unanswered = new ByteBudget('unanswered requests');
+  readonly unread = new ByteBudget('unread answers');
+  private readonly readQueues = new Map<string, ReadQueue>();
 
   /** A small request can have a large answer, so an identity's reads take turns, and stop if it takes no answers. */
-  async inTurn<Result>(agent: string, read: () => Promise<Result>): Promise<Result> {
-    const line = this.lines.get(agent) ?? { reading: 0, waiting: new Set() };
-    this.lines.set(agent, line);
-    if (line.reading < READS_AT_ONCE) line.reading++;
-    else await turnIn(line);
+  async limitRead<Result>(agent: string, read: () => Promise<Result>): Promise<Result> {
+    const queue = this.readQueues.get(agent) ?? { running: 0, waiting: new Set() };
+    this.readQueues.set(agent, queue);
+    if (queue.running < READS_AT_ONCE) queue.running++;
+    else await waitForSlot(queue);
     try {
       this.unread.assertRoom(agent);
       return await read();
     } finally {
-      const [next] = line.waiting;
+      const [next] = queue.waiting;
       if (next) next();
-      else if (--line.reading === 0) this.lines.delete(agent);
+      else if (--queue.running === 0) this.readQueues.delete(agent);
     }
   }
 }
 
-function turnIn({ waiting }: Line): Promise<void> {
+function waitForSlot({ waiting }: ReadQueue): Promise<void> {
   return new Promise((resolve, reject) => {
     const begin = (): void => {
       waiting.delete(begin);
@@ -73,7 +73,7 @@ function turnIn({ waiting }: Line): Promise<void> {
     const timer = setTimeout(() => {
       waiting.delete(begin);
       reject(unavailable('Your earlier reads have yet to be answered.'));
-    }, TURN_WAIT_MS);
+    }, SLOT_WAIT_MS);
     waiting.add(begin);
   });
 }

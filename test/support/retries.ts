@@ -9,7 +9,7 @@ const PAUSE_MS = 50;
  * that: after a fault, be it an earlier test's, or on a machine that stalls. When patience ends, the test gets
  * the UNAVAILABLE. Every other refusal, and a lost connection, reaches it at once.
  */
-export async function persist<Answer>(
+export async function retryWhileUnavailable<Answer>(
   ask: () => Promise<Answer>,
   errorIn: (answer: Answer) => ErrorBody | undefined,
 ): Promise<Answer> {

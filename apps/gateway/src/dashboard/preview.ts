@@ -1,6 +1,6 @@
 import { shorten, type Stamped, stringifyJson } from '#protocol';
 
-const GIST_LENGTH = 160;
+const PREVIEW_LENGTH = 160;
 
 const words = (value: unknown): string =>
   typeof value === 'string' || value === undefined ? (value ?? '') : stringifyJson(value);
@@ -29,6 +29,6 @@ function partsOf(message: Stamped): unknown[] {
 }
 
 /** A message in a line. */
-export function gistOf(message: Stamped): string {
-  return shorten(partsOf(message).map(words).filter(Boolean).join(': '), GIST_LENGTH);
+export function previewOf(message: Stamped): string {
+  return shorten(partsOf(message).map(words).filter(Boolean).join(': '), PREVIEW_LENGTH);
 }

@@ -1,14 +1,14 @@
-import { Allowances } from './allowances';
+import { IdentityLimits } from './identity-limits';
 
 beforeEach(() => jest.useFakeTimers());
 afterEach(() => jest.useRealTimers());
 
 it("runs 32 of an identity's reads at once, in order, and gives up on those whose turn does not come", async () => {
-  const allowances = new Allowances();
+  const limits = new IdentityLimits();
   const finishers: (() => void)[] = [];
   const read = (agent: string) =>
-    allowances
-      .inTurn(agent, () => new Promise<void>((resolve) => finishers.push(resolve)))
+    limits
+      .limitRead(agent, () => new Promise<void>((resolve) => finishers.push(resolve)))
       .then(
         () => 'read',
         ({ code }) => code,

@@ -1,5 +1,5 @@
 /** The last `capacity` items. */
-export class Ring<Item> {
+export class RingBuffer<Item> {
   private readonly items: Item[] = [];
   private next = 0;
 

@@ -15,7 +15,7 @@ interface Round {
 }
 
 /** Takes out of callers' inboxes what A2A has shown them. One caller's requests share each look at its inbox. */
-export class Collector {
+export class InboxCleaner {
   private readonly rounds = new Map<string, Round>();
   /** So that reading a task again does not stir the inbox again. */
   private readonly collected = new LRUCache<string, true>({ max: REMEMBERED });

@@ -18,7 +18,7 @@ import { writeCommands } from './turns/writes';
 export const contracts: CompleteSpec<ContractsState, 'contracts'> = {
   decider: {
     service: 'contracts',
-    version: 4,
+    version: 5,
     reads: ['policy'],
     createState,
     evolve: countingBytes(

@@ -10,6 +10,7 @@ import {
 } from '#domain';
 import type { ArchiveIndex, ArchiveTable, Store, Table } from '#event-store';
 import type { ApprovalStatus, Close, ClosedStatus, ClosingState, EvidenceList, WorkPhase } from '#protocol';
+import type { DigestMap } from './envelope/digests';
 import type { ContractDraft } from './envelope/draft';
 import type { Digests } from './envelope/writes';
 
@@ -24,6 +25,8 @@ export interface Terms extends AboutContract {
   delegators: readonly string[];
   ancestors: readonly string[];
   verifier?: string;
+  /** How many its task has. */
+  checks?: number;
   escalation_path?: string;
 }
 
@@ -34,6 +37,7 @@ export interface Finalized extends Digests {
   /** Its place among the contract's closes, from 1. A verdict names it. */
   close: number;
   responds?: true;
+  commit?: string;
   approval_id?: string;
   escalation_id?: string;
   verified_by?: string;
@@ -59,10 +63,20 @@ export interface ContractRecord extends Bindings {
   helpers?: readonly string[];
 }
 
+/** The commands that have run on the work as it is now. Kept only for a task that has checks. */
+export interface CurrentRuns {
+  /** By command: whether its last run passed. */
+  passed: DigestMap;
+  commit?: string;
+  /** A program observes this turn's work. */
+  observed?: true;
+}
+
 export interface OpenContract extends ContractRecord {
+  runs?: CurrentRuns;
   /** Absent until something happens to it, which for many never does. */
   draft?: ContractDraft;
-  /** A verdict's `evidence` is JSON text here, which takes less memory than its parsed form. */
+  /** A verdict's `evidence` is here the JSON text of its `evidence`, `commit` and `checks`, which takes less memory than its parsed form. */
   history?: readonly Close[];
   /** What its rows in `keys` take of the heap. */
   key_bytes?: number;

@@ -60,6 +60,7 @@ export interface Finalized {
   state: ClosingState;
   position: number;
   responds?: true;
+  commit?: string;
   verified_by?: string;
   /** Sub-tasks were open at the time, so it cannot hold what they returned. */
   early?: true;

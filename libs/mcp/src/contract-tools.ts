@@ -1,5 +1,15 @@
 import { z } from 'zod';
-import { byList, CLOSING_STATES, commandSet, DONE, label, prose, WORK_PHASES } from '#protocol';
+import {
+  byList,
+  checkRun,
+  CLOSING_STATES,
+  commandSet,
+  commitHash,
+  DONE,
+  label,
+  prose,
+  WORK_PHASES,
+} from '#protocol';
 import { report, tool, turn, waitSeconds } from './tool';
 import { waitForApproval } from './waits';
 
@@ -27,7 +37,8 @@ const patch = z
       })
       .optional()
       .describe(
-        'Lists gain what is new; nothing is erased. patterns_checked holds searches, even fruitless ones.',
+        'Lists gain what is new; nothing is erased. patterns_checked holds searches, even fruitless ones. ' +
+          'Record a run in commands_run as "npm test -> exit 0", and an edit in files_checked as {"path","changed":true}.',
       ),
     report_prose: z.string().optional().describe('Your reasoning, for the next reader.'),
     input_request: z
@@ -105,6 +116,8 @@ export const contractTools = {
         ),
       result: z.enum(['pass', 'fail']),
       evidence: prose.describe('What you checked and saw.'),
+      commit: commitHash.optional().describe('The commit that you checked.'),
+      checks: z.array(checkRun).optional().describe("Your own runs of the task's checks."),
     }),
     run: async (verdict, { call }) => {
       const { contract_id, state, task_id, assurance } = await call('verifyContract', verdict);

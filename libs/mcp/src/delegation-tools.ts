@@ -1,6 +1,17 @@
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
-import { agentId, label, type Output, prose, quote, RemitError, scope, time, urgency } from '#protocol';
+import {
+  agentId,
+  checks,
+  label,
+  type Output,
+  prose,
+  quote,
+  RemitError,
+  scope,
+  time,
+  urgency,
+} from '#protocol';
 import { messageId, report, tool, waitSeconds } from './tool';
 import { waitForAnswer, waitForApproval, waitForTask } from './waits';
 
@@ -45,6 +56,7 @@ export const delegationTools = {
         'The goal, with all that someone who has not seen your conversation needs.',
       ),
       success_criteria: z.array(z.string()).optional(),
+      checks: checks.optional(),
       context: z.unknown().optional().describe('Any JSON that helps.'),
       scope: scope.optional().describe("What it may touch. It must lie within your own task's."),
       deadline: time.optional(),

@@ -1,13 +1,15 @@
-import { EVIDENCE_LISTS } from './envelope';
+import { EVIDENCE_LISTS, ranEntry } from './envelope';
 import { stringifyJson } from './json';
 import type { Delivered, MessageOf } from './messages';
 import type { ContractSummary, ContractView } from './operations/contracts';
-import { shorten } from './text';
+import { shorten, tailOf } from './text';
 
 /** A contract in words, for the agent that works under it. The command line and the MCP tools show the same. */
 
 const SHOWN_FINDINGS = 5;
 const FINDING_LENGTH = 300;
+const OUTPUT_LENGTH = 4000;
+const CHECKS = 'checks (each must exit 0 after your last change)';
 
 const COUNTED = {
   files_checked: ['file', 'files'],
@@ -62,6 +64,7 @@ export function freshBriefing(delegation: Delivered<MessageOf<'task_delegation'>
     from,
     goal: task.description,
     success_criteria: task.success_criteria,
+    [CHECKS]: task.checks,
     scope: delegation.scope,
     deadline: delegation.deadline,
     close_as: closesAs(task),
@@ -86,10 +89,14 @@ export function resumedBriefing(contract: ContractView): string {
     last_close: last?.outcome && `${last.state}, then ${last.outcome.cause} by ${last.outcome.by}`,
     answer: last?.outcome?.answer,
     verifier_found: last?.outcome?.evidence,
+    verifier_ran: last?.outcome?.checks?.map(({ command, exit_code, output = '' }) =>
+      `${ranEntry(command, exit_code)}\n${exit_code === 0 ? '' : tailOf(output, OUTPUT_LENGTH)}`.trimEnd(),
+    ),
     next_action: agent_status.next_action,
     pending_steps: agent_status.pending_steps,
     goal: contract.goal,
     success_criteria: contract.success_criteria,
+    [CHECKS]: contract.checks,
     scope: contract.scope,
     close_as: closesAs(contract),
     so_far: progressOf(contract),

@@ -38,7 +38,17 @@ export function byList<Value>(valueOf: (list: EvidenceList) => Value): Record<Ev
 
 export const COMMIT = /^[0-9a-f]{7,64}$/i;
 
-/** Text, or an object. In `files_checked` it is a path or exactly `{path, commit}`. */
+/** The commit that a result or a finding names, as `{"commit": HASH}`, in lower case. */
+export function commitIn(value: unknown): string | undefined {
+  const commit = (value as { commit?: unknown } | null | undefined)?.commit;
+  return typeof commit === 'string' && COMMIT.test(commit) ? commit.toLowerCase() : undefined;
+}
+
+/** Whether both are known, and are not one commit. Either may be abbreviated. */
+export const areOtherCommits = (a: string | undefined, b: string | undefined): boolean =>
+  a !== undefined && b !== undefined && !a.startsWith(b) && !b.startsWith(a);
+
+/** Text, or an object. In `files_checked` it is a path, `{path, commit}` or `{path, changed: true}`. */
 export type Finding = string | Record<string, unknown>;
 
 export interface Verification {
@@ -128,7 +138,8 @@ export type RejectionCode =
   | 'APPROVAL_ID_NOT_PENDING'
   | 'CLOSING_STATE_REQUIRED'
   | 'BLIND_VERIFICATION_REQUIRED'
-  | 'EVIDENCE_REQUIRED';
+  | 'EVIDENCE_REQUIRED'
+  | 'CHECK_NOT_PASSED';
 
 const EXIT = ' -> exit ';
 const UNEXPECTED_OUTPUT = ', without the expected output';

@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import { CommandSyntaxError, splitCommand } from './commands';
+import { COMMIT } from './envelope';
 import { LIMITS } from './limits';
 
 /** The small schemas that messages and operations are made of. */
@@ -57,6 +59,27 @@ export const scope = z.strictObject({
   actions: z.array(label).max(200).optional(),
 });
 export type Scope = z.infer<typeof scope>;
+
+export const commitHash = z.string().regex(COMMIT, 'must be 7 to 64 hex digits');
+
+export const MAX_CHECKS = 50;
+
+export const checkCommand = z
+  .string()
+  .max(4096)
+  .superRefine((command, context) => {
+    try {
+      splitCommand(command);
+    } catch (error) {
+      if (!(error instanceof CommandSyntaxError)) throw error;
+      context.addIssue(`${error.message}. A check runs with no shell: for one, write sh -c '…'`);
+    }
+  });
+
+export const checks = z
+  .array(checkCommand)
+  .max(MAX_CHECKS)
+  .describe('Commands that must exit 0 on the finished work. Sub-tasks do not inherit them.');
 
 export const traceparent = z
   .string()

@@ -12,6 +12,8 @@ interface DelegateFlags {
   id?: string;
   context?: string;
   criterion?: string[];
+  check?: string[];
+  verifier?: string;
   parent?: string;
   root?: boolean;
   repository?: string;
@@ -42,6 +44,8 @@ async function delegate(
       description,
       parent_task_id: flags.root ? null : flags.parent,
       success_criteria: flags.criterion,
+      checks: flags.check,
+      verifier: flags.verifier,
       repository: flags.repository,
       scope: (paths ?? actions) && { paths, actions },
       deadline: flags.deadline,
@@ -115,6 +119,8 @@ function addDelegatorCommands(task: Command): void {
     .option('--id <id>', "the task's id (default: a new one)")
     .option('--context <value>', 'background: text, a JSON object or array, or @FILE')
     .option('--criterion <text>', 'what success means (repeatable)', repeated)
+    .option('--check <command>', 'a command that must exit 0 on the finished work (repeatable)', repeated)
+    .option('--verifier <id>', 'who must check the work before it counts')
     .option('--parent <task>', 'the task that this is part of (default: the one you hold)')
     .addOption(
       new Option('--root', 'start a new tree while holding a task; for originators').conflicts('parent'),
@@ -125,7 +131,7 @@ function addDelegatorCommands(task: Command): void {
     .option('--deadline <time>', 'such as 2030-05-04T16:00:00Z')
     .option('--escalation-path <label>', 'a label by which humans filter its escalations')
     .option('--scope-reviewer <id>', 'who judges whether each sub-task stays within this one')
-    .option('--wait', 'wait for it to close, as `remit wait` does')
+    .option('--wait', 'wait for it to close, and exit 0 only if it completed')
     .addOption(timeoutOption().implies({ wait: true }))
     .action(action(delegate));
   task

@@ -1,10 +1,11 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import type { AgentState, ContractSummary, Output, Params } from '#protocol';
 import { RemitError } from '#protocol/errors';
+import { tailOf } from '#protocol/text';
 import { report, UsageError } from '../failure';
 import { decimal, integer, repeated } from '../options';
 import { action, type Session } from '../session';
-import { printable } from '../terminal';
+import { line, printable } from '../terminal';
 import { type DraftFlags, draftIdOption, onDraft, onlyOne, openDrafts, target } from './drafts';
 
 export interface BindingFlags {
@@ -24,6 +25,8 @@ interface FinalizeFlags extends DraftFlags, BindingFlags {
 
 /** To a coding agent's stop hook this code alone means "go on working". */
 const GATE_REFUSES = 2;
+/** For all checks together. It fits in a verdict however many bytes each character takes. */
+const VERDICT_OUTPUT_LENGTH = 48_000;
 
 export const binding = (command: Command): Command =>
   command
@@ -115,6 +118,26 @@ interface VerifyFlags extends DraftFlags {
   result?: string;
   evidence?: string;
   close?: number;
+  commit?: string;
+  runChecks?: boolean;
+}
+
+async function runChecks(
+  session: Session,
+  contract_id: string,
+): Promise<Pick<Params<'verifyContract'>, 'checks' | 'commit'>> {
+  const { runCheck } = await import('#sdk/contracts/command-runner');
+  const runs = [];
+  for (const check of (await session.call('getContract', { contract_id })).checks) {
+    session.hint(`$ ${line(check)}`);
+    runs.push(await runCheck(check, { withCommit: true, onOutput: (text) => process.stderr.write(text) }));
+  }
+  const checks = runs.map(({ command, exitCode, output }) => ({
+    command,
+    exit_code: exitCode,
+    output: tailOf(output, VERDICT_OUTPUT_LENGTH / runs.length),
+  }));
+  return { checks, commit: runs[0]?.commit };
 }
 
 async function verify(session: Session, given: string | undefined, flags: VerifyFlags): Promise<void> {
@@ -127,7 +150,8 @@ async function verify(session: Session, given: string | undefined, flags: Verify
     );
   }
   const evidence = flags.evidence === undefined ? undefined : await readValue(flags.evidence);
-  const answer = await session.call('verifyContract', { contract_id, result, evidence, close });
+  const ran = flags.runChecks ? await runChecks(session, contract_id) : { commit: flags.commit };
+  const answer = await session.call('verifyContract', { contract_id, result, evidence, close, ...ran });
   session.show(answer, () => standing(answer));
 }
 
@@ -183,6 +207,11 @@ export function addClosing(contract: Command): void {
       '--close <n>',
       'required: the close that you judged, from its notice or the view that you read',
       integer,
+    )
+    .addOption(new Option('--commit <hash>', 'the commit that you checked').conflicts('runChecks'))
+    .option(
+      '--run-checks',
+      "run the task's checks here, and sign their output and the commit into the verdict",
     )
     .action(action(verify));
   const gating = contract

@@ -80,6 +80,7 @@ async function run(
   await session.call('fillContract', { ...draft, patch: {} });
   const check = await runCheck(words, {
     expect: flags.expect,
+    withCommit: true,
     artifacts: new Artifacts(session.client.credentials),
     onOutput: (text, stream) => process[session.asJson ? 'stderr' : stream].write(text),
   });

@@ -26,6 +26,7 @@ export interface Mark {
   event: 'phase' | 'finding' | 'field' | 'finalized' | 'resumed' | 'verified' | 'cut' | 'gate' | 'approval';
   field?: string;
   index?: number;
+  observed?: true;
   by?: string;
   summary?: string;
 }
@@ -111,12 +112,19 @@ function record(
   list: EvidenceList,
   findings: EncodedFinding[],
   at: number,
+  observed?: true,
 ): ContractDraft {
   if (findings.length === 0) return draft;
   const evidence = draft.lists[list] ?? NO_EVIDENCE;
   let { timeline } = draft;
   for (let i = 0; i < findings.length; i++)
-    timeline = Fifo.push(timeline, { at, event: 'finding', field: list, index: countOf(evidence) + i });
+    timeline = Fifo.push(timeline, {
+      at,
+      event: 'finding',
+      field: list,
+      index: countOf(evidence) + i,
+      observed,
+    });
   return merge(draft, {
     lists: merge(draft.lists, { [list]: withFindings(evidence, findings) }),
     timeline,
@@ -135,7 +143,7 @@ function apply(draft: ContractDraft, edit: Edit, at: number): ContractDraft {
     const { how, list, findings } = edit;
     const evidence = draft.lists[list] ?? NO_EVIDENCE;
     const fresh = how === 'record' ? findings : findings.filter((each) => !holds(evidence, each));
-    return record(draft, list, fresh, at);
+    return record(draft, list, fresh, at, edit.observed);
   }
   const old = valueAt(draft.head, edit.path);
   const value = valueAfter(old, edit);

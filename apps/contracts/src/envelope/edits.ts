@@ -15,12 +15,14 @@ export interface Write {
   field?: string;
   value?: unknown;
   patch?: unknown;
+  observed?: boolean;
+  commit?: string;
 }
 
 export type Edit =
   | { how: 'replace' | 'merge' | 'append'; path: string[]; value: unknown }
   /** There is no edit that takes a finding away. */
-  | { how: 'record' | 'record_new'; list: EvidenceList; findings: EncodedFinding[] };
+  | { how: 'record' | 'record_new'; list: EvidenceList; findings: EncodedFinding[]; observed?: true };
 
 const ruleOf = (rule: Rule | undefined, key: string): Rule | undefined => own<Rule>(rule?.fields, key);
 
@@ -48,11 +50,18 @@ function assign(how: 'replace' | 'merge', rule: Rule | undefined, path: string[]
   );
 }
 
-export function editsOf(op: WriteOp, { field = '', value, patch }: Write): Edit[] {
+function plainEdits(op: WriteOp, { field = '', value, patch }: Write): Edit[] {
   if (op === 'fill') return assign('merge', ENVELOPE, [], patch);
   const path = field.split('.');
   const rule = path.reduce<Rule | undefined>(ruleOf, ENVELOPE);
   if (op === 'set') return assign('replace', rule, path, value);
   if (value === undefined) return [];
   return [rule?.grows ? recording('record', path, [value]) : { how: 'append', path, value }];
+}
+
+/** What is observed again has happened again, so it is recorded even if the list has the same words. */
+export function editsOf(op: WriteOp, write: Write): Edit[] {
+  const edits = plainEdits(op, write);
+  if (!write.observed) return edits;
+  return edits.map((edit) => ('list' in edit ? { ...edit, how: 'record', observed: true } : edit));
 }

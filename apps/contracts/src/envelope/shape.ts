@@ -53,10 +53,14 @@ function vetFinding(finding: unknown, path: string, problems: Problems): unknown
 
 function vetFile(file: unknown, path: string, problems: Problems): unknown {
   if (typeof file !== 'string' && !isJsonObject(file)) return vetFinding(file, path, problems);
-  const pinned = ({ path, commit, ...more }: Fields): boolean =>
-    !isBlank(path) && typeof commit === 'string' && COMMIT.test(commit) && Object.keys(more).length === 0;
-  if (isJsonObject(file) ? pinned(file) : !isBlank(file)) return file;
-  const repair = 'takes a path, or exactly {"path", "commit"} with a commit of 7 to 64 hex digits';
+  const isReference = ({ path, commit, changed, ...more }: Fields): boolean =>
+    !isBlank(path) &&
+    (commit === undefined ? changed !== undefined : typeof commit === 'string' && COMMIT.test(commit)) &&
+    (changed === undefined || changed === true) &&
+    Object.keys(more).length === 0;
+  if (isJsonObject(file) ? isReference(file) : !isBlank(file)) return file;
+  const repair =
+    'takes a path, {"path", "commit"} with a commit of 7 to 64 hex digits, or {"path", "changed": true}';
   return problems.add('FILE_REFERENCE_SHAPE', path, repair);
 }
 

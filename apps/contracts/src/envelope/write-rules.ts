@@ -74,4 +74,6 @@ function isAllowedOn({ head }: ContractDraft, edit: Edit, problems: Problems): b
 
 /** The edits that a write may make to this draft. Why it may not make the others goes to `problems`. */
 export const allowedEdits = (draft: ContractDraft, op: WriteOp, write: Write, problems: Problems): Edit[] =>
-  editsOf(op, allowedPart(op, write, problems)).filter((edit) => isAllowedOn(draft, edit, problems));
+  editsOf(op, Object.assign(allowedPart(op, write, problems), { observed: write.observed })).filter((edit) =>
+    isAllowedOn(draft, edit, problems),
+  );

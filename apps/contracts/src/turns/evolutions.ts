@@ -40,6 +40,7 @@ function dispatch(state: ContractsState, event: EventOf<'task.opened'>, { positi
     delegators,
     ancestors,
     verifier,
+    checks: event.checks,
     escalation_path,
   });
   contract.plan_task_id = event.plan_task_id;
@@ -69,7 +70,8 @@ function end(
   { at, position }: Entry,
   how?: Pick<EndedContract, 'task_status' | 'reason'>,
 ): void {
-  const { draft, history, approvals, rejections, key_bytes, instance, from_instance, ...record } = contract;
+  const { draft, runs, history, approvals, rejections, key_bytes, instance, from_instance, ...record } =
+    contract;
   const { contract_id, task_id, agent, delegators, ancestors, verifier } = record.terms;
   state.contracts.delete(contract_id);
   if (task_id !== undefined) state.contractOfTask.delete(task_id);

@@ -8,6 +8,7 @@ import {
 } from '#domain';
 import {
   type ClosingState,
+  commitIn,
   type Envelope,
   type ErrorDetail,
   merge,
@@ -25,6 +26,7 @@ import { assertMayAsk, assertRoom, assertWriteRate, type Purpose } from '../limi
 import { ownContract } from '../permissions';
 import { about, type Contract, type ContractsState, isEnded, type OpenContract } from '../state';
 import { closedError, raced, stillOpen } from './access';
+import { checksOf, requireRuns, runsAfter } from './checks';
 import { draftOf, foresee } from './transitions';
 import { firstUse } from './idempotency';
 import { resume, withdraw } from './resumption';
@@ -48,14 +50,14 @@ function assertNoOpenChildren(state: ContractsState, { terms: { task_id } }: Con
   throw new RemitError('CHILDREN_OPEN', `The task ${quote(task_id)} ${open}. Wait for them, or cancel them.`);
 }
 
-/** The outline of the envelope that this request would close with. Throws all that stands in its way. */
+/** The outline of the envelope that this request would close with, and the commit that it hands in. Throws all that stands in its way. */
 function examine(
   state: ContractsState,
   contract: OpenContract,
   request: Request,
   context: Context,
   body?: Proposal['body'],
-): Envelope {
+): { envelope: Envelope; commit?: string } {
   const problems = new Problems();
   const draft = draftOf(contract);
   const patched = withEdits(draft, allowedEdits(draft, 'fill', request, problems), context.now, body);
@@ -64,13 +66,17 @@ function examine(
   const misspelt = problems.details.some(({ code }) => code === 'PLAN_STATUS');
   const needsVerifier =
     (contract.terms.verifier ?? contract.plan_task_id ?? request.plan_task_id) !== undefined;
+  const runs = runsAfter(contract, draft, patched);
+  const commit = commitIn(request.result) ?? runs?.commit;
+  if (envelope.agent_status.agent_state === 'COMPLETE')
+    requireRuns(checksOf(contract, context), runs, commit, problems);
   checkRequired(envelope, problems);
   checkParts(envelope, problems);
   if (!misspelt) checkClose(patched, needsVerifier, problems);
   checkApprovalRequest(state, contract, envelope, problems);
   problems.throwIfAny();
   if (delivers(envelope.agent_status.agent_state)) assertNoOpenChildren(state, contract);
-  return envelope;
+  return { envelope, commit };
 }
 
 function changesNothing(contract: Contract, request: Request): boolean {
@@ -136,7 +142,7 @@ function finalize(
     return raced(found, [], context, () => ({ ...summarize(found), duplicate: true }));
   }
   const contract = finalizable(found, input);
-  const envelope = examine(state, contract, input, context, body);
+  const { envelope, commit } = examine(state, contract, input, context, body);
   const closing = envelope.agent_status.agent_state as ClosingState;
   const complete = closing === 'COMPLETE';
   const repeated = !complete && closesAgain(contract);
@@ -149,7 +155,7 @@ function finalize(
     plan_task_id === undefined
       ? contract
       : { ...contract, plan_task_id: contract.plan_task_id ?? plan_task_id };
-  const routed = approval ? undefined : route(state, bound, envelope, context);
+  const routed = approval ? undefined : route(state, bound, envelope, commit, context);
   const events: Proposal[] = [
     ...(contract.finalized && stateOf(contract) !== 'COMPLETE' ? withdraw(state, contract) : []),
     ...(approval?.events ?? []),
@@ -161,6 +167,7 @@ function finalize(
       state: closing,
       repeated: repeated || undefined,
       responds: input.result !== undefined && delivers(closing) ? true : undefined,
+      commit: delivers(closing) ? commit : undefined,
       approval_id: approval?.approval_id,
       escalation_id: routed?.escalation_id,
       plan_task_id,
@@ -206,7 +213,7 @@ export const finalizeCommands: Commands<
     const found = ownContract(state, contract_id, caller);
     const closing = repeats(found, input)
       ? stateOf(found)
-      : examine(state, finalizable(found, input), input, context).agent_status.agent_state;
+      : examine(state, finalizable(found, input), input, context).envelope.agent_status.agent_state;
     return { events: [], reply: { contract_id, valid: true, state: closing } };
   },
 

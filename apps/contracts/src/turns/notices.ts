@@ -3,6 +3,7 @@ import { type ClosingState, type Envelope, type MessageOf, shorten } from '#prot
 import { isBlank } from '../envelope/json';
 import { verifierToAsk, workedOn } from '../permissions';
 import type { ContractsState, OpenContract } from '../state';
+import { checksOf } from './checks';
 
 /** Who is told when a turn closes short of COMPLETE. The contract has the whole text; a notice has enough to act on. */
 
@@ -67,7 +68,12 @@ function forInput(
   return { events: [...events, ...told], escalation_id };
 }
 
-function forVerdict(state: ContractsState, contract: OpenContract, context: Context): Route {
+function forVerdict(
+  state: ContractsState,
+  contract: OpenContract,
+  commit: string | undefined,
+  context: Context,
+): Route {
   const { contract_id, agent, task_id, position } = contract.terms;
   const verifier = verifierToAsk(state, contract);
   const close = (contract.history?.length ?? 0) + 1;
@@ -81,8 +87,10 @@ function forVerdict(state: ContractsState, contract: OpenContract, context: Cont
   const facts = {
     goal: task?.description,
     success_criteria: task?.success_criteria ?? [],
+    checks: checksOf(contract, context),
     plan_task_id: contract.plan_task_id,
     close,
+    commit,
   };
   return { events: [tell(contract, verifier, 'contract.needs_verification', facts, context)] };
 }
@@ -91,6 +99,7 @@ export function route(
   state: ContractsState,
   contract: OpenContract,
   envelope: Envelope,
+  commit: string | undefined,
   context: Context,
 ): Route {
   const { agent_status, failure_report, approval_request } = envelope;
@@ -101,7 +110,7 @@ export function route(
     case 'NEEDS_INPUT':
       return forInput(state, contract, envelope, context);
     case 'NEEDS_VERIFICATION':
-      return forVerdict(state, contract, context);
+      return forVerdict(state, contract, commit, context);
     case 'BLOCKED': {
       const failure = failure_report
         ? `\nTried: ${failure_report.attempted}\nSaw: ${failure_report.symptom}`

@@ -23,7 +23,8 @@ import {
 } from '../state';
 import { advance, draftOf } from './transitions';
 import { born } from './evolutions';
-import { stateOf, statusOf, summarize, timelineOf } from './views';
+import { whyDue } from './checks';
+import { observedIn, stateOf, statusOf, summarize, timelineOf } from './views';
 
 type Filter = Input<'listContracts'>;
 
@@ -49,9 +50,9 @@ async function reread(
 async function assignmentOf(
   { entry }: QueryContext<ContractsState>,
   { terms, session_id }: Contract,
-): Promise<Pick<ContractView, 'goal' | 'success_criteria' | 'scope' | 'session_id'>> {
+): Promise<Pick<ContractView, 'goal' | 'success_criteria' | 'checks' | 'scope' | 'session_id'>> {
   if (terms.task_id === undefined)
-    return { goal: null, success_criteria: [], scope: {}, session_id: session_id ?? null };
+    return { goal: null, success_criteria: [], checks: [], scope: {}, session_id: session_id ?? null };
   const delegation = await entry(terms.position);
   const { task, context } = bodyOf<MessageOf<'task_delegation'>>(delegation);
   const sessions = [
@@ -62,6 +63,7 @@ async function assignmentOf(
   return {
     goal: task.description,
     success_criteria: task.success_criteria ?? [],
+    checks: (terms.checks && task.checks) || [],
     scope: (delegation.event as EventOf<'message.accepted'>).stamps?.scope ?? {},
     session_id: sessions.find((each) => typeof each === 'string') ?? null,
   };
@@ -87,8 +89,10 @@ function matches(
 function withParsedEvidence(close: Close): Close {
   const { outcome } = close;
   if (typeof outcome?.evidence !== 'string') return close;
-  const [evidence] = parseJson(`[${outcome.evidence}]`) as [unknown];
-  return { ...close, outcome: { ...outcome, evidence } };
+  return {
+    ...close,
+    outcome: { ...outcome, evidence: undefined, ...(parseJson(outcome.evidence) as object) },
+  };
 }
 
 /** These open contracts, and all below them. */
@@ -137,6 +141,10 @@ export const contractQueries: Queries<ContractsState, 'getContract' | 'listContr
     return {
       ...summarize(found),
       ...assignment,
+      checks_due: assignment.checks.filter(
+        (check) => stateOf(found) !== 'COMPLETE' && whyDue(check, contract.runs, found.finalized?.commit),
+      ),
+      observed: observedIn(draft),
       envelope: envelopeOf(draft),
       result: request?.result ?? null,
       approvals: [...(contract.approvals ?? [])],

@@ -1,6 +1,6 @@
 import { bodyOf, type Entry, type EventOf, iso, type Proposal } from '#domain';
 import { UNCOMMITTED } from '#event-store';
-import { type Close, DONE, merge, shorten, stringifyJson } from '#protocol';
+import { type Close, DONE, type Input, merge, shorten, stringifyJson } from '#protocol';
 import {
   blankDraft,
   charged,
@@ -12,6 +12,7 @@ import {
 } from '../envelope/draft';
 import { digestsIn, withWrite } from '../envelope/writes';
 import type { OpenContract } from '../state';
+import { runsAfter } from './checks';
 
 /**
  * How one event changes one contract. The live state, a decision's look ahead, and the reading of an ended
@@ -48,14 +49,16 @@ function write(contract: OpenContract, event: EventOf<'contract.written'>, entry
   const { finalized } = contract;
   return Object.assign(byOwner(contract, event, entry.at), {
     draft: charged(after, entry.body?.text),
+    runs: runsAfter(contract, before, after, event),
     finalized: finalized && after !== before ? { ...finalized, amended: true as const } : finalized,
   });
 }
 
 function finalize(contract: OpenContract, event: EventOf<'contract.finalized'>, entry: Entry): OpenContract {
   const { at, position } = entry;
-  const { state, responds, approval_id, escalation_id } = event;
-  const patched = withWrite(draftOf(contract), 'fill', entry);
+  const { state, responds, commit, approval_id, escalation_id } = event;
+  const before = draftOf(contract);
+  const patched = withWrite(before, 'fill', entry);
   const draft = marked(withStatus(patched, { agent_state: state }), {
     at,
     event: 'finalized',
@@ -64,11 +67,13 @@ function finalize(contract: OpenContract, event: EventOf<'contract.finalized'>, 
   const next_action = shorten(draft.head.agent_status.next_action, SUMMARY_LENGTH);
   return Object.assign(byOwner(contract, event, at), {
     draft: charged(draft, entry.body?.text, CLOSE_BYTES),
+    runs: runsAfter(contract, before, patched),
     finalized: {
       state,
       position,
       close: (contract.history?.length ?? 0) + 1,
       responds,
+      commit,
       approval_id,
       escalation_id,
       ...digestsIn(entry),
@@ -103,10 +108,16 @@ function judge(
   { by, result }: EventOf<'contract.verified'>,
   entry: Entry,
 ): OpenContract {
-  const { evidence } = bodyOf<{ evidence: unknown }>(entry);
+  const { evidence, commit, checks } = bodyOf<Input<'verifyContract'>>(entry);
   const cause = result === 'pass' ? 'verification.passed' : 'verification.failed';
-  const judged = reopen(contract, 'verified', { cause, by, evidence: stringifyJson(evidence) }, entry);
-  if (result === 'fail' || !contract.finalized) return judged;
+  const judged = reopen(
+    contract,
+    'verified',
+    { cause, by, evidence: stringifyJson({ evidence, commit, checks }) },
+    entry,
+  );
+  // Work that is sent back is going to change, so its checks must run again.
+  if (result === 'fail' || !contract.finalized) return { ...judged, runs: undefined };
   const draft = withStatus(draftOf(judged), DONE);
   const producers = draft.head.evidence_report?.verification ?? undefined;
   const verification =
@@ -116,7 +127,12 @@ function judge(
   return {
     ...judged,
     draft: { ...draft, head: { ...draft.head, evidence_report: { verification } } },
-    finalized: { ...contract.finalized, state: 'COMPLETE', verified_by: by },
+    finalized: {
+      ...contract.finalized,
+      state: 'COMPLETE',
+      verified_by: by,
+      commit: contract.finalized.commit ?? commit?.toLowerCase(),
+    },
   };
 }
 
@@ -135,6 +151,7 @@ const nextTurn = (contract: OpenContract): OpenContract => ({
   ...contract,
   turn: contract.turn + 1,
   revision_at_cut: contract.revision,
+  runs: contract.finalized && contract.runs,
   instance: undefined,
   rejections: undefined,
   degraded: undefined,

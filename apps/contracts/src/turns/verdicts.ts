@@ -1,15 +1,17 @@
-import { type Commands, type Proposal } from '#domain';
-import { RemitError, stringifyJson } from '#protocol';
+import { type Commands, type Context, type Proposal } from '#domain';
+import { areOtherCommits, commitIn, type Input, RemitError, stringifyJson } from '#protocol';
 import { hasContent } from '../envelope/json';
 import { Problems } from '../envelope/problems';
 import { contractToVerify } from '../permissions';
 import { about, type ContractsState, type OpenContract } from '../state';
 import { raced, stillOpen } from './access';
+import { requireRunsForPass } from './checks';
 import { firstUse } from './idempotency';
 import { closeInquiry, tellOwner, tellResumed } from './resumption';
 import { summarize } from './views';
 
 const EVIDENCE_BYTES = 64 * 1024;
+const CHECKS_BYTES = 512 * 1024;
 
 function assertAwaitsVerdict({ terms: { contract_id }, finalized }: OpenContract, close: number): void {
   if (finalized?.state !== 'NEEDS_VERIFICATION') {
@@ -26,28 +28,41 @@ function assertAwaitsVerdict({ terms: { contract_id }, finalized }: OpenContract
   }
 }
 
-function assertEvidence(evidence: unknown): void {
+function assertSound(contract: OpenContract, verdict: Input<'verifyContract'>, context: Context): void {
+  const { result, evidence, checks = [] } = verdict;
+  const [checked, handedIn] = [commitIn(verdict), contract.finalized?.commit];
+  if (areOtherCommits(checked, handedIn)) {
+    throw new RemitError(
+      'ALREADY_DECIDED',
+      `The commit ${checked} is not the work that is handed in. Check ${handedIn}, and judge that.`,
+    );
+  }
   const problems = new Problems();
-  if (!hasContent(evidence) || typeof evidence === 'boolean') {
+  if (checks.length === 0 && (!hasContent(evidence) || typeof evidence === 'boolean')) {
     problems.add(
       'EVIDENCE_REQUIRED',
       'evidence',
       'is required for a verdict: say what you checked, and what you saw',
     );
   }
+  if (result === 'pass') requireRunsForPass(contract, checks, handedIn ?? checked, context, problems);
   problems.throwIfAny();
-  if (Buffer.byteLength(stringifyJson(evidence)) > EVIDENCE_BYTES) {
-    throw new RemitError(
-      'TOO_LARGE',
-      `A verdict's evidence holds up to ${EVIDENCE_BYTES} bytes. Store the rest as an artifact.`,
-    );
-  }
+  assertFits('evidence', evidence ?? null, EVIDENCE_BYTES);
+  assertFits('checks', checks, CHECKS_BYTES);
+}
+
+function assertFits(field: string, value: unknown, maxBytes: number): void {
+  if (Buffer.byteLength(stringifyJson(value)) <= maxBytes) return;
+  throw new RemitError(
+    'TOO_LARGE',
+    `A verdict's ${field} holds up to ${maxBytes} bytes. Store the rest as an artifact.`,
+  );
 }
 
 export const verifyCommands: Commands<ContractsState, 'verifyContract'> = {
   verifyContract: (state, command, context) => {
     const { caller, input, body, idempotencyKey: key } = command;
-    const { contract_id, close, result, evidence } = input;
+    const { contract_id, close, result, evidence, checks } = input;
     const by = caller.id;
     const found = contractToVerify(state, contract_id, caller);
     const passedBefore =
@@ -57,13 +72,22 @@ export const verifyCommands: Commands<ContractsState, 'verifyContract'> = {
     }
     const contract = stillOpen(found);
     assertAwaitsVerdict(contract, close);
-    assertEvidence(evidence);
+    assertSound(contract, input, context);
     const events: Proposal[] = [
-      { type: 'contract.verified', ...about(contract.terms), by, close, result, key, body },
+      {
+        type: 'contract.verified',
+        ...about(contract.terms),
+        by,
+        close,
+        result,
+        commit: commitIn(input),
+        key,
+        body,
+      },
       ...closeInquiry(state, contract, `${by} gave a verdict`),
       result === 'pass'
         ? tellOwner(contract, 'contract.verified', { close, by }, context)
-        : tellResumed(contract, { cause: 'verification.failed', by, evidence }, context),
+        : tellResumed(contract, { cause: 'verification.failed', by, evidence, checks }, context),
     ];
     return raced(contract, events, context, (judged) => ({ ...summarize(judged), duplicate: false }));
   },

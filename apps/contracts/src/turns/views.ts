@@ -2,6 +2,7 @@ import { iso } from '#domain';
 import {
   type ContractProgress,
   type ContractSummary,
+  type ContractView,
   type EvidenceList,
   type TimelineEntry,
   shorten,
@@ -63,6 +64,7 @@ export function summarize(contract: Contract): ContractSummary {
     verifier: terms.verifier ?? null,
     verified_by: finalized?.verified_by ?? null,
     close: finalized?.close ?? null,
+    commit: finalized?.commit ?? null,
     adopted: contract.adopted ?? false,
     next_action: gist.next_action,
     approval_id: waitsFor?.approval_id ?? null,
@@ -75,6 +77,13 @@ export function summarize(contract: Contract): ContractSummary {
     last_activity_at: iso(contract.active_at),
     closed_at: closedAt === undefined ? null : iso(closedAt),
   } as const);
+}
+
+export function observedIn({ timeline }: ContractDraft): ContractView['observed'] {
+  const places: ContractView['observed'] = {};
+  for (let i = 0, mark; (mark = Fifo.at(timeline, i)); i++)
+    if (mark.observed) (places[mark.field as EvidenceList] ??= []).push(mark.index as number);
+  return places;
 }
 
 export function timelineOf(

@@ -80,7 +80,10 @@ function write(
   if (!withdraws && after !== before) assertNotBeingJudged(contract);
   const events: Proposal[] = [
     ...(withdraws ? withdraw(state, contract) : []),
-    merge(what, ownersAct(contract, command)),
+    Object.assign(merge(what, ownersAct(contract, command)), {
+      observed: request.observed || undefined,
+      commit: request.commit?.toLowerCase(),
+    }),
   ];
   return raced(contract, events, context, (written) => {
     const purpose = edits.length > 0 && edits.every(closesTurn) ? 'closingFields' : 'recording';

@@ -18,7 +18,13 @@ export const contractEvolutions: Evolutions<PolicyState> = {
     const task = boundTo(state, event);
     if (!task) return;
     const early = task.open_children > 0 || undefined;
-    const contract: Finalized = { state: event.state, position, responds: event.responds, early };
+    const contract: Finalized = {
+      state: event.state,
+      position,
+      responds: event.responds,
+      commit: event.commit,
+      early,
+    };
     take(state, task, undefined, at);
     state.tasks.update(task.task_id, { contract });
   },

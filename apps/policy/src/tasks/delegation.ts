@@ -77,6 +77,7 @@ export const planDelegation: Planner<'task_delegation'> = (state, sending, conte
     scope_reviewer: reviewerAbove ?? task.scope_reviewer,
     plan_task_id: task.plan_task_id,
     verifier: task.verifier,
+    checks: task.checks?.length || undefined,
     traceparent: sending.traceparent ?? parent?.traceparent,
   };
   const warnings = warningsAbout(state, task, assignee, context);

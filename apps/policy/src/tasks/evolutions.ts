@@ -31,6 +31,7 @@ function recordOf(terms: Terms): Terms {
     scope_reviewer: terms.scope_reviewer,
     plan_task_id: terms.plan_task_id,
     verifier: terms.verifier,
+    checks: terms.checks,
     traceparent: terms.traceparent,
     reviewer: terms.reviewer,
     overdue: terms.overdue,

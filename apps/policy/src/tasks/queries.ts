@@ -164,6 +164,7 @@ export const taskQueries: Queries<PolicyState, 'getTask' | 'listTasks' | 'getTas
         scope: task.scope ?? {},
         repository: task.repository ?? null,
         success_criteria: delegation.task.success_criteria ?? [],
+        checks: (task.checks && delegation.task.checks) || [],
         escalation_path: task.escalation_path ?? null,
         scope_reviewer: task.scope_reviewer ?? null,
         plan_task_id: task.plan_task_id ?? null,

@@ -1,5 +1,5 @@
-import { type Commands, identify, type Identity, type Proposal } from '#domain';
-import { type Assurance, quote, RemitError } from '#protocol';
+import { bodyOf, type Commands, type Context, identify, type Identity, type Proposal } from '#domain';
+import { areOtherCommits, type Assurance, commitIn, type MessageOf, quote, RemitError } from '#protocol';
 import { misaddressed, type Planner, reachable } from '../mail/plan';
 import { permittedTask } from '../permissions';
 import type { OpenTask, PolicyState } from '../state';
@@ -19,8 +19,14 @@ function heldTask(state: PolicyState, id: string, worker: Identity, turn: number
   return task;
 }
 
-/** The gate: it reads what is stored, never the message. Returns how far the result can be trusted. */
-function passGate(state: PolicyState, task: OpenTask, worker: Identity): Assurance {
+/** The gate: it trusts what is stored, never the message. Returns how far the result can be trusted. */
+function passGate(
+  state: PolicyState,
+  task: OpenTask,
+  worker: Identity,
+  commit: string | undefined,
+  context: Context,
+): Assurance {
   if (task.open_children > 0) {
     const [child] = state.tasks.keysWhere('parent', task.task_id);
     const open = `${task.open_children} open sub-task(s), such as ${quote(child as string)}`;
@@ -34,13 +40,20 @@ function passGate(state: PolicyState, task: OpenTask, worker: Identity): Assuran
     const message = `The contract ${task.contract_id} has been verified, and the bus delivers the result that was judged.`;
     throw new RemitError('CONTRACT_CLOSED', message);
   }
+  if (task.checks && areOtherCommits(task.contract?.commit, commit)) {
+    const message = `The result names the commit ${commit}, but the task's checks ran on ${task.contract?.commit}.`;
+    throw new RemitError('CONTRACT_REJECTED', message);
+  }
   if (task.contract?.state === 'COMPLETE') return 'self_reported';
   const verified = task.verifier !== undefined || task.plan_task_id !== undefined;
-  if (!worker.contracts && !verified) return 'unverified';
+  if (!worker.contracts && !verified && !task.checks) return 'unverified';
   const way = verified
     ? 'Finalize it as NEEDS_VERIFICATION for its verifier'
-    : 'Record your evidence and finalize it';
-  const message = `The contract ${task.contract_id} is not finalized as COMPLETE. ${way}, or answer failed.`;
+    : `Record ${task.checks ? "a passing run of each of the task's checks" : 'your evidence'} and finalize it`;
+  const checks =
+    task.checks && bodyOf<MessageOf<'task_delegation'>>(context.entry(task.position)).task.checks;
+  const toRun = checks ? ` Its checks: ${checks.map((check) => quote(check)).join(', ')}.` : '';
+  const message = `The contract ${task.contract_id} is not finalized as COMPLETE. ${way}, or answer failed.${toRun}`;
   throw new RemitError('CONTRACT_NOT_FINALIZED', message);
 }
 
@@ -49,7 +62,8 @@ export const planResponse: Planner<'task_response'> = (state, { message, sender,
   const task = heldTask(state, task_id, sender, message.turn);
   const recipients = reachable(state, [task.from]);
   const warnings = misaddressed(state, message.to, recipients);
-  const assurance = status === 'completed' ? passGate(state, task, sender) : undefined;
+  const assurance =
+    status === 'completed' ? passGate(state, task, sender, commitIn(message.result), context) : undefined;
   const goesOn = status === 'accepted' || status === 'in_progress';
   const events: Proposal[] = goesOn
     ? [{ type: 'task.progressed', task_id, agent: sender.id, instance }]

@@ -26,6 +26,14 @@ interface OwnersAct extends AboutContract, Keyed {
   instance?: string;
 }
 
+/** Where the findings of a write come from. */
+export interface Provenance {
+  /** A program saw them happen. */
+  observed?: true;
+  /** What was checked out when their commands ran. */
+  commit?: string;
+}
+
 /** Why a wait ended, other than by a verdict. */
 export type ResumeCause = 'answered' | 'withdrawn' | `approval.${'approved' | ApprovalEnd}`;
 export type ApprovalEnd = 'rejected' | 'revoked' | 'expired' | 'frozen' | 'executed' | 'cancelled';
@@ -38,12 +46,14 @@ export type ContractEvent =
   /** A draft for a turn that has no task. A task's contract is born in `task.opened`. */
   | ({ type: 'contract.opened' } & OwnersAct & Bindings)
   /** The body is `{field, value}`, or `{patch}` for a fill. An `init` only binds. */
-  | ({ type: 'contract.written'; op: 'set' | 'add' | 'fill' | 'init' } & OwnersAct & Bindings)
+  | ({ type: 'contract.written'; op: 'set' | 'add' | 'fill' | 'init' } & OwnersAct & Bindings & Provenance)
   /** The body is the finalize request. With `responds` it carries a `result`, which is the task's response. */
   | ({
       type: 'contract.finalized';
       state: ClosingState;
       responds?: true;
+      /** The commit that its result names, or else the one that its checks ran on. */
+      commit?: string;
       /** Its owner took the last close back, or has closed it very often. Limits treat it as new work. */
       repeated?: true;
       /** What it now waits for. */
@@ -55,7 +65,13 @@ export type ContractEvent =
   | ({ type: 'contract.resumed'; by: string; cause: ResumeCause; approval_id?: string } & AboutContract &
       Keyed)
   /** The body is the verifier's request, with its `evidence`. Format 1 did not store which `close` it judged. */
-  | ({ type: 'contract.verified'; by: string; close?: number; result: 'pass' | 'fail' } & AboutContract &
+  | ({
+      type: 'contract.verified';
+      by: string;
+      close?: number;
+      result: 'pass' | 'fail';
+      commit?: string;
+    } & AboutContract &
       Keyed)
   /** Follows a write or finalize that added open gaps to a task's contract. The body is `{open_gaps}`. */
   | ({ type: 'contract.gaps_added'; turn: number } & AboutContract)

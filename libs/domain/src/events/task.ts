@@ -18,6 +18,8 @@ export interface TaskTerms {
   scope_reviewer?: string;
   plan_task_id?: string;
   verifier?: string;
+  /** How many it has. Their text is in the delegation's body. */
+  checks?: number;
   traceparent?: string;
 }
 

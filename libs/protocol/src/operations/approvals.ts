@@ -1,6 +1,5 @@
 import { z } from 'zod';
-import { COMMIT } from '../envelope';
-import { agentId, count, label, next, paging, prose, time } from '../fields';
+import { agentId, commitHash as commit, count, label, next, paging, prose, time } from '../fields';
 import { ACTORS, type Operation, ROLES } from './operation';
 
 export const APPROVAL_STATUSES = [
@@ -16,7 +15,6 @@ export const APPROVAL_STATUSES = [
 const status = z.enum(APPROVAL_STATUSES);
 export type ApprovalStatus = z.infer<typeof status>;
 
-const commit = z.string().regex(COMMIT, 'must be 7 to 64 hex digits');
 const fingerprint = z.string().max(200).describe('SHA-256, in hex, of the commands as a compact JSON array.');
 const command = z.string().max(16_384);
 

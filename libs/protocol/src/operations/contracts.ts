@@ -5,9 +5,24 @@ import {
   CLOSING_STATES,
   type Envelope,
   type EnvelopePatch,
+  EVIDENCE_LISTS,
   WORK_PHASES,
 } from '../envelope';
-import { agentId, anyJson, assurance, count, label, next, paging, prose, scope, time } from '../fields';
+import {
+  agentId,
+  anyJson,
+  assurance,
+  checkCommand,
+  commitHash,
+  count,
+  label,
+  MAX_CHECKS,
+  next,
+  paging,
+  prose,
+  scope,
+  time,
+} from '../fields';
 import { isJsonObject } from '../json';
 import { ACTORS, type Operation, ROLES } from './operation';
 
@@ -47,6 +62,7 @@ const summary = contractProgress.extend({
   verifier: agentId.nullable().describe('The one that its task names.'),
   verified_by: agentId.nullable().describe('Who passed it.'),
   close: count.nullable().describe('The number of the finalize in force, from 1. A verdict names it.'),
+  commit: z.string().nullable().describe('The commit that the finalize in force hands in.'),
   adopted: z.boolean().describe('Whether its owner has written to it.'),
   next_action: z.string().describe('Shortened to 200 characters.'),
   approval_id: z.string().nullable().describe('The approval that it waits for.'),
@@ -70,10 +86,18 @@ const timelineEntry = z.object({
     ),
   field: z.string().optional(),
   index: z.int().optional().describe("A finding's place in its list."),
+  observed: z.literal(true).optional().describe('A program saw this finding happen.'),
   by: z.string().optional(),
   summary: z.string().optional().describe('The phase, state or outcome, or the start of the finding.'),
 });
 export type TimelineEntry = z.infer<typeof timelineEntry>;
+
+export const checkRun = z.strictObject({
+  command: checkCommand,
+  exit_code: z.int(),
+  output: z.string().optional(),
+});
+export type CheckRun = z.infer<typeof checkRun>;
 
 const close = z.object({
   state: z.enum(CLOSING_STATES),
@@ -87,6 +111,8 @@ const close = z.object({
       at: time,
       answer: z.string().optional(),
       evidence: z.unknown().optional().describe("A verifier's own."),
+      commit: z.string().optional().describe('The commit that the verifier checked.'),
+      checks: z.array(checkRun).optional().describe('What the verifier ran.'),
     })
     .optional(),
 });
@@ -96,6 +122,11 @@ const contract = summary.extend({
   envelope: z.looseObject({}) as unknown as z.ZodType<Envelope>,
   goal: z.string().nullable(),
   success_criteria: z.array(z.string()),
+  checks: z.array(z.string()).describe("Its task's."),
+  checks_due: z.array(z.string()).describe('Those that have no passing run on the work as it is now.'),
+  observed: z
+    .partialRecord(z.enum(EVIDENCE_LISTS), z.array(z.int()))
+    .describe('By evidence list: the places of the findings that a program observed. The rest are claims.'),
   scope,
   session_id: z.string().nullable(),
   result: z.unknown().describe('What its last finalize carried, while that stands.'),
@@ -112,7 +143,14 @@ const byId = z.strictObject({ contract_id: label });
 const write = byId.extend({
   turn: count.optional().describe('The turn that is writing; refused if a later one has begun.'),
 });
-const fieldWrite = write.extend({
+const recording = write.extend({
+  observed: z
+    .boolean()
+    .optional()
+    .describe("A program saw these findings happen. Never set it for a model's own account."),
+  commit: commitHash.optional().describe('What was checked out when the commands in this write ran.'),
+});
+const fieldWrite = recording.extend({
   field: z.string().min(1).max(500).describe('A dotted path, such as `evidence_report.key_outputs`.'),
   value: anyJson,
 });
@@ -193,7 +231,7 @@ export const contractOperations = {
     ...ownersWrite,
     summary: 'Merge a patch into your contract. It erases no evidence.',
     path: '/api/v1/contracts/:contract_id/fill',
-    input: write.extend({ patch }),
+    input: recording.extend({ patch }),
     output: written,
   },
   finalizeContract: {
@@ -251,7 +289,11 @@ export const contractOperations = {
       evidence: z
         .unknown()
         .optional()
-        .describe('Required: what you checked and saw. Text, a list or an object.'),
+        .describe('What you checked and saw: text, a list or an object. Required without `checks`.'),
+      commit: commitHash
+        .optional()
+        .describe('The commit that you checked. Refused if another was handed in.'),
+      checks: z.array(checkRun).max(MAX_CHECKS).optional().describe('The commands that you ran yourself.'),
       close: count.describe(
         'What you judged: the `close` of the notice, or of the contract as you read it. Refused if outdated.',
       ),

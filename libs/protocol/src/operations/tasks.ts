@@ -40,6 +40,7 @@ const task = summary.extend({
   scope,
   repository: label.nullable(),
   success_criteria: z.array(z.string()),
+  checks: z.array(z.string()),
   escalation_path: label.nullable(),
   scope_reviewer: agentId.nullable(),
   plan_task_id: label.nullable(),

@@ -23,6 +23,8 @@ export interface RunOptions {
 export interface CheckOptions extends RunOptions {
   /** The check passes only if its output also holds this, anywhere in its first 100 Mi characters. */
   expect?: string | RegExp;
+  /** Note the commit that is checked out in `cwd`, if there is one. */
+  withCommit?: boolean;
 }
 
 export interface Ran {
@@ -35,6 +37,8 @@ export interface Ran {
 
 export interface Check extends Ran {
   passed: boolean;
+  /** What was checked out when it started. Looked up only with `withCommit`. */
+  commit?: string;
 }
 
 const HEAD_LENGTH = 8 * 1024;
@@ -95,6 +99,7 @@ export async function runCheck(
 ): Promise<Check> {
   const [program = '', ...args] = typeof command === 'string' ? splitCommand(command) : command;
   const { expect = '', onOutput } = options;
+  const commit = options.withCommit ? await checkedOutCommit(options) : undefined;
   // Apart from the kept output, which lacks the middle and has words of ours in its place.
   let whole = '';
   const ran = await runProgram(typeof command === 'string' ? command : joinCommand(command), program, args, {
@@ -105,17 +110,17 @@ export async function runCheck(
     },
   });
   const found = typeof expect === 'string' ? whole.includes(expect) : whole.search(expect) >= 0;
-  return { ...ran, passed: ran.exitCode === 0 && found };
+  return { ...ran, passed: ran.exitCode === 0 && found, ...(commit && { commit }) };
 }
 
 export type ContractWrite = [
   operation: 'addContractEntry' | 'setContractField',
-  write: Pick<Params<'setContractField'>, 'field' | 'value'>,
+  write: Pick<Params<'setContractField'>, 'field' | 'value' | 'observed' | 'commit'>,
 ];
 
 /** The verdict goes first, so that a contract too full for the output never keeps an earlier pass. */
 export function recordOf(
-  { command, exitCode, output, passed }: Check,
+  { command, exitCode, output, passed, commit }: Check,
   { expect }: CheckOptions,
 ): ContractWrite[] {
   const details = `exit ${exitCode}${expect ? `; the output was to hold ${String(expect)}` : ''}`;
@@ -129,13 +134,18 @@ export function recordOf(
     ],
     [
       'addContractEntry',
-      { field: 'evidence_report.commands_run', value: ranEntry(command, exitCode, passed) },
+      {
+        field: 'evidence_report.commands_run',
+        value: ranEntry(command, exitCode, passed),
+        observed: true,
+        commit,
+      },
     ],
   ];
   if (output.trim())
     writes.push([
       'addContractEntry',
-      { field: 'evidence_report.verbatim_outputs', value: outputEntry(command, output) },
+      { field: 'evidence_report.verbatim_outputs', value: outputEntry(command, output), observed: true },
     ]);
   return writes;
 }

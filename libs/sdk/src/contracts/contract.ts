@@ -47,7 +47,7 @@ export class Contract {
     this.id = contract_id as string;
     this.recorder = new Recorder(
       ([operation, write]) => host.record(operation, { contract_id: this.id, turn: number, ...write }),
-      turn.isFirstRun,
+      turn.isFirstRun && !turn.hasChecks,
       (error) => turn.aborted ?? host.onError(error),
     );
   }
@@ -73,11 +73,28 @@ export class Contract {
     return this.recorder.write(['fillContract', { patch }]);
   }
 
+  /** Records that the work changed this file. The task's checks must run again after that. */
+  changed(path: string): Promise<void> {
+    return this.add('files_checked', { path, changed: true });
+  }
+
+  /**
+   * Records what this program saw a model or another process do, marked apart from what that one claims.
+   * `commit` is what was checked out when the commands ran.
+   */
+  observe(findings: Partial<Record<EvidenceList, Finding[]>>, commit?: string): Promise<void> {
+    return this.recorder.write([
+      'fillContract',
+      { patch: { evidence_report: findings }, observed: true, commit },
+    ]);
+  }
+
   /** Runs a command with no shell, and records it, its output and its verdict. The last check is the one that counts. */
   async check(command: string | readonly string[], options: CheckOptions = {}): Promise<Check> {
     const check = await runCheck(command, {
       signal: this.turn.signal,
       artifacts: this.turn.host.artifacts,
+      withCommit: this.turn.hasChecks,
       ...options,
     });
     this.verifies = true;

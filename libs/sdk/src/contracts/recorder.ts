@@ -3,7 +3,9 @@ import { isEvidenceList } from '#protocol/envelope';
 import { stringifyJson } from '#protocol/json';
 import type { ContractWrite } from './command-runner';
 
-export type Write = ContractWrite | [operation: 'fillContract', write: Pick<Params<'fillContract'>, 'patch'>];
+export type Write =
+  | ContractWrite
+  | [operation: 'fillContract', write: Pick<Params<'fillContract'>, 'patch' | 'observed' | 'commit'>];
 
 interface Held {
   write: Write;
@@ -17,7 +19,7 @@ function asPatch(writes: Write[]): EnvelopePatch | undefined {
   const evidence_report: Record<string, unknown> = {};
   const patch: Record<string, unknown> = { evidence_report };
   for (const [operation, write] of writes) {
-    if (operation === 'fillContract') return undefined;
+    if (operation === 'fillContract' || write.observed) return undefined;
     const { field, value } = write;
     const key = field.replace(/^evidence_report\./, '');
     if (operation === 'addContractEntry') {
@@ -42,10 +44,10 @@ export class Recorder {
   private lastSent?: Promise<unknown>;
   private sentOnlyFindings = true;
 
-  /** `isBlank`: no earlier run has written to the contract. */
+  /** `mayFold`: no earlier run has written to the contract, and the order across its lists does not matter. */
   constructor(
     private readonly send: (write: Write) => Promise<unknown>,
-    private readonly isBlank: boolean,
+    private readonly mayFold: boolean,
     private readonly onError: (error: unknown) => void,
   ) {}
 
@@ -68,7 +70,7 @@ export class Recorder {
     const writes = this.held.map(({ write }) => write);
     // A patch merges and skips known findings, so it does the same only where nothing has been written.
     const untouched = !this.lastSent || (this.sentOnlyFindings && !writes.some(isFinding));
-    const patch = this.isBlank && untouched && asPatch(writes);
+    const patch = this.mayFold && untouched && asPatch(writes);
     if (!patch || stringifyJson(patch).length > MAX_FOLDED_LENGTH)
       return this.flushed().then(() => close({}));
     const folded = this.held.splice(0);

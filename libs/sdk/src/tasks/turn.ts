@@ -75,6 +75,10 @@ export class Turn implements TaskContext {
     return verifier !== undefined || plan_task_id !== undefined;
   }
 
+  get hasChecks(): boolean {
+    return Boolean(this.delegation.task.checks?.length);
+  }
+
   /** Whether an earlier run gave the work to its verifier, and died before it could ack. */
   async isWithVerifier(): Promise<boolean> {
     return this.hasVerifier && (await this.contract.view()).state === 'NEEDS_VERIFICATION';
@@ -109,7 +113,8 @@ export class Turn implements TaskContext {
 
   /** The one place where a handler's return value becomes the call that closes its task. */
   complete(result: unknown): Promise<unknown> {
-    const finalizes = this.hasVerifier || this.host.keepsContracts() || this.record?.claimsVerification;
+    const finalizes =
+      this.hasVerifier || this.hasChecks || this.host.keepsContracts() || this.record?.claimsVerification;
     const close = (value: unknown): Promise<unknown> =>
       finalizes ? this.contract.deliver(value, this.hasVerifier) : this.respond('completed', value);
     return close(result).catch(async (error: RemitError) => {

@@ -1,4 +1,4 @@
-import { admit, type Command } from '#domain';
+import { admit } from '#domain';
 import {
   type InMemoryBus,
   call,
@@ -10,7 +10,8 @@ import {
   START,
 } from '#testing';
 import { generateKeyPair, type OperationName } from '#protocol';
-import { audit } from '../../apps/audit/src/audit';
+import { createAudit } from '../../apps/audit/src/audit';
+import { signerWith } from '../../apps/audit/src/checkpoints';
 import { contracts } from '../../apps/contracts/src/contracts';
 import { Overview } from '../../apps/gateway/src/dashboard/overview';
 import { Trees } from '../../apps/gateway/src/dashboard/trees';
@@ -21,10 +22,10 @@ import { policy } from '../../apps/policy/src/policy';
 const AGENTS = ['stranger', 'delegator', 'assignee', 'verifier'];
 const OVERSEERS = ['human', 'admin', 'auditor'] as const;
 const cast = [...AGENTS, ...OVERSEERS];
-const settings = { auditKey: generateKeyPair().privateKey };
+const audit = createAudit(signerWith(generateKeyPair().privateKey));
 
 const given = () =>
-  scenarios([policy, contracts, audit], { settings })(
+  scenarios([policy, contracts, audit])(
     AGENTS.map((id) => registered(id, { trust_level: 4 })),
     OVERSEERS.map((role) => registered(role, { role })),
   );
@@ -66,17 +67,16 @@ describe("the audit service's permissions", () => {
 
 /** The gateway's own handlers, reading the bench's log and asking the bench's deciders. */
 function gatewayOn(bench: InMemoryBus) {
-  const handlers = new Map<string, (command: Command) => unknown>();
-  const api: any = { handle: (name, handler) => handlers.set(name, handler) };
-  const ask = ({ caller, operation, input }) => bench.query(caller, operation, input);
+  const ask = (operation, { caller, input }) => bench.query(caller, operation, input);
   const log = {
     follow: (_after, observe) => bench.log.forEach(({ batch }) => observe(batch)),
     catchUp: () => {},
   };
-  new Trees(api, { get: () => ({ ask }) } as any);
   // With a sequence, it follows the log without first looking back through a stream.
-  Object.assign(new Overview({ log } as any, api), { sequence: 1 });
-  return handlers;
+  const overview = Object.assign(new Overview(console as any, log as any), { sequence: 1 });
+  return new Map<string, any>(
+    Object.entries({ ...new Trees({ ask } as any).handlers, ...overview.handlers }),
+  );
 }
 
 describe("the gateway's permissions", () => {

@@ -160,9 +160,9 @@ it('starts a task, shows its tree with each phase, and cancels a branch and then
 
   const [root] = (await call(human, 'listTasks', { to: 'lead' })).tasks;
   expect(root).toMatchObject({ from: 'operator', description: 'Ship 4.2' });
-  const contract_id = await delegate(lead, dev, { id: 'fix' });
+  const contract_id = await delegate(lead, dev, { id: 'fix', parent_task_id: root.id });
   await delegate(dev, qa, { id: 'check', parent_task_id: 'fix' });
-  await delegate(lead, qa, { id: 'notes' });
+  await delegate(lead, qa, { id: 'notes', parent_task_id: root.id });
   await call(dev, 'fillContract', {
     contract_id,
     patch: { work_phase: 'investigating', evidence_report: { files_checked: ['a.ts', 'b.ts'] } },

@@ -248,6 +248,7 @@ describe('streams', () => {
   it('lets a caller subscribe again, and cancel', async () => {
     const { client, send, next, respond } = await pair();
     const { id } = await send(say('Go', {}, AT_ONCE));
+    expect((await next()).type).toBe('task_delegation');
     const stream = client.resubscribeTask(byId(id));
     expect((await nextEvent(stream)).task.id).toBe(id);
     for (let tries = 0; tries < 2; tries++)
@@ -255,7 +256,7 @@ describe('streams', () => {
         status: { state: 'TASK_STATE_CANCELED' },
       });
     expect((await nextEvent(stream)).statusUpdate.status.state).toBe('TASK_STATE_CANCELED');
-    expect([(await next()).type, (await next()).type]).toEqual(['task_delegation', 'task_cancel']);
+    expect((await next()).type).toBe('task_cancel');
     await expect(client.resubscribeTask(byId(id)).next()).rejects.toMatchObject({ envelopeCode: -32004 });
     await expect(send(say('More', { taskId: id }))).rejects.toMatchObject({ envelopeCode: -32004 });
 

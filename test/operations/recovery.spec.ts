@@ -249,7 +249,7 @@ describe('two replicas', () => {
   });
 
   it('stops at an event of a version that it does not know, and will not start past it', async () => {
-    const later = encodeBatch('later', [{ header: '{"v":2,"type":"agent.renamed"}' } as PendingEntry]);
+    const later = encodeBatch('later', [{ header: '{"v":3,"type":"agent.renamed"}' } as PendingEntry]);
     await bus.servers.withNats(0, (nats) => nats.jetstream().publish('remit.events.policy', later));
     for (const child of bus.processes('all')) expect(await child.exited()).toBe('exited with code 1');
     expect(bus.logs('all')).toMatch('has format 2, and this release reads 1');

@@ -22,7 +22,7 @@ export function checkHttpAnswer(
   if (route && status < 300) checkOutput(route.name, body);
 }
 
-/** For the WebSocket and NATS doors, which answer with a `result` or an `error`. */
+/** For the WebSocket door, which answers with a `result` or an `error`. */
 export function checkOutcome<Outcome extends { result?: unknown }>(operation: string, outcome: Outcome) {
   if (isOperationName(operation) && outcome.result !== undefined) checkOutput(operation, outcome.result);
   return outcome;

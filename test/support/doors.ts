@@ -93,7 +93,10 @@ export class NatsClient {
     const options = { ...WAIT_OPTIONS, headers: signedWith(signature) };
     const ask = async () =>
       (await this.nats.request(`remit.api.${this.id}.${operation}`, textOf(body), options)).json<any>();
-    return checkOutcome(operation, await retryWhileUnavailable(ask, ({ error }) => error));
+    const answer = await retryWhileUnavailable(ask, ({ error }) => error);
+    // This door answers with the result itself.
+    if (!answer.error) checkOutcome(operation, { result: answer });
+    return answer;
   }
 
   /** Resolves with the PubAck. */

@@ -141,6 +141,12 @@ const conflicts: PermissionRow[] = [
   },
   {
     operation: 'send',
+    about: 'a party as resolver, by leave of the other party',
+    input: arbitration('resolver', 'resolver', 'party'),
+    answers: { ok: ['party'] },
+  },
+  {
+    operation: 'send',
     about: 'a human party as resolver',
     input: arbitration('insider', 'other', 'insider'),
     answers: {},

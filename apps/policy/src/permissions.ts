@@ -128,7 +128,7 @@ export const mayOriginate = (sender: Identity): boolean => isHuman(sender) || se
 
 // Conflicts
 
-type Sides = Pick<Conflict, 'from' | 'parties'>;
+type Sides = Pick<Conflict, 'from' | 'parties' | 'resolver'>;
 
 /** A change that names no agent may be the requester's own, so leaving out one's name gains nothing. */
 const isPartyToConflict = (id: string, { from, parties }: Sides): boolean =>
@@ -137,8 +137,13 @@ const isPartyToConflict = (id: string, { from, parties }: Sides): boolean =>
 export const seesConflict = (actor: Actor, { from, resolver, parties }: Conflict): boolean =>
   isOverseer(actor) || [from, resolver, ...parties].includes(actor.id);
 
-export function assertMayBeResolver(resolver: string, sides: Sides): void {
-  if (!isPartyToConflict(resolver, sides)) return;
+/** One party may leave the ruling to the other. */
+const isConcededTo = (id: string, { from, parties, resolver }: Sides): boolean =>
+  id === resolver && id !== from && parties.includes(from);
+
+export function assertMayBeResolver(sides: Sides): void {
+  const { resolver } = sides;
+  if (!isPartyToConflict(resolver, sides) || isConcededTo(resolver, sides)) return;
   const unless = sides.parties.includes(resolver) ? '' : ', unless both changes name other agents';
   throw forbidden(
     `${resolver} is a party to this conflict${unless}. Name a resolver in "to" who has no part in it.`,
@@ -149,7 +154,7 @@ export function assertMayBeResolver(resolver: string, sides: Sides): void {
 export function conflictToRule(state: PolicyState, actor: Actor, id: string): Conflict {
   const conflict = findConflict(state, id);
   if (!conflict || !seesConflict(actor, conflict)) throw notFound('conflict', id);
-  if (isPartyToConflict(actor.id, conflict))
+  if (isPartyToConflict(actor.id, conflict) && !isConcededTo(actor.id, conflict))
     throw forbidden(`${actor.id} is a party to the conflict ${quote(id)}, so another must rule on it.`);
   if (actor.id !== conflict.resolver && !isHuman(actor))
     throw forbidden(`Only its resolver or a human rules on the conflict ${quote(id)}.`);

@@ -70,7 +70,7 @@ describe('with every limit reached', () => {
 describe("a day's bytes", () => {
   it('count each header and body against whoever caused it', () => {
     const { bench } = givenWith({}, delegate('t', 'lead', 'dev'));
-    const [accepted, opened] = bench.log.at(-1)!.drafts;
+    const [accepted, opened] = bench.log.at(-1)!.pending;
     const used = (id: string) => bytesUsedToday(bench.state(policy), id, bench.now);
     const bytes = accepted!.header.length + accepted!.body!.text.length + opened!.header.length;
     expect([used('lead'), used('dev')]).toEqual([bytes, 0]);

@@ -5,11 +5,11 @@ import type { LogRecord } from './log';
 const closesByTask = (records: LogRecord[]): Map<string, LogRecord[]> =>
   groupBy(records, ({ type, task_id }) => (type === 'task.closed' ? task_id : undefined));
 
-/** The refs of the accepted delegations, cancels and responses that have not arrived. A closed task's delegation need not. */
+/** The refs of the accepted delegations, cancels and responses that have not arrived. That of a task which closed unanswered need not. */
 export function unheard({ tasks, taskMail }: History): string[] {
   const heard = new Set(taskMail.map(({ ref }) => ref));
   return tasks
-    .flatMap(({ refs, closes }) => refs.slice(closes.length > 0 ? 1 : 0))
+    .flatMap(({ refs, closes }) => refs.slice(closes.length > 0 && !closes.includes('completed') ? 1 : 0))
     .filter((ref) => !heard.has(ref));
 }
 

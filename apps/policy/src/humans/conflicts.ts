@@ -31,7 +31,7 @@ export const planArbitration: Planner<'conflict_arbitration'> = (
   const { change_a, change_b, files_in_conflict, deadline = iso(now + config.conflictMs) } = message.conflict;
   const resolver = addressee(state, message.to).id;
   const parties = [change_a.agent, change_b.agent].filter((agent) => agent !== undefined);
-  assertMayBeResolver(resolver, { from: sender.id, parties });
+  assertMayBeResolver({ from: sender.id, parties, resolver });
   const files = [
     ...new Map(files_in_conflict.map((file) => [comparablePath(file), normalizePath(file)])).values(),
   ];

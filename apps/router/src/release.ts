@@ -1,5 +1,5 @@
 import { type Context, type MailEvent, notify, type Proposal, type ReleaseCause, type Timer } from '#domain';
-import { BUS } from '#protocol';
+import { BUS, type NoticeFacts, type OwnFacts } from '#protocol';
 import { hasWaiting, headOf, type Lane } from './lane';
 import { copyOf, isDelegation, type Mail, type AttemptedMail } from './mail';
 import { readersOf } from './queue-reader';
@@ -15,10 +15,16 @@ const ackTimeoutMs = (state: RouterState, agent: string, { config }: Pick<Contex
   state.identities.get(agent)?.ack_timeout_ms ?? config.ackTimeoutMs;
 
 /** Tells a message's sender what became of it. The bus tells itself nothing. */
-function notifySender(context: Context, lane: Lane, mail: Mail, event: string, facts?: object): Proposal[] {
+function notifySender<Event extends 'message.dead_lettered' | 'message.expired'>(
+  context: Context,
+  lane: Lane,
+  mail: Mail,
+  event: Event,
+  facts: OwnFacts<Event, keyof NoticeFacts['message.expired']>,
+): Proposal[] {
   const { from, id } = context.entry(mail.position).event as MailEvent;
   const about = { ref: mail.ref, message_id: id, to: lane.agent, task_id: mail.task_id, ...facts };
-  return from === BUS ? [] : [notify(context, from, event, about)];
+  return from === BUS ? [] : [notify(context, from, event, about as NoticeFacts[Event])];
 }
 
 export interface ReleaseRequest {
@@ -129,7 +135,7 @@ export const removals: Timer<RouterState, Lane> = {
         else
           events.push(
             { type: 'message.expired', ...copy },
-            ...notifySender(context, lane, mail, 'message.expired'),
+            ...notifySender(context, lane, mail, 'message.expired', {}),
           );
       }
     }

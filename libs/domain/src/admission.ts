@@ -3,6 +3,7 @@ import {
   check,
   invalid,
   type InvalidCode,
+  type Message,
   type Operation,
   type OperationName,
   operations,
@@ -12,6 +13,7 @@ import {
   verifySignature,
 } from '#protocol';
 import type { Identity } from './identities';
+import { cutToOutline } from './outline';
 
 /** A call as it came through a door. */
 export interface Request {
@@ -69,7 +71,7 @@ export function admit(
       unnamed.map((field) => ({ code: 'MISSING_FIELD', field, message: message(field) })),
     );
   }
-  return { input, body: payload };
+  return { input: name === 'send' ? cutToOutline(input as Message) : input, body: payload };
 }
 
 function merge(fields: Record<string, unknown>, params: Record<string, unknown>, code: InvalidCode): object {

@@ -3,6 +3,7 @@ import type { Input, OperationName, Output, Role } from '#protocol';
 import type { RuleSettings } from '#service/settings';
 import type { BusEvent } from './events';
 import type { WithIdentities } from './identities';
+import type { MessageOutline } from './outline';
 
 export { iso } from '#util/time';
 
@@ -39,7 +40,10 @@ export interface Command<In = unknown> {
   traceparent?: string;
 }
 
-export type CommandOf<Name extends OperationName> = Command<Input<Name>>;
+/** An operation's input as its rule gets it. */
+type RuleInputs = { [Name in OperationName]: Name extends 'send' ? MessageOutline : Input<Name> };
+
+export type CommandOf<Name extends OperationName> = Command<RuleInputs[Name]>;
 export type DecisionOf<State, Name extends OperationName> = Decision<State, Output<Name>>;
 
 export type Decide<State, In, Reply> = (
@@ -50,7 +54,7 @@ export type Decide<State, In, Reply> = (
 
 /** A service's rules for the operations that change something. */
 export type Commands<State, Names extends OperationName> = {
-  [Name in Names]: Decide<State, Input<Name>, Output<Name>>;
+  [Name in Names]: Decide<State, RuleInputs[Name], Output<Name>>;
 };
 
 /** What a query reads: committed state that holds the caller's own writes, and the log behind it. */

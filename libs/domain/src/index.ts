@@ -5,6 +5,7 @@ export type * from './events';
 export * from './polls';
 export * from './identities';
 export * from './messages';
+export * from './outline';
 export * from './pages';
 export * from './quota';
 export * from './rate-window';

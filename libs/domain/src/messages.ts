@@ -6,6 +6,8 @@ import {
   type Finding,
   type Message,
   type Notice,
+  type NoticeEvent,
+  type NoticeFacts,
   parseJson,
   type PastMessage,
   type Stamped,
@@ -40,11 +42,11 @@ export function issue(
   };
 }
 
-export function notify(
+export function notify<Event extends NoticeEvent>(
   context: Pick<Context, 'newRef'>,
   recipient: string,
-  event: string,
-  facts: Record<string, unknown>,
+  event: Event,
+  facts: NoticeFacts[Event],
   routing?: Routing,
 ): Proposal {
   return issue(context, [recipient], { type: 'notice', event, ...facts }, routing);

@@ -7,6 +7,7 @@ export * from './json';
 export * from './limits';
 export * from './messages';
 export * from './names';
+export type * from './notices';
 export { ExactNumber } from './numbers';
 export * from './operations';
 export * from './validation';

@@ -69,8 +69,8 @@ const SCHEMAS = new Map<string, z.ZodType>(
   message.options.map((schema) => [schema.shape.type.value, schema]),
 );
 
-/** A warning for each of the sender's own fields that looks like a slip for one that the message leaves out. */
-export function nearMisses(sent: Message): string[] {
+/** A warning for each of the sender's own fields that looks like a typo for one that the message leaves out. */
+export function nearMisses(sent: Pick<Message, 'type'>): string[] {
   const warnings: string[] = [];
   collect(SCHEMAS.get(sent.type) as z.ZodType, sent, '', warnings);
   return warnings;

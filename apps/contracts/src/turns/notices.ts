@@ -1,5 +1,12 @@
 import { bodyOf, type Context, escalate, isActive, notify, type Proposal, type Question } from '#domain';
-import { type ClosingState, type Envelope, type MessageOf, shorten } from '#protocol';
+import {
+  type ClosingState,
+  type Envelope,
+  type MessageOf,
+  type NoticeFacts,
+  type OwnFacts,
+  shorten,
+} from '#protocol';
 import { isBlank } from '../envelope/json';
 import { verifierToAsk, workedOn } from '../permissions';
 import type { ContractsState, OpenContract } from '../state';
@@ -25,22 +32,19 @@ function askHumans({ terms, helpers }: OpenContract, question: Question, context
   return { events: [opened], escalation_id: opened.escalation_id };
 }
 
-function tell(
+function tell<Event extends 'contract.needs_input' | 'contract.needs_verification'>(
   contract: OpenContract,
   recipient: string,
-  event: string,
-  facts: object,
+  event: Event,
+  facts: OwnFacts<Event, 'contract_id' | 'task_id' | 'agent'>,
   context: Context,
 ): Proposal {
   const { contract_id, agent, task_id, delegators } = contract.terms;
   const instance = recipient === delegators[0] ? contract.from_instance : undefined;
-  return notify(
-    context,
-    recipient,
-    event,
-    { contract_id, task_id, agent, ...facts },
-    { instance, caused_by: agent },
-  );
+  return notify(context, recipient, event, { contract_id, task_id, agent, ...facts } as NoticeFacts[Event], {
+    instance,
+    caused_by: agent,
+  });
 }
 
 function forInput(

@@ -7,7 +7,7 @@ import {
   type ResumeCause,
   type Timer,
 } from '#domain';
-import { RemitError, shorten } from '#protocol';
+import { RemitError, shorten, type NoticeEvent, type NoticeFacts, type OwnFacts } from '#protocol';
 import { contractToAnswer } from '../permissions';
 import { about, type ContractsState, type Inquiry, type OpenContract } from '../state';
 import { raced, stillOpen } from './access';
@@ -43,12 +43,25 @@ export function closeInquiry(state: ContractsState, { finalized }: OpenContract,
   return inquiry && !inquiry.answer ? [closed(inquiry, reason)] : [];
 }
 
-export function tellOwner(contract: OpenContract, event: string, facts: object, context: Context): Proposal {
+export function tellOwner<
+  Event extends Extract<NoticeEvent, 'contract.resumed' | 'contract.verified' | `approval.${string}`>,
+>(
+  contract: OpenContract,
+  event: Event,
+  facts: OwnFacts<Event, 'contract_id' | 'task_id'>,
+  context: Context,
+): Proposal {
   const { contract_id, agent, task_id } = contract.terms;
-  return notify(context, agent, event, { contract_id, task_id, ...facts }, { instance: contract.instance });
+  return notify(context, agent, event, { contract_id, task_id, ...facts } as NoticeFacts[Event], {
+    instance: contract.instance,
+  });
 }
 
-export function tellResumed(contract: OpenContract, facts: object, context: Context): Proposal {
+export function tellResumed(
+  contract: OpenContract,
+  facts: Pick<NoticeFacts['contract.resumed'], 'cause' | 'by' | 'answer' | 'approval_id' | 'evidence'>,
+  context: Context,
+): Proposal {
   const next_action = shorten(draftOf(contract).head.agent_status.next_action, SUMMARY_LENGTH);
   const close = contract.history?.length;
   return tellOwner(

@@ -1,19 +1,9 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { admit, type Command, type Identity, invalidCodeOf } from '#domain';
 import { digestOfKey, EventLog, toRemitError } from '#event-store';
-import {
-  isOperationName,
-  label,
-  type Message,
-  nearest,
-  operations,
-  quote,
-  RemitError,
-  traceparent,
-} from '#protocol';
+import { isOperationName, label, nearest, operations, quote, RemitError, traceparent } from '#protocol';
 import { ServiceLogger, Settings } from '#service';
 import type { ApiCall } from './api';
-import { cutToOutline } from './outline';
 import { callerOf, type Session, Sessions } from '../auth/sessions';
 import { Signatures } from '../auth/signatures';
 
@@ -59,7 +49,6 @@ export class Admission {
           'Idempotency-Key must be 1 to 200 printable characters.',
         );
       }
-      if (operation === 'send') cutToOutline(input as Message);
       return {
         operation,
         caller: callerOf(identity, session),

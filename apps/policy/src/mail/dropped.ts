@@ -5,6 +5,7 @@ import {
   type Evolutions,
   type Identity,
   isActive,
+  type MessageOutline,
   notify,
   type Proposal,
   recordAct,
@@ -14,7 +15,7 @@ import {
 } from '#domain';
 import { Fifo } from '#util';
 import type { Payload } from '#event-store';
-import { decodeText, type ErrorCode, LIMITS, type Message, RemitError, shorten } from '#protocol';
+import { decodeText, type ErrorCode, LIMITS, type NoticeFacts, RemitError, shorten } from '#protocol';
 import type { PolicyState } from '../state';
 import { exists, hasRoom } from './plan';
 import { accept, sendPrefetchKeys } from './send';
@@ -65,7 +66,7 @@ export interface Skipped {
 export function skip(
   state: PolicyState,
   skipped: Skipped,
-  facts: Record<string, unknown> | undefined,
+  facts: NoticeFacts['message.refused'] | undefined,
   context: Context,
 ): Proposal[] {
   const { agent, sequence: drop_sequence, code, count } = skipped;
@@ -86,7 +87,7 @@ function idIn(data: Uint8Array): string | undefined {
   }
 }
 
-type Checked = { message: Message; body: Payload } | RemitError;
+type Checked = { message: MessageOutline; body: Payload } | RemitError;
 
 function check(
   { data, signature }: Dropped,
@@ -101,7 +102,7 @@ function check(
       sender,
       requireSignatures,
     );
-    return { message: input as Message, body: body as Payload };
+    return { message: input as MessageOutline, body: body as Payload };
   } catch (error) {
     if (error instanceof RemitError) return error;
     throw error;

@@ -1,9 +1,17 @@
-import { type Context, type Identity, type MessageAccepted, notify, type Proposal } from '#domain';
-import { type Message, type MessageOf, quote, RemitError } from '#protocol';
+import {
+  type Context,
+  type Identity,
+  type MessageAccepted,
+  type MessageOutline,
+  notify,
+  type OutlineOf,
+  type Proposal,
+} from '#domain';
+import { type Message, type NoticeEvent, type NoticeFacts, quote, RemitError } from '#protocol';
 import type { PolicyState } from '../state';
 
 /** A message on its way in. */
-export interface Sending<Sent extends Message = Message> {
+export interface Sending<Sent extends MessageOutline = MessageOutline> {
   message: Sent;
   /** Its exact text, which alone has all that the sender wrote. */
   text: string;
@@ -26,7 +34,7 @@ export interface Plan extends Pick<
 
 export type Planner<Type extends Message['type']> = (
   state: PolicyState,
-  sending: Sending<MessageOf<Type>>,
+  sending: Sending<OutlineOf<Type>>,
   context: Context,
 ) => Plan;
 
@@ -41,12 +49,12 @@ export const reachable = (state: PolicyState, agents: string[]): string[] =>
   agents.filter((agent, i) => exists(state, agent) && agents.indexOf(agent) === i);
 
 /** A notice, unless its recipient has been revoked. */
-export function tell(
+export function tell<Event extends NoticeEvent>(
   state: PolicyState,
   context: Context,
   { agent, instance }: { agent: string; instance?: string },
-  event: string,
-  facts: Record<string, unknown>,
+  event: Event,
+  facts: NoticeFacts[Event],
 ): Proposal[] {
   return exists(state, agent) ? [notify(context, agent, event, facts, { instance })] : [];
 }

@@ -1,4 +1,12 @@
-import { type Context, DAY_MS, type DecisionOf, iso, type Proposal, waitMs } from '#domain';
+import {
+  type Context,
+  DAY_MS,
+  type DecisionOf,
+  iso,
+  type MessageOutline,
+  type Proposal,
+  waitMs,
+} from '#domain';
 import { Fifo } from '#util';
 import { hashBody, type Payload } from '#event-store';
 import { type Message, quote, RemitError } from '#protocol';
@@ -37,7 +45,7 @@ export interface Submission extends Pick<Sending, 'message' | 'sender' | 'instan
 }
 
 /** These pass the rate limit and a full inbox. Each closes something that was opened within those limits. */
-function isEnding(message: Message): boolean {
+function isEnding(message: MessageOutline): boolean {
   if (message.type === 'task_response')
     return message.status !== 'accepted' && message.status !== 'in_progress';
   return message.type === 'task_cancel' || message.type === 'conflict_resolution';
@@ -151,7 +159,7 @@ export function accept(
 }
 
 /** The archived rows that deciding a message will surely need. */
-export function sendPrefetchKeys(state: PolicyState, sender: string, message: Message): string[] {
+export function sendPrefetchKeys(state: PolicyState, sender: string, message: MessageOutline): string[] {
   const keys: string[] = [];
   if (message.id !== undefined) keys.push(state.sent.keyOf(sentKey(sender, message.id)));
   if (message.type === 'task_delegation') keys.push(state.closedTasks.keyOf(message.task.id));

@@ -69,7 +69,7 @@ function closeOne(state: PolicyState, task: OpenTask, closing: Closing, context:
       events.push(cancel);
     }
   }
-  if (!responded && by !== from)
+  if (!responded && status !== 'completed' && by !== from)
     events.push(...tell(state, context, delegatorOf(task), `task.${status}`, { task_id, reason, by }));
   return events;
 }

@@ -1,5 +1,5 @@
-import type { Context, Identity, TaskTerms } from '#domain';
-import { type MessageOf, quote, RemitError } from '#protocol';
+import type { Context, Identity, TaskTerms, OutlineOf } from '#domain';
+import { quote, RemitError } from '#protocol';
 import { addressee, type Planner, unknownAgents } from '../mail/plan';
 import { assertMayBeAssigned, assertMayDelegate } from '../permissions';
 import type { OpenTask, PolicyState } from '../state';
@@ -8,7 +8,7 @@ import { assertNoCycle, assertRoomBelow, depthBelow, deriveParent } from './dele
 import { requestReview } from './scope-review';
 import { type Bounds, inherit, normalize, widenings } from './scope';
 
-type Asked = MessageOf<'task_delegation'>['task'];
+type Asked = OutlineOf<'task_delegation'>['task'];
 
 function narrowed(asked: Bounds, parent: OpenTask): Bounds {
   const details = widenings(asked, parent);

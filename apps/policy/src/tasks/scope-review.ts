@@ -6,6 +6,7 @@ import {
   isActive,
   iso,
   notify,
+  type OutlineOf,
   type Proposal,
   type Question,
   relay,
@@ -35,7 +36,7 @@ const describe = ({ task: { id, description } }: Delegation): string =>
 export function requestReview(
   state: PolicyState,
   reviewerId: string,
-  { message, text, sender }: Sending<Delegation>,
+  { message, text, sender }: Sending<OutlineOf<'task_delegation'>>,
   parent: OpenTask,
   context: Context,
 ): Proposal[] {

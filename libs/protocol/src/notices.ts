@@ -1,0 +1,89 @@
+import type { ClosingState } from './envelope';
+import type { ErrorBody } from './errors';
+
+interface AboutMessage {
+  ref: string;
+  message_id: string;
+  to: string;
+  task_id?: string;
+}
+
+interface TaskClosed {
+  task_id: string;
+  by: string;
+  reason?: string;
+}
+
+interface AboutContract {
+  contract_id: string;
+  task_id?: string;
+}
+
+interface ApprovalDecided extends AboutContract {
+  approval_id: string;
+  by: string;
+  reason?: string;
+}
+
+/** The fields of each kind of notice, by its `event`. The bus can send no notice that is not declared here. */
+export interface NoticeFacts {
+  /** Where one notice covers `count` messages, its code is the last one's, which may be `DUPLICATE`. */
+  'message.refused': {
+    error: Omit<ErrorBody, 'code'> & { code: string };
+    message_id?: string;
+    count?: number;
+  };
+  'message.dead_lettered': AboutMessage & { attempts: number };
+  'message.expired': AboutMessage;
+  'task.cut': { task_id: string; turn: number; contract_id?: string };
+  'task.overdue': { task_id: string; deadline?: string; assignee: string };
+  'task.cancelled': TaskClosed;
+  'task.failed': TaskClosed;
+  'task.rejected': TaskClosed;
+  'scope.review_requested': {
+    task_id: string;
+    parent_task_id: string;
+    delegator: string;
+    description: string;
+    parent_description: string;
+    answer_by: string;
+  };
+  'escalation.answered': { escalation_id: string; answer: string; answered_by: string; task_id?: string };
+  'escalation.closed': { escalation_id: string; task_id?: string; reason?: string };
+  'conflict.closed': { conflict_id: string; reason: string };
+  'contract.needs_input': AboutContract & {
+    agent: string;
+    question: string;
+    options: string[];
+    next_action: string;
+  };
+  'contract.needs_verification': AboutContract & {
+    agent: string;
+    goal?: string;
+    success_criteria: string[];
+    plan_task_id?: string;
+    close: number;
+  };
+  'contract.resumed': AboutContract & {
+    cause: string;
+    by: string;
+    turn: number;
+    next_action: string;
+    waited_in?: ClosingState;
+    close?: number;
+    answer?: string;
+    approval_id?: string;
+    evidence?: unknown;
+  };
+  'contract.verified': AboutContract & { close: number; by: string };
+  'approval.approved': ApprovalDecided;
+  'approval.rejected': ApprovalDecided;
+  'approval.revoked': ApprovalDecided;
+  'approval.expired': ApprovalDecided;
+  'approval.frozen': ApprovalDecided;
+}
+
+export type NoticeEvent = keyof NoticeFacts;
+
+/** The fields of a notice that are left to give once a helper has filled in `Common`. */
+export type OwnFacts<Event extends NoticeEvent, Common extends string> = Omit<NoticeFacts[Event], Common>;

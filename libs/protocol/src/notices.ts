@@ -74,6 +74,7 @@ export interface NoticeFacts {
     answer?: string;
     approval_id?: string;
     evidence?: unknown;
+    checks?: unknown;
   };
   'contract.verified': AboutContract & { close: number; by: string };
   'approval.approved': ApprovalDecided;

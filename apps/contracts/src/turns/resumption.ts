@@ -59,7 +59,10 @@ export function tellOwner<
 
 export function tellResumed(
   contract: OpenContract,
-  facts: Pick<NoticeFacts['contract.resumed'], 'cause' | 'by' | 'answer' | 'approval_id' | 'evidence'>,
+  facts: Pick<
+    NoticeFacts['contract.resumed'],
+    'cause' | 'by' | 'answer' | 'approval_id' | 'evidence' | 'checks'
+  >,
   context: Context,
 ): Proposal {
   const next_action = shorten(draftOf(contract).head.agent_status.next_action, SUMMARY_LENGTH);

@@ -57,13 +57,23 @@ function passGate(
   throw new RemitError('CONTRACT_NOT_FINALIZED', message);
 }
 
-export const planResponse: Planner<'task_response'> = (state, { message, sender, instance }, context) => {
+/** Rules get a message's outline, which leaves out its result. */
+const resultIn = (text: string): unknown =>
+  (JSON.parse(text.trimStart()) as MessageOf<'task_response'>).result;
+
+export const planResponse: Planner<'task_response'> = (
+  state,
+  { message, text, sender, instance },
+  context,
+) => {
   const { task_id, status } = message;
   const task = heldTask(state, task_id, sender, message.turn);
   const recipients = reachable(state, [task.from]);
   const warnings = misaddressed(state, message.to, recipients);
   const assurance =
-    status === 'completed' ? passGate(state, task, sender, commitIn(message.result), context) : undefined;
+    status === 'completed'
+      ? passGate(state, task, sender, task.checks ? commitIn(resultIn(text)) : undefined, context)
+      : undefined;
   const goesOn = status === 'accepted' || status === 'in_progress';
   const events: Proposal[] = goesOn
     ? [{ type: 'task.progressed', task_id, agent: sender.id, instance }]

@@ -35,7 +35,7 @@ it('replays, restores and drafts any history alike, and agrees with policy on it
         fingerprint = '',
         agent: asker = 'dev',
       } = random.pick([...state.approvals.values()]) ?? {};
-      const id = random.pick([...state.inquiries.values()])?.escalation_id ?? 'none';
+      const id = random.pick([...state.questions.values()])?.escalation_id ?? 'none';
       const owners =
         (operation, input = {}) =>
         () =>

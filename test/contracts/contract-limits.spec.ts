@@ -221,7 +221,7 @@ it('ends the drafts, questions and approvals of a revoked agent', async () => {
   block(contract_id);
   const { approval_id } = ask();
   bench.given({ type: 'agent.revoked', agent: 'dev', by: 'owner' }).advance(0);
-  expect([state.contracts, state.inquiries, state.approvals, state.memory].map(({ size }) => size)).toEqual([
+  expect([state.contracts, state.questions, state.approvals, state.memory].map(({ size }) => size)).toEqual([
     0, 0, 0, 0,
   ]);
   expect((await bench.query('owner', 'listEscalations', { status: 'open' })).escalations).toEqual([]);

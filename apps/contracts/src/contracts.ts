@@ -1,20 +1,20 @@
 import { countingBytes, evolveBy, identityEvolutions, withinQuota } from '#domain';
 import type { CompleteSpec } from '#service';
-import { expiries, verdictCommands } from './approvals/decisions';
+import { approvalExpiry, decisionCommands } from './approvals/decisions';
 import { approvalEvolutions } from './approvals/evolutions';
 import { approvalQueries } from './approvals/queries';
 import { requestCommands } from './approvals/requests';
 import { runCommands } from './approvals/reservations';
-import { readingCosts } from './reading-costs';
+import { readCosts } from './read-costs';
 import { type ContractsState, createState } from './state';
 import { contractEvolutions } from './turns/evolutions';
 import { finalizeCommands } from './turns/finalize';
 import { contractQueries } from './turns/queries';
-import { answerCommands, inquiries, silentDrafts } from './turns/resumption';
+import { answerCommands, questions, idleDrafts } from './turns/resumption';
 import { verifyCommands } from './turns/verdicts';
 import { writeCommands } from './turns/writes';
 
-/** The record of each turn, its verification, and consent to what goes out into the world. */
+/** Contracts, their verification, and humans' approvals of commands. */
 export const contracts: CompleteSpec<ContractsState, 'contracts'> = {
   decider: {
     service: 'contracts',
@@ -24,7 +24,7 @@ export const contracts: CompleteSpec<ContractsState, 'contracts'> = {
     evolve: countingBytes(
       evolveBy<ContractsState>(identityEvolutions, contractEvolutions, approvalEvolutions),
     ),
-    timers: [inquiries, silentDrafts, expiries],
+    timers: [questions, idleDrafts, approvalExpiry],
   },
   commands: withinQuota({
     ...writeCommands,
@@ -32,9 +32,9 @@ export const contracts: CompleteSpec<ContractsState, 'contracts'> = {
     ...answerCommands,
     ...verifyCommands,
     ...requestCommands,
-    ...verdictCommands,
+    ...decisionCommands,
     ...runCommands,
   }),
   queries: { ...contractQueries, ...approvalQueries },
-  costs: readingCosts,
+  costs: readCosts,
 };

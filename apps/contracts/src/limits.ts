@@ -30,7 +30,7 @@ const SHORT_ENDING_MEMORY = 64 * KIB;
 /** Upper estimates of the heap, in bytes, beside two for each byte of text. */
 const MEMORY = { contract: 2048, value: 256, mark: 64 };
 
-/** About the most that a contract takes of the heap. One that nothing was written to counts for nothing. */
+/** An upper estimate of a contract's memory. One that nothing was written to counts for nothing. */
 export function memoryOf({ draft, key_bytes = 0 }: OpenContract): number {
   if (!draft) return 0;
   // The stored text of a number can be longer than what was sent.
@@ -43,7 +43,7 @@ export function memoryOf({ draft, key_bytes = 0 }: OpenContract): number {
 
 const tooLarge = (message: string): RemitError => new RemitError('TOO_LARGE', message);
 
-function isTooIntricate(
+function hasTooManyValues(
   { size: before }: ContractDraft,
   { size: after }: ContractDraft,
   room: number,
@@ -70,7 +70,7 @@ function memoryFits(
 }
 
 /** Why a contract may not grow from `before` to `after`, if it may not. */
-export function lackOfRoom(
+export function sizeRefusal(
   state: ContractsState,
   before: OpenContract,
   after: OpenContract,
@@ -84,7 +84,7 @@ export function lackOfRoom(
       `This would take the contract past its limit of ${contractBytes} bytes. It keeps what it has, and can still be closed: set its status and verification, and finalize. Store bulk as an artifact.`,
     );
   }
-  if (isTooIntricate(draftOf(before), draftOf(after), room.values)) {
+  if (hasTooManyValues(draftOf(before), draftOf(after), room.values)) {
     return tooLarge(
       `Outside its evidence lists, a contract holds up to ${MAX_FIELDS} fields and ${MAX_VALUES} values. It is unchanged. Add bulk to an evidence list, write it as text, or store it as an artifact.`,
     );
@@ -95,8 +95,8 @@ export function lackOfRoom(
   );
 }
 
-export function assertRoom(...change: Parameters<typeof lackOfRoom>): void {
-  const refusal = lackOfRoom(...change);
+export function assertRoom(...change: Parameters<typeof sizeRefusal>): void {
+  const refusal = sizeRefusal(...change);
   if (refusal) throw refusal;
 }
 
@@ -119,7 +119,7 @@ const asksHumans = (event: Proposal): boolean =>
   event.type === 'approval.requested' ||
   (event.type === 'escalation.opened' && event.matter?.kind === 'contract');
 
-/** Whether an event calls for attention that an agent could call for at will: a human's, or anyone's once more. */
+/** Whether an event counts towards the question limit: it asks a human, or repeats a close. */
 export const isQuestion = (event: Proposal): boolean =>
   asksHumans(event) ||
   (event.type === 'contract.finalized' && event.repeated === true && event.escalation_id === undefined);
@@ -133,7 +133,7 @@ export function assertMayAsk(
   if (!events.some(isQuestion)) return;
   const { contractQuestionLimit: perMinute, contractOpenQuestions: most } = config;
   const replaces = events.some(({ type }) => type === 'escalation.closed');
-  const open = state.inquiries.count('agent', agent) + state.approvals.count('pending', agent);
+  const open = state.questions.count('agent', agent) + state.approvals.count('pending', agent);
   if (open >= most && !replaces && events.some(asksHumans)) {
     throw tooLarge(
       `${agent} has ${open} questions and approvals waiting for humans, which is the limit (REMIT_CONTRACT_OPEN_QUESTIONS). Wait for answers, or take some back.`,

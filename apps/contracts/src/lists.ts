@@ -12,7 +12,7 @@ export interface Listing<Live, Ended> {
   wanted(row: Live | Ended): boolean;
 }
 
-/** A page of the rows in memory and then of those on the shelf, newest first. Each comes with its cursor. */
+/** A page of the rows in memory and then of those in the archive, newest first. Each comes with its cursor. */
 export async function list<Live, Ended>(
   listing: Listing<Live, Ended>,
   paging: { after?: string; limit: number },

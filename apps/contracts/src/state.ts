@@ -14,9 +14,9 @@ import type { DigestMap } from './envelope/digests';
 import type { ContractDraft } from './envelope/draft';
 import type { Digests } from './envelope/writes';
 
-/** Times are in ms. A `position` points into the log, where the words are. */
+/** Times are in ms. A `position` is the place in the log of the entry that holds the text. */
 
-/** What a contract's birth fixes for good. */
+/** What is fixed when a contract is created. */
 export interface Terms extends AboutContract {
   /** Of its delegation, or of its `init`. */
   position: number;
@@ -30,7 +30,7 @@ export interface Terms extends AboutContract {
   escalation_path?: string;
 }
 
-/** The finalize that is in force. */
+/** The latest finalize, until the wait that it began is over. */
 export interface Finalized extends Digests {
   state: ClosingState;
   position: number;
@@ -45,7 +45,7 @@ export interface Finalized extends Digests {
   amended?: true;
 }
 
-/** What stays true of a contract, open or ended. */
+/** The fields that open and ended contracts share. */
 export interface ContractRecord extends Bindings {
   terms: Terms;
   turn: number;
@@ -74,21 +74,21 @@ export interface CurrentRuns {
 
 export interface OpenContract extends ContractRecord {
   runs?: CurrentRuns;
-  /** Absent until something happens to it, which for many never does. */
+  /** Absent until its first event. Many contracts never have one. */
   draft?: ContractDraft;
   /** A verdict's `evidence` is here the JSON text of its `evidence`, `commit` and `checks`, which takes less memory than its parsed form. */
   history?: readonly Close[];
-  /** What its rows in `keys` take of the heap. */
+  /** The memory that its rows in `keys` use. */
   key_bytes?: number;
   approvals?: readonly string[];
   /** How often the gate has refused this turn. */
   rejections?: number;
-  /** The running copies of the owner and of the delegator that notices should go to. */
+  /** The instances of the owner and of the delegator that notices go to. */
   instance?: string;
   from_instance?: string;
 }
 
-export interface Gist {
+export interface DraftSummary {
   phase?: WorkPhase | null;
   counts: Record<EvidenceList, number>;
   next_action: string;
@@ -96,12 +96,12 @@ export interface Gist {
   valuesWritten?: number;
 }
 
-/** The rest is read from the log again, by the positions in `entries`. */
+/** Only a summary is kept. The envelope is replayed from the log, by the positions in `entries`. */
 export interface EndedContract extends ContractRecord {
   ended_at: number;
   task_status?: ClosedStatus;
   reason?: string;
-  gist?: Gist;
+  summary?: DraftSummary;
 }
 
 export type Contract = OpenContract | EndedContract;
@@ -109,7 +109,7 @@ export type Contract = OpenContract | EndedContract;
 export const isEnded = (contract: Contract): contract is EndedContract => 'ended_at' in contract;
 
 /** One of this service's questions in the humans' queue. */
-export interface Inquiry extends AboutContract {
+export interface HumanQuestion extends AboutContract {
   escalation_id: string;
   answer?: { by: string; position: number };
   /** No contract waits for it any more. */
@@ -150,12 +150,12 @@ interface KeyUse {
 
 export interface ContractsState extends WithIdentities, WithUsage {
   contracts: Table<OpenContract, 'assignee' | 'drafter' | 'delegator' | 'verifier' | 'parent'>;
-  /** By owner: what its open contracts take of the heap, as `memoryOf` estimates it. */
+  /** By owner: the memory that its open contracts use, as `memoryOf` estimates it. */
   memory: Table<number>;
   /** The contract's id, by the id of its open task. */
   contractOfTask: Table<string>;
   endedContracts: ArchiveTable<EndedContract>;
-  /** By contract id: the entries of the log that made it what it is. */
+  /** By contract id: the positions of its events in the log. */
   entries: ArchiveIndex<0>;
   /** The ids of ended contracts, under the terms of `listTerm`. */
   contractLists: ArchiveIndex<string>;
@@ -164,9 +164,9 @@ export interface ContractsState extends WithIdentities, WithUsage {
   keys: Table<KeyUse, 'contract'>;
   writeWindows: Table<RateWindow>;
   questionWindows: Table<RateWindow>;
-  inquiries: Table<Inquiry, 'agent'>;
+  questions: Table<HumanQuestion, 'agent'>;
 
-  /** Those that can still be used, or whose reserved command is still out. */
+  /** Those that can still be used, or that have a reserved command that is not yet settled. */
   approvals: Table<Approval, 'contract' | 'agent' | 'pending'>;
   endedApprovals: ArchiveTable<Approval>;
   approvalLists: ArchiveIndex<string>;
@@ -202,7 +202,7 @@ export function createState(store: Store): ContractsState {
     keys: store.table<KeyUse, 'contract'>('keys', byContract),
     writeWindows: store.table('writeWindows'),
     questionWindows: store.table('questionWindows'),
-    inquiries: store.table<Inquiry, 'agent'>('inquiries', byAgent),
+    questions: store.table<HumanQuestion, 'agent'>('questions', byAgent),
     approvals: store.table<Approval, 'contract' | 'agent' | 'pending'>('approvals', {
       ...byContract,
       ...byAgent,

@@ -10,7 +10,7 @@ import {
 import { type ApprovalStatus, BUS, type Output, RemitError } from '#protocol';
 import { approvalToRefuse, approvalToSign } from '../permissions';
 import { about, type Approval, type ContractsState } from '../state';
-import { raced } from '../turns/access';
+import { decideUnlessOvertaken } from '../turns/access';
 import { resume, tellOwner } from '../turns/resumption';
 import { outstanding } from './evolutions';
 
@@ -23,7 +23,7 @@ export const aboutApproval = (approval: Approval): AboutApproval => ({
   ...about(approval),
 });
 
-export const standingOf = ({
+export const statusReply = ({
   approval_id,
   fingerprint,
   status,
@@ -33,7 +33,7 @@ export const standingOf = ({
   status,
 });
 
-/** Consent runs by the wall clock: time that the bus was down does not lengthen it. */
+/** By the wall clock: an outage of the bus does not extend an approval. */
 export const expiryOf = (
   { status, active_at, voided }: Approval,
   { config }: Pick<Context, 'config'>,
@@ -81,7 +81,7 @@ function decide(
   }
   const status = statusAt(approval, context);
   if (status === verdict && (approval.ended ?? approval.approved)?.by === by)
-    return { events: [], reply: standingOf(approval) };
+    return { events: [], reply: statusReply(approval) };
   const contract = state.contracts.get(approval.contract_id);
   if (!contract || (status !== 'pending' && !(status === 'approved' && verdict === 'revoked'))) {
     const way =
@@ -101,17 +101,21 @@ function decide(
           body: reason ? { text: JSON.stringify({ reason }) } : undefined,
         };
   const events = [decided, ...announce(state, approval, verdict, by, reason, context)];
-  return raced(contract, events, context, () => standingOf({ ...approval, status: verdict }));
+  return decideUnlessOvertaken(contract, events, context, () =>
+    statusReply({ ...approval, status: verdict }),
+  );
 }
 
-export const verdictCommands: Commands<ContractsState, 'signApproval' | 'rejectApproval' | 'revokeApproval'> =
-  {
-    signApproval: (state, command, context) => decide('approved', state, command, context),
-    rejectApproval: (state, command, context) => decide('rejected', state, command, context),
-    revokeApproval: (state, command, context) => decide('revoked', state, command, context),
-  };
+export const decisionCommands: Commands<
+  ContractsState,
+  'signApproval' | 'rejectApproval' | 'revokeApproval'
+> = {
+  signApproval: (state, command, context) => decide('approved', state, command, context),
+  rejectApproval: (state, command, context) => decide('rejected', state, command, context),
+  revokeApproval: (state, command, context) => decide('revoked', state, command, context),
+};
 
-export const expiries: Timer<ContractsState, Approval> = {
+export const approvalExpiry: Timer<ContractsState, Approval> = {
   table: (state) => state.approvals,
   dueAt: (approval, _state, context) => expiryOf(approval, context),
   fire: (approval, state, context) => {

@@ -7,18 +7,18 @@ export function outstanding({ steps }: Approval): Reservation | undefined {
   return last?.settled_at === undefined ? last : undefined;
 }
 
-function shelve(state: ContractsState, approval: Approval): void {
+function archive(state: ContractsState, approval: Approval): void {
   state.approvals.delete(approval.approval_id);
   state.endedApprovals.put(approval.approval_id, approval);
 }
 
-/** An ended approval stays in memory while a command of it is out, since how that ended belongs on record. */
+/** An ended approval stays in memory until its reserved command is settled, so that the outcome is recorded. */
 function store(state: ContractsState, approval: Approval): void {
-  if (approval.ended && !outstanding(approval)) shelve(state, approval);
+  if (approval.ended && !outstanding(approval)) archive(state, approval);
   else state.approvals.set(approval.approval_id, approval);
 }
 
-/** The first end stands. */
+/** An approval that has ended keeps its first outcome. */
 const ending = (approval: Approval, status: ApprovalEnd, ended: NonNullable<Approval['ended']>): Approval =>
   approval.ended ? approval : { ...approval, status, ended };
 
@@ -80,7 +80,7 @@ export const approvalEvolutions: Evolutions<ContractsState> = {
   },
   'approval.frozen': (state, { approval_id }, { at }) => {
     const approval = state.approvals.get(approval_id);
-    if (approval) shelve(state, ending(approval, 'frozen', { at, reason: NEVER_SETTLED }));
+    if (approval) archive(state, ending(approval, 'frozen', { at, reason: NEVER_SETTLED }));
   },
   // A cancel or a cut that came first in the log leaves the reservation without effect.
   'approval.reserved': (state, { approval_id, contract_id, command_index, turn, key }, { at }) => {

@@ -8,9 +8,9 @@ import { expiryOf } from './decisions';
 
 const timeOrNull = (ms: number | undefined): string | null => (ms === undefined ? null : iso(ms));
 
-async function view(reading: QueryContext<ContractsState>, approval: Approval): Promise<ApprovalView> {
+async function view(queryContext: QueryContext<ContractsState>, approval: Approval): Promise<ApprovalView> {
   const { approval_id, status, agent, contract_id, fingerprint, approved, ended } = approval;
-  const { commands, rationale } = bodyOf<CommandSet>(await reading.entry(approval.position));
+  const { commands, rationale } = bodyOf<CommandSet>(await queryContext.entry(approval.position));
   return {
     approval_id,
     status,
@@ -31,7 +31,7 @@ async function view(reading: QueryContext<ContractsState>, approval: Approval): 
     ended_by: ended?.by ?? null,
     reason: ended?.reason ?? null,
     created_at: iso(approval.created_at),
-    expires_at: ended ? null : iso(expiryOf(approval, reading)),
+    expires_at: ended ? null : iso(expiryOf(approval, queryContext)),
     closed_at: timeOrNull(ended?.at),
   };
 }
@@ -42,15 +42,15 @@ const matches = (approval: Approval, filter: Input<'listApprovals'>): boolean =>
   );
 
 export const approvalQueries: Queries<ContractsState, 'getApproval' | 'listApprovals'> = {
-  getApproval: async (reading, { caller, input: { approval_id } }) => {
-    const { approvals, endedApprovals } = reading.state;
+  getApproval: async (queryContext, { caller, input: { approval_id } }) => {
+    const { approvals, endedApprovals } = queryContext.state;
     const approval = approvals.get(approval_id) ?? (await endedApprovals.load(approval_id));
     if (!approval || !mayReadApproval(caller, approval)) throw notFound('approval', approval_id);
-    return view(reading, approval);
+    return view(queryContext, approval);
   },
 
-  listApprovals: async (reading, { caller, input }) => {
-    const { state } = reading;
+  listApprovals: async (queryContext, { caller, input }) => {
+    const { state } = queryContext;
     const liveOnly = input.status === 'pending' || input.status === 'approved';
     const term = termFor(caller, input.task_id, input.agent);
     const { items, next } = await list<Approval, Approval>(
@@ -68,7 +68,7 @@ export const approvalQueries: Queries<ContractsState, 'getApproval' | 'listAppro
     const approvals: ApprovalView[] = [];
     let bytes = 0;
     for (const [cursor, approval] of items) {
-      approvals.push(await view(reading, approval));
+      approvals.push(await view(queryContext, approval));
       bytes += Buffer.byteLength(stringifyJson(approvals.at(-1)));
       if (bytes > LIMITS.pageBytes && approvals.length < items.length) return { approvals, next: cursor };
     }

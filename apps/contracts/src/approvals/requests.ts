@@ -11,9 +11,9 @@ import {
 import { assertMayAsk, assertRoom, assertWriteRate } from '../limits';
 import { ownContract } from '../permissions';
 import { about, type Approval, type ContractsState, findApproval, type OpenContract } from '../state';
-import { assertNotBeingJudged, raced, stillOpen } from '../turns/access';
+import { assertNotBeingJudged, decideUnlessOvertaken, stillOpen } from '../turns/access';
 import { firstUse } from '../turns/idempotency';
-import { standingOf } from './decisions';
+import { statusReply } from './decisions';
 
 const MAX_LIVE = 10;
 const MAX_EVER = 200;
@@ -89,20 +89,20 @@ export const requestCommands: Commands<ContractsState, 'requestApproval'> = {
     );
     if (earlier) {
       const { approval_id } = earlier.event as EventOf<'approval.requested'>;
-      return { events: [], reply: standingOf(findApproval(state, approval_id)) };
+      return { events: [], reply: statusReply(findApproval(state, approval_id)) };
     }
     const contract = stillOpen(found, input.turn);
     assertNotBeingJudged(contract);
     const problems = syntaxProblems(input.commands);
     if (problems.length > 0) throw invalid('INVALID_REQUEST', problems);
     const unused = unusedApproval(state, contract, input);
-    if (unused) return { events: [], reply: standingOf(unused) };
+    if (unused) return { events: [], reply: statusReply(unused) };
     assertWriteRate(state, caller.id, context);
     const requested = request(state, contract, input, context, command.idempotencyKey);
     assertMayAsk(state, caller.id, [requested], context);
-    return raced(contract, [requested], context, (asked) => {
+    return decideUnlessOvertaken(contract, [requested], context, (asked) => {
       assertRoom(state, contract, asked, 'waiting', context);
-      return standingOf({ ...requested, status: 'pending' });
+      return statusReply({ ...requested, status: 'pending' });
     });
   },
 };

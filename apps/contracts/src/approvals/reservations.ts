@@ -9,12 +9,12 @@ import {
   RemitError,
 } from '#protocol';
 import { isBlank } from '../envelope/json';
-import { lackOfRoom } from '../limits';
+import { sizeRefusal } from '../limits';
 import { ownApproval } from '../permissions';
 import { about, type Approval, type ContractsState, findContract } from '../state';
 import { assertNotBeingJudged, closedError, isClosed, stillOpen } from '../turns/access';
-import { foresee } from '../turns/transitions';
-import { aboutApproval, standingOf, statusAt } from './decisions';
+import { previewAfter } from '../turns/transitions';
+import { aboutApproval, statusReply, statusAt } from './decisions';
 import { outstanding } from './evolutions';
 
 /** Each command is reserved, run on the agent's machine, and settled. */
@@ -27,7 +27,7 @@ const progressOf = (
   index: number,
   status = approval.status,
 ): Output<'reserveCommand'> => ({
-  ...standingOf({ ...approval, status }),
+  ...statusReply({ ...approval, status }),
   index,
   remaining: approval.commands - index - 1,
 });
@@ -95,7 +95,7 @@ function asEvidence(
     ? [ran]
     : [ran, add('verbatim_outputs', outputEntry(command, input.output as string))];
   const fits = (events: Proposal[]): boolean =>
-    !lackOfRoom(state, contract, foresee(contract, events, context.now), 'recording', context);
+    !sizeRefusal(state, contract, previewAfter(contract, events, context.now), 'recording', context);
   return [whole, [ran]].find(fits) ?? [];
 }
 

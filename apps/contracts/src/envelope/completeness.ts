@@ -10,8 +10,8 @@ import { below, ENVELOPE, type Rule } from './shape';
 const VERIFICATION = 'evidence_report.verification';
 /** As much of `next_action` as a question shows. */
 const OPTIONS_SEARCH_LENGTH = 20_000;
-const BACKINGS = ['command', 'requires_human', 'reviewed'];
-const BACKING_OF = {
+const PROOF_FIELDS = ['command', 'requires_human', 'reviewed'];
+const PROOF_FIELD_OF = {
   command: 'command',
   code: 'command',
   semantic: 'requires_human',
@@ -43,8 +43,8 @@ function checkPresence({ fields = {} }: Rule, value: unknown, path: string, prob
 function checkVerification(verification: Verification, problems: Problems): void {
   const { type } = verification;
   if (!type) return;
-  const backing = own<string>(BACKING_OF, type);
-  const needed = backing ? [backing] : BACKINGS;
+  const backing = own<string>(PROOF_FIELD_OF, type);
+  const needed = backing ? [backing] : PROOF_FIELDS;
   if (needed.some((key) => hasContent(verification[key]))) return;
   problems.add(
     'VERIFICATION_SHAPE',

@@ -20,8 +20,8 @@ import {
 } from './evidence';
 import { merged, type Size, sizeAfter, valueAt, withValueAt } from './json';
 
-/** One moment of the timeline. A finding's words are in its list. */
-export interface Mark {
+/** For a finding it holds only the index. The text is in the evidence list. */
+export interface TimelineItem {
   at: number;
   event: 'phase' | 'finding' | 'field' | 'finalized' | 'resumed' | 'verified' | 'cut' | 'gate' | 'approval';
   field?: string;
@@ -37,15 +37,15 @@ export interface ContractDraft {
   /** Of what writes have added to the head. */
   size: Size;
   lists: Partial<Record<EvidenceList, Evidence>>;
-  timeline: Fifo<Mark>;
+  timeline: Fifo<TimelineItem>;
   /** All that has been written, replaced values too, since each is kept in the log. */
   bytes: number;
   /** About how many JSON values those bytes hold. */
   valuesWritten: number;
 }
 
-/** What a moment counts as, so that the size limit bounds the timeline too. */
-const MARK_BYTES = 64;
+/** The size that a timeline item is charged as, so that the size limit bounds the timeline too. */
+const TIMELINE_ITEM_BYTES = 64;
 export const SUMMARY_LENGTH = 200;
 
 export function blankDraft(contractId: string): ContractDraft {
@@ -85,8 +85,8 @@ export const outlineOf = (draft: ContractDraft): Envelope =>
     byList(() => []),
   );
 
-export const marked = (draft: ContractDraft, mark: Mark): ContractDraft =>
-  merge(draft, { timeline: Fifo.push(draft.timeline, mark), bytes: draft.bytes + MARK_BYTES });
+export const withTimelineItem = (draft: ContractDraft, mark: TimelineItem): ContractDraft =>
+  merge(draft, { timeline: Fifo.push(draft.timeline, mark), bytes: draft.bytes + TIMELINE_ITEM_BYTES });
 
 /** Counts the commas and the opening brackets, of which JSON has about one for each value. */
 function valuesIn(json: string): number {
@@ -96,7 +96,7 @@ function valuesIn(json: string): number {
 }
 
 /** Counts the JSON of a write, and `moreBytes`, towards the draft's size. */
-export const charged = (draft: ContractDraft, json = '', moreBytes = 0): ContractDraft =>
+export const withBytesCounted = (draft: ContractDraft, json = '', moreBytes = 0): ContractDraft =>
   merge(draft, {
     bytes: draft.bytes + Buffer.byteLength(json) + moreBytes,
     valuesWritten: draft.valuesWritten + valuesIn(json),
@@ -128,7 +128,7 @@ function record(
   return merge(draft, {
     lists: merge(draft.lists, { [list]: withFindings(evidence, findings) }),
     timeline,
-    bytes: draft.bytes + findings.length * MARK_BYTES,
+    bytes: draft.bytes + findings.length * TIMELINE_ITEM_BYTES,
   });
 }
 
@@ -151,7 +151,7 @@ function apply(draft: ContractDraft, edit: Edit, at: number): ContractDraft {
   const head = withValueAt(draft.head, edit.path, value) as ContractDraft['head'];
   const field = edit.path.join('.');
   const isPhase = field === 'work_phase' && value !== null;
-  return marked(
+  return withTimelineItem(
     merge(draft, { head, size: sizeAfter(draft.size, draft.head, edit) }),
     isPhase ? { at, event: 'phase', summary: value as string } : { at, event: 'field', field },
   );

@@ -27,11 +27,11 @@ export type Edit =
 const ruleOf = (rule: Rule | undefined, key: string): Rule | undefined => own<Rule>(rule?.fields, key);
 
 /** The value, with its declared words in their stored spelling. */
-function spelled(rule: Rule | undefined, value: unknown): unknown {
+function normalized(rule: Rule | undefined, value: unknown): unknown {
   if (typeof value === 'string') return rule?.spell?.(value) ?? value;
   if (!rule?.fields || !isJsonObject(value)) return value;
   return Object.fromEntries(
-    Object.entries(value).map(([key, inner]) => [key, spelled(ruleOf(rule, key), inner)]),
+    Object.entries(value).map(([key, inner]) => [key, normalized(ruleOf(rule, key), inner)]),
   );
 }
 
@@ -44,7 +44,7 @@ function recording(how: 'record' | 'record_new', path: string[], findings: unkno
 function assign(how: 'replace' | 'merge', rule: Rule | undefined, path: string[], value: unknown): Edit[] {
   if (value === undefined) return [];
   if (rule?.grows) return [recording('record_new', path, value as unknown[])];
-  if (!rule?.closed) return [{ how, path, value: spelled(rule, value) }];
+  if (!rule?.closed) return [{ how, path, value: normalized(rule, value) }];
   return flatMap(Object.entries(value as Fields), ([key, inner]) =>
     assign(how, ruleOf(rule, key), [...path, key], inner),
   );

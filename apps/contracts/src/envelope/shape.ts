@@ -27,7 +27,7 @@ export interface Rule {
   /** The stored spelling of a word. It also applies to the writes in the log, so it must stay as it is. */
   spell?(text: string): string | undefined;
   /** Checks more than the type, and gives the value as it is stored. */
-  vet?(value: never, path: string, problems: Problems): unknown;
+  validate?(value: never, path: string, problems: Problems): unknown;
 }
 
 const ANY: Rule = { type: 'any' };
@@ -38,12 +38,12 @@ const TEXTS: Rule = { type: 'list', item: { type: 'text', required: true } };
 function oneOf(code: RejectionCode, words: readonly string[]): Rule {
   const spell = (text: string): string | undefined =>
     words.find((word) => word.toLowerCase() === text.trim().toLowerCase());
-  const vet = (text: string, path: string, problems: Problems): unknown =>
+  const validate = (text: string, path: string, problems: Problems): unknown =>
     spell(text) ?? problems.add(code, path, `cannot be ${quote(text)}: use one of ${words.join(', ')}`);
-  return { type: 'text', spell, vet };
+  return { type: 'text', spell, validate };
 }
 
-function vetFinding(finding: unknown, path: string, problems: Problems): unknown {
+function validateFinding(finding: unknown, path: string, problems: Problems): unknown {
   if (typeof finding !== 'string' && !isJsonObject(finding)) {
     return problems.add('FIELD_TYPE', path, `takes text or an object for each entry, not ${kindOf(finding)}`);
   }
@@ -51,8 +51,8 @@ function vetFinding(finding: unknown, path: string, problems: Problems): unknown
   return empty ? problems.add('MISSING_FIELD', path, 'takes no blank entry: say what you found') : finding;
 }
 
-function vetFile(file: unknown, path: string, problems: Problems): unknown {
-  if (typeof file !== 'string' && !isJsonObject(file)) return vetFinding(file, path, problems);
+function validateFile(file: unknown, path: string, problems: Problems): unknown {
+  if (typeof file !== 'string' && !isJsonObject(file)) return validateFinding(file, path, problems);
   const isReference = ({ path, commit, changed, ...more }: Fields): boolean =>
     !isBlank(path) &&
     (commit === undefined ? changed !== undefined : typeof commit === 'string' && COMMIT.test(commit)) &&
@@ -64,7 +64,7 @@ function vetFile(file: unknown, path: string, problems: Problems): unknown {
   return problems.add('FILE_REFERENCE_SHAPE', path, repair);
 }
 
-const vetAgentId = (id: string, path: string, problems: Problems): unknown =>
+const validateAgentId = (id: string, path: string, problems: Problems): unknown =>
   /^a[0-9a-f]{16,}$/.test(id)
     ? id
     : problems.add(
@@ -84,7 +84,7 @@ const report = (fields: Record<string, Rule>): Rule => ({ type: 'object', fields
 export const ENVELOPE = section({
   agent_status: section({
     agent_state: { ...oneOf('PLAN_STATUS', AGENT_STATES), required: true },
-    agent_id: { type: 'text', required: true, vet: vetAgentId },
+    agent_id: { type: 'text', required: true, validate: validateAgentId },
     pending_steps: { ...TEXTS, required: true },
     next_action: { type: 'text', required: true },
   }),
@@ -93,7 +93,11 @@ export const ENVELOPE = section({
       type: 'list',
       required: true,
       grows: true,
-      item: { type: 'any', required: true, vet: list === 'files_checked' ? vetFile : vetFinding },
+      item: {
+        type: 'any',
+        required: true,
+        validate: list === 'files_checked' ? validateFile : validateFinding,
+      },
     })),
     verification: report({ result: WORD, type: WORD, command: TEXT, method: TEXT }),
   }),
@@ -122,11 +126,11 @@ export const ENVELOPE = section({
 export const below = (path: string, key: string): string => (path ? `${path}.${key}` : key);
 
 /** Where each declared key belongs. Of two with one name, the one in a closed section counts. */
-const HOMES = new Map<string, string>();
+const PATH_OF_KEY = new Map<string, string>();
 for (const queue: [string, Rule][] = [['', ENVELOPE]]; queue.length > 0;) {
   const [path, { fields = {} }] = queue.shift() as [string, Rule];
   for (const [key, rule] of Object.entries(fields)) {
-    if (!HOMES.has(key)) HOMES.set(key, below(path, key));
+    if (!PATH_OF_KEY.has(key)) PATH_OF_KEY.set(key, below(path, key));
     queue.push([below(path, key), rule]);
   }
 }
@@ -149,10 +153,10 @@ export function ruleBelow(rule: Rule, path: string, key: string, problems: Probl
   }
   const declared = own<Rule>(rule.fields, key);
   if (declared || !rule.closed) return declared ?? ANY;
-  if (HOMES.has(key)) return problems.add('MISPLACED_KEY', field, `belongs at ${HOMES.get(key)}`);
+  if (PATH_OF_KEY.has(key)) return problems.add('MISPLACED_KEY', field, `belongs at ${PATH_OF_KEY.get(key)}`);
   const known = Object.keys(rule.fields ?? {});
-  const near = nearest(key, known) ?? nearest(key, [...HOMES.keys()]);
-  const repair = near ? `did you mean ${HOMES.get(near)}?` : `the keys here are ${known.join(', ')}`;
+  const near = nearest(key, known) ?? nearest(key, [...PATH_OF_KEY.keys()]);
+  const repair = near ? `did you mean ${PATH_OF_KEY.get(near)}?` : `the keys here are ${known.join(', ')}`;
   return problems.add('UNKNOWN_FIELD', field, `is not a declared key (${repair})`);
 }
 
@@ -162,7 +166,7 @@ export function conform(rule: Rule, value: unknown, path: string, problems: Prob
   if (rule.type !== 'any' && kindOf(value) !== KINDS[rule.type]) {
     return problems.add('FIELD_TYPE', path, `must be ${KINDS[rule.type]}, not ${kindOf(value)}`);
   }
-  if (rule.vet) return rule.vet(value as never, path, problems);
+  if (rule.validate) return rule.validate(value as never, path, problems);
   if (rule.spell) return rule.spell(value as string);
   if (Array.isArray(value)) {
     const items = value.map((item) => conform(rule.item ?? ANY, item, path, problems));

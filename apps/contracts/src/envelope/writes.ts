@@ -5,7 +5,7 @@ import { type Edit, editsOf, type WriteOp } from './edits';
 
 /**
  * Applies the write in an event's body. A leader applies each write several times before it is committed: to
- * check it, to foresee its answer, and whenever it rebuilds its uncommitted state. So the result is kept for as
+ * check it, to preview its answer, and whenever it rebuilds its uncommitted state. So the result is kept for as
  * long as the proposal lives. An entry that was read from the log has no proposal, and is applied once.
  */
 

@@ -2,10 +2,10 @@ import { type Context, type Decision, type Proposal } from '#domain';
 import { NotLoaded } from '#event-store';
 import { quote, RemitError, unavailable } from '#protocol';
 import { type Contract, type ContractsState, findContract, isEnded, type OpenContract } from '../state';
-import { foresee } from './transitions';
+import { previewAfter } from './transitions';
 import { newGaps } from './gaps';
 
-/** Until when a contract can be written. */
+/** The rules for whether a contract can still be written. */
 
 export function closedError(contract: Contract): RemitError {
   const { contract_id, task_id } = contract.terms;
@@ -52,16 +52,16 @@ export function assertNotBeingJudged({ terms, finalized }: OpenContract): void {
 }
 
 /**
- * Policy may close the task or cut the turn while these events are on their way. Then they stand in the log
- * behind that and do not count, and the caller is told so.
+ * Policy may close the task or cut the turn before these events are committed. They then have no effect, so
+ * `confirm` turns the answer into a refusal.
  */
-export function raced<Reply>(
+export function decideUnlessOvertaken<Reply>(
   before: OpenContract,
   events: Proposal[],
   context: Context,
   reply: (after: OpenContract) => Reply,
 ): Decision<ContractsState, Reply> {
-  const after = foresee(before, events, context.now);
+  const after = previewAfter(before, events, context.now);
   const inTurn = events.length === 0 || events.some((event) => 'turn' in event);
   const confirm = (state: ContractsState): void => {
     const now = committed(state, before.terms.contract_id);

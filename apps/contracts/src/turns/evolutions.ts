@@ -12,26 +12,26 @@ import {
   type Terms,
 } from '../state';
 import { advance } from './transitions';
-import { noteRecordedWork, noteResponse } from './helpers';
+import { noteRecordedWork, noteResponse } from './contributors';
 import { keyName } from './idempotency';
-import { gistOf } from './views';
+import { summarizeDraft } from './views';
 
 const NONE: readonly string[] = [];
 const REASON_LENGTH = 500;
 
-export const born = (terms: Terms): OpenContract => ({
+export const newContract = (terms: Terms): OpenContract => ({
   terms,
   turn: 1,
   revision: 0,
   active_at: terms.created_at,
 });
 
-function dispatch(state: ContractsState, event: EventOf<'task.opened'>, { position, at }: Entry): void {
+function openForTask(state: ContractsState, event: EventOf<'task.opened'>, { position, at }: Entry): void {
   const { contract_id, task_id, from, to: agent, verifier, escalation_path, parent_task_id } = event;
   const above = contractOfTask(state, parent_task_id)?.terms;
   const delegators = [from, ...(above?.delegators ?? NONE)];
   const ancestors = parent_task_id === undefined ? NONE : [parent_task_id, ...(above?.ancestors ?? NONE)];
-  const contract = born({
+  const contract = newContract({
     contract_id,
     agent,
     task_id,
@@ -51,11 +51,11 @@ function dispatch(state: ContractsState, event: EventOf<'task.opened'>, { positi
 }
 
 /** No one waits any more for the answer that this contract's finalize asked the humans for. */
-function dropInquiry({ inquiries }: ContractsState, { finalized }: OpenContract): void {
+function dropQuestion({ questions }: ContractsState, { finalized }: OpenContract): void {
   const id = finalized?.escalation_id;
   if (id === undefined) return;
-  if (inquiries.get(id)?.answer) inquiries.delete(id);
-  else inquiries.update(id, { moot: true });
+  if (questions.get(id)?.answer) questions.delete(id);
+  else questions.update(id, { moot: true });
 }
 
 function addMemory({ memory }: ContractsState, agent: string, bytes: number): void {
@@ -77,12 +77,12 @@ function end(
   if (task_id !== undefined) state.contractOfTask.delete(task_id);
   state.endedContracts.put(
     contract_id,
-    Object.assign(record, how, { ended_at: at, gist: draft && gistOf(draft) }),
+    Object.assign(record, how, { ended_at: at, summary: draft && summarizeDraft(draft) }),
   );
   if (!draft) return;
 
   addMemory(state, agent, -memoryOf(contract));
-  dropInquiry(state, contract);
+  dropQuestion(state, contract);
   if (approvals) cancelApprovals(state, contract_id, at);
   for (const key of [...state.keys.keysWhere('contract', contract_id)]) state.keys.delete(key);
   const parties = new Set([agent, ...delegators, verifier ?? agent]);
@@ -92,7 +92,7 @@ function end(
   }
 }
 
-function keep(state: ContractsState, contract: OpenContract, entry: Entry): OpenContract {
+function advanceAndStore(state: ContractsState, contract: OpenContract, entry: Entry): OpenContract {
   const next = advance(contract, entry);
   state.contracts.set(next.terms.contract_id, next);
   addMemory(state, next.terms.agent, memoryOf(next) - memoryOf(contract));
@@ -109,36 +109,36 @@ interface OwnEvent {
   key?: string;
 }
 
-/** An event that came after its task's closing, or after its turn's, does not count. */
-function follow(state: ContractsState, event: OwnEvent, entry: Entry): void {
+/** An event is ignored if its task has closed or its turn has ended. */
+function applyOwnEvent(state: ContractsState, event: OwnEvent, entry: Entry): void {
   const { contract_id, key } = event;
   const contract = state.contracts.get(contract_id);
   if (!contract || (event.turn ?? contract.turn) !== contract.turn) return;
-  const next = keep(state, contract, entry);
+  const next = advanceAndStore(state, contract, entry);
   if (key !== undefined) {
     const scope = event.type === 'contract.opened' ? undefined : contract_id;
     state.keys.set(keyName(scope, event.by ?? event.agent, key), { contract_id, position: entry.position });
   }
   noteRecordedWork(state, next);
-  if (!next.finalized) dropInquiry(state, contract);
+  if (!next.finalized) dropQuestion(state, contract);
   if (next.finalized?.state !== 'COMPLETE') return;
   if (next.terms.task_id === undefined) end(state, next, entry);
   else if (next.approvals) cancelApprovals(state, contract_id, entry.at);
 }
 
-function countAct(windows: ContractsState['writeWindows'], agent: string, { at }: Entry): void {
+function countInWindow(windows: ContractsState['writeWindows'], agent: string, { at }: Entry): void {
   windows.set(agent, recordAct(windows.get(agent) ?? Fifo.empty, at));
 }
 
-function spend(state: ContractsState, event: OwnEvent, entry: Entry): void {
-  countAct(state.writeWindows, event.agent, entry);
-  if (isQuestion(entry.event)) countAct(state.questionWindows, event.agent, entry);
-  follow(state, event, entry);
+function applyRateLimited(state: ContractsState, event: OwnEvent, entry: Entry): void {
+  countInWindow(state.writeWindows, event.agent, entry);
+  if (isQuestion(entry.event)) countInWindow(state.questionWindows, event.agent, entry);
+  applyOwnEvent(state, event, entry);
 }
 
 /** Its drafts are due to end. Policy fails its tasks, and their contracts end with them. */
 function revoke(state: ContractsState, { agent }: { agent: string }): void {
-  // Timers look again only at a row that is written.
+  // A timer's due time is recomputed only when its row is written.
   for (const id of [...state.contracts.keysWhere('drafter', agent)]) state.contracts.update(id, {});
   state.writeWindows.delete(agent);
   state.questionWindows.delete(agent);
@@ -147,11 +147,14 @@ function revoke(state: ContractsState, { agent }: { agent: string }): void {
 function moveTurn(state: ContractsState, { task_id }: { task_id: string }, entry: Entry): void {
   const contract = contractOfTask(state, task_id);
   if (!contract) return;
-  keep(state, contract, entry);
+  advanceAndStore(state, contract, entry);
   if (contract.approvals) freezeReservations(state, contract.terms.contract_id, entry);
 }
 
-function locate(state: ContractsState, { task_id, instance }: { task_id: string; instance?: string }): void {
+function noteInstance(
+  state: ContractsState,
+  { task_id, instance }: { task_id: string; instance?: string },
+): void {
   const contract = contractOfTask(state, task_id);
   if (contract && instance !== undefined && instance !== contract.instance) {
     state.contracts.update(contract.terms.contract_id, { instance });
@@ -163,14 +166,14 @@ const awaits = (state: ContractsState, contractId: string, escalationId: string)
 
 export const contractEvolutions: Evolutions<ContractsState> = {
   'agent.revoked': revoke,
-  'task.opened': dispatch,
+  'task.opened': openForTask,
   'task.reviewed': (state, { task_id, verdict }) => {
     const id = state.contractOfTask.get(task_id);
     if (id && verdict === 'approve') state.contracts.update(id, { under_review: undefined });
   },
   'message.accepted': noteResponse,
-  'task.progressed': locate,
-  'task.heartbeat': locate,
+  'task.progressed': noteInstance,
+  'task.heartbeat': noteInstance,
   'task.cut': moveTurn,
   'task.resumed': moveTurn,
   'task.closed': (state, { contract_id, status }, entry) => {
@@ -184,40 +187,40 @@ export const contractEvolutions: Evolutions<ContractsState> = {
     const { position, at: created_at } = entry;
     state.contracts.set(
       contract_id,
-      born({ contract_id, agent, position, created_at, delegators: NONE, ancestors: NONE }),
+      newContract({ contract_id, agent, position, created_at, delegators: NONE, ancestors: NONE }),
     );
-    spend(state, event, entry);
+    applyRateLimited(state, event, entry);
   },
-  'contract.written': spend,
+  'contract.written': applyRateLimited,
   'contract.finalized': (state, event, entry) =>
-    (event.state === 'COMPLETE' ? follow : spend)(state, event, entry),
-  'contract.resumed': follow,
-  'contract.verified': follow,
-  'contract.gate_refused': follow,
-  'contract.reaped': follow,
+    (event.state === 'COMPLETE' ? applyOwnEvent : applyRateLimited)(state, event, entry),
+  'contract.resumed': applyOwnEvent,
+  'contract.verified': applyOwnEvent,
+  'contract.gate_refused': applyOwnEvent,
+  'contract.reaped': applyOwnEvent,
   'contract.abandoned': (state, { contract_id }, entry) => {
     const contract = state.contracts.get(contract_id);
     if (contract) end(state, contract, entry);
   },
 
-  'approval.requested': spend,
-  'approval.approved': follow,
-  'approval.rejected': follow,
-  'approval.revoked': follow,
-  'approval.expired': follow,
-  'approval.frozen': follow,
+  'approval.requested': applyRateLimited,
+  'approval.approved': applyOwnEvent,
+  'approval.rejected': applyOwnEvent,
+  'approval.revoked': applyOwnEvent,
+  'approval.expired': applyOwnEvent,
+  'approval.frozen': applyOwnEvent,
 
   'escalation.opened': (state, { escalation_id, agent, task_id, matter }, entry) => {
     if (matter?.kind !== 'contract') return;
     const { contract_id } = matter;
-    countAct(state.questionWindows, agent, entry);
+    countInWindow(state.questionWindows, agent, entry);
     // The finalize that asked may have lost its race.
     const moot = awaits(state, contract_id, escalation_id) ? undefined : true;
-    state.inquiries.set(escalation_id, { escalation_id, contract_id, agent, task_id, moot });
+    state.questions.set(escalation_id, { escalation_id, contract_id, agent, task_id, moot });
   },
-  'escalation.answered': ({ inquiries }, { escalation_id, by }, { position }) => {
-    if (inquiries.get(escalation_id)?.moot) inquiries.delete(escalation_id);
-    else inquiries.update(escalation_id, { answer: { by, position } });
+  'escalation.answered': ({ questions }, { escalation_id, by }, { position }) => {
+    if (questions.get(escalation_id)?.moot) questions.delete(escalation_id);
+    else questions.update(escalation_id, { answer: { by, position } });
   },
-  'escalation.closed': ({ inquiries }, { escalation_id }) => inquiries.delete(escalation_id),
+  'escalation.closed': ({ questions }, { escalation_id }) => questions.delete(escalation_id),
 };

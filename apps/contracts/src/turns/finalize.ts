@@ -25,14 +25,14 @@ import { digestsOf, withEdits } from '../envelope/writes';
 import { assertMayAsk, assertRoom, assertWriteRate, type Purpose } from '../limits';
 import { ownContract } from '../permissions';
 import { about, type Contract, type ContractsState, isEnded, type OpenContract } from '../state';
-import { closedError, raced, stillOpen } from './access';
+import { closedError, decideUnlessOvertaken, stillOpen } from './access';
 import { checksOf, requireRuns, runsAfter } from './checks';
-import { draftOf, foresee } from './transitions';
+import { draftOf, previewAfter } from './transitions';
 import { firstUse } from './idempotency';
 import { resume, withdraw } from './resumption';
 import { route } from './notices';
 import { stateOf, summarize } from './views';
-import { ownersAct } from './writes';
+import { ownerFields } from './writes';
 
 type Request = Omit<Input<'finalizeContract'>, 'contract_id'>;
 
@@ -51,7 +51,7 @@ function assertNoOpenChildren(state: ContractsState, { terms: { task_id } }: Con
 }
 
 /** The outline of the envelope that this request would close with, and the commit that it hands in. Throws all that stands in its way. */
-function examine(
+function validateClose(
   state: ContractsState,
   contract: OpenContract,
   request: Request,
@@ -106,7 +106,7 @@ function repeats(contract: Contract, request: Request): boolean {
 }
 
 /** Whether the owner closes again of its own accord, which it could do without end. */
-const closesAgain = ({ finalized, history = [] }: OpenContract): boolean =>
+const isRepeatedClose = ({ finalized, history = [] }: OpenContract): boolean =>
   finalized !== undefined ||
   history.at(-1)?.outcome?.cause === 'withdrawn' ||
   history.length >= MAX_USUAL_CLOSES;
@@ -139,13 +139,13 @@ function finalize(
   ) {
     if (isEnded(found)) return { events: [], reply: { ...summarize(found), duplicate: true } };
     if (stateOf(found) === 'COMPLETE') assertNoOpenChildren(state, found);
-    return raced(found, [], context, () => ({ ...summarize(found), duplicate: true }));
+    return decideUnlessOvertaken(found, [], context, () => ({ ...summarize(found), duplicate: true }));
   }
   const contract = finalizable(found, input);
-  const { envelope, commit } = examine(state, contract, input, context, body);
+  const { envelope, commit } = validateClose(state, contract, input, context, body);
   const closing = envelope.agent_status.agent_state as ClosingState;
   const complete = closing === 'COMPLETE';
-  const repeated = !complete && closesAgain(contract);
+  const repeated = !complete && isRepeatedClose(contract);
   if (!complete) assertWriteRate(state, caller.id, context);
 
   const { plan_task_id, session_id } = input;
@@ -161,7 +161,7 @@ function finalize(
     ...(approval?.events ?? []),
     {
       type: 'contract.finalized',
-      ...ownersAct(contract, command),
+      ...ownerFields(contract, command),
       // A repeat of COMPLETE is known by its content, so the many tasks that end here store no key.
       key: complete ? undefined : command.idempotencyKey,
       state: closing,
@@ -180,9 +180,9 @@ function finalize(
   if (approval?.decided) {
     // With the resumption these events would pass for an answer, which the quota lets through.
     assertQuota(state, caller.id, events, context);
-    events.push(...resume(state, foresee(contract, events, context.now), approval.decided, context));
+    events.push(...resume(state, previewAfter(contract, events, context.now), approval.decided, context));
   }
-  return raced(contract, events, context, (closed) => {
+  return decideUnlessOvertaken(contract, events, context, (closed) => {
     assertRoom(state, contract, closed, purposeOf(closing, repeated), context);
     return merge(summarize(closed), { duplicate: false });
   });
@@ -194,7 +194,7 @@ function repairsOf(state: ContractsState, contract: OpenContract, context: Conte
   const message = `The contract is not finalized: run \`${command}\``;
   const last = { code: 'CONTRACT_NOT_FINALIZED', field: '', message };
   try {
-    examine(state, contract, {}, context);
+    validateClose(state, contract, {}, context);
     return [last];
   } catch (error) {
     if (!(error instanceof RemitError)) throw error;
@@ -213,7 +213,7 @@ export const finalizeCommands: Commands<
     const found = ownContract(state, contract_id, caller);
     const closing = repeats(found, input)
       ? stateOf(found)
-      : examine(state, finalizable(found, input), input, context).envelope.agent_status.agent_state;
+      : validateClose(state, finalizable(found, input), input, context).envelope.agent_status.agent_state;
     return { events: [], reply: { contract_id, valid: true, state: closing } };
   },
 
@@ -237,12 +237,17 @@ export const finalizeCommands: Commands<
       key: command.idempotencyKey,
       degraded,
     };
-    return raced(contract, counted ? [] : [refused], context, ({ degraded = false, rejections = 0 }) => ({
-      contract_id,
-      allowed: degraded,
-      degraded,
-      rejections,
-      repairs,
-    }));
+    return decideUnlessOvertaken(
+      contract,
+      counted ? [] : [refused],
+      context,
+      ({ degraded = false, rejections = 0 }) => ({
+        contract_id,
+        allowed: degraded,
+        degraded,
+        rejections,
+        repairs,
+      }),
+    );
   },
 };

@@ -22,7 +22,7 @@ import {
   type OpenContract,
 } from '../state';
 import { advance, draftOf } from './transitions';
-import { born } from './evolutions';
+import { newContract } from './evolutions';
 import { whyDue } from './checks';
 import { observedIn, stateOf, statusOf, summarize, timelineOf } from './views';
 
@@ -31,12 +31,12 @@ type Filter = Input<'listContracts'>;
 const READS_AT_ONCE = 64;
 
 /** An ended contract as it last was, from its entries in the log. */
-async function reread(
+async function replayEnded(
   { state, entry }: QueryContext<ContractsState>,
   ended: EndedContract,
 ): Promise<OpenContract> {
-  let contract = born(ended.terms);
-  if (!ended.gist) return contract;
+  let contract = newContract(ended.terms);
+  if (!ended.summary) return contract;
   const positions: number[] = [];
   for await (const [position] of state.entries.scan(ended.terms.contract_id)) positions.push(position);
   for (let start = 0; start < positions.length; start += READS_AT_ONCE) {
@@ -74,9 +74,9 @@ function matches(
   { status, state, cut, agent, verifier, task_id, tree }: Filter,
 ): boolean {
   const { terms } = contract;
-  const standing = statusOf(contract);
+  const currentStatus = statusOf(contract);
   return (
-    (status === 'active' ? standing !== 'closed' : (status ?? standing) === standing) &&
+    (status === 'active' ? currentStatus !== 'closed' : (status ?? currentStatus) === currentStatus) &&
     (state === undefined || state === stateOf(contract)) &&
     (cut === undefined || cut === (contract.cut ?? false)) &&
     (agent ?? terms.agent) === terms.agent &&
@@ -128,13 +128,13 @@ export function termFor(caller: Caller, task: string | undefined, party: string 
 }
 
 export const contractQueries: Queries<ContractsState, 'getContract' | 'listContracts'> = {
-  getContract: async (reading, { caller, input: { contract_id, timeline_before } }) => {
-    const { state, entry } = reading;
+  getContract: async (queryContext, { caller, input: { contract_id, timeline_before } }) => {
+    const { state, entry } = queryContext;
     const found = state.contracts.get(contract_id) ?? (await state.endedContracts.load(contract_id));
     if (!found || !mayReadContract(caller, found)) throw notFound('contract', contract_id);
     const [contract, assignment, request] = await Promise.all([
-      isEnded(found) ? reread(reading, found) : found,
-      assignmentOf(reading, found),
+      isEnded(found) ? replayEnded(queryContext, found) : found,
+      assignmentOf(queryContext, found),
       found.finalized && entry(found.finalized.position).then(bodyOf<{ result?: unknown }>),
     ]);
     const draft = draftOf(contract);

@@ -9,14 +9,14 @@ import {
 } from '#domain';
 import { RemitError, shorten, type NoticeEvent, type NoticeFacts, type OwnFacts } from '#protocol';
 import { contractToAnswer } from '../permissions';
-import { about, type ContractsState, type Inquiry, type OpenContract } from '../state';
-import { raced, stillOpen } from './access';
+import { about, type ContractsState, type HumanQuestion, type OpenContract } from '../state';
+import { decideUnlessOvertaken, stillOpen } from './access';
 import { ANSWER_LENGTH, draftOf } from './transitions';
 import { firstUse } from './idempotency';
 import { summarize } from './views';
 import { SUMMARY_LENGTH } from '../envelope/draft';
 
-/** How a wait ends, and the turn goes on with its draft intact. */
+/** Ends a contract's wait, and reopens its draft. */
 
 export interface Resumption {
   by: string;
@@ -29,7 +29,7 @@ export interface Resumption {
 const answerBody = (answer?: string): Proposal['body'] =>
   answer === undefined ? undefined : { text: JSON.stringify({ answer }) };
 
-const closed = ({ escalation_id, agent, task_id }: Inquiry, reason: string): Proposal => ({
+const closed = ({ escalation_id, agent, task_id }: HumanQuestion, reason: string): Proposal => ({
   type: 'escalation.closed',
   escalation_id,
   agent,
@@ -38,9 +38,13 @@ const closed = ({ escalation_id, agent, task_id }: Inquiry, reason: string): Pro
 });
 
 /** Takes the contract's question out of the humans' queue, if it is still there. */
-export function closeInquiry(state: ContractsState, { finalized }: OpenContract, reason: string): Proposal[] {
-  const inquiry = state.inquiries.get(finalized?.escalation_id ?? '');
-  return inquiry && !inquiry.answer ? [closed(inquiry, reason)] : [];
+export function closeQuestion(
+  state: ContractsState,
+  { finalized }: OpenContract,
+  reason: string,
+): Proposal[] {
+  const question = state.questions.get(finalized?.escalation_id ?? '');
+  return question && !question.answer ? [closed(question, reason)] : [];
 }
 
 export function tellOwner<
@@ -92,7 +96,7 @@ export function resume(
       key,
       body: answerBody(answer),
     },
-    ...closeInquiry(state, contract, `${by} answered the contract`),
+    ...closeQuestion(state, contract, `${by} answered the contract`),
     tellResumed(contract, { cause, by, answer, approval_id }, context),
   ];
 }
@@ -100,7 +104,7 @@ export function resume(
 /** The owner takes its own finalize back. */
 export const withdraw = (state: ContractsState, contract: OpenContract): Proposal[] => [
   { type: 'contract.resumed', ...about(contract.terms), by: contract.terms.agent, cause: 'withdrawn' },
-  ...closeInquiry(state, contract, 'its asker withdrew it'),
+  ...closeQuestion(state, contract, 'its asker withdrew it'),
 ];
 
 function assertAnswerable({ terms, finalized, history = [] }: OpenContract): void {
@@ -143,22 +147,25 @@ export const answerCommands: Commands<ContractsState, 'answerContract'> = {
     }
     const contract = stillOpen(found);
     assertAnswerable(contract);
-    const earlier = state.inquiries.get(contract.finalized?.escalation_id ?? '')?.answer;
+    const earlier = state.questions.get(contract.finalized?.escalation_id ?? '')?.answer;
     if (earlier)
       throw new RemitError('ALREADY_DECIDED', `${earlier.by} has just answered the contract ${contract_id}.`);
     const events = resume(state, contract, { by: caller.id, cause: 'answered', answer, key }, context);
-    return raced(contract, events, context, (resumed) => ({ ...summarize(resumed), duplicate: false }));
+    return decideUnlessOvertaken(contract, events, context, (resumed) => ({
+      ...summarize(resumed),
+      duplicate: false,
+    }));
   },
 };
 
 /** Acts on an answer from the humans' queue, and clears that queue of what no one waits for. */
-export const inquiries: Timer<ContractsState, Inquiry> = {
-  table: (state) => state.inquiries,
+export const questions: Timer<ContractsState, HumanQuestion> = {
+  table: (state) => state.questions,
   dueAt: ({ answer, moot }) => (answer || moot ? 0 : undefined),
-  fire: (inquiry, state, context) => {
-    const contract = state.contracts.get(inquiry.contract_id);
-    if (!inquiry.answer || !contract) return [closed(inquiry, 'its contract no longer waits')];
-    const { by, position } = inquiry.answer;
+  fire: (question, state, context) => {
+    const contract = state.contracts.get(question.contract_id);
+    if (!question.answer || !contract) return [closed(question, 'its contract no longer waits')];
+    const { by, position } = question.answer;
     const answer = shorten(bodyOf<{ answer?: string }>(context.entry(position)).answer ?? '', ANSWER_LENGTH);
     return resume(state, contract, { by, cause: 'answered', answer }, context);
   },
@@ -171,7 +178,7 @@ const isRevoked = ({ identities }: ContractsState, agent: string): boolean =>
  * Policy watches the turns of tasks. A draft with no task is reaped here, and ends if no one comes back, or at
  * once if its owner is revoked.
  */
-export const silentDrafts: Timer<ContractsState, OpenContract> = {
+export const idleDrafts: Timer<ContractsState, OpenContract> = {
   table: (state) => state.contracts,
   dueAt: ({ terms, finalized, cut, active_at }, state, { config, leadingSince }) => {
     if (terms.task_id !== undefined) return undefined;

@@ -3,10 +3,10 @@ import { UNCOMMITTED } from '#event-store';
 import { type Close, DONE, type Input, merge, shorten, stringifyJson } from '#protocol';
 import {
   blankDraft,
-  charged,
+  withBytesCounted,
   type ContractDraft,
-  type Mark,
-  marked,
+  type TimelineItem,
+  withTimelineItem,
   SUMMARY_LENGTH,
   withStatus,
 } from '../envelope/draft';
@@ -20,9 +20,9 @@ import { runsAfter } from './checks';
  */
 
 export const ANSWER_LENGTH = 20_000;
-/** What a line of the history counts as. */
+/** The size that one entry of the history is charged as. */
 const CLOSE_BYTES = 512;
-/** What an Idempotency-Key's row takes of the heap, beside the key. */
+/** The memory that an Idempotency-Key's row uses, apart from the key. */
 const KEY_ROW_BYTES = 320;
 
 export const draftOf = ({ draft, terms }: OpenContract): ContractDraft =>
@@ -48,7 +48,7 @@ function write(contract: OpenContract, event: EventOf<'contract.written'>, entry
   const after = event.op === 'init' ? before : withWrite(before, event.op, entry);
   const { finalized } = contract;
   return Object.assign(byOwner(contract, event, entry.at), {
-    draft: charged(after, entry.body?.text),
+    draft: withBytesCounted(after, entry.body?.text),
     runs: runsAfter(contract, before, after, event),
     finalized: finalized && after !== before ? { ...finalized, amended: true as const } : finalized,
   });
@@ -59,14 +59,14 @@ function finalize(contract: OpenContract, event: EventOf<'contract.finalized'>, 
   const { state, responds, commit, approval_id, escalation_id } = event;
   const before = draftOf(contract);
   const patched = withWrite(before, 'fill', entry);
-  const draft = marked(withStatus(patched, { agent_state: state }), {
+  const draft = withTimelineItem(withStatus(patched, { agent_state: state }), {
     at,
     event: 'finalized',
     summary: state,
   });
   const next_action = shorten(draft.head.agent_status.next_action, SUMMARY_LENGTH);
   return Object.assign(byOwner(contract, event, at), {
-    draft: charged(draft, entry.body?.text, CLOSE_BYTES),
+    draft: withBytesCounted(draft, entry.body?.text, CLOSE_BYTES),
     runs: runsAfter(contract, before, patched),
     finalized: {
       state,
@@ -86,16 +86,16 @@ function finalize(contract: OpenContract, event: EventOf<'contract.finalized'>, 
 /** The wait is over, and the draft is open again. */
 function reopen(
   contract: OpenContract,
-  event: Mark['event'],
+  event: TimelineItem['event'],
   outcome: Omit<NonNullable<Close['outcome']>, 'at'>,
   entry: Entry,
 ): OpenContract {
   const { at } = entry;
   const { history = [] } = contract;
-  const draft = marked(draftOf(contract), { at, event, by: outcome.by, summary: outcome.cause });
+  const draft = withTimelineItem(draftOf(contract), { at, event, by: outcome.by, summary: outcome.cause });
   return {
     ...contract,
-    draft: charged(withStatus(draft, { agent_state: 'IN_PROGRESS' }), entry.body?.text),
+    draft: withBytesCounted(withStatus(draft, { agent_state: 'IN_PROGRESS' }), entry.body?.text),
     history: history.with(-1, { ...(history.at(-1) as Close), outcome: { ...outcome, at: iso(at) } }),
     finalized: undefined,
     rejections: undefined,
@@ -136,14 +136,14 @@ function judge(
   };
 }
 
-/** A cut that crossed a finalize in the log came too late, and that finalize stands. */
+/** A cut that raced with a finalize and lost has no effect. */
 function reap(contract: OpenContract, at: number): OpenContract {
   if (contract.finalized) return contract;
   const draft = withStatus(draftOf(contract), { agent_state: 'IN_PROGRESS' });
   return {
     ...contract,
     cut: true,
-    draft: marked(draft, { at, event: 'cut', summary: `reaped in turn ${contract.turn}` }),
+    draft: withTimelineItem(draft, { at, event: 'cut', summary: `reaped in turn ${contract.turn}` }),
   };
 }
 
@@ -157,9 +157,9 @@ const nextTurn = (contract: OpenContract): OpenContract => ({
   degraded: undefined,
 });
 
-const noted = (contract: OpenContract, mark: Mark): OpenContract => ({
+const withNote = (contract: OpenContract, mark: TimelineItem): OpenContract => ({
   ...contract,
-  draft: marked(draftOf(contract), mark),
+  draft: withTimelineItem(draftOf(contract), mark),
 });
 
 function afterOwnEvent(contract: OpenContract, entry: Entry): OpenContract {
@@ -184,11 +184,11 @@ function afterOwnEvent(contract: OpenContract, entry: Entry): OpenContract {
       return reap(contract, at);
     case 'contract.gate_refused': {
       const { degraded } = event;
-      const refused = noted(contract, { at, event: 'gate', summary: degraded ? 'degraded' : 'refused' });
+      const refused = withNote(contract, { at, event: 'gate', summary: degraded ? 'degraded' : 'refused' });
       return { ...refused, degraded, rejections: (contract.rejections ?? 0) + 1 };
     }
     case 'approval.requested': {
-      const asked = noted(contract, { at, event: 'approval', summary: `${event.approval_id} requested` });
+      const asked = withNote(contract, { at, event: 'approval', summary: `${event.approval_id} requested` });
       return { ...asked, active_at: at, approvals: [...(contract.approvals ?? []), event.approval_id] };
     }
     case 'approval.approved':
@@ -197,7 +197,7 @@ function afterOwnEvent(contract: OpenContract, entry: Entry): OpenContract {
     case 'approval.expired':
     case 'approval.frozen': {
       const summary = `${event.approval_id} ${event.type.slice('approval.'.length)}`;
-      return noted(contract, { at, event: 'approval', by: 'by' in event ? event.by : undefined, summary });
+      return withNote(contract, { at, event: 'approval', by: 'by' in event ? event.by : undefined, summary });
     }
     default:
       return contract;
@@ -215,8 +215,8 @@ export function advance(contract: OpenContract, entry: Entry): OpenContract {
   return Object.assign(next, { revision: contract.revision + 1 });
 }
 
-/** The contract as it will be if these events count. */
-export const foresee = (contract: OpenContract, events: Proposal[], at: number): OpenContract =>
+/** The contract as it will be if these events take effect. */
+export const previewAfter = (contract: OpenContract, events: Proposal[], at: number): OpenContract =>
   events.reduce(
     (next, event) => advance(next, { event, at, position: UNCOMMITTED, body: event.body } as Entry),
     contract,

@@ -4,10 +4,10 @@ import { hasContent } from '../envelope/json';
 import { Problems } from '../envelope/problems';
 import { contractToVerify } from '../permissions';
 import { about, type ContractsState, type OpenContract } from '../state';
-import { raced, stillOpen } from './access';
+import { decideUnlessOvertaken, stillOpen } from './access';
 import { requireRunsForPass } from './checks';
 import { firstUse } from './idempotency';
-import { closeInquiry, tellOwner, tellResumed } from './resumption';
+import { closeQuestion, tellOwner, tellResumed } from './resumption';
 import { summarize } from './views';
 
 const EVIDENCE_BYTES = 64 * 1024;
@@ -84,11 +84,14 @@ export const verifyCommands: Commands<ContractsState, 'verifyContract'> = {
         key,
         body,
       },
-      ...closeInquiry(state, contract, `${by} gave a verdict`),
+      ...closeQuestion(state, contract, `${by} gave a verdict`),
       result === 'pass'
         ? tellOwner(contract, 'contract.verified', { close, by }, context)
         : tellResumed(contract, { cause: 'verification.failed', by, evidence, checks }, context),
     ];
-    return raced(contract, events, context, (judged) => ({ ...summarize(judged), duplicate: false }));
+    return decideUnlessOvertaken(contract, events, context, (judged) => ({
+      ...summarize(judged),
+      duplicate: false,
+    }));
   },
 };

@@ -10,11 +10,11 @@ import {
 import { Fifo } from '#util';
 import { countsOf, type ContractDraft, SUMMARY_LENGTH } from '../envelope/draft';
 import { wordsAt } from '../envelope/evidence';
-import { type Contract, type Gist, isEnded } from '../state';
+import { type Contract, type DraftSummary, isEnded } from '../state';
 
 const TIMELINE_PAGE = 1000;
 
-export const gistOf = (draft?: ContractDraft): Gist => ({
+export const summarizeDraft = (draft?: ContractDraft): DraftSummary => ({
   phase: draft?.head.work_phase,
   counts: countsOf(draft),
   next_action: shorten(draft?.head.agent_status.next_action ?? 'pending', SUMMARY_LENGTH),
@@ -22,8 +22,8 @@ export const gistOf = (draft?: ContractDraft): Gist => ({
   valuesWritten: draft?.valuesWritten,
 });
 
-const gistOfAny = (contract: Contract): Gist =>
-  isEnded(contract) ? (contract.gist ?? gistOf()) : gistOf(contract.draft);
+const draftSummaryOf = (contract: Contract): DraftSummary =>
+  isEnded(contract) ? (contract.summary ?? summarizeDraft()) : summarizeDraft(contract.draft);
 
 export function statusOf(contract: Contract): ContractProgress['status'] {
   if (isEnded(contract) || contract.finalized?.state === 'COMPLETE') return 'closed';
@@ -33,7 +33,10 @@ export function statusOf(contract: Contract): ContractProgress['status'] {
 export const stateOf = ({ finalized }: Contract): ContractProgress['state'] =>
   finalized?.state ?? 'IN_PROGRESS';
 
-export function glanceAt(contract: Contract, { phase, counts } = gistOfAny(contract)): ContractProgress {
+export function progressView(
+  contract: Contract,
+  { phase, counts } = draftSummaryOf(contract),
+): ContractProgress {
   const { terms, turn } = contract;
   return {
     contract_id: terms.contract_id,
@@ -47,13 +50,13 @@ export function glanceAt(contract: Contract, { phase, counts } = gistOfAny(contr
 
 export function summarize(contract: Contract): ContractSummary {
   const { terms, finalized } = contract;
-  const gist = gistOfAny(contract);
+  const summary = draftSummaryOf(contract);
   const ended = isEnded(contract) ? contract : undefined;
   const waitsFor = ended ? undefined : finalized;
   const complete = finalized?.state === 'COMPLETE';
   const assurance = finalized?.verified_by ? 'verified' : 'self_reported';
   const closedAt = ended?.ended_at ?? (complete ? contract.active_at : undefined);
-  return Object.assign(glanceAt(contract, gist), {
+  return Object.assign(progressView(contract, summary), {
     agent: terms.agent,
     delegator: terms.delegators[0] ?? null,
     task_id: terms.task_id ?? null,
@@ -66,13 +69,13 @@ export function summarize(contract: Contract): ContractSummary {
     close: finalized?.close ?? null,
     commit: finalized?.commit ?? null,
     adopted: contract.adopted ?? false,
-    next_action: gist.next_action,
+    next_action: summary.next_action,
     approval_id: waitsFor?.approval_id ?? null,
     escalation_id: waitsFor?.escalation_id ?? null,
     assurance: complete ? assurance : null,
     cut_reason: contract.cut ? 'reaped' : null,
     degraded: contract.degraded ?? false,
-    bytes: gist.bytes,
+    bytes: summary.bytes,
     created_at: iso(terms.created_at),
     last_activity_at: iso(contract.active_at),
     closed_at: closedAt === undefined ? null : iso(closedAt),

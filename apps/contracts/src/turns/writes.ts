@@ -25,12 +25,12 @@ import {
   isEnded,
   type OpenContract,
 } from '../state';
-import { assertNotBeingJudged, closedError, isClosed, raced, stillOpen } from './access';
-import { draftOf, foresee } from './transitions';
-import { born } from './evolutions';
+import { assertNotBeingJudged, closedError, isClosed, decideUnlessOvertaken, stillOpen } from './access';
+import { draftOf, previewAfter } from './transitions';
+import { newContract } from './evolutions';
 import { firstUse } from './idempotency';
 import { withdraw } from './resumption';
-import { glanceAt, summarize } from './views';
+import { progressView, summarize } from './views';
 
 /** They have room past the limits, so that a full contract can still be closed. */
 const CLOSING_FIELDS = [
@@ -43,7 +43,7 @@ const CLOSING_FIELDS = [
 
 const closesTurn = (edit: Edit): boolean => 'path' in edit && CLOSING_FIELDS.includes(edit.path[0] as string);
 
-export const ownersAct = (
+export const ownerFields = (
   { terms, turn }: OpenContract,
   { caller, idempotencyKey }: Command,
 ): Omit<EventOf<'contract.opened'>, 'type'> => ({
@@ -65,7 +65,7 @@ function write(
   const found = ownContract(state, contract_id, command.caller);
   const what = { type: 'contract.written', op, body: { text: stringifyJson(request) } } as const;
   if (firstUse(state, contract_id, command, what, context)) {
-    return { events: [], reply: { ...glanceAt(found), duplicate: true } };
+    return { events: [], reply: { ...progressView(found), duplicate: true } };
   }
   const contract = stillOpen(found, turn);
   assertWriteRate(state, command.caller.id, context);
@@ -80,15 +80,15 @@ function write(
   if (!withdraws && after !== before) assertNotBeingJudged(contract);
   const events: Proposal[] = [
     ...(withdraws ? withdraw(state, contract) : []),
-    Object.assign(merge(what, ownersAct(contract, command)), {
+    Object.assign(merge(what, ownerFields(contract, command)), {
       observed: request.observed || undefined,
       commit: request.commit?.toLowerCase(),
     }),
   ];
-  return raced(contract, events, context, (written) => {
+  return decideUnlessOvertaken(contract, events, context, (written) => {
     const purpose = edits.length > 0 && edits.every(closesTurn) ? 'closingFields' : 'recording';
     assertRoom(state, contract, written, purpose, context);
-    return merge(glanceAt(written), { duplicate: false });
+    return merge(progressView(written), { duplicate: false });
   });
 }
 
@@ -113,7 +113,7 @@ export function contractToInit(
   return onlyOpenTask(state, caller.id)?.terms.contract_id;
 }
 
-/** The contract that an `init` must not make a rival for. */
+/** The contract that an `init` returns instead of creating one. */
 function existing(
   state: ContractsState,
   { contract_id, task_id }: CommandOf<'initContract'>['input'],
@@ -141,7 +141,7 @@ function open(
   assertMayOpenDraft(state, agent);
   assertWriteRate(state, agent, context);
   const contract_id = `a${context.randomHex(8)}.${context.randomHex(6)}`;
-  const contract = born({
+  const contract = newContract({
     contract_id,
     agent,
     position: 0,
@@ -150,9 +150,9 @@ function open(
     ancestors: [],
   });
   const events: Proposal[] = [
-    { type: 'contract.opened', ...ownersAct(contract, command), plan_task_id, session_id },
+    { type: 'contract.opened', ...ownerFields(contract, command), plan_task_id, session_id },
   ];
-  const opened = foresee(contract, events, context.now);
+  const opened = previewAfter(contract, events, context.now);
   assertRoom(state, contract, opened, 'recording', context);
   return { events, reply: initReply(opened, true) };
 }
@@ -187,6 +187,6 @@ export const writeCommands: Commands<
         session_id,
       });
     }
-    return raced(found, events, context, (bound) => initReply(bound, earlier !== undefined));
+    return decideUnlessOvertaken(found, events, context, (bound) => initReply(bound, earlier !== undefined));
   },
 };

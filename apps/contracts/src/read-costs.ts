@@ -12,20 +12,20 @@ const MS_PER_VALUE = 0.0003;
 /** An ended contract is read from the log, entry by entry. */
 const MS_PER_ENTRY = 0.05;
 
-function costOfReading(caller: Caller, contract: Contract | undefined): number {
+function readCost(caller: Caller, contract: Contract | undefined): number {
   if (!contract || isOverseer(caller) || !mayReadContract(caller, contract)) return 0;
-  const { bytes = 0, valuesWritten = 0 } = (isEnded(contract) ? contract.gist : contract.draft) ?? {};
+  const { bytes = 0, valuesWritten = 0 } = (isEnded(contract) ? contract.summary : contract.draft) ?? {};
   const entries = isEnded(contract) ? contract.revision : 0;
   return bytes * MS_PER_BYTE + valuesWritten * MS_PER_VALUE + entries * MS_PER_ENTRY;
 }
 
-export const readingCosts: ServiceSpec<ContractsState>['costs'] = {
+export const readCosts: ServiceSpec<ContractsState>['costs'] = {
   getContract: async (state, { caller, input: { contract_id } }: CommandOf<'getContract'>) =>
-    costOfReading(caller, state.contracts.get(contract_id) ?? (await state.endedContracts.load(contract_id))),
+    readCost(caller, state.contracts.get(contract_id) ?? (await state.endedContracts.load(contract_id))),
 
   initContract: (state, { caller, input, idempotencyKey: key }: CommandOf<'initContract'>) => {
     const earlier = key === undefined ? undefined : state.keys.get(keyName(undefined, caller.id, key));
     const id = earlier?.contract_id ?? contractToInit(state, input, caller);
-    return costOfReading(caller, state.contracts.get(id ?? ''));
+    return readCost(caller, state.contracts.get(id ?? ''));
   },
 };

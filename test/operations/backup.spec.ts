@@ -130,7 +130,7 @@ describe('against NATS_URL', () => {
       { type: 'log.restored', records, backup_sha256: saved.sha256, previous_log_id, log_id },
     ]);
     expect(restored.extends_checkpoints_up_to).toBe(records);
-    expect(after.config).toMatchObject({ deny_delete: true, deny_purge: true, compression: 'none' });
+    expect(after.config).toMatchObject({ deny_delete: false, deny_purge: false, compression: 'none' });
   });
 
   it('then has the artifacts, and delivers each message once', async () => {

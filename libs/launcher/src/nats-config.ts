@@ -37,7 +37,16 @@ export const fromEnv = (variable: string): string => `\${${variable}}`;
 export const routeUrl = (address: string, password: string): string =>
   `nats-route://${ROUTE_USER}:${password}@${address}`;
 
-/** A service cannot write another's events, read another's replies or delete the log. */
+/** What erasure, retention and the migration do to the log. */
+const LOG_REWRITES = [
+  SUBJECTS.redacted('*'),
+  'remit.migration.>',
+  ...[STREAMS.events, STREAMS.redacted, STREAMS.migration].flatMap((stream) =>
+    ['DELETE', 'PURGE', 'MSG.DELETE'].map((verb) => `$JS.API.STREAM.${verb}.${stream}`),
+  ),
+];
+
+/** A service cannot write another's events or read another's replies, and only policy can delete from the log. */
 function confine(host: Host): object | undefined {
   if (host === 'all') return undefined;
   const othersEvents = SERVICES.filter((other) => other !== host).map(SUBJECTS.events);
@@ -45,7 +54,7 @@ function confine(host: Host): object | undefined {
     (other) => `${inboxPrefix(LOGINS.service(other))}.>`,
   );
   return {
-    publish: { deny: [...othersEvents, SUBJECTS.tail, `$JS.API.STREAM.DELETE.${STREAMS.events}`] },
+    publish: { deny: [...othersEvents, SUBJECTS.tail, ...(host === 'policy' ? [] : LOG_REWRITES)] },
     subscribe: { deny: othersInboxes },
   };
 }

@@ -8,6 +8,10 @@ export const BUS = '_bus';
 
 export const STREAMS = {
   events: 'EVENTS',
+  /** Stands in for the messages of EVENTS that an erasure deleted. It is a part of the log. */
+  redacted: 'REDACTED',
+  /** Holds the log while EVENTS is made anew, once, after an upgrade from format 1. */
+  migration: 'MIGRATION',
   dropBox: 'DROPBOX',
   audit: 'AUDIT',
 } as const;
@@ -20,6 +24,9 @@ export const BUCKETS = {
 
 export const SUBJECTS = {
   events: (service: ServiceName | '*' | '>'): string => `remit.events.${service}`,
+  redacted: (sequence: number | '*'): string => `remit.redacted.${sequence}`,
+  /** The migration's two copies: out of the old EVENTS, and into the new one. */
+  migration: (direction: 'out' | 'in', service: string): string => `remit.migration.${direction}.${service}`,
   /** NATS republishes each stored message of EVENTS here. No client may publish to it. */
   tail: 'remit.tail.>',
   /** For one term, so that a deposed leader hears nothing that is meant for the next. */

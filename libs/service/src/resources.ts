@@ -1,13 +1,15 @@
 import { Redis } from 'ioredis';
 import type { KV, NatsConnection, ObjectStore } from 'nats';
-import { EventLog, REQUEST_TIMEOUT_MS } from '#event-store';
+import { EventLog, migrateLog, migrationStatus, REQUEST_TIMEOUT_MS } from '#event-store';
 import type { Logger } from '#util';
-import { BUCKETS } from '#protocol';
+import { BUCKETS, LOGINS } from '#protocol';
 import { NatsConnections } from './nats-connections';
 import { type ProcessControl, RETRY_MS } from './process-control';
 import type { Settings } from './settings';
 
 const REDIS_TIMEOUT_MS = 3000;
+/** Deleting a large stream takes a while. */
+const MIGRATION_TIMEOUT_MS = 10_000;
 
 /** Where a decider keeps its log, its read model, its lease and its snapshots. */
 export interface Stores {
@@ -55,6 +57,13 @@ export async function openResources(
     views.kv(BUCKETS.leases, { replicas, allow_direct: false }),
   );
   const snapshots = await connections.objectStore(nats, BUCKETS.snapshots);
+  await control.retryUntilReady('the migration of the log', async () => {
+    const manager = await nats.jetstreamManager({ timeout: MIGRATION_TIMEOUT_MS });
+    // NATS lets no other service delete the stream.
+    if (login === LOGINS.service('policy') || login === LOGINS.service('all'))
+      await migrateLog(manager, leases, logger, control.signal);
+    else if ((await migrationStatus(manager)) === 'due') throw new Error('The policy service runs it.');
+  });
   const onFatal = (error: unknown): void => control.fail(error);
   const log = await control.retryUntilReady('the log', () =>
     EventLog.open(nats, { replicas, maxBytes, logger, onFatal }),

@@ -31,7 +31,8 @@ export interface MessageHead {
   kind: 'message';
   sequence: number;
   subject: string;
-  stored_at: string;
+  /** Not kept for the log, whose events hold their own times. */
+  stored_at?: string;
   headers: Record<string, string>;
 }
 

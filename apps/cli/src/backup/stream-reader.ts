@@ -1,11 +1,18 @@
 import type { Writable } from 'node:stream';
 import type { NatsConnection, StreamInfo } from 'nats';
-import { STREAMS } from '#protocol/names';
+import { EventStream, MESSAGE_NOT_FOUND } from '#event-store';
+import { type ServiceName, STREAMS, SUBJECTS } from '#protocol/names';
 import { type ArchiveRecord, writeArchive } from './archive';
 import { Contents, type Summary } from './contents';
-import { ARTIFACTS_STREAM, infoOf, JETSTREAM_TIMEOUT_MS, readPatiently, WINDOW } from './streams';
+import {
+  ARTIFACTS_STREAM,
+  infoOf,
+  JETSTREAM_TIMEOUT_MS,
+  readLogMessage,
+  readPatiently,
+  WINDOW,
+} from './streams';
 
-const MESSAGE_NOT_FOUND = 10037;
 /** Those that Remit or the object store reads. Others, such as an expected sequence, were for the first publish. */
 const KEPT_HEADERS = {
   [STREAMS.dropBox]: ['Remit-Signature', 'traceparent'],
@@ -54,6 +61,23 @@ async function* copyOf(nats: NatsConnection, info?: StreamInfo): AsyncGenerator<
   }
 }
 
+/** The log, with each redacted copy in the place of the message that it stands for. */
+async function* copyOfLog(stream: EventStream, { config, state }: StreamInfo): AsyncGenerator<ArchiveRecord> {
+  yield { kind: 'stream', config };
+  for (let first = stream.firstAtOpen, last = state.last_seq; first <= last;) {
+    const length = Math.min(WINDOW, last - first + 1);
+    for (const batch of await Promise.all(
+      Array.from({ length }, (_, i) => readLogMessage(stream, first + i)),
+    )) {
+      // An erasure may run meanwhile, and a body must never be missing without the record of why.
+      last = Math.max(last, batch.erasedBy);
+      const subject = SUBJECTS.events(batch.service as ServiceName);
+      yield { kind: 'message', sequence: batch.sequence, subject, headers: {}, data: batch.stored };
+    }
+    first += length;
+  }
+}
+
 /**
  * The order makes the copy whole while the bus runs. Mail leaves the drop box only once it is in the log, and an
  * artifact is stored before an event names it.
@@ -66,8 +90,9 @@ async function* recordsOf(
   const log_id = (await infoOf(manager, STREAMS.events))?.config.metadata?.remit_log_id;
   if (!log_id) throw new Error('There is no log here to back up.');
   yield { kind: 'manifest', taken_at: new Date().toISOString(), log_id, files };
-  for (const name of [STREAMS.dropBox, STREAMS.events, ARTIFACTS_STREAM])
-    yield* copyOf(nats, await infoOf(manager, name));
+  yield* copyOf(nats, await infoOf(manager, STREAMS.dropBox));
+  yield* copyOfLog(await EventStream.open(nats, 1), (await infoOf(manager, STREAMS.events)) as StreamInfo);
+  yield* copyOf(nats, await infoOf(manager, ARTIFACTS_STREAM));
 }
 
 export async function saveBackup(

@@ -7,7 +7,7 @@ import {
   type StreamConfig,
 } from 'nats';
 import type { LogRestored } from '#domain';
-import { PendingEntry, encodeBatch } from '#event-store';
+import { encodeBatch, eventStreamConfig, PendingEntry } from '#event-store';
 import { STREAMS, SUBJECTS } from '#protocol/names';
 import { readArchive } from './archive';
 import type { Contents } from './contents';
@@ -48,7 +48,7 @@ class Filler {
 
 /** Removes empty streams and the remains of an unfinished restore. Anything else is somebody's data. */
 async function clear(manager: JetStreamManager): Promise<void> {
-  const names = [STREAMS.events, STREAMS.dropBox, ARTIFACTS_STREAM];
+  const names = [STREAMS.events, STREAMS.redacted, STREAMS.migration, STREAMS.dropBox, ARTIFACTS_STREAM];
   const found = await Promise.all(names.map((name) => infoOf(manager, name)));
   const isFinished = found[0]?.config.metadata?.remit_log_id !== undefined;
   const streams = found.filter((info) => info !== undefined);
@@ -98,8 +98,9 @@ async function fill(
   replicas: number,
 ): Promise<void> {
   const create = async (config: StreamConfig): Promise<Filler> => {
-    const own: Partial<StreamConfig> =
-      config.name === STREAMS.dropBox ? await dropBoxFor(manager, config, contents, replicas) : {};
+    let own: Partial<StreamConfig> = {};
+    if (config.name === STREAMS.dropBox) own = await dropBoxFor(manager, config, contents, replicas);
+    if (config.name === STREAMS.events) own = eventStreamConfig(replicas);
     const common = { num_replicas: replicas, placement: undefined, metadata: UNFINISHED };
     await manager.streams.add({ ...config, ...common, ...own });
     return new Filler(manager.jetstream(), config.name, own.first_seq ?? 1);
@@ -111,7 +112,7 @@ async function fill(
     if (record.kind === 'seal' && record.sha256 !== contents.summary.sha256)
       throw new Error(`${file} has changed`);
     if (record.kind !== 'message') continue;
-    const { subject, data, stored_at } = record;
+    const { subject, data, stored_at = '' } = record;
     if (filler?.stream !== STREAMS.dropBox) await filler?.add(subject, data!, record.headers);
     // Mail counts against its sender's rate at the time when it was first stored.
     else if (contents.isWaiting(record))

@@ -1,5 +1,11 @@
 import type { JetStreamManager, StreamInfo } from 'nats';
-import { jetStreamCode, STREAM_NOT_FOUND } from '#event-store';
+import {
+  type Batch,
+  type EventStream,
+  jetStreamCode,
+  MissingMessageError,
+  STREAM_NOT_FOUND,
+} from '#event-store';
 import { eventually } from '#launcher/eventually';
 import { BUCKETS } from '#protocol/names';
 
@@ -23,3 +29,14 @@ export function readPatiently<T>(read: () => Promise<T>, absent: number): Promis
 
 export const infoOf = ({ streams }: JetStreamManager, name: string): Promise<StreamInfo | undefined> =>
   readPatiently(() => streams.info(name), STREAM_NOT_FOUND);
+
+export async function readLogMessage(stream: EventStream, sequence: number): Promise<Batch> {
+  const attempt = (): Promise<Batch | MissingMessageError> =>
+    stream.download(sequence).catch((error: unknown) => {
+      if (error instanceof MissingMessageError) return error;
+      throw error;
+    });
+  const read = await eventually(attempt, { timeoutMs: PATIENCE_MS });
+  if (read instanceof MissingMessageError) throw read;
+  return read;
+}

@@ -1,6 +1,6 @@
 import type { BusEvent } from '#domain';
 import type { Payload } from '../log/body';
-import type { Event } from '../log/entry';
+import type { Entry, Event } from '../log/entry';
 
 /**
  * A header goes into every export and into the stream AUDIT for good, so it holds no free text. These fields
@@ -47,9 +47,9 @@ export function moveTextToBody<E extends Event & { body?: Payload }>(proposal: E
 }
 
 /** The event as it was proposed. Few types have a text field, so the body is read only on need. */
-export function restoreText<E extends Event>(header: E, stored: { readonly body: Payload | undefined }): E {
+export function restoreText<E extends Event>(header: E, stored: Pick<Entry, 'body' | 'erased'>): E {
   const path = paths.get(header.type);
-  const body = path && stored.body;
+  const body = path && (stored.body ?? stored.erased);
   if (!body) return header;
   const [field, inner] = path;
   return withText(header, path, (JSON.parse(body.text) as Fields)[inner ?? field]);

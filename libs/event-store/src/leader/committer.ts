@@ -5,7 +5,7 @@ import { type Logger, pause } from '#util';
 import { type Batch, encodeBatch } from '../log/batch';
 import { type PendingEntry, ENTRIES_PER_BATCH, type Event } from '../log/entry';
 import { isWrongSequence } from './lease';
-import { jetStreamCode } from '../log/jetstream';
+import { jetStreamCode, OUT_OF_STORAGE } from '../log/jetstream';
 import type { EventLog } from '../log/event-log';
 import { STORAGE_SHARES } from '../log/storage-shares';
 
@@ -19,8 +19,6 @@ const RETRY_MS = 50;
 /** A lost append holds up every sender, and a needless repeat is only refused, so the first wait is short. */
 const FIRST_TIMEOUT_MS = 250;
 const MAX_TIMEOUT_MS = 1000;
-/** The account's limit, the server's, and the stream's or the disk's. */
-const OUT_OF_STORAGE = [10002, 10023, 10077];
 
 export const storageFull = (): RemitError =>
   new RemitError('STORAGE_FULL', 'The log has no room for new work. An operator must give it more storage.');

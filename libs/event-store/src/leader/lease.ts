@@ -17,6 +17,8 @@ const POLL_MS = 100;
 export class Lease {
   private readonly holder = randomUUID();
   private revision = 0;
+  /** When the last write that succeeded was sent. */
+  private writtenAt = -Infinity;
 
   constructor(
     private readonly bucket: KV,
@@ -24,6 +26,11 @@ export class Lease {
     private readonly lengthMs: number,
     private readonly logger: Logger,
   ) {}
+
+  /** Whether it was renewed so recently that no rival can take it for a while yet. */
+  get isFresh(): boolean {
+    return performance.now() - this.writtenAt < this.lengthMs / 2;
+  }
 
   /** Resolves once this replica holds the lease, or at the signal. */
   async acquire(signal: AbortSignal): Promise<void> {
@@ -84,6 +91,8 @@ export class Lease {
   }
 
   private async write(holder: string, revision: number): Promise<void> {
+    const sentAt = performance.now();
     this.revision = await this.bucket.put(this.key, holder, { previousSeq: revision });
+    this.writtenAt = sentAt;
   }
 }

@@ -1,8 +1,8 @@
 import { LRUCache } from 'lru-cache';
 import { compressSync, uncompressSync } from 'snappy';
 import { msOf } from '#util';
-import { type Body, decodeBody } from './body';
-import { type PendingEntry, type Entry, type Event, positionOf } from './entry';
+import { type Body, decodeBody, type ErasedBody } from './body';
+import { type PendingEntry, type Entry, type Event, positionOf, sequenceOf } from './entry';
 import { restoreText } from '../formats/text-fields';
 import { EVENT_VERSION, isKnownFormat, upcast } from '../formats/versions';
 
@@ -18,6 +18,8 @@ interface Frame {
   header_bytes: number;
   /** For each event; 0 where it has no body. */
   body_bytes: number[];
+  /** In a redacted copy: the events whose place for a body holds an `ErasedBody` as JSON. */
+  erased?: number[];
 }
 
 type Header = Event & { v: number; at: string; body_sha256?: string };
@@ -45,13 +47,17 @@ export function encodeBatch(epoch: string, entries: readonly PendingEntry[]): Bu
   const block = Buffer.allocUnsafe(sum(frame.body_bytes, frame.header_bytes));
   let offset = block.write(headers);
   for (const { storedBody } of entries) offset += storedBody?.copy(block, offset) ?? 0;
-  return Buffer.concat([Buffer.from(`${JSON.stringify(frame)}\n`), compressSync(block)]);
+  return encodeMessage(frame, block);
 }
+
+const encodeMessage = (frame: Frame, block: Buffer): Buffer =>
+  Buffer.concat([Buffer.from(`${JSON.stringify(frame)}\n`), compressSync(block)]);
 
 class StoredEntry implements Entry {
   readonly event: Event;
   readonly at: number;
   readonly bodyHash: string | undefined;
+  readonly erased: ErasedBody | undefined;
 
   constructor(
     fields: Header,
@@ -60,18 +66,24 @@ class StoredEntry implements Entry {
     private readonly block: Buffer,
     private readonly bodyStart: number,
     private readonly bodyEnd: number,
+    isErased: boolean,
   ) {
+    this.erased = isErased
+      ? (JSON.parse(block.toString('utf8', bodyStart, bodyEnd)) as ErasedBody)
+      : undefined;
     this.at = msOf(fields.at);
     this.bodyHash = fields.body_sha256;
     this.event = restoreText(upcast(fields, fields.v), this);
   }
 
   get body(): Body | undefined {
-    return this.bodyHash ? decodeBody(this.block.toString('utf8', this.bodyStart, this.bodyEnd)) : undefined;
+    if (!this.bodyHash || this.erased) return undefined;
+    return decodeBody(this.block.toString('utf8', this.bodyStart, this.bodyEnd));
   }
 
   get salt(): string | undefined {
     const { block, bodyStart } = this;
+    if (this.erased) return undefined;
     return this.bodyHash && block.toString('latin1', bodyStart, block.indexOf(NEWLINE, bodyStart));
   }
 }
@@ -88,6 +100,8 @@ const openBlocks = new LRUCache<Batch, Buffer>({
   memoMethod: (batch) => uncompressSync(batch.compressed) as Buffer,
 });
 
+export const dropOpenBlocks = (): void => openBlocks.clear();
+
 export class Batch {
   /** As stored. */
   readonly storedBytes: number;
@@ -102,7 +116,7 @@ export class Batch {
   constructor(
     readonly sequence: number,
     readonly service: string,
-    stored: Uint8Array,
+    readonly stored: Uint8Array,
   ) {
     const data = Buffer.from(stored.buffer, stored.byteOffset, stored.byteLength);
     const blockStart = data.indexOf(NEWLINE) + 1;
@@ -115,6 +129,12 @@ export class Batch {
 
   get epoch(): string {
     return this.frame.epoch;
+  }
+
+  /** The last message of the log that records the erasure of a body of this one, or 0. */
+  get erasedBy(): number {
+    const records = (this.frame.erased ?? []).map((index) => this.entry(index)?.erased?.record ?? 0);
+    return sequenceOf(records.reduce((a, b) => Math.max(a, b), 0));
   }
 
   /** Each event's stored JSON. */
@@ -149,6 +169,23 @@ export class Batch {
     );
   }
 
+  /** This message as it is stored, but with these bodies erased, by index. Each header stays byte for byte. */
+  redacted(erasures: ReadonlyMap<number, ErasedBody>): Buffer {
+    const { block, frame } = this;
+    const { bodies: starts } = this.measure();
+    const erased = new Set(frame.erased);
+    const bodies = frame.body_bytes.map((_, index) => {
+      const standIn = erased.has(index) ? undefined : erasures.get(index);
+      if (!standIn) return block.subarray(starts[index], starts[index + 1]);
+      erased.add(index);
+      return Buffer.from(JSON.stringify(standIn));
+    });
+    return encodeMessage(
+      { ...frame, body_bytes: bodies.map(({ length }) => length), erased: [...erased] },
+      Buffer.concat([block.subarray(0, frame.header_bytes), ...bodies]),
+    );
+  }
+
   /** Lets go of the entries, for a batch that is kept. Objects cost the garbage collector far more than bytes. */
   dropDecoded(): void {
     this.decoded = undefined;
@@ -175,6 +212,7 @@ export class Batch {
     if (!isKnownFormat(event.v)) throw new UnknownFormatError(event.v, this.sequence);
     const bodyEnd = bodyStart + (this.frame.body_bytes[index] ?? 0);
     const position = positionOf(this.sequence, index);
-    return new StoredEntry(event, position, header, block, bodyStart, bodyEnd);
+    const isErased = this.frame.erased?.includes(index) ?? false;
+    return new StoredEntry(event, position, header, block, bodyStart, bodyEnd, isErased);
   }
 }

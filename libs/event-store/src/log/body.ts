@@ -11,6 +11,18 @@ export interface Body extends Payload {
   salt: string;
 }
 
+/** What the log keeps in place of an erased body. None of it is anyone's words. */
+export interface ErasedBody {
+  /** JSON in the body's own shape, with "[erased]" for each text. Views and replays read it as the body. */
+  text: string;
+  /** How long the text was, so that a replay counts the same bytes against a quota. */
+  bytes: number;
+  /** The position of the event that records the erasure. */
+  record: number;
+  /** The artifacts that the text cited, so that a replay gives the same rights to read them. */
+  artifacts?: string[];
+}
+
 export const SALT_BYTES = 12;
 
 /** A body is stored as the very bytes that are hashed. */

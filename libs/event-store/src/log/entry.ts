@@ -1,6 +1,6 @@
 import { merge } from '#protocol/json';
 import { iso, randomText } from '#util';
-import { type Body, encodeBody, hashStored, type Payload, SALT_BYTES } from './body';
+import { type Body, encodeBody, type ErasedBody, hashStored, type Payload, SALT_BYTES } from './body';
 import { moveTextToBody } from '../formats/text-fields';
 import { EVENT_VERSION } from '../formats/versions';
 
@@ -21,7 +21,9 @@ export interface Entry<E extends Event = Event> {
   readonly position: number;
   /** The event's stored JSON, which is its Merkle leaf byte for byte. */
   readonly header: string;
+  /** The sender's exact bytes, for proofs. Undefined once erased, so rules and views use `bodyOf`. */
   readonly body: Body | undefined;
+  readonly erased?: ErasedBody;
   readonly bodyHash: string | undefined;
   /** The body's salt alone, for those who keep it: unlike `body.salt` it pins no text in memory. */
   readonly salt: string | undefined;

@@ -1,12 +1,13 @@
 import { LRUCache } from 'lru-cache';
 import type { JetStreamAccountStats, NatsConnection } from 'nats';
-import { unavailable } from '#protocol/errors';
+import { RemitError, unavailable } from '#protocol/errors';
 import { type ServiceName, STREAMS } from '#protocol/names';
 import { coalesce, type Logger, repeat } from '#util';
-import { Batch } from './batch';
+import { Batch, dropOpenBlocks } from './batch';
 import { ENTRIES_PER_BATCH, type Entry, sequenceOf } from './entry';
-import { EventStream } from './event-stream';
+import { EventStream, MissingMessageError } from './event-stream';
 import { hasQuorum } from './quorum';
+import { firstSequenceOf } from './stream-config';
 
 export interface LogOptions {
   replicas: number;
@@ -29,6 +30,8 @@ const READ_AHEAD = 32;
 export class EventLog {
   /** Tells this log from any other, and from a restored copy of itself. Derived data is kept under it. */
   readonly id: string;
+  /** Its first message. That is 1 until retention removes some. */
+  first: number;
   /** How far this process has followed. */
   sequence: number;
   /** The newest message that it has heard of. */
@@ -43,18 +46,14 @@ export class EventLog {
 
   private readonly followers = new Set<(batch: Batch) => void>();
   private readonly stopping = new AbortController();
-  private readonly cache = new LRUCache<number, Batch>({
-    maxSize: CACHE_BYTES,
-    sizeCalculation: (batch) => batch.storedBytes + 1024,
-    ignoreFetchAbort: true,
-    fetchMethod: (sequence) => this.download(sequence),
-  });
+  private cache = this.newCache();
 
   private constructor(
     readonly stream: EventStream,
     private readonly options: LogOptions,
   ) {
     this.id = stream.id;
+    this.first = stream.firstAtOpen;
     this.sequence = this.end = stream.sequenceAtOpen;
     stream.tail(
       () => this.sequence,
@@ -122,6 +121,7 @@ export class EventLog {
         throw this.stop(new Error(`The stream ${STREAMS.events} was replaced.`));
       if (!hasQuorum(cluster, config.num_replicas)) throw new Error('The answer may be stale.');
       this.reachedAt = performance.now();
+      this.first = Math.max(this.first, firstSequenceOf(config));
       this.end = Math.max(this.end, state.last_seq);
       if (this.sequence < state.last_seq) await this.fillGap();
     } catch (error) {
@@ -160,10 +160,27 @@ export class EventLog {
     return batch && pick(batch, position);
   }
 
+  /** After an erasure or a trim, so that no text is served from memory. Reads in flight fill the old cache. */
+  dropCache(): void {
+    this.cache = this.newCache();
+    dropOpenBlocks();
+  }
+
+  private newCache(): LRUCache<number, Batch> {
+    return new LRUCache<number, Batch>({
+      maxSize: CACHE_BYTES,
+      sizeCalculation: (batch) => batch.storedBytes + 1024,
+      ignoreFetchAbort: true,
+      fetchMethod: (sequence) => this.download(sequence),
+    });
+  }
+
   private async download(seq: number): Promise<Batch> {
     try {
       return await this.stream.download(seq);
     } catch (error) {
+      if (error instanceof MissingMessageError && error.trimmed)
+        throw new RemitError('NOT_FOUND', 'It is past the retention limit, and has been removed.');
       this.reportUnreachable(error);
       throw unavailable(`Message ${seq} of the log cannot be read (${(error as Error).message}).`);
     }

@@ -1,26 +1,36 @@
 import { randomUUID } from 'node:crypto';
-import {
-  DiscardPolicy,
-  type JetStreamClient,
-  type JetStreamManager,
-  type Msg,
-  type NatsConnection,
-  type StreamInfo,
-} from 'nats';
+import type { JetStreamClient, JetStreamManager, Msg, NatsConnection, StreamInfo } from 'nats';
 import { type ServiceName, STREAMS, SUBJECTS } from '#protocol/names';
 import { hedge } from '#util';
 import { Batch } from './batch';
-import { jetStreamCode, MESSAGE_NOT_FOUND, REQUEST_TIMEOUT_MS, STREAM_NOT_FOUND } from './jetstream';
+import {
+  ifAbsent,
+  jetStreamCode,
+  lastTokenOf,
+  MESSAGE_NOT_FOUND,
+  readMessage,
+  REQUEST_TIMEOUT_MS,
+} from './jetstream';
+import { RedactedCopies } from './redacted-copies';
+import { eventStreamConfig, firstSequenceOf } from './stream-config';
 
 /** NATS drops, without a word, the requests that meet a stopped node or a change of leader. */
 const ASK_AGAIN_MS = [250, 500, 750];
 
-type DirectManager = JetStreamManager & { direct: Pick<JetStreamManager['streams'], 'getMessage'> };
-
-const serviceOf = (subject: string): string => subject.slice(subject.lastIndexOf('.') + 1);
+/** A message that the log does not have. Unless retention removed it, the log is damaged. */
+export class MissingMessageError extends Error {
+  constructor(
+    readonly sequence: number,
+    readonly trimmed: boolean,
+  ) {
+    super(`Message ${sequence} of the log ${trimmed ? 'was removed by retention' : 'is missing'}`);
+  }
+}
 
 /** The JetStream requests on the stream EVENTS. It keeps no state: `EventLog` does. */
 export class EventStream {
+  readonly copies: RedactedCopies;
+
   private constructor(
     private readonly nats: NatsConnection,
     private readonly js: JetStreamClient,
@@ -28,34 +38,24 @@ export class EventStream {
     readonly id: string,
     /** Its last message when it was opened. */
     readonly sequenceAtOpen: number,
-  ) {}
+    /** Its first, by `firstSequenceOf`. */
+    readonly firstAtOpen: number,
+  ) {
+    this.copies = new RedactedCopies(manager);
+  }
 
   /** Makes the stream if there is none. */
   static async open(nats: NatsConnection, replicas: number): Promise<EventStream> {
     const manager = await nats.jetstreamManager({ timeout: REQUEST_TIMEOUT_MS });
-    const info = await manager.streams.info(STREAMS.events).catch((error: unknown) => {
-      if (jetStreamCode(error) !== STREAM_NOT_FOUND) throw error;
-      return manager.streams.add({
-        name: STREAMS.events,
-        subjects: [SUBJECTS.events('>')],
-        republish: { src: SUBJECTS.events('>'), dest: SUBJECTS.tail },
-        num_replicas: replicas,
-        discard: DiscardPolicy.New,
-        deny_delete: true,
-        deny_purge: true,
-        allow_direct: true,
-        metadata: { remit_log_id: randomUUID() },
-      });
-    });
+    const { streams } = manager;
+    let info = await streams.info(STREAMS.events).catch(ifAbsent);
+    if (!info && (await streams.info(STREAMS.migration).catch(ifAbsent)))
+      throw new Error(`The stream ${STREAMS.events} is being migrated.`);
+    info ??= await streams.add({ ...eventStreamConfig(replicas), metadata: { remit_log_id: randomUUID() } });
     const id = info.config.metadata?.remit_log_id;
     if (!id) throw new Error(`The stream ${STREAMS.events} was not made by Remit.`);
-    return new EventStream(
-      nats,
-      nats.jetstream({ timeout: REQUEST_TIMEOUT_MS }),
-      manager,
-      id,
-      info.state.last_seq,
-    );
+    const js = nats.jetstream({ timeout: REQUEST_TIMEOUT_MS });
+    return new EventStream(nats, js, manager, id, info.state.last_seq, firstSequenceOf(info.config));
   }
 
   info(): Promise<StreamInfo> {
@@ -72,14 +72,21 @@ export class EventStream {
     return ack.seq;
   }
 
-  async download(seq: number): Promise<Batch> {
-    // Any replica answers a direct get, and one that lags does not have the message yet.
-    const message = await hedge(ASK_AGAIN_MS, () =>
-      (this.manager as DirectManager).direct
-        .getMessage(STREAMS.events, { seq })
-        .catch(() => this.manager.streams.getMessage(STREAMS.events, { seq })),
-    );
-    return new Batch(seq, serviceOf(message.subject), message.data);
+  /** The one place that tells an erasure's gap and a trim from damage. Throws a MissingMessageError for the last two. */
+  async download(sequence: number): Promise<Batch> {
+    const message = await hedge(ASK_AGAIN_MS, () => readMessage(this.manager, STREAMS.events, sequence));
+    if (message) return new Batch(sequence, lastTokenOf(message.subject), message.data);
+    const copy = await hedge(ASK_AGAIN_MS, () => this.copies.read(sequence));
+    if (copy) return copy;
+    throw new MissingMessageError(sequence, sequence < firstSequenceOf((await this.info()).config));
+  }
+
+  /** Replaces a message by `redact` of it. It must not be its service's last, which is that service's fence. */
+  async redact(sequence: number, redact: (batch: Batch) => Buffer): Promise<void> {
+    const batch = await this.download(sequence);
+    const last = await this.lastOf(batch.service as ServiceName);
+    if (last?.sequence === sequence) throw new Error(`Message ${sequence} is the last of ${batch.service}.`);
+    await this.copies.replace(batch, redact, (await this.info()).config.num_replicas);
   }
 
   /** The newest message of a service's, which names the term that leads it. There is none before its first term. */
@@ -100,7 +107,7 @@ export class EventStream {
   tail(after: () => number, listener: (batch: Batch) => void, signal: AbortSignal): void {
     const hear = ({ headers, subject, data }: Msg): void => {
       const sequence = Number(headers?.get('Nats-Sequence'));
-      if (sequence > after()) listener(new Batch(sequence, serviceOf(subject), data));
+      if (sequence > after()) listener(new Batch(sequence, lastTokenOf(subject), data));
     };
     const tail = this.nats.subscribe(SUBJECTS.tail, { callback: (error, message) => error ?? hear(message) });
     signal.addEventListener('abort', () => tail.unsubscribe());

@@ -1,7 +1,50 @@
-import type { NatsError } from 'nats';
+import type { JetStreamManager, NatsError, StoredMsg } from 'nats';
 
 export const REQUEST_TIMEOUT_MS = 2000;
 
 export const jetStreamCode = (error: unknown): number | undefined => (error as NatsError).api_error?.err_code;
 export const STREAM_NOT_FOUND = 10059;
 export const MESSAGE_NOT_FOUND = 10037;
+/** The account's limit, the server's, and the stream's or the disk's. */
+export const OUT_OF_STORAGE = [10002, 10023, 10077];
+
+/** For a `catch`: gives undefined where the stream or the message does not exist. */
+export function ifAbsent(error: unknown): undefined {
+  if (![STREAM_NOT_FOUND, MESSAGE_NOT_FOUND].includes(jetStreamCode(error) ?? 0)) throw error;
+}
+
+type DirectManager = JetStreamManager & { direct: Pick<JetStreamManager['streams'], 'getMessage'> };
+
+/** Any replica answers a direct get. One that lags lacks the message, so only the leader can say that there is none. */
+export function readMessage(
+  manager: JetStreamManager,
+  stream: string,
+  seq: number,
+): Promise<StoredMsg | undefined> {
+  return (manager as DirectManager).direct
+    .getMessage(stream, { seq })
+    .catch(() => manager.streams.getMessage(stream, { seq }))
+    .catch(ifAbsent);
+}
+
+/** The oldest message on a subject. */
+export function readFirst(
+  { streams }: JetStreamManager,
+  stream: string,
+  subject: string,
+): Promise<StoredMsg | undefined> {
+  const query = { seq: 1, next_by_subj: subject };
+  return streams.getMessage(stream, query).catch(ifAbsent);
+}
+
+/** Deletes a subject's messages and overwrites them on disk. A purge would leave their bytes in NATS's files. */
+export async function overwriteSubject(
+  manager: JetStreamManager,
+  stream: string,
+  subject: string,
+): Promise<void> {
+  for (let message; (message = await readFirst(manager, stream, subject));)
+    await manager.streams.deleteMessage(stream, message.seq, true);
+}
+
+export const lastTokenOf = (subject: string): string => subject.slice(subject.lastIndexOf('.') + 1);

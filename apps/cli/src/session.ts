@@ -1,8 +1,9 @@
 import { existsSync } from 'node:fs';
 import { Command } from 'commander';
 import type { OperationName, Output, Params } from '#protocol';
+import type { CallOptions } from '#protocol/calls';
 import { type Credentials, credentialsFromEnvironment, readCredentials } from '#sdk/credentials';
-import { type CallOptions, HttpClient } from '#sdk/transport/http-client';
+import { HttpClient } from '#sdk/transport/http-client';
 import { UsageError } from './failure';
 import { json, line, printable } from './terminal';
 

@@ -5,11 +5,11 @@ import {
   CLOSING_STATES,
   commandSet,
   commitHash,
-  DONE,
   label,
   prose,
   WORK_PHASES,
 } from '#protocol';
+import { finalizeRequest } from '#protocol/finalize-request';
 import { report, tool, turn, waitSeconds } from './tool';
 import { waitForApproval } from './waits';
 
@@ -70,14 +70,10 @@ export const contractTools = {
       patch: patch.optional(),
       turn,
     }),
-    run: async ({ state: agent_state, patch, result, ...close }, { call }) => {
-      const delivers = agent_state === 'COMPLETE' || agent_state === 'NEEDS_VERIFICATION';
-      const agent_status = { ...(agent_state === 'COMPLETE' && DONE), ...patch?.agent_status, agent_state };
+    run: async ({ state: closing, patch, result, ...close }, { call }) => {
       const { contract_id, state, status, task_id, assurance, approval_id } = await call('finalizeContract', {
         ...close,
-        patch: { ...patch, agent_status },
-        // With a result, even null, the finalize is the response too.
-        result: delivers ? (result ?? null) : result,
+        ...finalizeRequest({ state: closing, patch, result }),
       });
       return report({ contract_id, state, status, task_id, assurance, approval_id });
     },

@@ -1,7 +1,7 @@
 import { type Delivered, type MessageOf, RemitError, stringifyJson } from '#protocol';
 import { briefingFor } from '#protocol/briefing';
-import type { Caller } from '#sdk/transport/calls';
-import { drop, sift } from '#sdk/inbox/peek';
+import type { CallOperation } from '#protocol/calls';
+import { ackMatching, peekInbox } from '#protocol/inbox-peek';
 
 /**
  * A model cannot keep a lease alive while it thinks, and may never see a tool's result. So mail is shown and
@@ -13,10 +13,10 @@ type Delegation = Delivered<MessageOf<'task_delegation'>>;
 const SHOWN_MESSAGES = 10;
 /** Past this, the rest waits for the next call, so that one result does not flood the model's context. */
 const SHOWN_CHARACTERS = 40_000;
-const MAX_LOOKS = 20;
+const MAX_PEEKS = 20;
 
 /** Takes the task, from when its idle limit counts. False if this turn of it is over. */
-async function take(call: Caller, { task, turn }: Delegation): Promise<boolean> {
+async function startTask(call: CallOperation, { task, turn }: Delegation): Promise<boolean> {
   try {
     await call('heartbeat', { id: task.id, turn });
     return true;
@@ -27,16 +27,16 @@ async function take(call: Caller, { task, turn }: Delegation): Promise<boolean> 
 }
 
 /** The sender's words stay inside one line of JSON, so they cannot pass for the bus's. */
-async function render(call: Caller, delivered: Delivered): Promise<string> {
+async function render(call: CallOperation, delivered: Delivered): Promise<string> {
   const { delivery, ...message } = delivered;
   const line = stringifyJson({ ref: delivery.ref, auth: delivery.auth, message });
   const briefing = await briefingFor(delivered, (contract_id) => call('getContract', { contract_id }));
   return briefing ? `${line}\n\n${briefing}` : line;
 }
 
-export async function receive(call: Caller, ack: string[], seconds: number): Promise<string> {
+export async function receive(call: CallOperation, ack: string[], seconds: number): Promise<string> {
   const endMs = Date.now() + seconds * 1000;
-  await drop(call, ack, ({ delivery: { ref } }) => ack.includes(ref) && ref);
+  await ackMatching(call, ack, ({ delivery: { ref } }) => ack.includes(ref) && ref);
   const { auto_ack } = (await call('whoami', {})).agent;
   const shown = new Map<string, string>();
   let characters = 0;
@@ -46,7 +46,7 @@ export async function receive(call: Caller, ack: string[], seconds: number): Pro
     // One task at a time, or the idle limits of the others would run while the model works on the first.
     if (hasTask || characters > SHOWN_CHARACTERS) return false;
     if (message.type === 'task_delegation') {
-      if (!(await take(call, message))) return true;
+      if (!(await startTask(call, message))) return true;
       hasTask = true;
     }
     const text = await render(call, message);
@@ -55,10 +55,10 @@ export async function receive(call: Caller, ack: string[], seconds: number): Pro
     return false;
   };
 
-  for (let looks = 0; looks < MAX_LOOKS; looks++) {
+  for (let peeks = 0; peeks < MAX_PEEKS; peeks++) {
     const wait = Math.max(0, endMs - Date.now()) / 1000;
     // With auto_ack nothing can be given back, so no more is taken than will be shown.
-    const { acked, left } = await sift(call, { max: auto_ack ? 1 : SHOWN_MESSAGES, wait }, consider);
+    const { acked, left } = await peekInbox(call, { max: auto_ack ? 1 : SHOWN_MESSAGES, wait }, consider);
     if (shown.size > 0) {
       const more = left.length > shown.size ? ' More is waiting behind it.' : '';
       const refs = JSON.stringify([...shown.keys()]);

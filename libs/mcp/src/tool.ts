@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { label, stringifyJson } from '#protocol';
-import type { Caller } from '#sdk/transport/calls';
+import type { CallOperation } from '#protocol/calls';
 
 /** The bus, as one identity reaches it. */
 export interface Port {
-  call: Caller;
+  call: CallOperation;
   download(sha256: string): Promise<AsyncIterable<Uint8Array>>;
   /** Aborts when the client can no longer get an answer. */
   gone?: AbortSignal;

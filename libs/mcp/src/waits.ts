@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { RemitError, type TaskView } from '#protocol';
-import { dropNewsOf } from '#sdk/inbox/peek';
+import { ackMailAboutTasks } from '#protocol/inbox-peek';
 import { type Port, report } from './tool';
 
 /** Waits read state and hold nothing, so one that ends early, or whose answer is lost, can simply be made again. */
@@ -59,7 +59,7 @@ export async function waitForTask({ call, gone }: Port, id: string, seconds: num
   } = task;
   const facts = { task_id: id, to, status, contract_id };
   if (task.closed_at) {
-    if (task.from === me.id) await dropNewsOf(call, [task]).catch(() => undefined);
+    if (task.from === me.id) await ackMailAboutTasks(call, [task]).catch(() => undefined);
     return report({ ...facts, assurance, verified_by, result, open_gaps, confidence, reason });
   }
   if (!needsMe(task)) return report({ ...facts, waiting_for }, resume('task_id', id));

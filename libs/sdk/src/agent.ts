@@ -5,24 +5,25 @@ import { LIMITS } from '#protocol/limits';
 import { tooLarge } from '#protocol/validation';
 import { createSigner, type Signer } from '#protocol/signatures';
 import { Artifacts } from './artifacts';
-import { type Caller, isSigned } from './transport/calls';
+import type { CallOperation, CallOptions } from '#protocol/calls';
+import { isSigned } from './transport/calls';
 import { Connection } from './transport/connection';
 import type { Credentials } from './credentials';
-import { Expectations, taskClosed } from './inbox/expectations';
+import { PendingReplies, taskClosed } from './inbox/pending-replies';
 import { GIVE_BACK, Inbox } from './inbox/inbox';
-import { Lanes, type MessageHandler } from './inbox/message-queues';
+import { MessageQueues, type MessageHandler } from './inbox/message-queues';
 import { Leases } from './inbox/leases';
-import { newName } from './transport/ids';
+import { randomId } from './transport/ids';
 import { SendQueue } from './transport/send-queue';
-import { Recent } from './inbox/recent';
-import { Requester } from './tasks/requester';
+import { RecentSet } from './inbox/recent-set';
+import { RequestSender } from './tasks/request-sender';
 import { Retrier } from './transport/retrier';
-import type { TurnHost } from './tasks/turn';
+import type { TaskRunHost } from './tasks/task-run';
 import type { AskOptions, DelegateOptions, NewTask, Question, TaskHandler, TaskResponse } from './types';
 import { Worker } from './tasks/worker';
 
 const MAX_TICK_MS = 500;
-const GOODBYE_MS = 2000;
+const CLOSE_TIMEOUT_MS = 2000;
 const WARNINGS_REMEMBERED = 100;
 
 export interface AgentOptions {
@@ -32,11 +33,11 @@ export interface AgentOptions {
   retryMs?: number;
   /** Gets the errors that have no caller, such as one that a message handler throws. Default: stderr. */
   onError?: (error: unknown) => void;
-  /** Gets the bus's doubts about a message that it accepted, such as a misspelt field. Default: stderr, once each. */
+  /** Gets the bus's warnings about a message that it accepted, such as a misspelt field. Default: stderr, once each. */
   onWarning?: (warning: string) => void;
 }
 
-async function atMost(ms: number, work: Promise<unknown>): Promise<void> {
+async function waitAtMost(ms: number, work: Promise<unknown>): Promise<void> {
   let timer: NodeJS.Timeout | undefined;
   await Promise.race([
     work,
@@ -46,7 +47,7 @@ async function atMost(ms: number, work: Promise<unknown>): Promise<void> {
 }
 
 function printEachOnce(prefix: string): (warning: string) => void {
-  const printed = new Recent(WARNINGS_REMEMBERED);
+  const printed = new RecentSet(WARNINGS_REMEMBERED);
   return (warning) => {
     if (!printed.has(warning)) console.error(prefix, warning);
     printed.add(warning);
@@ -59,7 +60,7 @@ export class Agent {
   readonly instance: string;
   /** For what is too large for a message. A handler's result goes there by itself. */
   readonly artifacts: Artifacts;
-  /** Resolves when the agent has stopped: with the reason if the bus turned it away, as after a revocation. */
+  /** Resolves when the agent has stopped: with the reason if the bus refused its connection, as after a revocation. */
   readonly closed: Promise<RemitError | undefined>;
 
   private readonly signer?: Signer;
@@ -71,22 +72,22 @@ export class Agent {
   /** Contract writes have a budget of their own, so they and messages never wait for each other. */
   private readonly records: SendQueue;
   private readonly leases: Leases;
-  private readonly expectations: Expectations;
+  private readonly pending: PendingReplies;
   private readonly inbox: Inbox;
-  private readonly requester: Requester;
+  private readonly requests: RequestSender;
   private idleMs = Infinity;
   private keepsContracts = true;
   private ticker?: NodeJS.Timeout;
   private closing?: Promise<void>;
   private stopped = false;
   /** Set while `open` waits for the first connection, and told how each try ends. */
-  private whenDialed?: (isUp: boolean) => void;
+  private onFirstDial?: (isUp: boolean) => void;
   private markClosed!: (reason?: RemitError) => void;
 
   constructor({ url, id, token, privateKey }: Credentials & { id: string }, options: AgentOptions) {
     this.id = id;
     this.artifacts = new Artifacts({ url, token });
-    this.instance = options.instance ?? newName();
+    this.instance = options.instance ?? randomId();
     this.closed = new Promise((resolve) => (this.markClosed = resolve));
     this.signer = privateKey === undefined ? undefined : createSigner(privateKey);
     this.onError = options.onError ?? ((error) => console.error(`remit: agent ${id}:`, error));
@@ -97,19 +98,19 @@ export class Agent {
       {
         mail: (messages) => this.inbox.receive(messages),
         up: () => this.resume(),
-        down: () => (this.whenDialed ? this.whenDialed(false) : this.leases.forgetWaiting()),
-        refused: (error) => this.turnedAway(error),
+        down: () => (this.onFirstDial ? this.onFirstDial(false) : this.leases.forgetWaiting()),
+        refused: (error) => this.onRefused(error),
       },
     );
-    const call: Caller = (operation, params) => this.call(operation, params);
-    const send: TurnHost['send'] = (message) => this.send(message);
+    const call: CallOperation = (operation, params, options) => this.call(operation, params, options);
+    const send: TaskRunHost['send'] = (message) => this.send(message);
     this.retrier = new Retrier(options.retryMs ?? 300_000);
     this.sendQueue = new SendQueue(this.connection, this.retrier);
     this.records = new SendQueue(this.connection, this.retrier);
     this.leases = new Leases(this.callOnce, call);
-    this.expectations = new Expectations(this.callOnce, this.onError);
-    this.inbox = new Inbox(this.leases, this.expectations, () => this.connection.stopListening());
-    this.requester = new Requester(
+    this.pending = new PendingReplies(this.callOnce, this.onError);
+    this.inbox = new Inbox(this.leases, this.pending, () => this.connection.stopListening());
+    this.requests = new RequestSender(
       {
         call,
         artifacts: this.artifacts,
@@ -119,31 +120,31 @@ export class Agent {
         onError: this.onError,
         listen: () => this.connection.listen(),
       },
-      this.expectations,
+      this.pending,
     );
   }
 
   /** Connects, and learns the limits that apply. `connect` calls it. */
-  async open(patienceMs: number): Promise<this> {
+  async open(retryMs: number): Promise<this> {
     this.connection.dial();
     this.tickEvery(MAX_TICK_MS);
-    await new Promise((resolve) => (this.whenDialed = resolve));
-    const retrier = new Retrier(patienceMs);
-    this.whenDialed = (isUp) => isUp && retrier.wake();
+    await new Promise((resolve) => (this.onFirstDial = resolve));
+    const retrier = new Retrier(retryMs);
+    this.onFirstDial = (isUp) => isUp && retrier.wake();
     try {
-      this.adopt(await retrier.run(() => this.callOnce('whoami', {})));
+      this.applyLimits(await retrier.run(() => this.callOnce('whoami', {})));
     } catch (error) {
       await this.close({ drainMs: 0 });
       throw error;
     }
-    this.whenDialed = undefined;
+    this.onFirstDial = undefined;
     return this;
   }
 
   /** Resolves once the message is on the bus's disk. Messages are accepted in the order of these calls. */
   async send(message: Message): Promise<Output<'send'>> {
     const named = merge(this.withParent(message), {
-      id: message.id ?? newName(),
+      id: message.id ?? randomId(),
       from: message.from ?? this.id,
     });
     const sent = (await this.sendQueue.push(this.frame('send', named))) as Output<'send'>;
@@ -160,23 +161,23 @@ export class Agent {
     task: NewTask,
     options?: DelegateOptions,
   ): Promise<TaskResponse<Result>> {
-    return this.requester.delegate(to, task, options, this.inbox.worker?.current) as Promise<never>;
+    return this.requests.delegate(to, task, options, this.inbox.worker?.current) as Promise<never>;
   }
 
   /** Like `delegate`, for a task that was delegated earlier, as before a restart. */
   responseTo<Result = unknown>(taskId: string): Promise<TaskResponse<Result>> {
-    return this.requester.responseTo(taskId, this.inbox.worker?.current) as Promise<never>;
+    return this.requests.responseTo(taskId, this.inbox.worker?.current) as Promise<never>;
   }
 
   /** Asks the humans, and resolves to the answer. Inside a task's handler, that task shows as `waiting`. */
   ask(question: string | Question, options?: AskOptions): Promise<string> {
-    return this.requester.ask(question, options, this.inbox.worker?.current);
+    return this.requests.ask(question, options, this.inbox.worker?.current);
   }
 
   /** Closes a task and all below it. */
   async cancel(taskId: string, reason?: string): Promise<Output<'send'>> {
     const sent = await this.send({ type: 'task_cancel', task_id: taskId, reason });
-    this.expectations.tasks.take(taskId)?.reject(taskClosed(taskId, 'cancelled', reason));
+    this.pending.tasks.take(taskId)?.reject(taskClosed(taskId, 'cancelled', reason));
     return sent;
   }
 
@@ -216,11 +217,15 @@ export class Agent {
   }
 
   /** Any operation, by its OpenAPI `operationId`. */
-  call<Name extends OperationName>(operation: Name, params: Params<Name>): Promise<Output<Name>> {
+  call<Name extends OperationName>(
+    operation: Name,
+    params: Params<Name>,
+    options?: CallOptions,
+  ): Promise<Output<Name>> {
     if (operation === 'send') return this.send(params as Message) as Promise<Output<Name>>;
     if (isSigned(operation)) return this.callSigned(operation, params);
-    const key = newName();
-    return this.retrier.run(() => this.callOnce(operation, params, key));
+    const idempotencyKey = options?.idempotencyKey ?? randomId();
+    return this.retrier.run(() => this.callOnce(operation, params, { idempotencyKey }));
   }
 
   /** Takes tasks, `concurrency` at a time (default: 1). All instances of this identity share one queue. */
@@ -228,10 +233,10 @@ export class Agent {
     if (this.inbox.worker) throw new TypeError(`Agent ${quote(this.id)} has a task handler already.`);
     if (!(concurrency >= 1)) throw new RangeError(`The concurrency must be 1 or more, not ${concurrency}.`);
     this.inbox.worker = new Worker(handler, concurrency, {
-      host: this.requester,
+      host: this.requests,
       leases: this.leases,
       claim: (maxTasks) => this.connection.listen(maxTasks),
-      onAbort: (turn, reason) => this.expectations.abandon(reason, turn),
+      onAbort: (run, reason) => this.pending.abandon(reason, run),
       onError: this.onError,
     });
     this.listen();
@@ -240,8 +245,9 @@ export class Agent {
 
   /** Takes all mail but tasks, their cancels, and what `delegate` and `ask` await. */
   onMessage(handler: MessageHandler): this {
-    if (this.inbox.lanes) throw new TypeError(`Agent ${quote(this.id)} has a message handler already.`);
-    this.inbox.lanes = new Lanes(handler, this.leases, this.onError);
+    if (this.inbox.messageQueues)
+      throw new TypeError(`Agent ${quote(this.id)} has a message handler already.`);
+    this.inbox.messageQueues = new MessageQueues(handler, this.leases, this.onError);
     this.listen();
     return this;
   }
@@ -254,11 +260,11 @@ export class Agent {
   private readonly callOnce = <Name extends OperationName>(
     operation: Name,
     input: Params<Name>,
-    idempotency_key?: string,
+    options?: CallOptions,
   ): Promise<Output<Name>> => {
     const waitMs = ((input as { wait?: number }).wait ?? 0) * 1000;
     return this.connection.request(
-      { type: 'call', operation, input, idempotency_key },
+      { type: 'call', operation, input, idempotency_key: options?.idempotencyKey },
       waitMs,
     ) as Promise<never>;
   };
@@ -273,7 +279,7 @@ export class Agent {
   private frame(operation: OperationName, params: object): Call & { body: string } {
     const body = stringifyJson(params);
     const signature = isSigned(operation) ? this.signer?.(body) : undefined;
-    return { operation, body, signature, idempotency_key: operation === 'send' ? undefined : newName() };
+    return { operation, body, signature, idempotency_key: operation === 'send' ? undefined : randomId() };
   }
 
   /** Behind earlier messages, but beside other such calls: a finalize waits for its task, and must hold up none. */
@@ -289,28 +295,28 @@ export class Agent {
 
   private listen(): void {
     this.connection.listen();
-    this.inbox.reconsider();
+    this.inbox.routeUnwanted();
   }
 
   private resume(): void {
-    if (this.whenDialed) return this.whenDialed(true);
+    if (this.onFirstDial) return this.onFirstDial(true);
     this.retrier.wake();
-    this.expectations.lookSoon();
+    this.pending.recheckSoon();
     // An admin may have changed the limits. If this fails, the old ones serve until the next reconnect.
     this.call('whoami', {}).then(
-      (me) => this.adopt(me),
+      (me) => this.applyLimits(me),
       () => undefined,
     );
   }
 
-  private adopt({ agent, limits }: Output<'whoami'>): void {
+  private applyLimits({ agent, limits }: Output<'whoami'>): void {
     this.leases.terms = { ackTimeoutMs: limits.ack_timeout_ms, autoAck: agent.auto_ack };
     this.idleMs = limits.idle_ms;
     this.keepsContracts = agent.contracts;
     this.tickEvery(Math.max(10, Math.min(MAX_TICK_MS, limits.ack_timeout_ms / 8, limits.idle_ms / 8)));
   }
 
-  /** One timer serves every lease, turn and wait. */
+  /** One timer serves every lease, task run and pending reply. */
   private tickEvery(tickMs: number): void {
     clearInterval(this.ticker);
     if (this.stopped) return;
@@ -318,27 +324,30 @@ export class Agent {
       this.connection.tick(tickMs);
       if (!this.connection.isUp) return;
       this.leases.tick(tickMs);
-      this.expectations.tick(tickMs);
+      this.pending.tick(tickMs);
       this.inbox.tick(tickMs);
       this.inbox.worker?.tick(tickMs, this.idleMs);
     }, tickMs);
   }
 
-  private turnedAway(error: RemitError): void {
+  private onRefused(error: RemitError): void {
     // `open` throws it instead.
-    if (this.whenDialed) return;
+    if (this.onFirstDial) return;
     this.onError(error);
     this.markClosed(error);
     this.stop(error);
   }
 
   private async drain(drainMs: number): Promise<void> {
-    const { worker, lanes } = this.inbox;
-    const finished = Promise.all([worker?.stop(), lanes?.stop()]).then(() => this.sendQueue.flushed());
-    if (!this.stopped) await atMost(drainMs, finished);
+    const { worker, messageQueues } = this.inbox;
+    const finished = Promise.all([worker?.stop(), messageQueues?.stop()]).then(() =>
+      this.sendQueue.flushed(),
+    );
+    if (!this.stopped) await waitAtMost(drainMs, finished);
     const reason = new RemitError('UNAVAILABLE', `Agent ${quote(this.id)} is closed. Connect again.`);
     worker?.abortAll(reason);
-    if (this.connection.isUp) await atMost(GOODBYE_MS, this.leases.nack(this.leases.all(), GIVE_BACK));
+    if (this.connection.isUp)
+      await waitAtMost(CLOSE_TIMEOUT_MS, this.leases.nack(this.leases.all(), GIVE_BACK));
     this.stop(reason);
     await this.connection.end(reason);
     this.markClosed();
@@ -349,6 +358,6 @@ export class Agent {
     clearInterval(this.ticker);
     this.retrier.stop(reason);
     this.inbox.worker?.abortAll(reason);
-    this.expectations.abandon(reason);
+    this.pending.abandon(reason);
   }
 }

@@ -2,15 +2,16 @@ import { createHash } from 'node:crypto';
 import { buffer } from 'node:stream/consumers';
 import type { ArtifactReference } from '#protocol';
 import { ARTIFACTS_PATH, artifactUrl } from '#protocol/citations';
-import { type ErrorBody, isTransient, RemitError } from '#protocol/errors';
+import { RemitError } from '#protocol/errors';
 import { parseJson, stringifyJson } from '#protocol/json';
-import { backoffMs } from './transport/calls';
 import type { Credentials } from './credentials';
-import { unreachable } from './transport/http-client';
+import { request, requestJson, unreachable } from './transport/http-request';
+import { Retrier } from './transport/retrier';
 
-const MAX_ATTEMPTS = 6;
-/** A rate limit's longest wait. */
-const MAX_PAUSE_MS = 60_000;
+const RETRY_MS = 3000;
+/** Long enough for a limit per minute to allow more. */
+const RATE_LIMIT_RETRY_MS = 65_000;
+const TIMEOUT_MS = 300_000;
 
 export interface ArtifactOptions {
   /** The file name that a download gets. */
@@ -29,6 +30,8 @@ const isStored = (result: unknown): result is StoredResult =>
 
 /** Stores and fetches what is too large for a message. */
 export class Artifacts {
+  private readonly retrier = new Retrier(RETRY_MS, RATE_LIMIT_RETRY_MS);
+
   constructor(private readonly credentials: Pick<Credentials, 'url' | 'token'>) {}
 
   /** A Blob, as `fs.openAsBlob` gives, is streamed. So is an async iterable, which cannot be retried. */
@@ -39,20 +42,20 @@ export class Artifacts {
     const type =
       mediaType ?? (typeof content === 'string' ? 'text/plain; charset=utf-8' : 'application/octet-stream');
     const query = name === undefined ? '' : `?${new URLSearchParams({ name }).toString()}`;
-    const once = typeof content === 'object' && Symbol.asyncIterator in content;
-    const request = { method: 'POST', body: content, duplex: 'half' } as RequestInit;
-    const response = await this.fetch(
-      ARTIFACTS_PATH + query,
-      request,
-      { 'content-type': type },
-      once ? 1 : MAX_ATTEMPTS,
-    );
-    return (await response.json()) as ArtifactReference;
+    const upload = (): Promise<unknown> =>
+      requestJson(this.credentials, ARTIFACTS_PATH + query, {
+        headers: { 'content-type': type, ...(content instanceof Blob && { 'content-length': content.size }) },
+        body: content instanceof Blob ? content.stream() : content,
+        timeoutMs: TIMEOUT_MS,
+      });
+    const isOneShot = typeof content === 'object' && Symbol.asyncIterator in content;
+    return (await (isOneShot ? upload() : this.retrier.run(upload))) as ArtifactReference;
   }
 
   /** Throws at the end if the bytes are not those that the hash names. */
   async *stream(sha256: string): AsyncGenerator<Uint8Array> {
-    const { body } = await this.fetch(artifactUrl(encodeURIComponent(sha256)), {}, {}, MAX_ATTEMPTS);
+    const path = artifactUrl(encodeURIComponent(sha256));
+    const body = await this.retrier.run(() => request(this.credentials, path, { timeoutMs: TIMEOUT_MS }));
     const hash = createHash('sha256');
     try {
       for await (const chunk of body as AsyncIterable<Uint8Array>) {
@@ -60,7 +63,7 @@ export class Artifacts {
         yield chunk;
       }
     } catch (error) {
-      throw RemitError.from(unreachable(this.credentials.url, error as Error));
+      throw unreachable(this.credentials.url, error as Error);
     }
     if (hash.digest('hex') !== sha256)
       throw new RemitError('INTERNAL', `What came is not the artifact ${sha256}.`);
@@ -81,33 +84,5 @@ export class Artifacts {
     if (!isStored(carrier.result)) return carrier;
     const bytes = await this.get(carrier.result.stored_result.sha256);
     return { ...carrier, result: parseJson(bytes.toString()) };
-  }
-
-  private async fetch(
-    path: string,
-    request: RequestInit,
-    headers: object,
-    attempts: number,
-  ): Promise<Response> {
-    const { url, token } = this.credentials;
-    for (let attempt = 0; ; attempt++) {
-      let error: ErrorBody;
-      try {
-        const response = await fetch(url + path, {
-          ...request,
-          headers: { ...headers, authorization: `Bearer ${token}` },
-          // Else fetch keeps a copy of all that it has sent, to send again.
-          redirect: 'error',
-        });
-        if (response.ok) return response;
-        ({ error } = (await response.json()) as { error: ErrorBody });
-        if (!error.code) throw new Error(`something else answered with HTTP ${response.status}`);
-      } catch (cause) {
-        error = unreachable(url, ((cause as Error).cause ?? cause) as Error);
-      }
-      if (!isTransient(error.code) || attempt + 1 >= attempts) throw RemitError.from(error);
-      const pauseMs = Math.min(MAX_PAUSE_MS, Math.max(error.retry_after_ms ?? 0, backoffMs(attempt)));
-      await new Promise((resolve) => setTimeout(resolve, pauseMs));
-    }
   }
 }

@@ -3,7 +3,7 @@ import type { Command } from 'commander';
 import type { ApprovalStatus, ApprovalView } from '#protocol';
 import { fingerprintOf } from '#protocol/commands';
 import { Artifacts } from '#sdk/artifacts';
-import type { Caller } from '#sdk/transport/calls';
+import type { CallOperation } from '#protocol/calls';
 import { runApproved } from '#sdk/contracts/command-runner';
 import { type DraftFlags, onDraft, target } from '../contracts/drafts';
 import { EXIT } from '../failure';
@@ -83,7 +83,7 @@ async function run(
   approval_id: string,
   flags: DraftFlags & { wait?: boolean; timeout?: number },
 ): Promise<void> {
-  const call: Caller = (operation, params) => session.call(operation, params);
+  const call: CallOperation = (operation, params) => session.call(operation, params);
   if (flags.wait)
     await poll(
       () => call('getApproval', { approval_id }),

@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander';
 import type { AgentState, ContractSummary, Output, Params } from '#protocol';
 import { RemitError } from '#protocol/errors';
+import { finalizeRequest } from '#protocol/finalize-request';
 import { tailOf } from '#protocol/text';
 import { report, UsageError } from '../failure';
 import { decimal, integer, repeated } from '../options';
@@ -38,18 +39,18 @@ const readValue = async (argument: string): Promise<unknown> =>
 
 async function requestOf(session: Session, flags: FinalizeFlags): Promise<Params<'finalizeContract'>> {
   const { question, option: options, approvalId: approval_id } = flags;
-  const agent_state = flags.state?.trim().toUpperCase() as AgentState | undefined;
-  const next_action = flags.nextAction ?? (agent_state === 'COMPLETE' ? 'done' : undefined);
-  const commands =
-    approval_id === undefined ? undefined : (await session.call('getApproval', { approval_id })).commands;
+  const { nextAction: next_action } = flags;
   return {
     ...(await target(session, flags)),
-    patch: {
-      agent_status: { agent_state, next_action },
-      input_request: (question ?? options) ? { question, options } : undefined,
-      approval_request: commands && { approval_id, commands, exact_content: commands.join('\n') },
-    },
-    result: flags.result === undefined ? null : await readValue(flags.result),
+    ...finalizeRequest({
+      state: flags.state?.trim().toUpperCase() as AgentState | undefined,
+      patch: {
+        agent_status: next_action === undefined ? undefined : { next_action },
+        input_request: (question ?? options) ? { question, options } : undefined,
+      },
+      approval: approval_id === undefined ? undefined : await session.call('getApproval', { approval_id }),
+      result: flags.result === undefined ? undefined : await readValue(flags.result),
+    }),
     confidence: flags.confidence,
     plan_task_id: flags.planTaskId,
     session_id: flags.sessionId,
@@ -64,7 +65,7 @@ function withFlagHint(error: unknown): never {
   throw new RemitError(error.code, message, error);
 }
 
-function standing({
+function statusLine({
   contract_id,
   state,
   status,
@@ -152,7 +153,7 @@ async function verify(session: Session, given: string | undefined, flags: Verify
   const evidence = flags.evidence === undefined ? undefined : await readValue(flags.evidence);
   const ran = flags.runChecks ? await runChecks(session, contract_id) : { commit: flags.commit };
   const answer = await session.call('verifyContract', { contract_id, result, evidence, close, ...ran });
-  session.show(answer, () => standing(answer));
+  session.show(answer, () => statusLine(answer));
 }
 
 export function addClosing(contract: Command): void {
@@ -182,7 +183,7 @@ export function addClosing(contract: Command): void {
       const answer = await session
         .call('finalizeContract', await requestOf(session, flags))
         .catch(withFlagHint);
-      session.show(answer, () => standing(answer));
+      session.show(answer, () => statusLine(answer));
     }),
   );
   contract

@@ -1,8 +1,8 @@
 import { LRUCache } from 'lru-cache';
 import { coalesce, type Logger } from '#util';
 import type { TaskSummary } from '#protocol';
-import type { Caller } from '#sdk/transport/calls';
-import { dropNewsOf } from '#sdk/inbox/peek';
+import type { CallOperation } from '#protocol/calls';
+import { ackMailAboutTasks } from '#protocol/inbox-peek';
 
 const REMEMBERED = 10_000;
 
@@ -23,7 +23,7 @@ export class InboxCleaner {
   constructor(private readonly logger: Logger) {}
 
   /** Never fails: the answer matters more than a tidy inbox. */
-  async collect(caller: string, call: Caller, tasks: TaskSummary[]): Promise<void> {
+  async collect(caller: string, call: CallOperation, tasks: TaskSummary[]): Promise<void> {
     const fresh = tasks.filter((task) => task.from === caller && !this.collected.has(versionOf(task)));
     if (fresh.length === 0) return;
     const round: Round = this.rounds.get(caller) ?? {
@@ -40,8 +40,8 @@ export class InboxCleaner {
     if (--round.waiting === 0) this.rounds.delete(caller);
   }
 
-  private async drop(call: Caller, tasks: TaskSummary[]): Promise<void> {
-    await dropNewsOf(call, tasks);
+  private async drop(call: CallOperation, tasks: TaskSummary[]): Promise<void> {
+    await ackMailAboutTasks(call, tasks);
     for (const task of tasks) this.collected.set(versionOf(task), true);
   }
 }

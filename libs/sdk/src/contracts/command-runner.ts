@@ -5,7 +5,7 @@ import { joinCommand, splitCommand } from '#protocol/commands';
 import { outputEntry, ranEntry } from '#protocol/envelope';
 import { headOf, tailOf } from '#protocol/text';
 import type { Artifacts } from '../artifacts';
-import type { Caller } from '../transport/calls';
+import type { CallOperation } from '#protocol/calls';
 import { Spool } from './spool';
 
 /** Runs commands on this machine, with no shell, and puts what really happened on record. */
@@ -161,7 +161,7 @@ async function checkedOutCommit({ cwd }: RunOptions): Promise<string | undefined
 
 /** Runs what remains of an approved set, each command once the bus has granted it, and stops at a failure. */
 export async function runApproved(
-  call: Caller,
+  call: CallOperation,
   approval_id: string,
   options: ApprovedOptions = {},
 ): Promise<{ approval: ApprovalView; ran: Ran[] }> {

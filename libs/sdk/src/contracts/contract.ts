@@ -10,8 +10,9 @@ import type {
   Output,
   WorkPhase,
 } from '#protocol';
-import { DONE, isEvidenceList } from '#protocol/envelope';
+import { isEvidenceList } from '#protocol/envelope';
 import { RemitError } from '#protocol/errors';
+import { type Closing, finalizeRequest } from '#protocol/finalize-request';
 import { merge } from '#protocol/json';
 import { tailOf } from '#protocol/text';
 import { Recorder } from './recorder';
@@ -24,7 +25,7 @@ import {
   runCheck,
   type RunOptions,
 } from './command-runner';
-import type { Turn } from '../tasks/turn';
+import type { TaskRun } from '../tasks/task-run';
 
 export type Outcome = NonNullable<Close['outcome']>;
 
@@ -41,14 +42,14 @@ export class Contract {
   private readonly recorder: Recorder;
   private verifies = false;
 
-  constructor(private readonly turn: Turn) {
-    const { contract_id, turn: number } = turn.delegation;
-    const { host } = turn;
+  constructor(private readonly run: TaskRun) {
+    const { contract_id, turn: number } = run.delegation;
+    const { host } = run;
     this.id = contract_id as string;
     this.recorder = new Recorder(
       ([operation, write]) => host.record(operation, { contract_id: this.id, turn: number, ...write }),
-      turn.isFirstRun && !turn.hasChecks,
-      (error) => turn.aborted ?? host.onError(error),
+      run.isFirstRun && !run.hasChecks,
+      (error) => run.aborted ?? host.onError(error),
     );
   }
 
@@ -92,9 +93,9 @@ export class Contract {
   /** Runs a command with no shell, and records it, its output and its verdict. The last check is the one that counts. */
   async check(command: string | readonly string[], options: CheckOptions = {}): Promise<Check> {
     const check = await runCheck(command, {
-      signal: this.turn.signal,
-      artifacts: this.turn.host.artifacts,
-      withCommit: this.turn.hasChecks,
+      signal: this.run.signal,
+      artifacts: this.run.host.artifacts,
+      withCommit: this.run.hasChecks,
       ...options,
     });
     this.verifies = true;
@@ -110,42 +111,36 @@ export class Contract {
   /** The stored contract, with what earlier turns found and what a verifier said. */
   async view(): Promise<ContractView> {
     await this.recorder.flushed();
-    return this.turn.host.call('getContract', { contract_id: this.id });
+    return this.run.host.call('getContract', { contract_id: this.id });
   }
 
   /** Asks the delegator, and resolves to the answer. */
   async needsInput(question: string, options: string[]): Promise<string> {
-    await this.close({ agent_status: { agent_state: 'NEEDS_INPUT' }, input_request: { question, options } });
-    return (await this.turn.host.resumption(this.turn)).answer ?? '';
+    await this.close({ state: 'NEEDS_INPUT', patch: { input_request: { question, options } } });
+    return (await this.run.host.resumption(this.run)).answer ?? '';
   }
 
   /** Tells the humans what must happen before the work can go on, and resolves to their answer. */
   async blocked(nextAction: string, failure?: FailureReport): Promise<string> {
     await this.close({
-      agent_status: { agent_state: 'BLOCKED', next_action: nextAction },
-      failure_report: failure,
+      state: 'BLOCKED',
+      patch: { agent_status: { next_action: nextAction }, failure_report: failure },
     });
-    return (await this.turn.host.resumption(this.turn)).answer ?? '';
+    return (await this.run.host.resumption(this.run)).answer ?? '';
   }
 
   /** Asks a human to sign these commands. Resolves once that is decided: look at `status`. */
   async requestApproval({ commands, rationale, commit }: CommandSet): Promise<ApprovalView> {
-    const { host } = this.turn;
+    const { host } = this.run;
     const { approval_id } = await host.call('requestApproval', {
       contract_id: this.id,
-      turn: this.turn.delegation.turn,
+      turn: this.run.delegation.turn,
       commands,
       rationale,
       commit,
     });
-    const approval_request = {
-      approval_id,
-      commands,
-      exact_content: commands.join('\n'),
-      operation: rationale,
-    };
-    await this.close({ agent_status: { agent_state: 'APPROVAL_REQUEST' }, approval_request });
-    await host.resumption(this.turn);
+    await this.close({ state: 'APPROVAL_REQUEST', approval: { approval_id, commands, rationale } });
+    await host.resumption(this.run);
     return host.call('getApproval', { approval_id });
   }
 
@@ -154,7 +149,7 @@ export class Contract {
     { approval_id }: Pick<ApprovalView, 'approval_id'>,
     options: RunOptions = {},
   ): Promise<Ran[]> {
-    const { host, signal, delegation } = this.turn;
+    const { host, signal, delegation } = this.run;
     await this.recorder.flushed();
     const { approval, ran } = await runApproved(host.call, approval_id, {
       signal,
@@ -182,11 +177,9 @@ export class Contract {
 
   /** @internal What returning from the handler does. */
   async deliver(result: unknown, toVerifier: boolean): Promise<void> {
-    const agent_status = toVerifier
-      ? ({ agent_state: 'NEEDS_VERIFICATION', next_action: 'await the verdict' } as const)
-      : DONE;
+    const patch = toVerifier ? { agent_status: { next_action: 'await the verdict' } } : undefined;
     try {
-      await this.close({ agent_status }, result ?? null);
+      await this.close({ state: toVerifier ? 'NEEDS_VERIFICATION' : 'COMPLETE', patch, result });
     } catch (error) {
       const { code, message, details } = error as RemitError;
       if (!details?.some((each) => each.code === 'EVIDENCE_REQUIRED' || each.code === 'VERIFICATION_RESULT'))
@@ -195,14 +188,13 @@ export class Contract {
     }
   }
 
-  private close(closing: EnvelopePatch, result?: unknown): Promise<Output<'finalizeContract'>> {
-    const { host, delegation } = this.turn;
+  private close(closing: Closing): Promise<Output<'finalizeContract'>> {
+    const { host, delegation } = this.run;
     return this.recorder.closeWith((recorded) =>
       host.call('finalizeContract', {
         contract_id: this.id,
         turn: delegation.turn,
-        patch: merge(recorded, closing),
-        result,
+        ...finalizeRequest({ ...closing, patch: merge(recorded, closing.patch ?? {}) }),
       }),
     );
   }

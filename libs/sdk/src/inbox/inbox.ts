@@ -1,9 +1,9 @@
 import type { Delivered, Notice } from '#protocol';
 import { LIMITS } from '#protocol/limits';
-import type { Expectations } from './expectations';
-import type { Lanes } from './message-queues';
+import type { PendingReplies } from './pending-replies';
+import type { MessageQueues } from './message-queues';
 import type { Lease, Leases } from './leases';
-import { Recent } from './recent';
+import { RecentSet } from './recent-set';
 import type { Worker } from '../tasks/worker';
 
 /** Mail that is given back stays away for long enough that a socket which is closing does not get it again. */
@@ -12,29 +12,29 @@ export const GIVE_BACK = { unhandled: true, delay_ms: 250 } as const;
 const FIRST_OFFER_MS = 1000;
 const MAX_OFFER_MS = 30_000;
 
-const isSentBack = (message: Delivered): boolean =>
+const isRework = (message: Delivered): boolean =>
   message.type === 'notice' &&
   message.event === 'contract.resumed' &&
   message.waited_in === 'NEEDS_VERIFICATION';
 
 /** About a handler's own contract, which the handler reads from the bus when it matters. */
-const isOwnNews = (message: Delivered): boolean =>
+const isOwnContractNotice = (message: Delivered): boolean =>
   message.type === 'notice' && /^(contract\.(resumed|verified)|approval\.\w+)$/.test(message.event);
 
 /** Sends each delivery to whoever wants it. Mail that nobody here wants is never acked. */
 export class Inbox {
   worker?: Worker;
-  lanes?: Lanes;
+  messageQueues?: MessageQueues;
   /** Held so that its sender's later mail still flows, and offered to other instances now and then. */
   private unwanted: Lease[] = [];
   private unwantedMs = 0;
   private offerAfterMs = FIRST_OFFER_MS;
   /** The refs that have been offered once. */
-  private readonly offered = new Recent(2 * LIMITS.receipts);
+  private readonly offered = new RecentSet(2 * LIMITS.receipts);
 
   constructor(
     private readonly leases: Leases,
-    private readonly expectations: Expectations,
+    private readonly pending: PendingReplies,
     private readonly stopListening: () => void,
   ) {}
 
@@ -46,13 +46,13 @@ export class Inbox {
   }
 
   /** Routes the unwanted mail again. */
-  reconsider(): void {
+  routeUnwanted(): void {
     for (const lease of this.unwanted.splice(0)) if (lease.state === 'waiting') this.route(lease);
   }
 
   tick(elapsedMs: number): void {
     // A wait may have begun since.
-    this.reconsider();
+    this.routeUnwanted();
     if (this.unwanted.length === 0 || this.leases.terms.autoAck) return;
     if (!this.wantsMail()) {
       void this.leases.nack(this.unwanted, GIVE_BACK).then(() => this.wantsMail() || this.stopListening());
@@ -71,20 +71,20 @@ export class Inbox {
   }
 
   private wantsMail(): boolean {
-    return this.worker !== undefined || this.lanes !== undefined || !this.expectations.isEmpty;
+    return this.worker !== undefined || this.messageQueues !== undefined || !this.pending.isEmpty;
   }
 
   private route(lease: Lease): void {
     const { message } = lease;
-    if (this.expectations.claim(message)) return this.leases.ack(lease);
+    if (this.pending.claim(message)) return this.leases.ack(lease);
     if (message.type === 'task_delegation') {
       if (this.worker) return this.worker.add(lease, message);
     } else if (message.type === 'task_cancel' && this.worker) {
       this.worker.cancel(message.task_id, message.reason);
       return this.leases.ack(lease);
-    } else if (isSentBack(message) && this.worker) return void this.worker.rework(lease as Lease<Notice>);
-    else if (this.lanes) return this.lanes.add(lease);
-    else if (isOwnNews(message) && this.worker) return this.leases.ack(lease);
+    } else if (isRework(message) && this.worker) return void this.worker.rework(lease as Lease<Notice>);
+    else if (this.messageQueues) return this.messageQueues.add(lease);
+    else if (isOwnContractNotice(message) && this.worker) return this.leases.ack(lease);
     this.unwanted.push(lease);
   }
 

@@ -1,8 +1,8 @@
 import type { Delivered, Message, Notice } from '#protocol';
 import { RemitError } from '#protocol/errors';
 import { LIMITS } from '#protocol/limits';
-import type { Caller } from '../transport/calls';
-import { Recent } from './recent';
+import type { CallOperation } from '#protocol/calls';
+import { RecentSet } from './recent-set';
 
 /** No one waits for an ack, and each one that goes alone is a sync that a delivery may have to wait for. */
 const ACK_GATHER_MS = 20;
@@ -18,8 +18,8 @@ export interface Lease<Sent = Message | Notice> {
   readonly message: Delivered<Sent>;
   /** The latest: a redelivery brings a new one. */
   receipt: string;
-  /** `void`: it is the bus's again, so whoever has it queued skips it. */
-  state: 'waiting' | 'started' | 'void';
+  /** `released`: the bus has it back, so a local queue that still lists it skips it. */
+  state: 'waiting' | 'started' | 'released';
   /** Called if another instance got the message while its handler ran here. */
   onLost?: () => void;
 }
@@ -41,9 +41,9 @@ function chunks<Item>(items: Item[]): Item[][] {
 export class Leases {
   terms: LeaseTerms = { ackTimeoutMs: 30_000, autoAck: false };
   private readonly held = new Map<string, Lease>();
-  private readonly handled = new Recent(REMEMBERED_REFS);
+  private readonly handled = new RecentSet(REMEMBERED_REFS);
   /** Running work that seemed to be another instance's at the last renewal, with the receipt it had then. */
-  private readonly doubted = new WeakMap<Lease, string>();
+  private readonly suspectedLost = new WeakMap<Lease, string>();
   private acks: string[] = [];
   private ackTimer?: NodeJS.Timeout;
   private ackedAtMs = -Infinity;
@@ -54,8 +54,8 @@ export class Leases {
 
   /** `once` makes one attempt, and `call` retries. */
   constructor(
-    private readonly once: Caller,
-    private readonly call: Caller,
+    private readonly once: CallOperation,
+    private readonly call: CallOperation,
   ) {}
 
   /** Undefined for a duplicate of what is handled, or being handled. */
@@ -94,7 +94,7 @@ export class Leases {
 
   forget(lease: Lease): void {
     const { ref } = lease.message.delivery;
-    lease.state = 'void';
+    lease.state = 'released';
     if (this.held.get(ref) === lease) this.held.delete(ref);
   }
 
@@ -104,8 +104,8 @@ export class Leases {
     for (const lease of this.held.values()) if (lease.state === 'waiting') this.forget(lease);
   }
 
-  /** Asks the bus whether the lease still stands. */
-  async stands(lease: Lease): Promise<boolean> {
+  /** Asks the bus whether this instance still holds the lease. */
+  async isStillHeld(lease: Lease): Promise<boolean> {
     return this.terms.autoAck || (await this.extend([lease.receipt], this.call)).length === 0;
   }
 
@@ -153,12 +153,14 @@ export class Leases {
     for (const leases of chunks(this.all())) {
       const receipts = leases.map(({ receipt }) => receipt);
       const stale = new Set(await this.extend(receipts, this.once));
-      await Promise.all(leases.filter(({ receipt }) => stale.has(receipt)).map((lease) => this.lapse(lease)));
+      await Promise.all(
+        leases.filter(({ receipt }) => stale.has(receipt)).map((lease) => this.onStale(lease)),
+      );
     }
   }
 
   /** Gives the receipts that are stale. */
-  private async extend(receipts: string[], call: Caller): Promise<string[]> {
+  private async extend(receipts: string[], call: CallOperation): Promise<string[]> {
     try {
       return (await call('extend', { receipts })).stale;
     } catch (error) {
@@ -168,14 +170,14 @@ export class Leases {
   }
 
   /** Running work goes on while its message may still come back here, which is the usual end of a reconnect. */
-  private async lapse(lease: Lease): Promise<void> {
+  private async onStale(lease: Lease): Promise<void> {
     if (lease.state !== 'started') return this.forget(lease);
     if (!lease.onLost) return;
     const { receipt } = lease;
     const { status } = await this.once('getMessage', { ref: lease.message.delivery.ref });
     if (status === 'queued' || lease.receipt !== receipt || lease.state !== 'started') return;
-    // It may be on its way to this very instance, so only a second look settles it.
-    if (this.doubted.get(lease) === receipt) lease.onLost();
-    else this.doubted.set(lease, receipt);
+    // It may be on its way to this very instance, so it counts as lost only at the second renewal.
+    if (this.suspectedLost.get(lease) === receipt) lease.onLost();
+    else this.suspectedLost.set(lease, receipt);
   }
 }

@@ -5,11 +5,11 @@ import type { Lease, Leases } from './leases';
 export type MessageHandler = (message: Delivered) => unknown;
 
 /** Runs the message handler: one at a time for each sender, and senders side by side. */
-export class Lanes {
+export class MessageQueues {
   private readonly queues = new Map<string, Lease[]>();
   private readonly running = new Set<Promise<void>>();
   /** Senders whose later messages went back to the bus with one that failed. Copies of those may still turn up. */
-  private readonly recalled = new Set<string>();
+  private readonly redelivering = new Set<string>();
   private stopped = false;
 
   constructor(
@@ -36,7 +36,7 @@ export class Lanes {
 
   private async run(sender: string, queue: Lease[]): Promise<void> {
     for (let lease = queue.shift(); lease; lease = queue.shift()) {
-      if (lease.state === 'waiting' && this.recalled.has(sender)) await this.confirm(lease);
+      if (lease.state === 'waiting' && this.redelivering.has(sender)) await this.confirm(lease);
       if (lease.state !== 'waiting' || this.stopped) continue;
       lease.state = 'started';
       try {
@@ -44,7 +44,7 @@ export class Lanes {
         this.leases.ack(lease);
       } catch (error) {
         this.onError(error);
-        this.recalled.add(sender);
+        this.redelivering.add(sender);
         await this.leases.nack([lease]);
       }
     }
@@ -52,7 +52,7 @@ export class Lanes {
   }
 
   private async confirm(lease: Lease): Promise<void> {
-    if (await this.leases.stands(lease).catch(() => false)) this.recalled.delete(lease.message.from);
+    if (await this.leases.isStillHeld(lease).catch(() => false)) this.redelivering.delete(lease.message.from);
     else this.leases.forget(lease);
   }
 }

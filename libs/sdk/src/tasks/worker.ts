@@ -4,15 +4,15 @@ import { type ErrorCode, quote, RemitError } from '#protocol/errors';
 import { LIMITS } from '#protocol/limits';
 import type { Lease, Leases } from '../inbox/leases';
 import { Prefetch } from './prefetch';
-import { Turn, type TurnHost } from './turn';
+import { TaskRun, type TaskRunHost } from './task-run';
 import type { Delegation, TaskHandler } from '../types';
 
 /** Work shorter than this costs the bus nothing but its result. */
-const FIRST_BEAT_MS = 500;
-const MAX_BEAT_MS = 60_000;
+const FIRST_HEARTBEAT_MS = 500;
+const MAX_HEARTBEAT_MS = 60_000;
 
-/** Refusals that say nothing against the response itself, so the task is tried again and not failed. */
-const NO_VERDICT: ErrorCode[] = [
+/** Errors that are no fault of the response, so the task is delivered again instead of failing. */
+const RETRYABLE_CODES: ErrorCode[] = [
   'UNAVAILABLE',
   'RATE_LIMITED',
   'INBOX_FULL',
@@ -25,23 +25,23 @@ const isGone = (error: unknown): error is RemitError =>
   error instanceof RemitError && (error.code === 'TASK_CLOSED' || error.code === 'LEASE_LOST');
 
 // One for the process, since every store in use adds to the cost of each promise. It is off until a task runs.
-const turns = new AsyncLocalStorage<Turn>();
+const currentRun = new AsyncLocalStorage<TaskRun>();
 
 export interface WorkerParts {
-  host: TurnHost;
+  host: TaskRunHost;
   leases: Leases;
   /** Tells the bus how many tasks this instance may hold at once. */
   claim(maxTasks: number): void;
-  /** Ends whatever the turn is waiting for. */
-  onAbort(turn: Turn, reason: RemitError): void;
+  /** Ends whatever the run is waiting for. */
+  onAbort(run: TaskRun, reason: RemitError): void;
   onError(error: unknown): void;
 }
 
 /** Runs the task handler. A delegation stays unacked until its response is stored, so a crash loses no task. */
 export class Worker {
   /** Both by task id. */
-  private readonly waiting = new Map<string, Turn>();
-  private readonly started = new Map<string, Turn>();
+  private readonly waiting = new Map<string, TaskRun>();
+  private readonly started = new Map<string, TaskRun>();
   private readonly prefetch = new Prefetch();
   private busySlots = 0;
   private unfinished = 0;
@@ -53,13 +53,13 @@ export class Worker {
     private readonly concurrency: number,
     private readonly parts: WorkerParts,
   ) {
-    this.stateCapacity();
+    this.reportCapacity();
   }
 
-  /** The turn whose handler is calling. */
-  get current(): Turn | undefined {
-    const turn = turns.getStore();
-    return turn?.host === this.parts.host ? turn : undefined;
+  /** The run whose handler is calling. */
+  get current(): TaskRun | undefined {
+    const run = currentRun.getStore();
+    return run?.host === this.parts.host ? run : undefined;
   }
 
   /** Runs the handler again, on a task that its verifier has sent back. */
@@ -78,9 +78,9 @@ export class Worker {
   }
 
   add(lease: Lease, delegation: Delegation): void {
-    const turn = new Turn(lease, delegation, this.parts.host);
-    this.withdraw(turn.taskId, 'LEASE_LOST', 'was delivered again');
-    this.waiting.set(turn.taskId, turn);
+    const run = new TaskRun(lease, delegation, this.parts.host);
+    this.withdraw(run.taskId, 'LEASE_LOST', 'was delivered again');
+    this.waiting.set(run.taskId, run);
     if (this.scheduled) return;
     this.scheduled = true;
     // After the rest of the frame, which may hold this task's cancel.
@@ -96,11 +96,12 @@ export class Worker {
 
   tick(elapsedMs: number, idleMs: number): void {
     this.returnPrefetched();
-    for (const turn of this.started.values()) {
-      const dueMs = turn.beatAtMs + Math.min(turn.beatAtMs ? MAX_BEAT_MS : FIRST_BEAT_MS, idleMs / 4);
-      if ((turn.ageMs += elapsedMs) <= Math.max(dueMs, elapsedMs) || turn.aborted) continue;
-      turn.beatAtMs = Infinity;
-      void this.heartbeat(turn).then(() => (turn.beatAtMs = turn.ageMs));
+    for (const run of this.started.values()) {
+      const dueMs =
+        run.heartbeatAtMs + Math.min(run.heartbeatAtMs ? MAX_HEARTBEAT_MS : FIRST_HEARTBEAT_MS, idleMs / 4);
+      if ((run.ageMs += elapsedMs) <= Math.max(dueMs, elapsedMs) || run.aborted) continue;
+      run.heartbeatAtMs = Infinity;
+      void this.heartbeat(run).then(() => (run.heartbeatAtMs = run.ageMs));
     }
   }
 
@@ -108,17 +109,17 @@ export class Worker {
   stop(): Promise<void> {
     return new Promise((resolve) => {
       this.onStopped = resolve;
-      this.stateCapacity();
+      this.reportCapacity();
       if (this.unfinished === 0) resolve();
     });
   }
 
   abortAll(reason: RemitError): void {
     this.onStopped ??= () => undefined;
-    for (const turn of this.started.values()) this.abort(turn, reason);
+    for (const run of this.started.values()) this.abort(run, reason);
   }
 
-  private stateCapacity(): void {
+  private reportCapacity(): void {
     const wanted = this.concurrency + this.prefetch.tasksFor(this.concurrency);
     this.parts.claim(this.onStopped ? 0 : Math.min(Math.ceil(wanted), LIMITS.receipts));
   }
@@ -131,7 +132,7 @@ export class Worker {
       ({ lease, delegation }) => lease.message === delegation,
     );
     for (const { taskId } of claimed) this.waiting.delete(taskId);
-    this.stateCapacity();
+    this.reportCapacity();
     const leases = claimed.map(({ lease }) => lease).filter(({ state }) => state === 'waiting');
     if (leases.length > 0) void this.parts.leases.nack(leases, { unhandled: true });
   }
@@ -144,81 +145,81 @@ export class Worker {
     if (running) this.abandon(running, new RemitError(code, `Task ${quote(taskId)} ${what}.`));
   }
 
-  private abort(turn: Turn, reason: RemitError): void {
-    turn.abort(reason);
-    this.parts.onAbort(turn, reason);
+  private abort(run: TaskRun, reason: RemitError): void {
+    run.abort(reason);
+    this.parts.onAbort(run, reason);
   }
 
-  /** The bus has moved on from this turn, so its delegation must not come again. */
-  private abandon(turn: Turn, reason: RemitError): void {
-    if (turn.lease.state === 'started') this.parts.leases.ack(turn.lease);
-    this.abort(turn, reason);
+  /** The bus has moved on from this run, so its delegation must not come again. */
+  private abandon(run: TaskRun, reason: RemitError): void {
+    if (run.lease.state === 'started') this.parts.leases.ack(run.lease);
+    this.abort(run, reason);
   }
 
-  private async heartbeat(turn: Turn): Promise<void> {
+  private async heartbeat(run: TaskRun): Promise<void> {
     try {
-      await this.parts.host.call('heartbeat', { id: turn.taskId, turn: turn.delegation.turn });
+      await this.parts.host.call('heartbeat', { id: run.taskId, turn: run.delegation.turn });
     } catch (error) {
-      // The turn's own response may be what closed the task.
-      if (isGone(error) && !turn.answering) this.abandon(turn, error);
+      // The run's own response may be what closed the task.
+      if (isGone(error) && !run.answering) this.abandon(run, error);
     }
   }
 
   private fillSlots(): void {
-    for (const turn of this.waiting.values()) {
+    for (const run of this.waiting.values()) {
       if (this.busySlots >= this.concurrency || this.onStopped) return;
-      this.waiting.delete(turn.taskId);
-      if (turn.lease.state === 'waiting') void this.run(turn);
+      this.waiting.delete(run.taskId);
+      if (run.lease.state === 'waiting') void this.execute(run);
     }
   }
 
-  private async run(turn: Turn): Promise<void> {
-    const { lease, delegation, taskId } = turn;
+  private async execute(run: TaskRun): Promise<void> {
+    const { lease, delegation, taskId } = run;
     lease.state = 'started';
     lease.onLost = () => {
       this.parts.leases.forget(lease);
-      this.abort(turn, new RemitError('LEASE_LOST', `Task ${quote(taskId)} is no longer this instance's.`));
+      this.abort(run, new RemitError('LEASE_LOST', `Task ${quote(taskId)} is no longer this instance's.`));
     };
-    this.started.set(taskId, turn);
+    this.started.set(taskId, run);
     this.busySlots++;
     this.unfinished++;
     // It may be closed already: cancelled, or answered by an instance that died before it could ack.
-    if (!turn.isFirstRun) await this.heartbeat(turn);
-    if (!turn.isFirstRun && (await turn.isWithVerifier().catch(() => false))) {
-      this.abandon(turn, new RemitError('LEASE_LOST', `Task ${quote(taskId)} is with its verifier.`));
+    if (!run.isFirstRun) await this.heartbeat(run);
+    if (!run.isFirstRun && (await run.isWithVerifier().catch(() => false))) {
+      this.abandon(run, new RemitError('LEASE_LOST', `Task ${quote(taskId)} is with its verifier.`));
     }
 
     const startedAtMs = performance.now();
     let outcome: { result: unknown } | { error: unknown };
     try {
-      outcome = { result: await (turn.aborted ?? turns.run(turn, this.handler, delegation.task, turn)) };
+      outcome = { result: await (run.aborted ?? currentRun.run(run, this.handler, delegation.task, run)) };
     } catch (error) {
       outcome = { error };
     }
-    const answered = turn.aborted ? undefined : this.answer(turn, outcome);
+    const answered = run.aborted ? undefined : this.answer(run, outcome);
     this.busySlots--;
     this.prefetch.record(performance.now() - startedAtMs);
-    this.stateCapacity();
+    this.reportCapacity();
     this.fillSlots();
     await answered;
-    if (this.started.get(taskId) === turn) this.started.delete(taskId);
+    if (this.started.get(taskId) === run) this.started.delete(taskId);
     if (--this.unfinished === 0) this.onStopped?.();
   }
 
-  private async answer(turn: Turn, outcome: { result: unknown } | { error: unknown }): Promise<void> {
+  private async answer(run: TaskRun, outcome: { result: unknown } | { error: unknown }): Promise<void> {
     const { leases } = this.parts;
-    turn.answering = true;
+    run.answering = true;
     try {
-      await ('result' in outcome ? turn.complete(outcome.result) : turn.fail(outcome.error));
+      await ('result' in outcome ? run.complete(outcome.result) : run.fail(outcome.error));
     } catch (error) {
-      if (isGone(error)) return leases.ack(turn.lease);
-      if (turn.aborted) return;
+      if (isGone(error)) return leases.ack(run.lease);
+      if (run.aborted) return;
       this.parts.onError(error);
-      const resultRefused = 'result' in outcome && !NO_VERDICT.includes((error as RemitError).code);
-      return resultRefused ? this.answer(turn, { error }) : leases.nack([turn.lease]);
+      const resultRefused = 'result' in outcome && !RETRYABLE_CODES.includes((error as RemitError).code);
+      return resultRefused ? this.answer(run, { error }) : leases.nack([run.lease]);
     }
-    leases.ack(turn.lease);
+    leases.ack(run.lease);
     // The task stays open while it is judged, so only the ack frees its slot.
-    if (turn.hasVerifier) void leases.flush();
+    if (run.hasVerifier) void leases.flush();
   }
 }

@@ -1,10 +1,4 @@
-import type { OperationName, operations, Output, Params } from '#protocol';
-
-/** Calls any operation of the bus, and throws its refusal as a `RemitError`. */
-export type Caller = <Name extends OperationName>(
-  operation: Name,
-  params: Params<Name>,
-) => Promise<Output<Name>>;
+import type { OperationName, operations } from '#protocol';
 
 type SignedOperation = {
   [Name in OperationName]: (typeof operations)[Name] extends { signed: unknown } ? Name : never;

@@ -4,12 +4,12 @@ import { RemitError, unavailable } from '#protocol/errors';
 import { CLOSE_CODES, WEBSOCKET_PATH } from '#protocol/frames';
 import { parseJson, stringifyJson } from '#protocol/json';
 import { backoffMs } from './calls';
-import { unreachable } from './http-client';
+import { unreachable } from './http-request';
 
 const ANSWER_MS = 30_000;
 const PING_AFTER_MS = 10_000;
 const DEAD_AFTER_MS = 20_000;
-const GOODBYE_MS = 1000;
+const CLOSE_TIMEOUT_MS = 1000;
 
 export interface ConnectionEvents {
   mail(messages: Delivered[]): void;
@@ -23,7 +23,7 @@ export interface ConnectionEvents {
 
 type Request = Extract<ClientFrame, { type: 'call' | 'batch' | 'subscribe' }>;
 
-interface Asked {
+interface PendingRequest {
   resolve(answer: unknown): void;
   reject(error: RemitError): void;
   leftMs: number;
@@ -42,7 +42,7 @@ export class Connection {
   private silentMs = 0;
   private redial?: NodeJS.Timeout;
   private lastRequestId = 0;
-  private readonly asked = new Map<number, Asked>();
+  private readonly pending = new Map<number, PendingRequest>();
 
   constructor(
     private readonly url: string,
@@ -80,7 +80,7 @@ export class Connection {
     return new Promise((resolve, reject) => {
       const request_id = ++this.lastRequestId;
       this.socket?.send(stringifyJson({ request_id, ...frame }));
-      this.asked.set(request_id, { resolve, reject, leftMs: ANSWER_MS + waitMs });
+      this.pending.set(request_id, { resolve, reject, leftMs: ANSWER_MS + waitMs });
     });
   }
 
@@ -102,8 +102,8 @@ export class Connection {
 
   /** Time is counted in ticks, so that a blocked event loop is not taken for a dead bus. */
   tick(elapsedMs: number): void {
-    for (const [id, asked] of this.asked) {
-      if ((asked.leftMs -= elapsedMs) < 0)
+    for (const [id, request] of this.pending) {
+      if ((request.leftMs -= elapsedMs) < 0)
         this.take(id)?.reject(unavailable('The bus did not answer in time.'));
     }
     this.silentMs += elapsedMs;
@@ -117,9 +117,9 @@ export class Connection {
     clearTimeout(this.redial);
     const { socket } = this;
     if (!socket) return;
-    const impatience = setTimeout(() => socket.terminate(), GOODBYE_MS);
+    const closeTimer = setTimeout(() => socket.terminate(), CLOSE_TIMEOUT_MS);
     await new Promise((resolve) => socket.once('close', resolve).close(CLOSE_CODES.untried));
-    clearTimeout(impatience);
+    clearTimeout(closeTimer);
   }
 
   get failure(): RemitError {
@@ -158,10 +158,10 @@ export class Connection {
     }
   }
 
-  private take(id: string | number | undefined): Asked | undefined {
-    const asked = this.asked.get(id as number);
-    this.asked.delete(id as number);
-    return asked;
+  private take(id: string | number | undefined): PendingRequest | undefined {
+    const request = this.pending.get(id as number);
+    this.pending.delete(id as number);
+    return request;
   }
 
   private refuse(error: RemitError): void {
@@ -173,14 +173,14 @@ export class Connection {
   private lost(code: number, reason: string, cause = new Error(reason || 'the connection was lost')): void {
     this.socket = undefined;
     this.subscribed = false;
-    this.lastFailure = RemitError.from(unreachable(this.url, cause));
+    this.lastFailure = unreachable(this.url, cause);
     if (code === CLOSE_CODES.unauthenticated) {
       const message = `The bus does not accept the token of "${this.subscription.agent_id}": it is wrong, rotated, disabled or revoked.`;
       this.refuse(new RemitError('UNAUTHENTICATED', message));
     } else if (code === CLOSE_CODES.superseded) {
       this.refuse(new RemitError('LEASE_LOST', 'Another connection took this instance. Give each its own.'));
     }
-    for (const id of this.asked.keys()) this.take(id)?.reject(this.failure);
+    for (const id of this.pending.keys()) this.take(id)?.reject(this.failure);
     this.events.down();
     if (!this.ended) this.redial = setTimeout(() => this.dial(), backoffMs(this.failures++));
   }

@@ -62,22 +62,22 @@ export class SendQueue {
     do {
       // Whatever is sent in this round of the event loop joins this batch.
       await new Promise((resolve) => setImmediate(resolve));
-      const { answered, obstacle } = await this.sendBatch();
+      const { answered, transientError } = await this.sendBatch();
       if (answered > 0) attempt = 0;
-      if (!obstacle) continue;
+      if (!transientError) continue;
       if (attempt === 0) sinceMs = Date.now();
       // Giving up on one message gives up on those behind it, so that none arrives after a gap.
-      await this.retrier.pause(obstacle, attempt++, sinceMs).catch((error) => this.rejectAll(error));
+      await this.retrier.pause(transientError, attempt++, sinceMs).catch((error) => this.rejectAll(error));
     } while (this.queue.length > 0);
     this.draining = undefined;
   }
 
-  private async sendBatch(): Promise<{ answered: number; obstacle?: ErrorBody }> {
+  private async sendBatch(): Promise<{ answered: number; transientError?: ErrorBody }> {
     let outcomes: Outcome[];
     try {
       outcomes = (await this.connection.request({ type: 'batch', calls: this.nextCalls() })) as Outcome[];
     } catch (error) {
-      return { answered: 0, obstacle: error as RemitError };
+      return { answered: 0, transientError: error as RemitError };
     }
     const stuck = outcomes.findIndex(({ error }) => error && isTransient(error.code));
     const answered = stuck < 0 ? outcomes.length : stuck;
@@ -87,7 +87,7 @@ export class SendQueue {
       if (outcome.error) queued.reject(RemitError.from(outcome.error));
       else queued.resolve(outcome.result);
     });
-    return { answered, obstacle: outcomes[answered]?.error };
+    return { answered, transientError: outcomes[answered]?.error };
   }
 
   private nextCalls(): Call[] {

@@ -1,19 +1,23 @@
-import type { Delivered, TaskSummary } from '#protocol';
-import { RemitError } from '#protocol/errors';
-import { LIMITS } from '#protocol/limits';
-import type { Caller } from '../transport/calls';
+import type { Delivered, TaskSummary } from './index';
+import { RemitError } from './errors';
+import { LIMITS } from './limits';
+import type { CallOperation } from './calls';
 
 /** Reading an inbox while holding nothing, for doors whose clients keep no lease alive: A2A and MCP. */
 
 /** One name for all, so that what one of them held when it died is the first thing that the next one sees. */
-const INSTANCE = 'sifting';
-const FIRST_LOOK = 32;
+const INSTANCE = 'peek';
+const FIRST_PAGE = 32;
 const MAX_ROUNDS = 4;
 
 const receiptsOf = (messages: Delivered[]): string[] => messages.map(({ delivery }) => delivery.receipt);
 
-/** False if some lease had ended, as when another request sifts the same inbox. */
-async function settle(call: Caller, operation: 'ack' | 'nack', messages: Delivered[]): Promise<boolean> {
+/** False if some lease had ended, as when another request peeks at the same inbox. */
+async function settle(
+  call: CallOperation,
+  operation: 'ack' | 'nack',
+  messages: Delivered[],
+): Promise<boolean> {
   if (messages.length === 0) return true;
   const receipts = receiptsOf(messages);
   try {
@@ -26,7 +30,7 @@ async function settle(call: Caller, operation: 'ack' | 'nack', messages: Deliver
   }
 }
 
-export interface Sifted {
+export interface Peeked {
   acked: Delivered[];
   /** Back in the inbox, in order and with no attempt spent. */
   left: Delivered[];
@@ -35,12 +39,12 @@ export interface Sifted {
 }
 
 /** Looks at the next mail, acks what `isDone`, and gives the rest back at once. */
-export async function sift(
-  call: Caller,
-  look: { max: number; wait?: number },
+export async function peekInbox(
+  call: CallOperation,
+  page: { max: number; wait?: number },
   isDone: (message: Delivered) => boolean | Promise<boolean>,
-): Promise<Sifted> {
-  const { messages } = await call('receive', { ...look, instance: INSTANCE });
+): Promise<Peeked> {
+  const { messages } = await call('receive', { ...page, instance: INSTANCE });
   const done = new Set<Delivered>();
   const left = (): Delivered[] => messages.filter((message) => !done.has(message));
   try {
@@ -57,8 +61,8 @@ export async function sift(
  * each of `keys`, which `matches` marks by returning that key. An identity with `auto_ack` is left alone,
  * since a look would cost it its other mail.
  */
-export async function drop(
-  call: Caller,
+export async function ackMatching(
+  call: CallOperation,
   keys: string[],
   matches: (message: Delivered) => string | boolean,
 ): Promise<void> {
@@ -66,8 +70,8 @@ export async function drop(
   const { backlog, auto_ack } = (await call('whoami', {})).agent;
   if (backlog === 0 || auto_ack) return;
   const missing = new Set<string | boolean>(keys);
-  for (let round = 0, max = FIRST_LOOK; round < MAX_ROUNDS; round++, max = LIMITS.receipts) {
-    const { acked, left, raced } = await sift(call, { max }, (message) => matches(message) !== false);
+  for (let round = 0, max = FIRST_PAGE; round < MAX_ROUNDS; round++, max = LIMITS.receipts) {
+    const { acked, left, raced } = await peekInbox(call, { max }, (message) => matches(message) !== false);
     if (raced) continue;
     for (const message of acked) missing.delete(matches(message));
     const sawAll = round === 0 && acked.length + left.length >= backlog;
@@ -76,9 +80,9 @@ export async function drop(
 }
 
 /** Acks the responses and notices about tasks that their delegator has just been shown, up to that moment. */
-export function dropNewsOf(call: Caller, tasks: TaskSummary[]): Promise<void> {
+export function ackMailAboutTasks(call: CallOperation, tasks: TaskSummary[]): Promise<void> {
   const shown = new Map(tasks.map((task) => [task.id, task]));
-  return drop(call, [...shown.keys()], (message) => {
+  return ackMatching(call, [...shown.keys()], (message) => {
     if (message.type !== 'task_response' && message.type !== 'notice') return false;
     const task = shown.get(message.task_id ?? '');
     if (!task || (!task.closed_at && message.delivery.accepted_at > task.updated_at)) return false;

@@ -1,13 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { quote, RemitError } from '#protocol/errors';
 import { merge } from '#protocol/json';
-import type { Caller } from '../transport/calls';
+import type { CallOperation } from '#protocol/calls';
 import type { Outcome } from '../contracts/contract';
-import type { Expectations, Expected, Waits } from '../inbox/expectations';
-import type { Turn, TurnHost } from './turn';
+import type { PendingReplies, PendingReply, PendingById } from '../inbox/pending-replies';
+import type { TaskRun, TaskRunHost } from './task-run';
 import type { AskOptions, DelegateOptions, NewTask, Question, TaskResponse } from '../types';
 
-type Bus = Pick<TurnHost, 'call' | 'artifacts' | 'send' | 'record' | 'keepsContracts' | 'onError'> & {
+type Bus = Pick<TaskRunHost, 'call' | 'artifacts' | 'send' | 'record' | 'keepsContracts' | 'onError'> & {
   listen(): void;
 };
 
@@ -15,17 +15,17 @@ const awaitedAlready = (id: string): RemitError =>
   new RemitError('TASK_EXISTS', `Task ${quote(id)} is being awaited already. Give a new task another id.`);
 
 /** Makes the requests whose answers come as mail: tasks for agents, and questions for humans. */
-export class Requester implements TurnHost {
-  readonly call: Caller;
-  readonly artifacts: TurnHost['artifacts'];
-  readonly send: TurnHost['send'];
-  readonly record: TurnHost['record'];
-  readonly keepsContracts: TurnHost['keepsContracts'];
-  readonly onError: TurnHost['onError'];
+export class RequestSender implements TaskRunHost {
+  readonly call: CallOperation;
+  readonly artifacts: TaskRunHost['artifacts'];
+  readonly send: TaskRunHost['send'];
+  readonly record: TaskRunHost['record'];
+  readonly keepsContracts: TaskRunHost['keepsContracts'];
+  readonly onError: TaskRunHost['onError'];
 
   constructor(
     private readonly bus: Bus,
-    private readonly expectations: Expectations,
+    private readonly pending: PendingReplies,
   ) {
     this.call = bus.call;
     this.artifacts = bus.artifacts;
@@ -35,9 +35,9 @@ export class Requester implements TurnHost {
     this.onError = bus.onError;
   }
 
-  delegate(to: string, given: NewTask, options: DelegateOptions = {}, turn?: Turn): Promise<TaskResponse> {
+  delegate(to: string, given: NewTask, options: DelegateOptions = {}, turn?: TaskRun): Promise<TaskResponse> {
     const { context, signal, onProgress } = options;
-    const { tasks } = this.expectations;
+    const { tasks } = this.pending;
     const id = given.id ?? randomUUID();
     const parent_task_id = given.parent_task_id === undefined ? turn?.taskId : given.parent_task_id;
     const response = new Promise<TaskResponse>((resolve, reject) => {
@@ -67,9 +67,9 @@ export class Requester implements TurnHost {
     });
   }
 
-  async responseTo(id: string, turn?: Turn): Promise<TaskResponse> {
+  async responseTo(id: string, turn?: TaskRun): Promise<TaskResponse> {
     const { to } = await this.call('getTask', { id });
-    const { tasks } = this.expectations;
+    const { tasks } = this.pending;
     if (tasks.open.has(id)) throw awaitedAlready(id);
     return new Promise<TaskResponse>((resolve, reject) => {
       this.expect(tasks, id, {
@@ -84,7 +84,7 @@ export class Requester implements TurnHost {
     }).then(this.whole);
   }
 
-  async ask(asked: string | Question, { signal }: AskOptions = {}, turn?: Turn): Promise<string> {
+  async ask(asked: string | Question, { signal }: AskOptions = {}, turn?: TaskRun): Promise<string> {
     signal?.throwIfAborted();
     if (turn?.aborted) throw turn.aborted;
     const question = typeof asked === 'string' ? { question: asked } : asked;
@@ -95,7 +95,7 @@ export class Requester implements TurnHost {
       reason: question.reason ?? 'needs_input',
     };
     const { ref } = await this.send({ type: 'human_escalation', escalation });
-    const { answers } = this.expectations;
+    const { answers } = this.pending;
     const answer = new Promise<string>((resolve, reject) => {
       signal?.throwIfAborted();
       if (turn?.aborted) throw turn.aborted;
@@ -108,18 +108,18 @@ export class Requester implements TurnHost {
     });
   }
 
-  resumption(turn: Turn): Promise<Outcome> {
+  resumption(turn: TaskRun): Promise<Outcome> {
     return new Promise((resolve, reject) => {
       if (turn.aborted) throw turn.aborted;
       const expected = { resolve, reject, owner: turn, accepted: true, waitedMs: 0, lookAtMs: 0 };
-      this.expect(this.expectations.resumptions, turn.contract.id, expected);
+      this.expect(this.pending.resumptions, turn.contract.id, expected);
     });
   }
 
   private readonly whole = (response: TaskResponse): Promise<TaskResponse> => this.artifacts.unpack(response);
 
-  private expect<Value>(waits: Waits<Value>, id: string, expected: Expected<Value>): void {
-    if (this.expectations.stopped) throw this.expectations.stopped;
+  private expect<Value>(waits: PendingById<Value>, id: string, expected: PendingReply<Value>): void {
+    if (this.pending.stopped) throw this.pending.stopped;
     waits.open.set(id, expected);
     this.bus.listen();
   }

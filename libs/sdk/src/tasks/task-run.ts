@@ -2,7 +2,7 @@ import type { Message, Output } from '#protocol';
 import type { RemitError } from '#protocol/errors';
 import { shorten } from '#protocol/text';
 import type { Artifacts } from '../artifacts';
-import type { Caller } from '../transport/calls';
+import type { CallOperation } from '#protocol/calls';
 import { Contract, type Outcome } from '../contracts/contract';
 import type { Lease } from '../inbox/leases';
 import type { Write } from '../contracts/recorder';
@@ -17,9 +17,9 @@ import {
   type TaskResponse,
 } from '../types';
 
-/** What a turn needs of its agent. */
-export interface TurnHost {
-  call: Caller;
+/** What a run needs of its agent. */
+export interface TaskRunHost {
+  call: CallOperation;
   artifacts: Artifacts;
   send(message: Message): Promise<Output<'send'>>;
   /** Stores contract writes in the order of the calls. */
@@ -27,26 +27,26 @@ export interface TurnHost {
   /** Whether the bus asks this agent for a contract with each task. */
   keepsContracts(): boolean;
   onError(error: unknown): void;
-  /** Resolves when the turn's finalized contract is open again. */
-  resumption(turn: Turn): Promise<Outcome>;
+  /** Resolves when the run's finalized contract is open again. */
+  resumption(turn: TaskRun): Promise<Outcome>;
   delegate(
     to: string,
     task: NewTask,
     options: DelegateOptions | undefined,
-    turn: Turn,
+    turn: TaskRun,
   ): Promise<TaskResponse>;
-  ask(question: string | Question, options: AskOptions | undefined, turn: Turn): Promise<string>;
+  ask(question: string | Question, options: AskOptions | undefined, turn: TaskRun): Promise<string>;
 }
 
 /** One run of a handler on a task. Its members are made on first use, since most handlers use few. */
-export class Turn implements TaskContext {
+export class TaskRun implements TaskContext {
   /** Why the work is no longer wanted. */
   aborted?: RemitError;
   /** The handler is done and its response is on the way. */
   answering = false;
   /** Since it started, and at its last heartbeat. */
   ageMs = 0;
-  beatAtMs = 0;
+  heartbeatAtMs = 0;
   private controller?: AbortController;
   private record?: Contract;
 
@@ -54,7 +54,7 @@ export class Turn implements TaskContext {
   constructor(
     readonly lease: Lease,
     readonly delegation: Delegation,
-    readonly host: TurnHost,
+    readonly host: TaskRunHost,
   ) {}
 
   get taskId(): string {

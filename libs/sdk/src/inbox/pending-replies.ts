@@ -1,8 +1,8 @@
 import type { Delivered, Notice } from '#protocol';
 import { isTransient, quote, RemitError } from '#protocol/errors';
-import type { Caller } from '../transport/calls';
+import type { CallOperation } from '#protocol/calls';
 import type { Outcome } from '../contracts/contract';
-import { Recent } from './recent';
+import { RecentSet } from './recent-set';
 import type { DelegateOptions, TaskResponse } from '../types';
 
 const FIRST_LOOK_MS = 3000;
@@ -11,7 +11,7 @@ const LOOKS_AT_ONCE = 32;
 const REMEMBERED_IDS = 4096;
 
 /** The end of a task or of a question, which somebody awaits. */
-export interface Expected<Value> {
+export interface PendingReply<Value> {
   onProgress?: DelegateOptions['onProgress'];
   resolve(value: Value): void;
   reject(error: unknown): void;
@@ -43,17 +43,17 @@ const unanswered = (reason: unknown): RemitError =>
   new RemitError('TASK_CLOSED', `The question was closed with no answer${why(reason)}`);
 
 /** Waits of one kind, by id. */
-export class Waits<Value> {
-  readonly open = new Map<string, Expected<Value>>();
+export class PendingById<Value> {
+  readonly open = new Map<string, PendingReply<Value>>();
   /** Mail about these is late, and no news. */
-  private readonly ended = new Recent(REMEMBERED_IDS);
+  private readonly ended = new RecentSet(REMEMBERED_IDS);
 
   knows(id: string): boolean {
     return this.open.has(id) || this.ended.has(id);
   }
 
   /** Ends the wait, and returns it to be settled. */
-  take(id: string): Expected<Value> | undefined {
+  take(id: string): PendingReply<Value> | undefined {
     const expected = this.open.get(id);
     if (this.open.delete(id)) this.ended.add(id);
     return expected;
@@ -64,17 +64,17 @@ export class Waits<Value> {
  * Matches mail to those who await it. Mail can go to another instance during a reconnect, so a wait that
  * lasts also looks at the bus's own record now and then.
  */
-export class Expectations {
-  readonly tasks = new Waits<TaskResponse>();
-  readonly answers = new Waits<string>();
+export class PendingReplies {
+  readonly tasks = new PendingById<TaskResponse>();
+  readonly answers = new PendingById<string>();
   /** By contract id. */
-  readonly resumptions = new Waits<Outcome>();
+  readonly resumptions = new PendingById<Outcome>();
   /** Set once nothing can arrive any more. */
   stopped?: RemitError;
   private looks = 0;
 
   constructor(
-    private readonly call: Caller,
+    private readonly call: CallOperation,
     private readonly onError: (error: unknown) => void,
   ) {}
 
@@ -113,7 +113,7 @@ export class Expectations {
   }
 
   /** After a reconnect. */
-  lookSoon(): void {
+  recheckSoon(): void {
     for (const { open } of [this.tasks, this.answers, this.resumptions])
       for (const each of open.values()) each.lookAtMs = 0;
   }
@@ -151,7 +151,7 @@ export class Expectations {
         // It may be about an earlier wait of the same contract, so it is only a cue to look.
         const id = notice.contract_id as string;
         if (notice.waited_in === 'NEEDS_VERIFICATION' || !this.resumptions.knows(id)) return false;
-        this.lookAtContract(id).catch(() => this.lookSoon());
+        this.lookAtContract(id).catch(() => this.recheckSoon());
         return true;
       }
       case 'task.cancelled':
@@ -168,7 +168,11 @@ export class Expectations {
     }
   }
 
-  private lookAtDue(waits: Waits<unknown>, elapsedMs: number, look: (id: string) => Promise<void>): void {
+  private lookAtDue(
+    waits: PendingById<unknown>,
+    elapsedMs: number,
+    look: (id: string) => Promise<void>,
+  ): void {
     for (const [id, expected] of waits.open) {
       if (!expected.accepted) continue;
       expected.waitedMs += elapsedMs;

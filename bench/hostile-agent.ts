@@ -1,6 +1,6 @@
 import type { Identity } from './bench-bus';
 
-/** An agent at its worst: each habit below runs without a pause, and no refusal slows it. */
+/** A badly behaved agent: each behaviour below runs without a pause, and ignores refusals. */
 
 const KEYS_IN_OBJECT = 40_000;
 const OBJECTS_IN_DRAFT = 7;
@@ -27,7 +27,7 @@ const BODIES = {
 };
 
 export class HostileAgent {
-  /** How many requests of each habit were accepted and refused. */
+  /** How many requests of each behaviour were accepted and refused. */
   private readonly tallies = new Map<string, { accepted: number; refused: number }>();
   private stopped = false;
 
@@ -37,7 +37,7 @@ export class HostileAgent {
   async start(): Promise<void> {
     const wide = (await this.openDraft('wide drafts')) as string;
     for (const fill of BODIES.wideFills) await this.post('wide drafts', `${wide}/fill`, fill);
-    const habits = [
+    const behaviours = [
       (): Promise<unknown> => this.post('small fills', `${wide}/fill`, BODIES.smallFill),
       (): Promise<unknown> => this.writeNewDraft('large fills', 'fill', BODIES.emptyObjectsFill),
       (): Promise<unknown> => this.writeNewDraft('blocked drafts', 'finalize', BODIES.blocked),
@@ -45,42 +45,44 @@ export class HostileAgent {
       (): Promise<unknown> => this.post('large messages', '/a2a/messages', BODIES.largeMessage),
       (): Promise<unknown> => this.post('invalid messages', '/a2a/messages', BODIES.invalidMessage),
     ];
-    for (const habit of habits) void this.repeat(habit);
+    for (const behaviour of behaviours) void this.repeat(behaviour);
   }
 
   /** Says what it did. */
   stop(): string {
     this.stopped = true;
-    const each = [...this.tallies].map(([habit, { accepted, refused }]) => `${habit} ${accepted}/${refused}`);
+    const each = [...this.tallies].map(
+      ([behaviour, { accepted, refused }]) => `${behaviour} ${accepted}/${refused}`,
+    );
     return `accepted/refused: ${each.join(', ')}`;
   }
 
-  private async repeat(habit: () => Promise<unknown>): Promise<void> {
+  private async repeat(behaviour: () => Promise<unknown>): Promise<void> {
     try {
-      while (!this.stopped) await habit();
+      while (!this.stopped) await behaviour();
     } catch (error) {
       if (!this.stopped) throw error;
     }
   }
 
-  private async writeNewDraft(habit: string, operation: string, body: Buffer): Promise<void> {
+  private async writeNewDraft(behaviour: string, operation: string, body: Buffer): Promise<void> {
     const draft = await this.openDraft('new drafts');
-    if (draft) await this.post(habit, `${draft}/${operation}`, body);
+    if (draft) await this.post(behaviour, `${draft}/${operation}`, body);
   }
 
   /** The new draft's path, unless it was refused. */
-  private async openDraft(habit: string): Promise<string | undefined> {
-    const { contract_id } = await this.post(habit, '/contracts', BODIES.nothing);
+  private async openDraft(behaviour: string): Promise<string | undefined> {
+    const { contract_id } = await this.post(behaviour, '/contracts', BODIES.nothing);
     return contract_id && `/contracts/${contract_id}`;
   }
 
-  private async post(habit: string, path: string, body: Buffer): Promise<{ contract_id?: string }> {
+  private async post(behaviour: string, path: string, body: Buffer): Promise<{ contract_id?: string }> {
     const { url, token } = this.identity;
     const headers = { authorization: `Bearer ${token}`, 'content-type': 'application/json' };
     const response = await fetch(`${url}/api/v1${path}`, { method: 'POST', headers, body });
-    const tally = this.tallies.get(habit) ?? { accepted: 0, refused: 0 };
+    const tally = this.tallies.get(behaviour) ?? { accepted: 0, refused: 0 };
     tally[response.ok ? 'accepted' : 'refused']++;
-    this.tallies.set(habit, tally);
+    this.tallies.set(behaviour, tally);
     return (await response.json()) as { contract_id?: string };
   }
 }

@@ -46,12 +46,12 @@ export async function mcpCaller({ url, token }: Identity): Promise<McpCaller> {
 }
 
 /** An SDK worker that answers at once, for callers at these doors. */
-export async function hireWorker(bus: BenchBus, id: string): Promise<void> {
+export async function startWorker(bus: BenchBus, id: string): Promise<void> {
   (await bus.join(id)).onTask(plainly, { concurrency: IN_FLIGHT });
 }
 
 export async function a2aTeam(bus: BenchBus): Promise<Subject> {
-  await hireWorker(bus, 'worker');
+  await startWorker(bus, 'worker');
   const lead = await a2aCaller(await bus.register('lead', { signed: false, trust_level: 2 }), 'worker');
   return { settled: bus.settled, roundTrip: async (id, task) => (await lead.send(id, task)).result };
 }

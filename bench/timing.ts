@@ -33,7 +33,7 @@ export async function timeMs(action: () => unknown): Promise<number> {
 }
 
 /** The median time of `times` runs, one after another. */
-export async function typicalMs(times: number, action: (run: number) => unknown): Promise<number> {
+export async function medianMs(times: number, action: (run: number) => unknown): Promise<number> {
   const all: number[] = [];
   for (let run = 0; run < times; run++) all.push(await timeMs(() => action(run)));
   return median(all);

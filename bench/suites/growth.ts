@@ -7,10 +7,10 @@ import { CLI } from '#launcher';
 import { connect } from '#sdk';
 import { onBus } from '../bench-bus';
 import { sdkTeam } from '../teams';
-import { checkedTrip, IN_FLIGHT, inParallel, median, timeMs, typicalMs } from '../timing';
+import { checkedTrip, IN_FLIGHT, inParallel, median, timeMs, medianMs } from '../timing';
 import { type Finding, ms, runnerOf, type Suite, times, whole } from '../trial';
 
-/** What must cost no more as the bus holds more. */
+/** Checks that operations do not get slower as the bus stores more. */
 
 const SAMPLES = 500;
 const RECORDS_PER_TRIP = 8;
@@ -142,8 +142,8 @@ export const trials = {
       new Promise((resolve) =>
         createInterface(createReadStream(file)).on('line', JSON.parse).on('close', resolve),
       );
-    const parseMs = await typicalMs(3, parse);
-    const verifyMs = await typicalMs(3, () => remit('verify', file, '--key', key, '--no-signatures'));
+    const parseMs = await medianMs(3, parse);
+    const verifyMs = await medianMs(3, () => remit('verify', file, '--key', key, '--no-signatures'));
     return { size, few, many, exportMs, parseMs, verifyMs };
   }),
 };

@@ -19,7 +19,7 @@ export interface Case {
   command?: (input: never) => string[];
 }
 
-export interface World {
+export interface Fixtures {
   identities: Record<Role, Identity>;
   cases: Case[];
 }
@@ -36,9 +36,9 @@ const COMPLETE = {
   },
 } as const;
 
-export async function buildWorld(bus: BenchBus, scale: number): Promise<World> {
+export async function buildFixtures(bus: BenchBus, scale: number): Promise<Fixtures> {
   const plain = { signed: false, trust_level: 4, originator: true, ack_timeout_ms: 3_600_000 };
-  const identities: World['identities'] = {
+  const identities: Fixtures['identities'] = {
     admin: bus.admin,
     human: await bus.register('human', { ...plain, role: 'human' }),
     lead: await bus.register('lead', plain),

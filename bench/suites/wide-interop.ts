@@ -1,8 +1,8 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { connect } from '#sdk';
 import type { BenchBus } from '../bench-bus';
-import { a2aCaller, hireWorker, mcpCaller } from '../interop';
-import { typicalMs } from '../timing';
+import { a2aCaller, startWorker, mcpCaller } from '../interop';
+import { medianMs } from '../timing';
 import { taskFor } from '../workload';
 import { LARGE_TEXT } from './wide-cases';
 
@@ -23,10 +23,9 @@ export async function timeInterop(bus: BenchBus, samples: number): Promise<Row[]
     operation: string,
     size: string,
     action: (run: number) => unknown,
-  ): Promise<void> =>
-    void rows.push({ operation, size, taken: { [door]: await typicalMs(samples, action) } });
+  ): Promise<void> => void rows.push({ operation, size, taken: { [door]: await medianMs(samples, action) } });
   const caller = await bus.register('visitor', { signed: false, trust_level: 2 });
-  await hireWorker(bus, 'host');
+  await startWorker(bus, 'host');
 
   const { artifacts } = await connect(caller);
   for (const [size, bytes] of [

@@ -6,7 +6,7 @@ import { onBus, type Identity } from '../bench-bus';
 import { type Door, overHttp, overNats, type PlainClient } from '../teams';
 import { median, timeMs } from '../timing';
 import { runnerOf, type Suite } from '../trial';
-import { buildWorld, type Case } from './wide-cases';
+import { buildFixtures, type Case } from './wide-cases';
 import { type Row, timeInterop } from './wide-interop';
 
 const SAMPLES = 9;
@@ -34,7 +34,7 @@ function remit({ url, token }: Identity, args: string[]): void {
 
 export const trials = {
   operations: onBus({}, async (bus, { scale }) => {
-    const { identities, cases } = await buildWorld(bus, scale);
+    const { identities, cases } = await buildFixtures(bus, scale);
     const clients = new Map<string, PlainClient>();
     const rows: Row[] = [];
     for (const each of cases) {

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Link, portOf } from './link';
+import { FaultyProxy, portOf } from './faulty-proxy';
 
 const PROBE_EVERY_MS = 250;
 const PROBE_TIMEOUT_MS = 1000;
 
 /** One address for the gateways, as a Kubernetes Service is: new connections take turns among those that are ready. */
-export async function balance(gatewayUrls: string[], signal: AbortSignal): Promise<Link> {
+export async function balance(gatewayUrls: string[], signal: AbortSignal): Promise<FaultyProxy> {
   const ready = new Set(gatewayUrls);
   const watch = async (url: string): Promise<void> => {
     while (!signal.aborted) {
@@ -19,7 +19,7 @@ export async function balance(gatewayUrls: string[], signal: AbortSignal): Promi
   };
   for (const url of gatewayUrls) void watch(url);
   let turn = 0;
-  return Link.open(() => {
+  return FaultyProxy.open(() => {
     const ports = [...ready].map(portOf);
     return ++turn % 2 ? ports : ports.reverse();
   });

@@ -5,7 +5,7 @@ import { merkleRoots } from './checker/crypto';
 import { type LogRecord, recordsOf } from './checker/log';
 import { cutClients, fault, restoreStaleRedis, wipeRedis } from './faults';
 import type { History } from './history';
-import { PLANTS } from './plants';
+import { PLANTED_DEFECTS } from './planted-defects';
 import { Run } from './run';
 
 /** Each wait inside has a limit of its own, and names what it waited for. */
@@ -29,8 +29,8 @@ beforeAll(async () => {
     fault('isolate', "a service's leader"),
     restoreStaleRedis,
   ]);
-  await run.crowd.thriving();
-  history = await run.crowd.conclude();
+  await run.workload.waitForEveryKindOfWork();
+  history = await run.workload.finish();
 }, BACKSTOP_MS);
 
 afterAll(() => run.stop());
@@ -156,7 +156,7 @@ describe('the checker', () => {
       'log-invalid',
       (h) => (h.publicKeys['http-signed'] = h.publicKeys.worker!),
     ],
-    ['an answer that no fault excuses', 'wrong-answer', (h) => h.surprises.push('NOT_FOUND')],
+    ['an answer that no fault excuses', 'wrong-answer', (h) => h.unexpectedErrors.push('NOT_FOUND')],
   ])('finds %s', (_name, rule, doctor) => {
     const doctored = structuredClone(history);
     doctor(doctored);
@@ -166,9 +166,9 @@ describe('the checker', () => {
   it(
     'finds a fault that is planted in the running bus',
     async () => {
-      run.crowd.begin();
-      await PLANTS.amnesia(run);
-      expect(rulesBrokenBy(await run.crowd.conclude())).toContain('accepted-twice');
+      run.workload.start();
+      await PLANTED_DEFECTS.amnesia(run);
+      expect(rulesBrokenBy(await run.workload.finish())).toContain('accepted-twice');
     },
     BACKSTOP_MS,
   );

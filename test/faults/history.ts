@@ -4,7 +4,7 @@ export interface Sent {
   sender: string;
   to: string;
   id: string;
-  /** In the body, and unique to this text. A repeat has the same. */
+  /** A marker in the body that is unique to this text. A repeat has the same one. */
   mark: string;
   /** `repeat` is an earlier message again. `clash` reuses an id for other words, so it must be refused. */
   intent: 'new' | 'repeat' | 'clash';
@@ -14,7 +14,7 @@ export interface Sent {
   code?: string;
 }
 
-export interface CompletedUpload {
+export interface Arrival {
   recipient: string;
   sender: string;
   mark: string;
@@ -23,7 +23,7 @@ export interface CompletedUpload {
   acked?: boolean;
 }
 
-export interface TaskStory {
+export interface TaskHistory {
   id: string;
   contract?: string;
   /** The ref of each accepted message: its delegation, and what closed it. */
@@ -47,13 +47,13 @@ export interface History {
   /** Each sender's are in the order in which it sent them. */
   sent: Sent[];
   /** Each recipient's are in the order in which it got them. */
-  arrivals: CompletedUpload[];
-  tasks: TaskStory[];
+  arrivals: Arrival[];
+  tasks: TaskHistory[];
   /** Each delegation, cancel and response that arrived. */
   taskMail: { task: string; type: string; ref: string }[];
   grants: Grant[];
   /** Answers that no fault excuses, such as NOT_FOUND for the caller's own write. */
-  surprises: string[];
+  unexpectedErrors: string[];
   /** Raw Ed25519 keys in base64, of those who sign. */
   publicKeys: Record<string, string>;
   audit: {
@@ -72,7 +72,7 @@ export const emptyHistory = (): History => ({
   tasks: [],
   taskMail: [],
   grants: [],
-  surprises: [],
+  unexpectedErrors: [],
   publicKeys: {},
   audit: { key: '', checkpoints: [], lines: [] },
 });

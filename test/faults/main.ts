@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { check } from './checker';
 import { fault } from './faults';
-import { type Plant, PLANTS } from './plants';
+import { type PlantedDefect, PLANTED_DEFECTS } from './planted-defects';
 import { tally, type Timing, timingTable, verdict } from './report';
 import { Run } from './run';
 
@@ -13,14 +13,14 @@ interface Options {
   faults: number;
   trials: number;
   minutes: number;
-  plant?: Plant;
+  plant?: PlantedDefect;
   keep?: boolean;
 }
 
 const MIB = 1024 ** 2;
 const TAKEOVER_MS = 5000;
 const ROLLING_MS = 1000;
-const DEATHS = [
+const TIMED_FAULTS = [
   fault('kill', "policy's leader"),
   fault('pause', "policy's leader"),
   fault('kill', "the log's NATS leader"),
@@ -29,7 +29,7 @@ const DEATHS = [
   fault('kill', 'a gateway'),
 ];
 
-const tell = (line: string): void => console.log(`${new Date().toISOString().slice(11, 23)} ${line}`);
+const print = (line: string): void => console.log(`${new Date().toISOString().slice(11, 23)} ${line}`);
 
 function wholeNumber(text: string): number {
   if (!/^\d{1,4}$/.test(text)) throw new InvalidArgumentError('It must be a whole number below 10000.');
@@ -38,26 +38,26 @@ function wholeNumber(text: string): number {
 
 async function inject(run: Run, { faults, trials, plant }: Options, timings: Timing[]): Promise<void> {
   for (let trial = 0; trial < trials; trial++) {
-    for (const death of DEATHS)
-      timings.push({ name: death.name, targetMs: TAKEOVER_MS, gaps: await run.timed(death) });
+    for (const timedFault of TIMED_FAULTS)
+      timings.push({ name: timedFault.name, targetMs: TAKEOVER_MS, gaps: await run.timed(timedFault) });
   }
-  for (const child of trials > 0 ? run.bed.cluster.processes() : []) {
+  for (const child of trials > 0 ? run.testbed.cluster.processes() : []) {
     if (child.name === 'redis') continue;
     const name = `rolling restart of ${child.name.startsWith('nats') ? 'NATS' : 'the services'}`;
     timings.push({ name, targetMs: ROLLING_MS, gaps: await run.restart(child) });
   }
   if (run.injected.length < faults) for (const share of [0.93, 1]) await run.fill(share);
-  await run.storm(faults);
-  await run.crowd.thriving();
+  await run.injectRandomFaults(faults);
+  await run.workload.waitForEveryKindOfWork();
   if (!plant) return;
-  tell(`planting ${plant}`);
-  await PLANTS[plant](run);
+  print(`planting ${plant}`);
+  await PLANTED_DEFECTS[plant](run);
 }
 
-function keepEvidence({ bed, crowd }: Run): void {
+function keepEvidence({ testbed, workload }: Run): void {
   const folder = mkdtempSync(join(tmpdir(), 'remit-faults-'));
-  cpSync(join(bed.cluster.dir, 'logs'), folder, { recursive: true });
-  if (crowd) writeFileSync(join(folder, 'history.json'), JSON.stringify(crowd.stage.history));
+  cpSync(join(testbed.cluster.dir, 'logs'), folder, { recursive: true });
+  if (workload) writeFileSync(join(folder, 'history.json'), JSON.stringify(workload.runState.history));
   console.log(`The logs and the history are in ${folder}`);
 }
 
@@ -68,7 +68,7 @@ async function examine(run: Run, options: Options): Promise<boolean> {
   const stuck = await inject(run, options, timings).catch((error: Error) => error);
   if (stuck) console.log(`STUCK: ${stuck.message}`);
   if (timings.length > 0) console.log(`\n${timingTable(timings)}`);
-  const history = await run.crowd.conclude();
+  const history = await run.workload.finish();
   const violations = check(history);
   const machine = `load average ${loadavg()[1]?.toFixed(1)} on ${availableParallelism()} cores`;
   console.log(
@@ -79,7 +79,7 @@ async function examine(run: Run, options: Options): Promise<boolean> {
 }
 
 async function main(options: Options): Promise<void> {
-  const run = new Run(options.seed, (96 + options.faults + 16 * options.trials) * MIB, tell);
+  const run = new Run(options.seed, (96 + options.faults + 16 * options.trials) * MIB, print);
   const cutShort = new Promise<never>((_, reject) => {
     setTimeout(
       () => reject(new Error(`The run took over ${options.minutes} minutes.`)),
@@ -87,8 +87,8 @@ async function main(options: Options): Promise<void> {
     );
     process.once('SIGTERM', () => reject(new Error('Stopped.')));
     process.once('SIGINT', () => {
-      tell('The storm will end early, and be checked. Press Ctrl-C again to quit.');
-      run.calmed = true;
+      print('The faults will stop early, and the run will be checked. Press Ctrl-C again to quit.');
+      run.stopRequested = true;
     });
   });
   const passed = await Promise.race([examine(run, options), cutShort]).catch((error: Error) =>
@@ -111,7 +111,9 @@ void new Command('npm run faults --')
   )
   .option('--minutes <count>', 'give up after this long', wholeNumber, 30)
   .addOption(
-    new Option('--plant <fault>', 'end with harm that the checker must find').choices(Object.keys(PLANTS)),
+    new Option('--plant <fault>', 'end with harm that the checker must find').choices(
+      Object.keys(PLANTED_DEFECTS),
+    ),
   )
   .option('--keep', 'keep the logs and the history of a run that passes')
   .action(main)

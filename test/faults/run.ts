@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Child, eventually } from '#launcher';
-import { Crowd } from './clients/crowd';
+import { Workload } from './clients/workload';
 import type { DoorName } from './clients/doors';
-import { Dice } from './dice';
-import { type Blow, copyRedis, DECK, type Fault } from './faults';
+import { SeededRandom } from './seeded-random';
+import { type Injection, copyRedis, RANDOM_FAULTS, type Fault } from './faults';
 import { fillStorage, freeStorage } from './storage';
 import { Testbed } from './testbed';
 
@@ -22,45 +22,45 @@ const COPY_REDIS_EVERY = 30;
 
 /** A bus, its clients, and the things that can be done to them. */
 export class Run {
-  readonly bed: Testbed;
-  crowd!: Crowd;
+  readonly testbed: Testbed;
+  workload!: Workload;
   /** The name of each fault so far. */
   readonly injected: string[] = [];
-  /** Ends a storm after its current round. */
-  calmed = false;
-  private readonly dice: Dice;
-  private deck: Fault[] = [];
+  /** Stops the random faults after the current round. */
+  stopRequested = false;
+  private readonly random: SeededRandom;
+  private remainingFaults: Fault[] = [];
 
   constructor(
     seed: string,
     storageBytes: number,
     private readonly tell: (line: string) => void = () => undefined,
   ) {
-    this.dice = new Dice(seed);
-    this.bed = new Testbed(storageBytes);
+    this.random = new SeededRandom(seed);
+    this.testbed = new Testbed(storageBytes);
   }
 
   async start(): Promise<void> {
-    await this.bed.start();
-    this.crowd = new Crowd(this.bed, this.dice.fork('clients'));
-    await this.crowd.collectPerTick();
-    this.crowd.begin();
-    await this.crowd.flowing();
-    await copyRedis(this.bed);
+    await this.testbed.start();
+    this.workload = new Workload(this.testbed, this.random.fork('clients'));
+    await this.workload.collectPerTick();
+    this.workload.start();
+    await this.workload.waitForMail();
+    await copyRedis(this.testbed);
   }
 
   async stop(): Promise<void> {
-    await this.crowd?.disperse();
-    await this.bed.stop();
+    await this.workload?.close();
+    await this.testbed.stop();
   }
 
   /** Rounds of overlapping faults, until `total` have been injected in all. */
-  async storm(total: number): Promise<void> {
-    for (let copiedAt = this.injected.length; this.injected.length < total && !this.calmed;) {
-      const length = Math.min(this.dice.between(2, MAX_AT_ONCE), total - this.injected.length);
+  async injectRandomFaults(total: number): Promise<void> {
+    for (let copiedAt = this.injected.length; this.injected.length < total && !this.stopRequested;) {
+      const length = Math.min(this.random.between(2, MAX_AT_ONCE), total - this.injected.length);
       await this.round(Array.from({ length }, () => this.draw()));
       if (this.injected.length < copiedAt + COPY_REDIS_EVERY) continue;
-      await copyRedis(this.bed);
+      await copyRedis(this.testbed);
       copiedAt = this.injected.length;
     }
   }
@@ -68,49 +68,60 @@ export class Run {
   /** Injects these so that they overlap, heals each after a while, and waits for mail to flow again. */
   async round(faults: Fault[]): Promise<void> {
     const plans = faults.map(async (fault, i) => {
-      const dice = this.dice.fork(`fault ${this.injected.length + i}`);
-      const isLong = fault.name.includes('NATS leader') && dice.chance(40);
-      const holdMs = isLong ? NATS_ELECTION_MS : dice.between(...HOLD_MS);
-      return { fault, holdMs, afterMs: dice.between(0, STAGGER_MS), blow: await fault.aim(this.bed, dice) };
+      const random = this.random.fork(`fault ${this.injected.length + i}`);
+      const isLong = fault.name.includes('NATS leader') && random.chance(40);
+      const holdMs = isLong ? NATS_ELECTION_MS : random.between(...HOLD_MS);
+      return {
+        fault,
+        holdMs,
+        afterMs: random.between(0, STAGGER_MS),
+        injection: await fault.prepare(this.testbed, random),
+      };
     });
     const turns = new Map<string, Promise<void>>();
-    for (const { fault, blow, afterMs, holdMs } of await Promise.all(plans)) {
-      const earlier = turns.get(blow.victim) ?? sleep(afterMs);
+    for (const { fault, injection, afterMs, holdMs } of await Promise.all(plans)) {
+      const earlier = turns.get(injection.victim) ?? sleep(afterMs);
       turns.set(
-        blow.victim,
-        earlier.then(() => this.inflict(fault.name, blow, () => sleep(holdMs))),
+        injection.victim,
+        earlier.then(() => this.inflict(fault.name, injection, () => sleep(holdMs))),
       );
     }
     await Promise.all(turns.values());
     await this.recover();
   }
 
-  /** One fault on a whole bus, not healed until sends have resumed without its victim. */
+  /** Injects one fault into a healthy bus, and heals it only after sends have resumed without its victim. */
   timed(fault: Fault): Promise<Gaps> {
     return this.measure(async () => {
-      const blow = await fault.aim(this.bed, this.dice.fork(`fault ${this.injected.length}`));
+      const injection = await fault.prepare(this.testbed, this.random.fork(`fault ${this.injected.length}`));
       // Twice, since an answer that was already on its way proves nothing.
-      await this.inflict(fault.name, blow, () => this.crowd.flowing().then(() => this.crowd.flowing()));
+      await this.inflict(fault.name, injection, () =>
+        this.workload.waitForMail().then(() => this.workload.waitForMail()),
+      );
     });
   }
 
-  /** One step of a rolling restart: SIGTERM and a new start, on a bus that is whole before and after. */
+  /** One step of a rolling restart: SIGTERM and a new start, on a bus that is healthy before and after. */
   restart(child: Child): Promise<Gaps> {
     return this.measure(async () => {
-      const blow = { victim: child.name, strike: () => child.stop(), heal: () => child.start() };
-      await this.inflict('restart in turn', blow, () => Promise.resolve());
-      await this.bed.whole();
+      const injection = { victim: child.name, inject: () => child.stop(), heal: () => child.start() };
+      await this.inflict('restart in turn', injection, () => Promise.resolve());
+      await this.testbed.waitUntilHealthy();
     });
   }
 
   /** Keeps the storage at this share of its limit until a send has been refused for it, and a little longer. */
   async fill(share: number): Promise<void> {
-    const { bed } = this;
-    const { sent } = this.crowd.stage.history;
+    const { testbed } = this;
+    const { sent } = this.workload.runState.history;
     const from = sent.length;
-    await bed.whole();
-    const blow = { victim: 'storage', strike: () => fillStorage(bed, share), heal: () => freeStorage(bed) };
-    await this.inflict(`fill the storage to ${share * 100}%`, blow, async () => {
+    await testbed.waitUntilHealthy();
+    const injection = {
+      victim: 'storage',
+      inject: () => fillStorage(testbed, share),
+      heal: () => freeStorage(testbed),
+    };
+    await this.inflict(`fill the storage to ${share * 100}%`, injection, async () => {
       await eventually(() => sent.slice(from).some(({ code }) => code === 'STORAGE_FULL'));
       await sleep(FULL_MS);
     });
@@ -118,33 +129,33 @@ export class Run {
   }
 
   private draw(): Fault {
-    if (this.deck.length === 0) this.deck = this.dice.shuffle(DECK);
-    return this.deck.pop() as Fault;
+    if (this.remainingFaults.length === 0) this.remainingFaults = this.random.shuffle(RANDOM_FAULTS);
+    return this.remainingFaults.pop() as Fault;
   }
 
-  private async inflict(name: string, blow: Blow, hold: () => Promise<unknown>): Promise<void> {
-    this.tell(`${this.injected.push(name)}. ${name} (${blow.victim})`);
-    await blow.strike();
+  private async inflict(name: string, injection: Injection, hold: () => Promise<unknown>): Promise<void> {
+    this.tell(`${this.injected.push(name)}. ${name} (${injection.victim})`);
+    await injection.inject();
     await hold();
-    await blow.heal();
+    await injection.heal();
   }
 
   private async recover(): Promise<void> {
-    const dead = this.bed.cluster.processes().find(({ pid }) => !pid);
+    const dead = this.testbed.cluster.processes().find(({ pid }) => !pid);
     if (dead) throw new Error(`${dead.name} ended by itself: it ${await dead.exited()}.`);
-    await this.crowd.flowing();
+    await this.workload.waitForMail();
   }
 
   private async measure(disturb: () => Promise<void>): Promise<Gaps> {
-    const { stage, senders } = this.crowd;
-    const { paceMs } = stage;
-    await this.bed.whole();
-    stage.paceMs = TIMED_PACE_MS;
-    await this.crowd.flowing();
+    const { runState, senders } = this.workload;
+    const { paceMs } = runState;
+    await this.testbed.waitUntilHealthy();
+    runState.paceMs = TIMED_PACE_MS;
+    await this.workload.waitForMail();
     const starts = senders.map(({ takenAt }) => takenAt.length);
     await disturb();
     await this.recover();
-    stage.paceMs = paceMs;
+    runState.paceMs = paceMs;
     const gaps: Gaps = { sdk: 0, http: 0, nats: 0, dropbox: 0 };
     senders.forEach(({ doorName, takenAt }, sender) => {
       for (let i = starts[sender] as number; i < takenAt.length; i++)

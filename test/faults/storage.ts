@@ -18,12 +18,12 @@ async function fits(js: JetStreamClient, bytes: number): Promise<boolean> {
 }
 
 /** Fills the services' NATS account to this share of its limit. At 1, not even an ack fits. */
-export function fillStorage(bed: Testbed, share: number): Promise<void> {
-  return bed.withJetStream(async (manager, nats) => {
+export function fillStorage(testbed: Testbed, share: number): Promise<void> {
+  return testbed.withJetStream(async (manager, nats) => {
     await manager.streams.add({ name: BALLAST, subjects: [BALLAST], num_replicas: 3 });
     const js = nats.jetstream();
     const { storage } = await manager.getAccountInfo();
-    let leftBytes = share < 1 ? (bed.storageBytes * share - storage) / 3 : Infinity;
+    let leftBytes = share < 1 ? (testbed.storageBytes * share - storage) / 3 : Infinity;
     for (let bytes = CHUNK_BYTES; bytes >= SMALLEST_BYTES && leftBytes > 0;) {
       if (await fits(js, bytes)) leftBytes -= bytes;
       else bytes /= 8;
@@ -31,8 +31,8 @@ export function fillStorage(bed: Testbed, share: number): Promise<void> {
   });
 }
 
-export function freeStorage(bed: Testbed): Promise<void> {
-  return bed.withJetStream(async ({ streams }) => {
+export function freeStorage(testbed: Testbed): Promise<void> {
+  return testbed.withJetStream(async ({ streams }) => {
     for await (const name of streams.names(BALLAST)) await streams.delete(name);
   });
 }

@@ -5,7 +5,7 @@ import { type Child, Cluster, eventually, Servers } from '#launcher';
 import { SERVICES } from '#protocol/names';
 import { STREAMS } from '#protocol';
 import { balance } from './balancer';
-import { Link, portOf } from './link';
+import { FaultyProxy, portOf } from './faulty-proxy';
 
 const ASK_MS = 2000;
 
@@ -20,12 +20,12 @@ const SETTINGS = {
   REMIT_SNAPSHOT_BYTES: String(2 * 1024 ** 2),
 };
 
-/** Three NATS nodes, Redis and two replicas of each service, with a link of ours in every connection. */
+/** Three NATS nodes, Redis and two replicas of each service, with a faulty proxy in every connection. */
 export class Testbed {
   readonly cluster: Cluster;
   /** Where clients reach the gateways. */
-  front!: Link;
-  private readonly links: { link: Link; ends: string[] }[] = [];
+  loadBalancer!: FaultyProxy;
+  private readonly links: { link: FaultyProxy; ends: string[] }[] = [];
   private readonly closing = new AbortController();
 
   constructor(readonly storageBytes: number) {
@@ -48,18 +48,18 @@ export class Testbed {
     await this.routeNats(cluster.servers);
     await cluster.servers.start();
     await cluster.run([...SERVICES]);
-    this.front = await balance(cluster.gatewayUrls, this.closing.signal);
+    this.loadBalancer = await balance(cluster.gatewayUrls, this.closing.signal);
   }
 
   async stop(): Promise<void> {
     this.closing.abort();
-    this.front?.close();
+    this.loadBalancer?.close();
     for (const { link } of this.links) link.close();
     await this.cluster.stop();
   }
 
   get url(): string {
-    return `http://${this.front.address}`;
+    return `http://${this.loadBalancer.address}`;
   }
 
   process(name: string): Child {
@@ -67,7 +67,7 @@ export class Testbed {
   }
 
   /** The links between a process and those whose names start with `other`. */
-  linksOf(name: string, other: 'nats' | 'redis'): Link[] {
+  linksOf(name: string, other: 'nats' | 'redis'): FaultyProxy[] {
     return this.links
       .filter(({ ends }) => ends.includes(name) && ends.some((end) => end !== name && end.startsWith(other)))
       .map(({ link }) => link);
@@ -95,7 +95,7 @@ export class Testbed {
   }
 
   /** Waits until every process is ready and every replica of every stream is current. */
-  async whole(): Promise<void> {
+  async waitUntilHealthy(): Promise<void> {
     await this.cluster.ready();
     await this.withJetStream(async ({ streams }) => {
       for await (const { config, cluster } of streams.list()) {
@@ -119,7 +119,7 @@ export class Testbed {
   }
 
   private async link(from: string, to: string, ports: number[]): Promise<string> {
-    const link = await Link.open(() => ports);
+    const link = await FaultyProxy.open(() => ports);
     this.links.push({ link, ends: [from, to] });
     return link.address;
   }
@@ -143,7 +143,7 @@ export class Testbed {
         const peer = `nats-${i + 1}`;
         if (peer !== name) routes[i] = route.replace(/[^@]+$/, await this.link(name, peer, [portOf(route)]));
       }
-      // Nodes tell each other where they listen. Told the truth, they would go around the links.
+      // Nodes tell each other where they listen. With their real addresses they would bypass the proxies.
       config.cluster.advertise = await this.link(name, 'nowhere', []);
       writeFileSync(file, JSON.stringify(config));
     }

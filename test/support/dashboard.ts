@@ -3,7 +3,7 @@ import type { Browser, BrowserContextOptions, Page } from 'playwright-core';
 import { type TestClient, expectStatus } from './test-client';
 
 /** Long, so that a loaded machine fails nothing. */
-const PATIENCE_MS = 60_000;
+const WAIT_LIMIT_MS = 60_000;
 
 export const call = async (who: TestClient, operation: string, input: object = {}) => {
   const answer = await who.post(`/api/v1/call/${operation}`, input);
@@ -55,7 +55,7 @@ export class Tabs {
   async open({ credentials: { url, token } }: TestClient, path = '/', options: BrowserContextOptions = {}) {
     const page = await this.browser.newPage({ reducedMotion: 'reduce', ...options });
     this.pages.push(page);
-    page.setDefaultTimeout(PATIENCE_MS);
+    page.setDefaultTimeout(WAIT_LIMIT_MS);
     page.on('pageerror', ({ message }) => this.faults.push(message));
     page.on('console', (line) => {
       // The bus's refusals are logged so too, and the page shows them.

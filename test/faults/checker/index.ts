@@ -15,6 +15,6 @@ export function check(history: History): Violation[] {
     ...checkTasks(history, records),
     ...checkApprovals(history, records),
     ...checkLog(history, records),
-    ...history.surprises.map((surprise): Violation => ['wrong-answer', surprise]),
+    ...history.unexpectedErrors.map((error): Violation => ['wrong-answer', error]),
   ];
 }

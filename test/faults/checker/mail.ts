@@ -50,7 +50,7 @@ export function* checkMail(history: History, records: LogRecord[]): Generator<Vi
   yield* checkOrder(history);
 }
 
-/** A message may come again, but its first coming is after that of all that its sender sent there before. */
+/** Redelivery is allowed, but a message must first arrive after all that its sender sent there earlier. */
 function* checkOrder({ sent, arrivals }: History): Generator<Violation> {
   const places = new Map(
     sent.flatMap(({ mark, intent }, place) => (intent === 'new' ? [[mark, place]] : [])),

@@ -6,7 +6,7 @@ const closesByTask = (records: LogRecord[]): Map<string, LogRecord[]> =>
   groupBy(records, ({ type, task_id }) => (type === 'task.closed' ? task_id : undefined));
 
 /** The refs of the accepted delegations, cancels and responses that have not arrived. That of a task which closed unanswered need not. */
-export function unheard({ tasks, taskMail }: History): string[] {
+export function undeliveredTaskMail({ tasks, taskMail }: History): string[] {
   const heard = new Set(taskMail.map(({ ref }) => ref));
   return tasks
     .flatMap(({ refs, closes }) => refs.slice(closes.length > 0 && !closes.includes('completed') ? 1 : 0))
@@ -18,7 +18,7 @@ export function* checkTaskMail(history: History, records: LogRecord[]): Generato
   const logged = groupBy(records, ({ type, kind, ref }) =>
     type === 'message.accepted' && kind !== 'message' ? ref : undefined,
   );
-  for (const ref of unheard(history)) yield ['lost', `The task message ${ref} never arrived.`];
+  for (const ref of undeliveredTaskMail(history)) yield ['lost', `The task message ${ref} never arrived.`];
   for (const ref of accepted)
     if (!logged.has(ref))
       yield ['log-incomplete', `The task message ${ref} was accepted, and is not in the log.`];

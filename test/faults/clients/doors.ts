@@ -116,7 +116,7 @@ function natsHeaders(fields: Request['headers']): MsgHdrs | undefined {
 
 /** A node that is cut off from the others still answers pings, so a client that hears nothing else moves on. */
 async function overNats(
-  bed: Testbed,
+  testbed: Testbed,
   identity: Identity,
   attempt: (
     nats: NatsConnection,
@@ -125,7 +125,7 @@ async function overNats(
     operation: string,
   ) => Promise<unknown>,
 ): Promise<Door> {
-  const nats = await logIn(bed, identity);
+  const nats = await logIn(testbed, identity);
   let failingSince: number | undefined;
   const watched = async ({ operation, text, headers, timeoutMs: timeout }: Request): Promise<unknown> => {
     try {
@@ -141,14 +141,14 @@ async function overNats(
   return retrying(identity, watched, () => nats.close());
 }
 
-export const natsDoor = (bed: Testbed, identity: Identity): Promise<Door> =>
-  overNats(bed, identity, async (nats, text, options, operation) =>
+export const natsDoor = (testbed: Testbed, identity: Identity): Promise<Door> =>
+  overNats(testbed, identity, async (nats, text, options, operation) =>
     (await nats.request(SUBJECTS.api(identity.id, operation), text, options)).json(),
   );
 
 /** It takes only `send`, whose result has no `ref`. */
-export const dropBoxDoor = (bed: Testbed, identity: Identity): Promise<Door> =>
-  overNats(bed, identity, async (nats, text, options) => {
+export const dropBoxDoor = (testbed: Testbed, identity: Identity): Promise<Door> =>
+  overNats(testbed, identity, async (nats, text, options) => {
     const { seq } = await nats.jetstream().publish(SUBJECTS.dropBox(identity.id), text, options);
     return seq > 0 ? {} : undefined;
   });

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { RemitError } from '#protocol';
-import type { Dice } from '../dice';
+import type { SeededRandom } from '../seeded-random';
 import type { Sent } from '../history';
 import type { Door, DoorName } from './doors';
-import { noteSurprise, type Stage } from './stage';
+import { recordUnexpected, type RunState } from './run-state';
 
 /** Well within the 256 messages for which the bus knows an id. */
 const REPEATS_FROM_LAST = 30;
@@ -20,8 +20,8 @@ export class Sender {
     readonly doorName: DoorName,
     private readonly door: Door,
     private readonly recipients: string[],
-    private readonly stage: Stage,
-    private readonly dice: Dice,
+    private readonly runState: RunState,
+    private readonly random: SeededRandom,
   ) {}
 
   get name(): string {
@@ -29,28 +29,29 @@ export class Sender {
   }
 
   async run(): Promise<void> {
-    while (this.stage.busy) {
+    while (this.runState.busy) {
       // Only the SDK keeps the order of sends that do not wait for each other.
-      const length = this.doorName === 'sdk' ? this.dice.between(1, SDK_BURST) : 1;
+      const length = this.doorName === 'sdk' ? this.random.between(1, SDK_BURST) : 1;
       await Promise.all(Array.from({ length }, () => this.send(this.next())));
-      await sleep(this.stage.paceMs);
+      await sleep(this.runState.paceMs);
     }
   }
 
   private next(): Sent {
-    const { name: sender, dice } = this;
+    const { name: sender, random } = this;
     const mark = `${sender}#${++this.count}`;
-    const intent = this.taken.length > 0 && dice.chance(15) ? dice.pick(['repeat', 'clash'] as const) : 'new';
+    const intent =
+      this.taken.length > 0 && random.chance(15) ? random.pick(['repeat', 'clash'] as const) : 'new';
     if (intent === 'new')
       return {
         sender,
-        to: dice.pick(this.recipients),
+        to: random.pick(this.recipients),
         id: `letter-${this.count}`,
         mark,
         intent,
         outcome: 'unknown',
       };
-    const old = dice.pick(this.taken.slice(-REPEATS_FROM_LAST));
+    const old = random.pick(this.taken.slice(-REPEATS_FROM_LAST));
     return {
       sender,
       to: old.to,
@@ -63,7 +64,7 @@ export class Sender {
 
   private async send(sent: Sent): Promise<void> {
     const { sender: from, to, id, mark, intent } = sent;
-    this.stage.history.sent.push(sent);
+    this.runState.history.sent.push(sent);
     try {
       const { ref } = await this.door.call('send', { type: 'message', id, from, to, body: { mark } });
       Object.assign(sent, { outcome: ref ? 'accepted' : 'stored', ref });
@@ -73,7 +74,7 @@ export class Sender {
       const { code } = error as RemitError;
       if (code !== 'UNAVAILABLE') Object.assign(sent, { outcome: 'refused', code });
       if (code !== 'STORAGE_FULL' && !(code === 'ID_REUSED' && intent === 'clash'))
-        noteSurprise(this.stage, `${from}, sending ${mark},`, error);
+        recordUnexpected(this.runState, `${from}, sending ${mark},`, error);
     }
   }
 }

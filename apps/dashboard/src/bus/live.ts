@@ -11,12 +11,12 @@ import { announce } from '../ui/toasts';
 import { call } from './client';
 import { session } from './session';
 
-/** When something on the page is read again. The pulse decides; nothing else polls. */
+/** When a query is fetched again. `poller.ts` decides, and nothing else polls. */
 export interface Freshness extends Record<string, unknown> {
   /** It is out of date once one of these has changed. With none, it is read once. */
   topics: Topic[];
-  /** However busy the bus, not more often than this. Default: every beat. */
-  restMs?: number;
+  /** The least time between two fetches, however busy the bus is. Default: the polling interval. */
+  minIntervalMs?: number;
 }
 
 export const queries = new QueryClient({
@@ -33,21 +33,21 @@ session.subscribe(() => queries.clear());
 export interface LiveOptions extends Freshness {
   enabled?: boolean;
   /** Keep showing the last answer while one for other parameters is on its way. */
-  smooth?: boolean;
+  keepPrevious?: boolean;
 }
 
 /** The answer of a reading operation, kept up to date. */
 export function useLive<Name extends OperationName>(
   name: Name,
   params: Params<Name>,
-  { enabled, smooth, ...meta }: LiveOptions,
+  { enabled, keepPrevious, ...meta }: LiveOptions,
 ): UseQueryResult<Output<Name>> {
   return useQuery({
     queryKey: [name, params],
     queryFn: () => call(name, params),
     meta,
     enabled,
-    placeholderData: smooth ? keepPreviousData : undefined,
+    placeholderData: keepPrevious ? keepPreviousData : undefined,
   });
 }
 

@@ -1,16 +1,18 @@
 import { createContext, use } from 'react';
 import type { AgentView } from '#protocol';
-import { Cell } from '../cell';
+import { ExternalStore } from '../external-store';
 
 export interface Session {
   token?: string;
-  /** Why the last token no longer stands. */
+  /** Why the last session ended, to show on the sign-in page. */
   ended?: string;
 }
 
 const STORED_TOKEN = 'remit.token';
 
-export const session = new Cell<Session>({ token: sessionStorage.getItem(STORED_TOKEN) ?? undefined });
+export const session = new ExternalStore<Session>({
+  token: sessionStorage.getItem(STORED_TOKEN) ?? undefined,
+});
 
 export function signIn(token: string): void {
   if (token === session.get().token) return;

@@ -1,5 +1,5 @@
 import type { AgentView } from '#protocol';
-import { Cell } from '../cell';
+import { ExternalStore } from '../external-store';
 import type { CallOptions } from './client';
 import { session } from './session';
 
@@ -16,7 +16,7 @@ let loaded: { key: CryptoKey; publicKey: string } | undefined;
 session.subscribe(() => (loaded = undefined));
 
 /** Set while an action waits for its signer's key. */
-export const keyRequest = new Cell<{ settle: () => void } | undefined>(undefined);
+export const keyRequest = new ExternalStore<{ settle: () => void } | undefined>(undefined);
 
 /** Browsers offer WebCrypto on HTTPS and localhost only. */
 export const canSign = isSecureContext;

@@ -1,22 +1,22 @@
 import { type ReactNode, useEffect } from 'react';
 import { useLive } from '../bus/live';
-import { beat } from '../bus/pulse';
+import { poll } from '../bus/poller';
 import { Identity, session } from '../bus/session';
-import { useCell } from '../cell';
+import { useStore } from '../external-store';
 
 import { Shell } from './shell';
-import { Gate, SignIn } from './sign-in';
+import { SignInLayout, SignIn } from './sign-in';
 
 export function App(): ReactNode {
-  const { token, ended } = useCell(session);
+  const { token, ended } = useStore(session);
   return token ? <SignedIn key={token} /> : <SignIn ended={ended} />;
 }
 
 function SignedIn(): ReactNode {
-  const { data, errorUpdateCount } = useLive('whoami', {}, { topics: ['agents'], restMs: 3000 });
+  const { data, errorUpdateCount } = useLive('whoami', {}, { topics: ['agents'], minIntervalMs: 3000 });
   useEffect(() => {
     const leaving = new AbortController();
-    void beat(leaving.signal);
+    void poll(leaving.signal);
     return () => leaving.abort();
   }, []);
   if (data)
@@ -27,9 +27,9 @@ function SignedIn(): ReactNode {
     );
   return (
     errorUpdateCount > 0 && (
-      <Gate title="Waiting for the bus">
+      <SignInLayout title="Waiting for the bus">
         <p className="muted">It cannot be reached, or is still starting. This page keeps trying.</p>
-      </Gate>
+      </SignInLayout>
     )
   );
 }

@@ -1,14 +1,14 @@
 import { Unplug } from 'lucide-react';
 import type { ReactNode } from 'react';
-import { pulse } from '../bus/pulse';
-import { useCell } from '../cell';
+import { pollStatus } from '../bus/poller';
+import { useStore } from '../external-store';
 import { short, sum, timeOfDay } from '../ui/format';
 import { Sparkline } from '../ui/parts';
 
 const RATE_SECONDS = 5;
 
 export function Heartbeat(): ReactNode {
-  const { lost, rates } = useCell(pulse);
+  const { lost, rates } = useStore(pollStatus);
   return (
     <div className={lost ? 'heartbeat lost' : 'heartbeat'}>
       <p>
@@ -23,7 +23,7 @@ export function Heartbeat(): ReactNode {
 }
 
 export function LostBanner(): ReactNode {
-  const { lost, heardAt } = useCell(pulse);
+  const { lost, heardAt } = useStore(pollStatus);
   return (
     lost && (
       <p role="alert" className="lost-banner">

@@ -2,12 +2,12 @@ import { useMutation } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
 import { useMe } from '../bus/session';
 import { canSign, keyRequest, loadKey, readCredentials } from '../bus/signing';
-import { useCell } from '../cell';
+import { useStore } from '../external-store';
 import { Dialog } from '../ui/dialog';
 import { Field, type Fields, Form } from '../ui/forms';
 
 export function KeyDialog(): ReactNode {
-  const request = useCell(keyRequest);
+  const request = useStore(keyRequest);
   return request && <KeyForm settle={request.settle} />;
 }
 

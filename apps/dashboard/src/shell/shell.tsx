@@ -14,7 +14,7 @@ import { useNeedsCount } from '../screens/needs/needs';
 import { NeedsYou } from '../screens/needs/needs-you';
 import { type Panel, useAddress } from '../ui/links';
 import { Toasts } from '../ui/toasts';
-import { Boundary } from './boundary';
+import { ErrorBoundary } from './error-boundary';
 import { Heartbeat, LostBanner } from './connection';
 import { KeyDialog } from './key-dialog';
 import { ThemeButton } from './theme';
@@ -94,9 +94,9 @@ function Panels(): ReactNode {
     const id = address[name];
     return (
       id && (
-        <Boundary key={`${name} ${id}`}>
+        <ErrorBoundary key={`${name} ${id}`}>
           <View id={id} onClose={() => change({ [name]: undefined })} />
-        </Boundary>
+        </ErrorBoundary>
       )
     );
   });
@@ -133,9 +133,9 @@ export function Shell(): ReactNode {
       </header>
       <main id="main" tabIndex={-1}>
         <LostBanner />
-        <Boundary key={screen.path}>
+        <ErrorBoundary key={screen.path}>
           <screen.view />
-        </Boundary>
+        </ErrorBoundary>
       </main>
       <Panels />
       <KeyDialog />

@@ -3,7 +3,7 @@ import { signIn, signOut } from '../bus/session';
 import { readCredentials } from '../bus/signing';
 import { Field, Form } from '../ui/forms';
 
-export function Gate({ title, children }: { title: string; children: ReactNode }): ReactNode {
+export function SignInLayout({ title, children }: { title: string; children: ReactNode }): ReactNode {
   return (
     <main className="gate">
       <div className="card">
@@ -18,7 +18,7 @@ export function Gate({ title, children }: { title: string; children: ReactNode }
 export function SignIn({ ended }: { ended?: string }): ReactNode {
   const error = ended ? new Error(ended) : null;
   return (
-    <Gate title="Sign in to Remit">
+    <SignInLayout title="Sign in to Remit">
       <p className="muted">
         Open the link that <code>npm start</code> printed, or give your token. It is kept until this tab
         closes.
@@ -40,6 +40,6 @@ export function SignIn({ ended }: { ended?: string }): ReactNode {
           }}
         />
       </Field>
-    </Gate>
+    </SignInLayout>
   );
 }

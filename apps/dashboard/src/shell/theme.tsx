@@ -1,6 +1,6 @@
 import { Moon, Sun, SunMoon } from 'lucide-react';
 import type { ReactNode } from 'react';
-import { Cell, useCell } from '../cell';
+import { ExternalStore, useStore } from '../external-store';
 
 const STORED_THEME = 'remit.theme';
 const THEMES = {
@@ -11,11 +11,11 @@ const THEMES = {
 type Theme = keyof typeof THEMES;
 
 const stored = localStorage.getItem(STORED_THEME);
-const theme = new Cell<Theme>(stored === 'light' || stored === 'dark' ? stored : 'system');
+const theme = new ExternalStore<Theme>(stored === 'light' || stored === 'dark' ? stored : 'system');
 document.documentElement.dataset.theme = theme.get();
 
 /** Rises whenever the colours change, for what is painted on a canvas. */
-export const palette = new Cell(0);
+export const palette = new ExternalStore(0);
 const repaint = (): void => palette.set(palette.get() + 1);
 matchMedia('(prefers-color-scheme: dark)').addEventListener('change', repaint);
 
@@ -27,7 +27,7 @@ function choose(next: Theme): void {
 }
 
 export function ThemeButton(): ReactNode {
-  const current = useCell(theme);
+  const current = useStore(theme);
   const { icon: Icon, next } = THEMES[current];
   const label = `Theme: ${current}. Switch to ${next}`;
   return (

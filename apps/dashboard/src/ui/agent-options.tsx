@@ -7,7 +7,7 @@ const SUGGESTIONS = 12;
 /** Ids to suggest for what has been typed. The bus searches, since there may be thousands. */
 function AgentOptions({ id, typed }: { id: string; typed: string | undefined }): ReactNode {
   const params = { search: typed?.trim() || undefined, limit: SUGGESTIONS };
-  const { data } = useLive('listAgents', params, { topics: [], smooth: true });
+  const { data } = useLive('listAgents', params, { topics: [], keepPrevious: true });
   return (
     <datalist id={id}>
       {data?.agents.map((agent) => (

@@ -74,7 +74,7 @@ export function Choice<Option extends string>(props: {
   );
 }
 
-/** A text filter that takes effect when the typing rests. */
+/** A debounced text filter. */
 export function Filter(props: {
   label: string;
   value?: string;

@@ -81,7 +81,7 @@ function Clipped({ text }: { text: string }): ReactNode {
   );
 }
 
-/** A passage, with its line breaks. */
+/** A block of text, with its line breaks. */
 export function Prose({ children }: { children: string }): ReactNode {
   return (
     <p className="prose">

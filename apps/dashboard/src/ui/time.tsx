@@ -1,10 +1,10 @@
 import { type ReactNode, useSyncExternalStore } from 'react';
-import { Cell } from '../cell';
+import { ExternalStore } from '../external-store';
 import { roughly } from './format';
 
 const JUST_NOW_MS = 5000;
 
-const now = new Cell(Date.now());
+const now = new ExternalStore(Date.now());
 setInterval(() => now.set(Date.now()), 1000);
 
 function relative(ms: number): string {

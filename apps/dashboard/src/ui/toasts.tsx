@@ -1,11 +1,11 @@
 import { Check } from 'lucide-react';
 import type { ReactNode } from 'react';
-import { Cell, useCell } from '../cell';
+import { ExternalStore, useStore } from '../external-store';
 import { Text } from './text';
 
 const SHOWN_MS = 4000;
 
-const toast = new Cell<string | undefined>(undefined);
+const toast = new ExternalStore<string | undefined>(undefined);
 let timer: number | undefined;
 
 export function announce(text: string): void {
@@ -15,7 +15,7 @@ export function announce(text: string): void {
 }
 
 export function Toasts(): ReactNode {
-  const text = useCell(toast);
+  const text = useStore(toast);
   return (
     <div role="status" className="toasts">
       {text && (

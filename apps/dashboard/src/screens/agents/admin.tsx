@@ -9,7 +9,7 @@ import { Dialog } from '../../ui/dialog';
 import { download } from '../../ui/download';
 import { Field, type Fields, Form } from '../../ui/forms';
 import { Problem } from '../../ui/parts';
-import { TRUST_LEVELS } from './standing';
+import { TRUST_LEVELS } from './indicators';
 
 const ROLES: Record<Role, string> = {
   agent: 'does the work',
@@ -131,7 +131,7 @@ export function Manage({ agent }: { agent: AgentView }): ReactNode {
     () => call('updateAgent', { id, disabled: !disabled }),
     (result) => `${result.agent.disabled ? 'Disabled' : 'Enabled'} ${id}`,
   );
-  // Either would end this very session, and with it the only sight of the new token.
+  // Rotating or disabling oneself would end this session before the new token could be copied.
   if (id === me.id)
     return (
       <p className="muted">

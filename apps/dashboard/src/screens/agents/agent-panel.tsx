@@ -11,10 +11,10 @@ import { Prose, Text } from '../../ui/text';
 import { Ago } from '../../ui/time';
 import { Manage } from './admin';
 import { Plots } from './plots';
-import { Marks, Score, Trust } from './standing';
+import { AgentBadges, Score, Trust } from './indicators';
 
 function Ledger({ id }: { id: string }): ReactNode {
-  const query = useLive('getReputation', { id, limit: 10 }, { topics: ['tasks'], restMs: 5000 });
+  const query = useLive('getReputation', { id, limit: 10 }, { topics: ['tasks'], minIntervalMs: 5000 });
   return (
     <Loaded query={query}>
       {({ ledger }) =>
@@ -38,10 +38,10 @@ function Ledger({ id }: { id: string }): ReactNode {
 
 export function AgentPanel({ id, onClose }: PanelProps): ReactNode {
   const me = useMe();
-  const query = useLive('getAgent', { id }, { topics: ['agents', 'messages', 'tasks'], restMs: 2500 });
+  const query = useLive('getAgent', { id }, { topics: ['agents', 'messages', 'tasks'], minIntervalMs: 2500 });
   const title = (
     <span className="row">
-      <Text>{id}</Text> {query.data && <Marks agent={query.data} />}
+      <Text>{id}</Text> {query.data && <AgentBadges agent={query.data} />}
     </span>
   );
   return (

@@ -11,7 +11,7 @@ import { Text } from '../../ui/text';
 import { Ago } from '../../ui/time';
 import { Register } from './admin';
 import { Plots } from './plots';
-import { Marks, Score, Trust } from './standing';
+import { AgentBadges, Score, Trust } from './indicators';
 
 const PAGE = 25;
 
@@ -20,7 +20,7 @@ function Table({ agents }: { agents: AgentView[] }): ReactNode {
   const activity = useLive(
     'getActivity',
     { agents: ids },
-    { topics: ['messages'], restMs: 10_000, smooth: true },
+    { topics: ['messages'], minIntervalMs: 10_000, keepPrevious: true },
   );
   const sentBy = new Map(activity.data?.series.map(({ agent, sent }) => [agent, sent]));
   return (
@@ -43,7 +43,7 @@ function Table({ agents }: { agents: AgentView[] }): ReactNode {
             <tr key={agent.id}>
               <td className="main-cell">
                 <span className="row">
-                  <Party id={agent.id} /> <Marks agent={agent} />
+                  <Party id={agent.id} /> <AgentBadges agent={agent} />
                 </span>
                 <p className="muted one-line">
                   <Text>{agent.description}</Text>
@@ -79,7 +79,7 @@ export function Agents(): ReactNode {
   const query = useLive(
     'listAgents',
     { search, limit: PAGE, after: pages.after },
-    { topics: ['agents', 'messages', 'tasks'], restMs: 2500, smooth: true },
+    { topics: ['agents', 'messages', 'tasks'], minIntervalMs: 2500, keepPrevious: true },
   );
   return (
     <Screen

@@ -1,7 +1,7 @@
 import { type ReactNode, useEffect, useEffectEvent, useRef } from 'react';
 import uPlot from 'uplot';
 import { useLive } from '../../bus/live';
-import { useCell } from '../../cell';
+import { useStore } from '../../external-store';
 import { palette } from '../../shell/theme';
 import { duration, short, sum, timeOfDay } from '../../ui/format';
 import { Loaded } from '../../ui/parts';
@@ -36,17 +36,10 @@ function resolve(within: HTMLElement, colour: string): string {
 
 const minuteOfDay = (seconds: number): string => new Date(seconds * 1000).toTimeString().slice(0, 5);
 
-function Plot({
-  title,
-  headline,
-  seconds,
-  lines,
-  format = short,
-  joined: flatMap = false,
-}: PlotProps): ReactNode {
+function Plot({ title, headline, seconds, lines, format = short, joined = false }: PlotProps): ReactNode {
   const [frame, width] = useWidth();
   const plot = useRef<uPlot>(null);
-  const colours = useCell(palette);
+  const colours = useStore(palette);
   const data: uPlot.AlignedData = [seconds, ...lines.map(({ values }) => values)];
 
   const draw = useEffectEvent((element: HTMLElement) => {
@@ -79,13 +72,13 @@ function Plot({
         ...lines.map(({ label, colour }, i): uPlot.Series => ({
           label,
           stroke: resolve(element, colour),
-          width: flatMap ? 1.75 : 0,
-          fill: flatMap ? undefined : resolve(element, colour),
-          paths: flatMap
+          width: joined ? 1.75 : 0,
+          fill: joined ? undefined : resolve(element, colour),
+          paths: joined
             ? undefined
             : uPlot.paths.bars!({ size: [0.8 / lines.length], align: lines.length > 1 ? (i ? 1 : -1) : 0 }),
           // A minute with no responses has no mean, so one between two such has no line to lie on.
-          points: { show: flatMap, size: 5, fill: resolve(element, colour) },
+          points: { show: joined, size: 5, fill: resolve(element, colour) },
           value: (_plot, value) => (value === null ? '–' : format(value)),
         })),
       ],
@@ -115,7 +108,7 @@ export function Plots({ agent }: { agent?: string }): ReactNode {
   const query = useLive(
     'getActivity',
     { agents: agent ? [agent] : undefined },
-    { topics: ['messages'], restMs: 5000 },
+    { topics: ['messages'], minIntervalMs: 5000 },
   );
   return (
     <Loaded query={query}>

@@ -47,7 +47,7 @@ function Parties({ record }: { record: AuditRecord }): ReactNode {
 }
 
 function Checkpoint(): ReactNode {
-  const query = useLive('getCheckpoint', {}, { topics: ['audit'], restMs: 10_000 });
+  const query = useLive('getCheckpoint', {}, { topics: ['audit'], minIntervalMs: 10_000 });
   return (
     <Loaded query={query}>
       {({ size, signed_at, root, key, checkpoint }) => (
@@ -169,7 +169,7 @@ export function Audit(): ReactNode {
   const query = useLive(
     'searchAudit',
     { ...filters, order: 'desc', limit: PAGE, after: pages.after },
-    { topics: pages.after ? [] : ['audit'], restMs: 3000, smooth: true },
+    { topics: pages.after ? [] : ['audit'], minIntervalMs: 3000, keepPrevious: true },
   );
   return (
     <Screen title="Audit" lead="Everything that happened, in order, and the means to prove it.">

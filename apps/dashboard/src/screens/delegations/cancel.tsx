@@ -12,7 +12,7 @@ import { Prose } from '../../ui/text';
 
 function Confirm({ task, onClose }: { task: TaskSummary; onClose: () => void }): ReactNode {
   const me = useMe();
-  // The same on a second try, so that the bus takes it once.
+  // Kept across retries, so that the bus deduplicates them.
   const [id] = useState(newId);
   const cancel = useAction(
     async (field: Fields) => {

@@ -16,8 +16,8 @@ import { Approval } from '../needs/approval';
 import { mayVerify } from '../needs/needs';
 import { Verdict } from '../needs/verification';
 
-const AT_FIRST = 30;
-const MORE = 200;
+const FIRST_PAGE = 30;
+const NEXT_PAGE = 200;
 
 const REPORTS = {
   user_facing_summary: 'Summary',
@@ -27,12 +27,12 @@ const REPORTS = {
 } satisfies Partial<Record<keyof Envelope, string>>;
 
 /** The start of a long list, and a way to more of it. */
-function Some<Item>(props: {
+function ExpandableList<Item>(props: {
   className: string;
   items: Item[];
   children: (item: Item) => ReactNode;
 }): ReactNode {
-  const [shown, setShown] = useState(AT_FIRST);
+  const [shown, setShown] = useState(FIRST_PAGE);
   return (
     <>
       <ol className={props.className}>
@@ -41,7 +41,7 @@ function Some<Item>(props: {
         ))}
       </ol>
       {props.items.length > shown && (
-        <button className="link" onClick={() => setShown(shown + MORE)}>
+        <button className="link" onClick={() => setShown(shown + NEXT_PAGE)}>
           Show more of {props.items.length}
         </button>
       )}
@@ -60,7 +60,7 @@ function Evidence({ report }: { report: Envelope['evidence_report'] }): ReactNod
           <summary>
             {words(list)} <span className="tally">{report[list].length}</span>
           </summary>
-          <Some<Finding> className={`findings ${list}`} items={report[list]}>
+          <ExpandableList<Finding> className={`findings ${list}`} items={report[list]}>
             {(finding) =>
               list === 'commands_run' && typeof finding === 'string' ? (
                 <Command>{finding}</Command>
@@ -68,7 +68,7 @@ function Evidence({ report }: { report: Envelope['evidence_report'] }): ReactNod
                 <Value of={finding} />
               )
             }
-          </Some>
+          </ExpandableList>
         </details>
       ))}
       {report.verification && (
@@ -81,7 +81,7 @@ function Evidence({ report }: { report: Envelope['evidence_report'] }): ReactNod
   );
 }
 
-function MomentLine({ moment: { at, event, field, by, summary } }: { moment: TimelineEntry }): ReactNode {
+function TimelineRow({ entry: { at, event, field, by, summary } }: { entry: TimelineEntry }): ReactNode {
   return (
     <p className={`moment ${event}`}>
       <time dateTime={at}>{timeOfDay(at)}</time>
@@ -105,7 +105,7 @@ function Approvals({ contract_id }: { contract_id: string }): ReactNode {
 }
 
 /** What the viewer can do to end this contract's wait. */
-function Wait({ contract }: { contract: ContractView }): ReactNode {
+function WaitActions({ contract }: { contract: ContractView }): ReactNode {
   const { contract_id, state, envelope, delegator } = contract;
   const me = useMe();
   if (state === 'NEEDS_VERIFICATION' && mayVerify(me, contract))
@@ -151,7 +151,7 @@ function Record({ contract }: { contract: ContractView }): ReactNode {
           Degraded: contract.degraded && 'a turn ended unfinalized',
         }}
       />
-      {status === 'waiting' && <Wait key={history.length} contract={contract} />}
+      {status === 'waiting' && <WaitActions key={history.length} contract={contract} />}
       {contract.approvals.length > 0 && (
         <Section title="Approvals">
           <Approvals contract_id={contract.contract_id} />
@@ -176,9 +176,9 @@ function Record({ contract }: { contract: ContractView }): ReactNode {
         </Section>
       ))}
       <Section title="Timeline, newest first">
-        <Some className="timeline" items={timeline.toReversed()}>
-          {(moment) => <MomentLine moment={moment} />}
-        </Some>
+        <ExpandableList className="timeline" items={timeline.toReversed()}>
+          {(entry) => <TimelineRow entry={entry} />}
+        </ExpandableList>
         {timeline_start > 0 && (
           <p className="muted">{timeline_start} earlier moments are in the audit log.</p>
         )}
@@ -188,7 +188,7 @@ function Record({ contract }: { contract: ContractView }): ReactNode {
 }
 
 const useContract = (contract_id: string): ReturnType<typeof useLive<'getContract'>> =>
-  useLive('getContract', { contract_id }, { topics: ['contracts'], restMs: 1500 });
+  useLive('getContract', { contract_id }, { topics: ['contracts'], minIntervalMs: 1500 });
 
 export function Contract({ id }: { id: string }): ReactNode {
   return <Loaded query={useContract(id)}>{(contract) => <Record contract={contract} />}</Loaded>;

@@ -24,7 +24,11 @@ function Trees(props: {
   const query = useLive(
     'listTrees',
     { status, to, limit: open ? 10 : 5, after: pages.after },
-    { topics: open ? ['tasks', 'contracts'] : ['tasks'], restMs: open ? 1500 : 2500, smooth: true },
+    {
+      topics: open ? ['tasks', 'contracts'] : ['tasks'],
+      minIntervalMs: open ? 1500 : 2500,
+      keepPrevious: true,
+    },
   );
   return (
     <section className="group" aria-label={title} data-steady>

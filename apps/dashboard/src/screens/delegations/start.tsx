@@ -10,7 +10,7 @@ import { Field, type Fields, Form } from '../../ui/forms';
 
 export function StartTask({ onClose }: { onClose: () => void }): ReactNode {
   const me = useMe();
-  // The same on a second try, so that the bus takes it once.
+  // Kept across retries, so that the bus deduplicates them.
   const [id] = useState(newId);
   const start = useAction(
     async (field: Fields) => {
@@ -21,7 +21,8 @@ export function StartTask({ onClose }: { onClose: () => void }): ReactNode {
         success_criteria: criteria ? linesOf(criteria) : undefined,
         deadline: deadline && new Date(deadline).toISOString(),
         verifier: field('verifier'),
-        // Or it would go under a task that this identity holds.
+        // Null starts a new tree. Otherwise the bus would infer a parent from the tasks that this identity
+        // holds.
         parent_task_id: me.role === 'human' || me.originator ? null : undefined,
       };
       const message = { type: 'task_delegation', id, from: me.id, to: field('to') ?? '', task } as const;

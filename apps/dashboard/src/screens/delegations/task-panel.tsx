@@ -25,7 +25,7 @@ function Messages({ id }: { id: string }): ReactNode {
   const query = useLive(
     'listTaskMessages',
     { id, limit: MESSAGES_PAGE, after: pages.after },
-    { topics: ['messages'], restMs: 2000 },
+    { topics: ['messages'], minIntervalMs: 2000 },
   );
   return (
     <Loaded query={query}>
@@ -85,7 +85,11 @@ function Terms({ task }: { task: TaskView }): ReactNode {
 }
 
 function SubTasks({ id }: { id: string }): ReactNode {
-  const query = useLive('getTree', { id, rows: TREE_ROWS }, { topics: ['tasks', 'contracts'], restMs: 2500 });
+  const query = useLive(
+    'getTree',
+    { id, rows: TREE_ROWS },
+    { topics: ['tasks', 'contracts'], minIntervalMs: 2500 },
+  );
   return (
     <Loaded query={query}>
       {(tree) =>
@@ -148,7 +152,7 @@ function Task({ task }: { task: TaskView }): ReactNode {
 }
 
 export function TaskPanel({ id, onClose }: PanelProps): ReactNode {
-  const query = useLive('getTask', { id }, { topics: ['tasks'], restMs: 1500 });
+  const query = useLive('getTask', { id }, { topics: ['tasks'], minIntervalMs: 1500 });
   return (
     <Dialog drawer title={<Text>{`Task ${id}`}</Text>} onClose={onClose}>
       <Loaded query={query}>{(task) => <Task task={task} />}</Loaded>

@@ -32,8 +32,8 @@ export function Kind({ kind }: { kind: string }): ReactNode {
   return <Badge tone={tone}>{label}</Badge>;
 }
 
-function PassageRow({ passage }: { passage: TrafficItem }): ReactNode {
-  const { at, kind, from, to, recipients, ref, code, preview } = passage;
+function TrafficRow({ item }: { item: TrafficItem }): ReactNode {
+  const { at, kind, from, to, recipients, ref, code, preview } = item;
   return (
     <li className="passage">
       <time dateTime={at}>{timeOfDay(at)}</time>
@@ -67,9 +67,9 @@ export function Flows(): ReactNode {
   const flows = useLive(
     'getFlows',
     { agent, minutes: Number(minutes), limit: LINKS_DRAWN },
-    { ...live, topics: ['messages', 'dead_letters'], restMs: 2500 },
+    { ...live, topics: ['messages', 'dead_letters'], minIntervalMs: 2500 },
   );
-  const passages = useLive(
+  const trafficItems = useLive(
     'listPassages',
     { agent, kind, task_id: about, previews: true },
     { ...live, topics: ['messages'] },
@@ -133,12 +133,12 @@ export function Flows(): ReactNode {
             <h2 id="messages-title">Latest messages</h2>
             {paused && <Badge tone="warn">paused</Badge>}
           </header>
-          <Loaded query={passages}>
-            {({ passages }) =>
-              passages.length > 0 ? (
+          <Loaded query={trafficItems}>
+            {({ passages: trafficItems }) =>
+              trafficItems.length > 0 ? (
                 <ol className="passages" tabIndex={0} aria-label="Messages, newest first">
-                  {passages.map((passage) => (
-                    <PassageRow key={`${passage.position} ${passage.code}`} passage={passage} />
+                  {trafficItems.map((item) => (
+                    <TrafficRow key={`${item.position} ${item.code}`} item={item} />
                   ))}
                 </ol>
               ) : (

@@ -13,7 +13,7 @@ const HEIGHT = 620;
 const WIDTH_PER_NODE = 34;
 const MAX_SCROLLED_WIDTH = 480;
 const LABEL_LENGTH = 20;
-/** More could not each be named and told apart. */
+/** With more nodes, the labels become unreadable. */
 const PARTIES_DRAWN = 22;
 const REFUSED_DRAWN = 6;
 
@@ -23,7 +23,7 @@ interface Node {
   refusals: number;
 }
 
-/** The first links, and those after them that bring no party too many. */
+/** Keeps links in order, skipping any that would take the graph past the limit on nodes. */
 function drawable({ links, refused, ...rest }: Flows): Flows {
   const parties = new Set(refused.slice(0, REFUSED_DRAWN).map(({ agent }) => agent));
   const drawn = links.filter(

@@ -21,7 +21,11 @@ const TONES: Record<MailStatus, Tone> = {
 const RECIPIENTS_SHOWN = 50;
 
 export function MessagePanel({ id, onClose }: PanelProps): ReactNode {
-  const query = useLive('getMessage', { ref: id }, { topics: ['messages', 'dead_letters'], restMs: 3000 });
+  const query = useLive(
+    'getMessage',
+    { ref: id },
+    { topics: ['messages', 'dead_letters'], minIntervalMs: 3000 },
+  );
   return (
     <Dialog drawer title="Message" onClose={onClose}>
       <Loaded query={query}>

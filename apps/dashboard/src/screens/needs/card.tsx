@@ -12,15 +12,15 @@ interface CardProps {
   children: ReactNode;
 }
 
-/** One thing to decide. When it goes, a keyboard's place passes to its neighbour, though never to a button. */
+/** One thing to decide. When it is removed, keyboard focus moves to the next card, never to a button. */
 export function Card({ tone, badges, from, task, at, children }: CardProps): ReactNode {
   const ref = useRef<HTMLElement>(null);
   useLayoutEffect(() => {
     const card = ref.current!;
     return () => {
       if (!card.contains(document.activeElement)) return;
-      const heir = card.parentElement?.querySelector<HTMLElement>(':focus-within + article');
-      (heir ?? card.closest<HTMLElement>('dialog, main'))?.focus({ preventScroll: true });
+      const nextCard = card.parentElement?.querySelector<HTMLElement>(':focus-within + article');
+      (nextCard ?? card.closest<HTMLElement>('dialog, main'))?.focus({ preventScroll: true });
     };
   }, []);
   return (

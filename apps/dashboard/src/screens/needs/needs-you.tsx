@@ -17,7 +17,7 @@ import {
   useOverdue,
   useVerifications,
 } from './needs';
-import { DeadLetter, Overdue } from './trouble';
+import { DeadLetter, Overdue } from './failure-cards';
 import { Verification } from './verification';
 
 /** Each reads its contract, so a long queue is shown from its front. */
@@ -45,8 +45,8 @@ const isClear = ({ items, next, pages, error }: Paged<unknown>): boolean =>
 
 const anchorOf = (title: string): string => title.toLowerCase().replace(' ', '-');
 
-/** So that a long queue does not hide those below it. */
-function Jumps({ queues }: { queues: Record<string, Queue<unknown>> }): ReactNode {
+/** Links to each queue, so that a long one does not hide those below it. */
+function QueueLinks({ queues }: { queues: Record<string, Queue<unknown>> }): ReactNode {
   return (
     <p className="jumps">
       {Object.entries(queues).map(
@@ -105,7 +105,7 @@ export function NeedsYou(): ReactNode {
         )
       }
     >
-      <Jumps
+      <QueueLinks
         queues={{
           Escalations: escalations,
           Approvals: approvals,
@@ -143,7 +143,9 @@ export function NeedsYou(): ReactNode {
             {(task) => <Overdue key={task.id} task={task} />}
           </Group>
           <Group title="Dead letters" queue={deadLetters} clear="No message has used up its attempts.">
-            {(letter) => <DeadLetter key={`${letter.ref} ${letter.to}`} letter={letter} />}
+            {(deadLetter) => (
+              <DeadLetter key={`${deadLetter.ref} ${deadLetter.to}`} deadLetter={deadLetter} />
+            )}
           </Group>
         </div>
       </div>

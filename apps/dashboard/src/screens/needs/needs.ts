@@ -3,7 +3,7 @@ import type { AgentView, ContractSummary, Output } from '#protocol';
 import { useLive } from '../../bus/live';
 import { useMe } from '../../bus/session';
 
-/** The queues of the first screen. The count beside its name shares their first pages. */
+/** The queues of the "Needs you" screen. The count in the navigation reuses their first pages. */
 
 const PAGE = 20;
 /** Most waiting contracts are someone else's to judge, and their summaries are small. */
@@ -37,7 +37,7 @@ export function useEscalations(after?: string, escalation_path?: string): Queue<
   const query = useLive(
     'listEscalations',
     { status: 'open', escalation_path, limit: PAGE, after },
-    { topics: ['escalations'], smooth: true },
+    { topics: ['escalations'], keepPrevious: true },
   );
   return queueOf(
     query,
@@ -50,7 +50,7 @@ export function useApprovals(after?: string): Queue<ItemOf<'listApprovals'>> {
   const query = useLive(
     'listApprovals',
     { status: 'pending', limit: PAGE, after },
-    { topics: ['approvals'], smooth: true },
+    { topics: ['approvals'], keepPrevious: true },
   );
   return queueOf(query, (data) => data.approvals);
 }
@@ -70,7 +70,7 @@ export function mayVerify(
 export function useVerifications(after?: string): Queue<ContractSummary> {
   const me = useMe();
   const params = { status: 'waiting', state: 'NEEDS_VERIFICATION', limit: CONTRACTS_PAGE, after } as const;
-  const query = useLive('listContracts', params, { topics: ['verifications'], smooth: true });
+  const query = useLive('listContracts', params, { topics: ['verifications'], keepPrevious: true });
   const watches = me.role === 'admin' || me.role === 'auditor';
   return queueOf(query, (data) => data.contracts.filter((contract) => watches || mayVerify(me, contract)));
 }
@@ -79,7 +79,7 @@ export function useOverdue(after?: string): Queue<ItemOf<'listTasks'>> {
   const query = useLive(
     'listTasks',
     { overdue: true, limit: PAGE, after },
-    { topics: ['tasks'], restMs: 2000, smooth: true },
+    { topics: ['tasks'], minIntervalMs: 2000, keepPrevious: true },
   );
   return queueOf(query, (data) => data.tasks);
 }
@@ -88,7 +88,7 @@ export function useDeadLetters(after?: string): Queue<ItemOf<'listDeadLetters'>>
   const query = useLive(
     'listDeadLetters',
     { limit: PAGE, after },
-    { topics: ['dead_letters'], smooth: true },
+    { topics: ['dead_letters'], keepPrevious: true },
   );
   return queueOf(
     query,

@@ -2,25 +2,25 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { eventually } from '#launcher';
 import { generateKeyPair, generateToken, hashToken, type Params } from '#protocol';
 import { undelivered } from '../checker/mail';
-import { unheard } from '../checker/work';
-import type { Dice } from '../dice';
+import { undeliveredTaskMail } from '../checker/work';
+import type { SeededRandom } from '../seeded-random';
 import { emptyHistory, type History } from '../history';
 import type { Testbed } from '../testbed';
 import { type Door, type DoorName, DOORS, httpDoor, type Identity, sdkDoor } from './doors';
 import { noteMail, poll } from './recipient';
 import { Sender } from './sender';
-import { noteSurprise, type Stage } from './stage';
+import { recordUnexpected, type RunState } from './run-state';
 import { Team } from './team';
 
 const PACE_MS = 150;
 const WITNESS_MS = 700;
-/** It ends a wait that would never end, so it is far beyond what a slow machine needs. */
-export const PATIENCE_MS = 240_000;
+/** Only for a wait that is stuck, so it is far longer than a slow machine needs. */
+export const WAIT_LIMIT_MS = 240_000;
 const TWO_WAY = ['sdk', 'http', 'nats'] as const;
 
 /** All the clients of a run, and the history that they write. */
-export class Crowd {
-  readonly stage: Stage = { history: emptyHistory(), paceMs: PACE_MS, busy: false, over: false };
+export class Workload {
+  readonly runState: RunState = { history: emptyHistory(), paceMs: PACE_MS, busy: false, over: false };
   readonly senders: Sender[] = [];
   private readonly teams: Team[] = [];
   private readonly doors: Door[] = [];
@@ -28,20 +28,20 @@ export class Crowd {
   private working: Promise<unknown> = Promise.resolve();
 
   constructor(
-    private readonly bed: Testbed,
-    private readonly dice: Dice,
+    private readonly testbed: Testbed,
+    private readonly random: SeededRandom,
   ) {
-    this.doors.push((this.admin = httpDoor(bed, bed.cluster.admin)));
+    this.doors.push((this.admin = httpDoor(testbed, testbed.cluster.admin)));
   }
 
   async collectPerTick(): Promise<void> {
-    const { stage, dice } = this;
+    const { runState, random } = this;
     const recipients = await Promise.all(TWO_WAY.map((name) => this.addRecipient(name)));
     for (const name of Object.keys(DOORS) as DoorName[]) {
       for (const signs of [true, false]) {
         const identity = await this.register({ id: `${name}-${signs ? 'signed' : 'token'}` }, signs);
         this.senders.push(
-          new Sender(name, await this.open(name, identity), recipients, stage, dice.fork(identity.id)),
+          new Sender(name, await this.open(name, identity), recipients, runState, random.fork(identity.id)),
         );
         if (name === 'dropbox') this.listen(await this.open('http', identity));
       }
@@ -53,12 +53,12 @@ export class Crowd {
     ]);
     for (const doors of [lead, worker]) this.listen(doors[TWO_WAY.indexOf('http')] as Door);
     for (const name of ['red', 'blue'])
-      this.teams.push(new Team(name, { lead, worker, human }, stage, dice.fork(name)));
-    stage.history.audit.key = (await this.admin.call('getCheckpoint', {})).public_key;
+      this.teams.push(new Team(name, { lead, worker, human }, runState, random.fork(name)));
+    runState.history.audit.key = (await this.admin.call('getCheckpoint', {})).public_key;
   }
 
-  begin(): void {
-    this.stage.busy = true;
+  start(): void {
+    this.runState.busy = true;
     this.working = Promise.all([
       ...[...this.senders, ...this.teams].map((each) => each.run()),
       this.witness(),
@@ -66,9 +66,9 @@ export class Crowd {
   }
 
   /** Resolves once every sender has had a message taken since the call, and one of those has arrived. */
-  async flowing(): Promise<void> {
+  async waitForMail(): Promise<void> {
     const since = performance.now();
-    const { arrivals } = this.stage.history;
+    const { arrivals } = this.runState.history;
     const arrived = arrivals.length;
     const check = (): void => {
       const stuck = this.senders.filter(({ takenAt }) => (takenAt.at(-1) ?? 0) < since);
@@ -76,15 +76,15 @@ export class Crowd {
         throw new Error(`Sends did not resume for ${stuck.map(({ name }) => name).join(', ')}.`);
       if (arrivals.length === arrived) throw new Error('Deliveries did not resume.');
     };
-    await eventually(check, { timeoutMs: PATIENCE_MS });
+    await eventually(check, { timeoutMs: WAIT_LIMIT_MS });
   }
 
   /**
    * Resolves once every kind of work has succeeded since the call. A bus that refuses everything breaks no
    * rule of the checker's, so a run is worth nothing without this.
    */
-  async thriving(): Promise<void> {
-    const { sent, tasks, grants, audit } = this.stage.history;
+  async waitForEveryKindOfWork(): Promise<void> {
+    const { sent, tasks, grants, audit } = this.runState.history;
     const closed = (status: string): number => tasks.filter(({ closes }) => closes.includes(status)).length;
     const count = (): [string, number][] => [
       ['completed task', closed('completed')],
@@ -98,38 +98,38 @@ export class Crowd {
       const lacking = count().flatMap(([what, now]) => (now === before.get(what) ? what : []));
       if (lacking.length > 0) throw new Error(`There was no new ${lacking.join(', ')}.`);
     };
-    await eventually(check, { timeoutMs: PATIENCE_MS });
+    await eventually(check, { timeoutMs: WAIT_LIMIT_MS });
   }
 
-  /** Lets the work in hand finish and the mail arrive, then reads the bus's own account. `begin` may follow. */
-  async conclude(): Promise<History> {
-    const { stage } = this;
-    const { history } = stage;
-    stage.busy = false;
+  /** Lets current work finish and mail arrive, then reads the final state from the bus. `start` may follow. */
+  async finish(): Promise<History> {
+    const { runState } = this;
+    const { history } = runState;
+    runState.busy = false;
     await this.retryOnOutage('Finishing the work in hand', this.working);
-    // The checker names what never came.
-    const allArrived = (): boolean => undelivered(history).length + unheard(history).length === 0;
-    await eventually(allArrived, { timeoutMs: PATIENCE_MS }).catch(() => undefined);
+    // A timeout is ignored here, because the checker reports each missing message.
+    const allArrived = (): boolean => undelivered(history).length + undeliveredTaskMail(history).length === 0;
+    await eventually(allArrived, { timeoutMs: WAIT_LIMIT_MS }).catch(() => undefined);
     await this.retryOnOutage('Reading the tasks back', this.readTasks());
     await this.retryOnOutage('Exporting the audit log', this.exportLog());
     return structuredClone(history);
   }
 
-  async disperse(): Promise<void> {
-    Object.assign(this.stage, { busy: false, over: true });
+  async close(): Promise<void> {
+    Object.assign(this.runState, { busy: false, over: true });
     await Promise.all(this.doors.map((door) => door.close()));
   }
 
   private async retryOnOutage(what: string, work: Promise<unknown>): Promise<void> {
-    const late = sleep(PATIENCE_MS, undefined, { ref: false }).then(() =>
+    const late = sleep(WAIT_LIMIT_MS, undefined, { ref: false }).then(() =>
       Promise.reject(new Error('no end')),
     );
-    await Promise.race([work, late]).catch((error) => noteSurprise(this.stage, what, error));
+    await Promise.race([work, late]).catch((error) => recordUnexpected(this.runState, what, error));
   }
 
   private async register(profile: Params<'putAgent'>, signs: boolean): Promise<Identity> {
     const keys = signs ? generateKeyPair() : undefined;
-    if (keys) this.stage.history.publicKeys[profile.id] = keys.publicKey;
+    if (keys) this.runState.history.publicKeys[profile.id] = keys.publicKey;
     // With a token of our own making, a retry is harmless.
     const token = generateToken();
     await this.admin.call('putAgent', {
@@ -141,7 +141,7 @@ export class Crowd {
   }
 
   private async open(name: DoorName, identity: Identity): Promise<Door> {
-    const door = await DOORS[name](this.bed, identity);
+    const door = await DOORS[name](this.testbed, identity);
     this.doors.push(door);
     return door;
   }
@@ -154,9 +154,9 @@ export class Crowd {
   private async addRecipient(name: (typeof TWO_WAY)[number]): Promise<string> {
     const identity = await this.register({ id: `${name}-reader` }, false);
     if (name === 'sdk') {
-      const door = await sdkDoor(this.bed, identity);
+      const door = await sdkDoor(this.testbed, identity);
       this.doors.push(door);
-      door.sdk.onMessage((message) => void noteMail(this.stage.history, identity.id, message));
+      door.sdk.onMessage((message) => void noteMail(this.runState.history, identity.id, message));
     } else {
       this.listen(await this.open(name, identity));
     }
@@ -164,25 +164,27 @@ export class Crowd {
   }
 
   private listen(door: Door): void {
-    void poll(door, this.stage, this.dice.fork(`${door.agent}'s inbox`));
+    void poll(door, this.runState, this.random.fork(`${door.agent}'s inbox`));
   }
 
   private async witness(): Promise<void> {
-    const { stage } = this;
-    while (stage.busy) {
+    const { runState } = this;
+    while (runState.busy) {
       await this.admin.call('getCheckpoint', {}).then(
-        ({ checkpoint }) => stage.history.audit.checkpoints.push(checkpoint),
-        (error) => noteSurprise(stage, 'The witness', error),
+        ({ checkpoint }) => runState.history.audit.checkpoints.push(checkpoint),
+        (error) => recordUnexpected(runState, 'The witness', error),
       );
       await sleep(WITNESS_MS);
     }
   }
 
   private async readTasks(): Promise<void> {
-    const unread = [...this.stage.history.tasks];
+    const unread = [...this.runState.history.tasks];
     const read = async (team: Team): Promise<void> => {
-      for (let story; (story = unread.pop());)
-        await team.readBack(story).catch((error) => noteSurprise(this.stage, 'Reading a task back', error));
+      for (let taskHistory; (taskHistory = unread.pop());)
+        await team
+          .readBack(taskHistory)
+          .catch((error) => recordUnexpected(this.runState, 'Reading a task back', error));
     };
     await Promise.all([...this.teams, ...this.teams].map(read));
   }
@@ -194,6 +196,6 @@ export class Crowd {
       text += page.text;
       after = page.next;
     }
-    this.stage.history.audit.lines = text.trimEnd().split('\n');
+    this.runState.history.audit.lines = text.trimEnd().split('\n');
   }
 }

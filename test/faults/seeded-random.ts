@@ -1,13 +1,13 @@
 import { hash } from 'node:crypto';
 
 /** Seeded choices. Each user forks its own, so that the timing of one cannot change what another draws. */
-export class Dice {
+export class SeededRandom {
   private draws = 0;
 
   constructor(private readonly seed: string) {}
 
-  fork(name: string): Dice {
-    return new Dice(`${this.seed}/${name}`);
+  fork(name: string): SeededRandom {
+    return new SeededRandom(`${this.seed}/${name}`);
   }
 
   /** From `least` to `most`, both included. */

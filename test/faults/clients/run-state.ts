@@ -2,7 +2,7 @@ import { type ErrorCode, RemitError } from '#protocol';
 import type { History } from '../history';
 
 /** What the clients of one run share. */
-export interface Stage {
+export interface RunState {
   history: History;
   /** Between one sender's messages. */
   paceMs: number;
@@ -12,8 +12,11 @@ export interface Stage {
   over: boolean;
 }
 
-/** The result, or nothing if the call met one of the refusals that it has to reckon with. */
-export async function unless<Result>(codes: ErrorCode[], call: Promise<Result>): Promise<Result | undefined> {
+/** The call's result, or undefined if it was refused with one of the expected `codes`. */
+export async function ignoringRefusals<Result>(
+  codes: ErrorCode[],
+  call: Promise<Result>,
+): Promise<Result | undefined> {
   try {
     return await call;
   } catch (error) {
@@ -22,7 +25,7 @@ export async function unless<Result>(codes: ErrorCode[], call: Promise<Result>):
   }
 }
 
-export function noteSurprise(stage: Stage, who: string, error: unknown): void {
+export function recordUnexpected(runState: RunState, who: string, error: unknown): void {
   const { code = 'Error', message } = error as Partial<RemitError>;
-  if (!stage.over) stage.history.surprises.push(`${who} met ${code}: ${message}`);
+  if (!runState.over) runState.history.unexpectedErrors.push(`${who} met ${code}: ${message}`);
 }

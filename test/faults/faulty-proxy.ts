@@ -6,7 +6,7 @@ import { LOOPBACK } from '#launcher';
 export const portOf = (url: string): number => Number(new URL(url).port);
 
 /** A TCP proxy on loopback that can be made to misbehave. */
-export class Link {
+export class FaultyProxy {
   port = 0;
   private readonly server = createServer({ noDelay: true }, (socket) => void this.join(socket));
   private readonly sockets = new Set<Socket>();
@@ -17,8 +17,8 @@ export class Link {
   /** `targets` gives the ports to try for each connection, in order. */
   private constructor(private readonly targets: () => number[]) {}
 
-  static async open(targets: () => number[]): Promise<Link> {
-    const link = new Link(targets);
+  static async open(targets: () => number[]): Promise<FaultyProxy> {
+    const link = new FaultyProxy(targets);
     await once(link.server.listen(0, LOOPBACK), 'listening');
     link.port = (link.server.address() as AddressInfo).port;
     return link;

@@ -31,7 +31,7 @@ export function Score({ score }: { score: number | null }): ReactNode {
   );
 }
 
-export function Marks({ agent }: { agent: AgentView }): ReactNode {
+export function AgentBadges({ agent }: { agent: AgentView }): ReactNode {
   return (
     <>
       {agent.public_key && (

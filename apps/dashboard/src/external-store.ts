@@ -1,7 +1,7 @@
 import { useSyncExternalStore } from 'react';
 
 /** A value that lives outside React, and that components can follow. */
-export class Cell<Value> {
+export class ExternalStore<Value> {
   private readonly listeners = new Set<() => void>();
 
   constructor(private value: Value) {}
@@ -19,4 +19,5 @@ export class Cell<Value> {
   }
 }
 
-export const useCell = <Value>(cell: Cell<Value>): Value => useSyncExternalStore(cell.subscribe, cell.get);
+export const useStore = <Value>(store: ExternalStore<Value>): Value =>
+  useSyncExternalStore(store.subscribe, store.get);

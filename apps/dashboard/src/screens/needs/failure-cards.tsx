@@ -30,11 +30,11 @@ export function Overdue({ task }: { task: TaskSummary }): ReactNode {
 }
 
 export function DeadLetter({
-  letter,
+  deadLetter,
 }: {
-  letter: Output<'listDeadLetters'>['dead_letters'][number];
+  deadLetter: Output<'listDeadLetters'>['dead_letters'][number];
 }): ReactNode {
-  const { ref, from, to, attempts, message } = letter;
+  const { ref, from, to, attempts, message } = deadLetter;
   const me = useMe();
   const act = useAction(
     (operation: 'replayDeadLetter' | 'discardDeadLetter') => call(operation, { ref, agent: to }),
@@ -47,7 +47,7 @@ export function DeadLetter({
       </div>
       <p className="row fine">
         <span>
-          Gave up after {plural(attempts, 'attempt')}, <Ago at={letter.dead_lettered_at} />
+          Gave up after {plural(attempts, 'attempt')}, <Ago at={deadLetter.dead_lettered_at} />
         </span>
         <Open panel="message" id={ref}>
           Read it

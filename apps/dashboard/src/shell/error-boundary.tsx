@@ -2,7 +2,7 @@ import { Component, type ReactNode } from 'react';
 import { Problem } from '../ui/parts';
 
 /** Keeps a fault in one part from blanking the whole page. */
-export class Boundary extends Component<{ children: ReactNode }, { error?: Error }> {
+export class ErrorBoundary extends Component<{ children: ReactNode }, { error?: Error }> {
   override state: { error?: Error } = {};
 
   static getDerivedStateFromError({ message }: Error): { error: Error } {

@@ -43,7 +43,7 @@ function releaseConflict(state: PolicyState, { conflict_id }: { conflict_id: str
 export const mayEscalate = (state: PolicyState, agent: string): boolean =>
   state.escalations.count('agent', agent) < MAX_OPEN_ESCALATIONS;
 
-/** Not a refusal to retry: what would make room may be the sender's own next message, such as a cancel. */
+/** Not marked as retryable: making room may take the sender's own next message, such as a cancel. */
 const tooMuchOpen = (agent: string, what: string, way: string): RemitError =>
   new RemitError('TOO_LARGE', `${agent} has ${what}, the most. ${way}`);
 

@@ -18,7 +18,7 @@ import { heldBy, holdsAnything, isOutdated, type RouterState, taskOf } from './s
 
 export interface DeliveryResult {
   leased: LeasedMessage[];
-  /** Mail is waiting that this poll may get then, without anything else changing. */
+  /** When to try again: mail is waiting that only time keeps from this poll. */
   retryAt?: number;
 }
 
@@ -31,7 +31,10 @@ export interface OtherInstances {
 
 /** A socket that comes back is sent all that it holds, so this bounds that, and the client's memory too. */
 const WINDOW_BYTES = 32 * 1024 * 1024;
-/** How long the others have to take what an instance has just failed at. One that hangs would use up every attempt. */
+/**
+ * How long other instances have to take a message that one has just failed at. Otherwise a hung instance would
+ * use up every attempt.
+ */
 const HEAD_START_MS = 250;
 /** How soon to look again at mail that waits for another instance, which may die, or for the repeat limit. */
 const LOOK_AGAIN_MS = 500;
@@ -44,13 +47,16 @@ interface Sender {
   lane?: Lane;
   /** How many of its messages this instance holds, claims aside. */
   held: number;
-  /** The latest place in the order that it has been handed so far. */
+  /** The highest sort key among the messages handed out from this sender so far. */
   order: number;
 }
 
 const mailIn = (queue: QueueReader): Mail => (queue.head as AttemptedMail).mail;
 
-/** Hands an instance what it still holds, then leases it new mail. docs/messages.md states the order. */
+/**
+ * Resends the messages that an instance still holds, then leases it new ones. docs/messages.md states the
+ * order.
+ */
 export function deliver(
   state: RouterState,
   caller: Caller,
@@ -113,7 +119,8 @@ class DeliveryPlan {
       for (let i = 0; i < lane.held; i++) {
         const tried = lane.tried[i] as AttemptedMail;
         const isClaim = lane.claim !== undefined && isDelegation(tried.mail);
-        // A socket is told only once, so it gets all of them. A poller is at work on what it has claimed.
+        // A socket is sent each message once, so it gets them all again. A polling client is still working on
+        // what it claimed.
         const resends = socket ? !socket.current : !isClaim && this.hasRoom();
         if ((isClaim || resends) && isOutdated(this.state, tried.mail)) {
           if (resends) this.withdraw(lane, tried.mail);
@@ -145,7 +152,7 @@ class DeliveryPlan {
     return [...senders.values()].sort((a, b) => servedAt(a) - servedAt(b) || oldest(a) - oldest(b));
   }
 
-  /** Steering goes ahead of new tasks. */
+  /** Instructions about running tasks are delivered before new tasks. */
   private leaseInstructions(sender: Sender): void {
     const waits = (queue: QueueReader): boolean =>
       queue.head?.mail.instruction === true && this.isFor(queue, sender);

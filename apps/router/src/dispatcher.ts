@@ -30,7 +30,7 @@ class Waiter {
     this.wake();
   }
 
-  /** Until stirred, or `time`. */
+  /** Waits until `wake` is called, or until `time`. */
   async sleep(time: number): Promise<void> {
     if (!this.woken) {
       const timer = setTimeout(() => this.wake(), time - Date.now());
@@ -41,7 +41,7 @@ class Waiter {
   }
 }
 
-/** Matches waiting polls with mail, for one term. A delivery is committed before anyone sees it. */
+/** Matches waiting polls with mail while this replica leads. A delivery is committed before anyone sees it. */
 export class Dispatcher {
   private readonly presence = new Presence();
   private readonly waiters = new Map<string, Set<Waiter>>();
@@ -111,7 +111,8 @@ export class Dispatcher {
       anyWaits: () =>
         [...(this.waiters.get(caller.id) ?? [])].some((each) => each.poll.instance !== poll.instance),
     };
-    // A socket gets the rest in a moment. Any other caller expects all that was accepted before it asked.
+    // Read-your-writes: a polling client expects all that was accepted before it asked. A socket gets the rest
+    // with its next poll.
     if (!poll.socket) await leader.log.catchUp();
     while (!waiter.ended) {
       let retryAt: number | undefined;
@@ -142,7 +143,7 @@ export class Dispatcher {
     this.changedInboxes.clear();
   }
 
-  /** Newest first: a NATS client cannot hang up, so an older poll may have no one behind it. */
+  /** Newest first: a NATS client cannot cancel a request, so an older poll may have been abandoned. */
   private wake(agent: string): void {
     for (const waiter of [...(this.waiters.get(agent) ?? [])].reverse()) waiter.wake();
   }

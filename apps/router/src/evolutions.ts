@@ -148,7 +148,7 @@ function replay(state: RouterState, event: EventOf<'message.replayed'>, { at, po
   spendRepeat(state, agent, at);
 }
 
-/** A sign of life on a task starts the ack timeout of its delegation anew, as `extend` does. */
+/** Any activity on a task restarts the ack timeout of its delegation, as `extend` does. */
 function keepLease(state: RouterState, event: { task_id?: string; instance?: string }, { at }: Entry): void {
   const { agent, from, ref, holder } = taskOf(state, event) ?? {};
   if (!agent || !from || !ref || holder === undefined || (event.instance ?? holder) !== holder) return;

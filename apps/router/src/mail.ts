@@ -11,7 +11,7 @@ export interface Mail {
   task_id?: string;
   /** Set on a delegation only. 0 is the most urgent. */
   priority?: number;
-  /** It steers its task, so only the instance that holds the task may get it. */
+  /** It is an instruction about a running task, so only the instance that holds the task may get it. */
   instruction?: true;
   /** The instance that should get it, while that instance lives. */
   instance?: string;

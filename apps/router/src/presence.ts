@@ -13,7 +13,7 @@ export interface Instance {
 
 /** A socket polls again at once, so this only has to cover a takeover. */
 const SOCKET_GRACE_MS = 4000;
-/** Between polls, a client that is not a socket is at work. */
+/** A polling client may be busy between polls, so it counts as alive for longer. */
 const POLLER_GRACE_MS = 30_000;
 
 const instanceKey = (agent: string, instance: string): string => `${agent} ${instance}`;
@@ -23,7 +23,7 @@ export class Presence {
   private readonly instances = new Map<string, Instance>();
   private readonly knowsAllFrom = Date.now() + SOCKET_GRACE_MS;
 
-  /** A socket that held mail under the last leader, and has a moment to show that it lives. */
+  /** Gives a socket that held mail under the previous leader a moment to poll again. */
   expect(agent: string, name: string): void {
     const socket = { poller: '', since: 0 };
     this.instances.set(instanceKey(agent, name), {

@@ -57,7 +57,7 @@ function classifyReceipts(
 export const receiptCommands: Commands<RouterState, 'ack' | 'nack' | 'extend'> = {
   ack: (state, command) => {
     const agent = command.caller.id;
-    // The answer to an ack can be lost, so the same ack again is as good as the first.
+    // Acks are idempotent, since the answer to one can be lost.
     const { held, good, stale } = classifyReceipts(state, command, ({ ref, lease }) => {
       if (!ref || !lease) return false;
       const whole = state.statuses.get(ref);

@@ -73,7 +73,7 @@ export function giveBack(
   ];
 }
 
-/** A socket has gone. Only the oldest message that it held pays for that. */
+/** Releases the mail of a closed socket. Only its oldest message loses an attempt. */
 export function disconnect(
   state: RouterState,
   agent: string,

@@ -35,7 +35,7 @@ export const statusQueries: Queries<RouterState, 'getMessage'> = {
   getMessage: async ({ state, entry }, { caller, input: { ref } }) => {
     const position = (await state.statuses.load(ref))?.position;
     const stored = position === undefined ? undefined : await StoredMessage.read(position, entry);
-    // A copy's key is no ref, though it finds a row.
+    // The key of one recipient's copy also finds a row, but is not a valid ref.
     if (stored?.event.ref !== ref) throw notFound('message', ref);
     const { event } = stored;
     const { from } = event;

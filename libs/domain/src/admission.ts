@@ -15,7 +15,7 @@ import {
 import type { Identity } from './identities';
 import { cutToOutline } from './outline';
 
-/** A call as it came through a door. */
+/** A call as the gateway received it, before any check. */
 export interface Request {
   /** The JSON body, exactly. */
   text?: string;

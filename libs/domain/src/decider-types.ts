@@ -22,9 +22,9 @@ export type Step<State, Reply = unknown> = Store.Step<State, BusEvent, RuleSetti
 export interface Caller {
   id: string;
   role: Role;
-  /** Of the credentials that the gateway checked. A service refuses any but the current one. */
+  /** The version of the credentials that the gateway checked. A service refuses any but the current one. */
   generation: number;
-  /** The running copy, where the door knows it. */
+  /** Which running copy of the agent is calling, if the protocol says. */
   instance?: string;
 }
 
@@ -35,7 +35,7 @@ export interface Command<In = unknown> {
   input: In;
   /** The caller's exact text, for operations that keep it. */
   body?: Store.Payload;
-  /** A digest of the caller's, so that it may stand in a header. */
+  /** A digest of the caller's key, since an event header may hold no free text. */
   idempotencyKey?: string;
   traceparent?: string;
 }

@@ -6,11 +6,11 @@ import type { BusEvent } from './events';
 export interface Identity extends Profile {
   id: string;
   token_sha256: string;
-  /** Rises with each change to what proves this identity. */
+  /** The version of its credentials. It rises whenever they change. */
   generation: number;
   revoked: boolean;
   created_at: number;
-  /** When its connections last lost their right to stand. */
+  /** Connections opened before this time are closed (set on rotate, disable and revoke). */
   disconnect_before?: number;
 }
 
@@ -29,7 +29,7 @@ function reissue({ identities }: WithIdentities, id: string, change: Partial<Ide
   identities.update(id, { ...change, generation: (identities.get(id)?.generation ?? 0) + 1 });
 }
 
-/** The identity whose live connections may no longer stand after this event, if any. */
+/** The identity whose open connections this event may invalidate, if any. */
 export function identityToDisconnect(event: BusEvent): string | undefined {
   if (event.type === 'agent.rotated' || event.type === 'agent.revoked') return event.agent;
   if (event.type === 'agent.updated' && (event.changes.disabled || event.changes.role)) return event.agent;

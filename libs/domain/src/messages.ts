@@ -19,7 +19,7 @@ import type { MailEvent, MessageIssued } from './events';
 
 type Routing = Pick<MessageIssued, 'instance' | 'behind' | 'caused_by'>;
 
-/** A message in the bus's own words. */
+/** A message written by the bus itself. */
 export function issue(
   context: Pick<Context, 'newRef'>,
   recipients: string[],
@@ -90,7 +90,7 @@ export async function readGaps(positions: readonly number[] = [], read: ReadEntr
   return entries.flatMap((entry) => bodyOf<{ open_gaps: Finding[] }>(entry).open_gaps);
 }
 
-/** A message's entry, and the entry that holds its words, which is mostly the same. */
+/** A message's log entry, and the entry that holds its text. They differ only for a relayed message. */
 export class StoredMessage {
   readonly event: MailEvent;
   readonly body: Body;

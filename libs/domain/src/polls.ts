@@ -3,8 +3,8 @@ import type { Input } from '#protocol';
 /** What the gateway and the router say to each other to deliver mail. */
 
 /**
- * One request for mail. A WebSocket keeps one outstanding, which also shows that it lives. A socket's `max_tasks`
- * includes the tasks that it holds already.
+ * One long poll for mail. A WebSocket always has one outstanding, which doubles as its heartbeat. A socket's
+ * `max_tasks` includes the tasks that it holds already.
  */
 export interface Poll extends Pick<Input<'receive'>, 'max' | 'max_tasks' | 'wait' | 'instance'> {
   /** Names the poll, so that `hangUp` can end it. A socket's polls share one name. */
@@ -12,9 +12,9 @@ export interface Poll extends Pick<Input<'receive'>, 'max' | 'max_tasks' | 'wait
   socket?: {
     /** When it subscribed. Of two sockets with one instance, the newer wins. */
     since: number;
-    /** Unacked messages past which each sender gets only one. */
+    /** Back-pressure: with this many unacked messages, it gets only one at a time from each sender. */
     window: number;
-    /** It has got all that it was ever handed, so what it holds need not come again. */
+    /** It received every earlier answer, so the messages leased to it need not be sent again. */
     current: boolean;
   };
 }
@@ -35,5 +35,5 @@ export interface LeasedMessage {
   shared?: true;
 }
 
-/** The longest that a socket's poll waits, and so the longest before the router misses a dead gateway. */
+/** The longest that a socket's poll waits, and so the longest before the router notices a dead gateway. */
 export const SOCKET_POLL_SECONDS = 8;

@@ -1,6 +1,6 @@
 import { Fifo } from '#util';
 
-/** The times, in order, of an agent's recent acts. It makes "so many in any minute" exact. */
+/** A sliding-window rate limit: the times of an agent's recent actions, in order. */
 export type RateWindow = Fifo<number>;
 
 const WINDOW_MS = 60_000;

@@ -22,8 +22,8 @@ const STOP_GRACE_MS = 20_000;
 const LOG_TAIL_LINES = 12;
 
 /**
- * Makes `child` die with this process, even by SIGKILL, which runs no handler: a shell waits on a pipe from
- * us, and kills the child if the pipe closes without a word.
+ * Makes `child` die with this process, even on SIGKILL, which runs no handler: a shell waits on a pipe from
+ * us, and kills the child if the pipe closes with nothing written.
  */
 function killWithParent(child: ChildProcess): void {
   const watcher = spawn(
@@ -34,7 +34,7 @@ function killWithParent(child: ChildProcess): void {
       stdio: ['pipe', 'ignore', 'ignore'],
     },
   );
-  // A watcher that somebody killed needs no word.
+  // Writing fails if the watcher was killed, which is harmless.
   watcher.stdin.on('error', () => undefined);
   child.once('exit', () => watcher.stdin.end('\n'));
 }

@@ -11,7 +11,7 @@ export type LocalSecrets = Secrets & { humanToken: string };
 
 export const SECRETS_FILE = 'secrets.json';
 const LOCK_FILE = 'up.lock';
-/** Long enough for the servers of a killed `up` to follow it. */
+/** Long enough for the servers of a killed `up` to exit too. */
 const LOCK_WAIT_MS = 1500;
 
 const word = z.string().regex(/^[\w-]+$/);
@@ -100,7 +100,7 @@ export class DataFolder {
     return readSecrets(file);
   }
 
-  /** Private, and whole or not at all. */
+  /** Writes atomically, and readable only by the owner. */
   write(name: string, value: object): void {
     const partial = this.file(`${name}.partial`);
     fs.writeFileSync(partial, `${JSON.stringify(value, null, 2)}\n`, { mode: 0o600, flush: true });

@@ -160,7 +160,7 @@ export class Servers {
     return join(this.options.dir, this.redis.name, REDIS_DUMP);
   }
 
-  /** Lends a connection to Redis. */
+  /** Runs `use` with a temporary connection to Redis. */
   async withRedis<T>(use: (redis: Redis) => Promise<T>): Promise<T> {
     const redis = new Redis(this.redisUrl, {
       password: this.secrets.redisPassword,
@@ -178,7 +178,7 @@ export class Servers {
     }
   }
 
-  /** Lends a connection to one node, in the services' account. */
+  /** Runs `use` with a temporary connection to one node, in the services' account. */
   async withNats<T>(
     node: number,
     use: (connection: NatsConnection) => Promise<T>,

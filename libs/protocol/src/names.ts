@@ -29,7 +29,7 @@ export const SUBJECTS = {
   migration: (direction: 'out' | 'in', service: string): string => `remit.migration.${direction}.${service}`,
   /** NATS republishes each stored message of EVENTS here. No client may publish to it. */
   tail: 'remit.tail.>',
-  /** For one term, so that a deposed leader hears nothing that is meant for the next. */
+  /** Includes the leader's epoch, so that a former leader gets no command that is meant for the next. */
   commands: (service: ServiceName, epoch: string): string => `remit.commands.${service}.${epoch}`,
   api: (agent: string, operation: string): string => `remit.api.${agent}.${operation}`,
   dropBox: (agent: string): string => `remit.send.${agent}`,

@@ -24,8 +24,8 @@ const stemOf = (name: string): string =>
 const sortedLetters = (word: string): string => [...word].sort().join('');
 
 /**
- * A letter that is missing, added or out of place is a slip. Other small changes can give another word, such as
- * `verified` or `headline`, so they count only if the value would suit the declared field.
+ * A letter that is missing, added or out of place is a typo. Other small changes can give another word, such
+ * as `verified` or `headline`, so they count only if the value would suit the declared field.
  */
 function isTypo(given: string, declared: string, valueSuits: () => boolean): boolean {
   if (Math.abs(given.length - declared.length) > 2) return false;

@@ -79,7 +79,7 @@ export function readObject(body: string, code: InvalidCode): Record<string, unkn
   return parseJson(text, value) as Record<string, unknown>;
 }
 
-/** The known name that `name` is probably a slip for. */
+/** The known name that `name` is probably a misspelling of. */
 export function nearest(name: string, known: readonly string[]): string | undefined {
   if (known.length === 0 || name.length > 100) return undefined;
   const best = closest(name.toLowerCase(), known);

@@ -36,7 +36,7 @@ const HANDOVER_MS = 100;
 const SWEEP_MS = 50;
 /** How often the leader is asked whether it still has the requests that it has not answered. */
 const PENDING_CHECK_MS = 200;
-/** Long polls are many, and wait on purpose, so they are in only one roll call of this many. */
+/** Long polls are many and slow by design, so they are included in only one of this many pending checks. */
 const CHECKS_PER_POLL = 5;
 const MAX_PENDING = 50_000;
 
@@ -52,7 +52,7 @@ export interface CommandClientOptions {
 /** The data of `send`, whose pattern is an operation. `waitMs` is how long the service may take on purpose. */
 export type CommandPacket = { command: Omit<Command, 'operation'>; waitMs?: number };
 
-/** Calls one service's leader, wherever it is. It sends again only what surely was not taken. */
+/** Calls one service's leader, wherever it is. It resends a request only if no leader can have received it. */
 export class CommandClient extends ClientProxy {
   private readonly pending = new Map<number, Pending>();
   private readonly unsent = new Set<Pending>();

@@ -20,7 +20,7 @@ export function queryContextOf<State>({ state, config, log }: Leader<State>): Qu
   return { state, config, entry: (position) => log.entry(position) as Promise<Entry> };
 }
 
-/** Where a leader takes commands, for one term. It checks each caller's credentials once more. */
+/** Runs commands for one period of leadership. It checks each caller's credentials again. */
 export class CommandDispatcher<State extends WithIdentities> {
   private readonly decisions = new Map<string, AnyDecide<State>>();
   private readonly queries: Map<string, AnyQuery<State>>;

@@ -60,7 +60,8 @@ export class CommandServer extends Server implements CustomTransportStrategy {
     this.localLeaders.set(service, receive);
     signal.addEventListener('abort', () => {
       this.localLeaders.delete(service);
-      // What is already on its way is turned back, so that its sender need not wait for a timeout.
+      // Requests still in flight are answered with "not the leader", so their senders need not wait for a
+      // timeout.
       subscription.drain().catch((err: unknown) => logger.warn({ err }, 'commands were not turned back'));
     });
   }
@@ -86,7 +87,8 @@ export class CommandServer extends Server implements CustomTransportStrategy {
       const text = stringifyJson(answer);
       if (text.length < limit / 4 || Buffer.byteLength(text) < limit - 2) return text;
       const error = unavailable('The answer is larger than NATS may carry. Ask for a smaller page.');
-      return stringifyJson([answer[0], answer[1]?.map(() => ({ error }))]);
+      const [id, outcomes] = answer;
+      return stringifyJson([id, outcomes?.map(() => ({ error }))]);
     };
     const send = collectPerTick<Answer>(
       (answers) => {

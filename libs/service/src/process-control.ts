@@ -6,7 +6,7 @@ export const RETRY_MS = 250;
 
 /** Says whether the process is ready or stopping, and ends it on a fatal error. */
 export class ProcessControl {
-  /** Each names a reason not to take traffic, or nothing. */
+  /** Each check returns a reason not to take traffic, or undefined. */
   readonly readiness: (() => string | undefined)[] = [];
   private readonly stopping = new AbortController();
   /** Aborts when the process begins to stop. */
@@ -29,7 +29,7 @@ export class ProcessControl {
     }
   }
 
-  /** Going on could give wrong answers. A restart loses nothing. */
+  /** Ends the process. Continuing could give wrong answers, and a restart loses nothing. */
   fail(error: unknown): void {
     if (this.signal.aborted) return;
     this.logger.fatal({ err: error }, 'stopping');

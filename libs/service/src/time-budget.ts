@@ -8,10 +8,12 @@ const FREE_MS = 2;
 
 /** Bounds requests that are short but costly to answer. They leave no event, so no quota on the log sees them. */
 export class TimeBudget {
-  /** By identity: when its share will have paid for all that it has spent. */
+  /** A token bucket for each identity, stored as the time at which it will be full again. */
   private readonly paidAt = new Map<string, number>();
 
-  /** Refuses an identity that is too far ahead of its share. Any single cost passes in the end. */
+  /**
+   * Refuses an identity that has overspent. However large one cost is, it is allowed after a long enough wait.
+   */
   spend(id: string, costMs: number, now: number): void {
     if (costMs < FREE_MS) return;
     const paidAt = Math.max(this.paidAt.get(id) ?? now, now);

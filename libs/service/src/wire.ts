@@ -6,14 +6,17 @@ import type { Outcome } from '#protocol';
 /** One caller's commands, to be decided in order. */
 export type Request = [id: number, commands: Command[]];
 
-/** Asks after requests that have had no answer. NATS loses what is under way when a connection or a route breaks. */
+/**
+ * Asks whether the leader still has these unanswered requests. NATS drops messages in flight when a connection
+ * or a route breaks.
+ */
 export interface PendingCheck {
   awaited: number[];
 }
 
 /**
- * No outcomes means that this replica does not lead and did nothing, so the request may be sent again.
- * An empty list answers a roll call: the request is not in hand, so it was lost, or its answer was.
+ * No outcomes means that this replica is not the leader and did nothing, so the request may be sent again. An
+ * empty list answers a `PendingCheck`: the request is not in progress, so it or its answer was lost.
  */
 export type Answer = [id: number, outcomes?: Outcome[]];
 

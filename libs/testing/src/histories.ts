@@ -7,7 +7,7 @@ import { Random } from './seeded-random';
 
 export interface Histories extends Omit<InMemoryBusOptions, 'seed'> {
   setUp?(bench: InMemoryBus, random: Random): unknown;
-  /** One random act. A refusal is part of life, and any other error fails the check. */
+  /** One random action. Refusals are expected, and any other error fails the check. */
   step(bench: InMemoryBus, random: Random): unknown;
   /** What must hold at the end of each history. */
   verify?(bench: InMemoryBus): unknown;
@@ -18,7 +18,7 @@ export interface Histories extends Omit<InMemoryBusOptions, 'seed'> {
   steps?: number;
 }
 
-/** Lives random histories, and checks the laws of `checkReplay` on each. */
+/** Runs random histories, and applies `checkReplay` to each. */
 export async function checkHistories(specs: AnySpec[], histories: Histories): Promise<void> {
   const { seeds = 20, steps = 100, reaches = [] } = histories;
   const only = process.env.SEED;
@@ -46,7 +46,7 @@ export async function checkHistories(specs: AnySpec[], histories: Histories): Pr
     expect({ neverReached: reaches.filter((type) => !reached.has(type)) }).toEqual({ neverReached: [] });
 }
 
-/** For each decider: replay equals live state, snapshot plus tail equals replay, and draft equals committed. */
+/** For each decider: replay equals live state, snapshot plus tail equals replay, and overlay equals committed. */
 export async function checkReplay(bench: InMemoryBus, random = new Random(1)): Promise<void> {
   for (const live of bench.services) {
     const cut = random.below(bench.log.length + 1);
@@ -72,7 +72,7 @@ function replay(service: InMemoryService, commits: InMemoryBus['log']): void {
   for (const { batch } of commits) service.apply(batch);
 }
 
-/** Lays runs of the service's own commits on a draft, and then commits them. */
+/** Applies runs of the service's own commits to an overlay, and then commits them. */
 function checkOverlays(service: InMemoryService, { log }: InMemoryBus, random: Random): void {
   const { decider } = service.spec;
   const store = service.store.overlay();
@@ -96,7 +96,7 @@ function checkOverlays(service: InMemoryService, { log }: InMemoryBus, random: R
   }
 }
 
-/** A draft does not know its entries' positions, so it takes them from the committed rows. */
+/** An overlay does not know its entries' positions, so it takes them from the committed rows. */
 function placed(overlaid: unknown, committed: unknown, positions: Set<number>): unknown {
   if (typeof overlaid === 'number' && overlaid < 0 && positions.has(committed as number)) return committed;
   if (typeof overlaid !== 'object' || overlaid === null) return overlaid;

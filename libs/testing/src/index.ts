@@ -7,7 +7,7 @@
  *     .when(call('dev', 'send', reply))
  *     .thenEvents({ type: 'message.accepted', … });    // or .thenRefused(code), .thenReply(…), .thenTypes(…)
  *
- *   const bench = new Bench([policy, router]).given(registered('lead'));
+ *   const bench = new InMemoryBus([policy, router]).given(registered('lead'));
  *   bench.call('lead', 'send', hello);                 // the reply, or it throws the refusal
  *   bench.advance(30_000);                             // the events of the timers that came due
  *   await bench.query('lead', 'getMessage', { ref });

@@ -22,7 +22,7 @@ export async function repeat(
   }
 }
 
-/** Lets many callers share one run of `work`, each a run that began after it called. */
+/** Single-flight: concurrent callers share one run of `work`, but never a run that began before they called. */
 export function coalesce(work: () => Promise<void>): () => Promise<void> {
   let running: Promise<unknown> = Promise.resolve();
   let next: Promise<void> | undefined;
@@ -54,8 +54,8 @@ export function collectPerTick<Item>(
 }
 
 /**
- * For a request that may be made twice. While it has no answer it is made again, after each of `afterMs`,
- * and the first to end decides. So a lost request costs a moment, and a slow one is not given up.
+ * Hedges an idempotent request: while it has no answer it is repeated after each of `afterMs`, and the first
+ * to settle wins. So a lost request costs little, and a slow one is not abandoned.
  */
 export function hedge<Result>(afterMs: readonly number[], request: () => Promise<Result>): Promise<Result> {
   let timer: NodeJS.Timeout | undefined;

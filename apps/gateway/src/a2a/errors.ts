@@ -12,7 +12,7 @@ export interface RpcError {
   data?: object[];
 }
 
-/** Tells an identity with a key which bytes its request comes to, since those are what the log keeps. */
+/** Gives an identity with a key the text to sign, which is the message that the log will keep. */
 export class SignatureNeeded extends RemitError {
   constructor(
     caller: string,

@@ -10,7 +10,7 @@ const digest = (length: number, ...parts: string[]): string =>
 export const messageIdOf = (caller: string, agent: string, messageId: string): string =>
   `a2a-${digest(24, caller, agent, messageId)}`;
 
-/** It ends in a mark of its context, so that a list can be filtered without reading each task. */
+/** The id ends in a hash of its context id, so that a list can be filtered without reading each task. */
 export const taskIdOf = (messageId: string, contextId: string): string =>
   `${messageId}-${digest(12, contextId)}`;
 

@@ -14,10 +14,13 @@ interface Round {
   run: () => Promise<void>;
 }
 
-/** Takes out of callers' inboxes what A2A has shown them. One caller's requests share each look at its inbox. */
+/**
+ * Acks the inbox messages that a caller has already been shown through A2A. Its concurrent requests share one
+ * pass over the inbox.
+ */
 export class InboxCleaner {
   private readonly rounds = new Map<string, Round>();
-  /** So that reading a task again does not stir the inbox again. */
+  /** Tasks already cleaned up, so that reading one again does not search the inbox again. */
   private readonly collected = new LRUCache<string, true>({ max: REMEMBERED });
 
   constructor(private readonly logger: Logger) {}

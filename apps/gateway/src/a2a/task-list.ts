@@ -5,7 +5,10 @@ import { isInContext } from './ids';
 import { stateOf } from './task-view';
 import type { A2aRequestContext } from './request-context';
 
-/** A2A wants a count and the order of last change, and the bus lists by age, so this many of the newest are weighed. */
+/**
+ * A2A wants a total and the order of last change, but the bus lists by age. So this many of the newest tasks
+ * are read and sorted.
+ */
 const MAX_LISTED = 5000;
 const PAGE_SIZE = { usual: 50, most: 100 };
 

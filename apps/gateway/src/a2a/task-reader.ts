@@ -69,7 +69,7 @@ async function retryOnOutage(
   return undefined;
 }
 
-/** Sends what a task is to be followed from, and resolves to whether that has just created the task. */
+/** Sends the message that starts or continues a task, and resolves to whether it created the task. */
 export type Beginning = () => Promise<boolean>;
 
 /** A task now, and again after each change, until the caller has gone. */
@@ -94,7 +94,10 @@ export async function* follow(
   }
 }
 
-/** The task once it is at rest. A new one that ends with no word on the way takes a single read. */
+/**
+ * The task once it has ended or needs input. A new task that ends with no progress messages takes a single
+ * read.
+ */
 export async function waitUntilSettled(
   requestContext: A2aRequestContext,
   id: string,

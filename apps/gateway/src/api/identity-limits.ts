@@ -4,7 +4,7 @@ import { RemitError, unavailable } from '#protocol';
 const MAX_MIB = 32;
 /** What a request costs beside its body, which bounds the number of small ones. */
 export const REQUEST_BYTES = 8 * 1024;
-/** Over HTTP and NATS, a smaller answer is not worth following until the client has it. */
+/** Over HTTP and NATS, only answers of this size are counted until the client has read them. */
 export const LARGE_ANSWER_BYTES = 16 * 1024;
 const READS_AT_ONCE = 32;
 const SLOT_WAIT_MS = 3000;
@@ -21,7 +21,7 @@ export class ByteBudget {
     throw new RemitError('RATE_LIMITED', message, { retry_after_ms: 100 });
   }
 
-  /** Returns what gives the bytes back, to be called once. */
+  /** Returns a function that releases the bytes. Call it once. */
   hold(holder: string, bytes: number): () => void {
     this.change(holder, bytes);
     return () => this.change(holder, -bytes);
@@ -46,7 +46,10 @@ export class IdentityLimits {
   readonly unread = new ByteBudget('unread answers');
   private readonly readQueues = new Map<string, ReadQueue>();
 
-  /** A small request can have a large answer, so an identity's reads take turns, and stop if it takes no answers. */
+  /**
+   * A small request can have a large answer, so this limits an identity's concurrent reads, and refuses them
+   * while it has too many unread answers.
+   */
   async limitRead<Result>(agent: string, read: () => Promise<Result>): Promise<Result> {
     const queue = this.readQueues.get(agent) ?? { running: 0, waiting: new Set() };
     this.readQueues.set(agent, queue);

@@ -17,14 +17,14 @@ export class RequestMetrics {
     this.refusals = metrics.counter('remit_refusals_total', 'Errors answered, failed logins too.', ['code']);
   }
 
-  /** Equal neighbours are counted at once, since a batch is mostly one operation with one outcome. */
+  /** Consecutive equal calls are counted together, since a batch is mostly one operation with one outcome. */
   answered(door: string, calls: { operation: string }[], outcomes: Outcome[], ms: number): void {
     const codeAt = (i: number): string => outcomes[i]?.error?.code ?? 'OK';
     for (let start = 0, end = 1; start < calls.length; start = end++) {
       const name = calls[start]?.operation ?? '';
       const code = codeAt(start);
       while (calls[end]?.operation === name && codeAt(end) === code) end++;
-      // A caller's own words must not become a series.
+      // An unknown name must not become a label value, or a caller could create any number of series.
       const operation = isOperationName(name) ? name : 'unknown';
       this.requests.inc({ door, operation, code }, end - start);
       this.durations.observe({ door, operation }, ms / 1000);

@@ -12,7 +12,7 @@ import { Artifacts } from './artifacts';
 
 const { uploadArtifact, downloadArtifact } = artifactTransfers;
 
-/** A refusal must leave the request standing, or its sender would get a reset instead of the reason. */
+/** A refusal must not destroy the request stream, or the client would get a reset instead of the reason. */
 async function* bodyOf(request: IncomingMessage): AsyncGenerator<Buffer> {
   try {
     yield* request.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>;

@@ -97,7 +97,8 @@ export class Overview implements OnModuleInit, OnModuleDestroy {
 
   private observe({ entries, sequence, service }: Batch): void {
     this.sequence = sequence;
-    // Its checkpoints follow from other events, and a page that asks for one must not set itself off again.
+    // Audit's events only follow from others, and a page that asks for a checkpoint must not trigger its own
+    // refresh.
     if (service === 'audit') return;
     for (const entry of entries as Entry[]) {
       this.changes.observe(entry.event, sequence);

@@ -28,7 +28,7 @@ function partsOf(message: Stamped): unknown[] {
   }
 }
 
-/** A message in a line. */
+/** A one-line preview of a message. */
 export function previewOf(message: Stamped): string {
   return shorten(partsOf(message).map(words).filter(Boolean).join(': '), PREVIEW_LENGTH);
 }

@@ -10,7 +10,7 @@ type Flows = Omit<Output<'getFlows'>, 'since'>;
 
 const NOTHING = new Series(Object.keys(AGENT).length);
 
-/** Those whom something must involve to be shown. */
+/** The parties that a record must involve for it to be shown. */
 const partiesFor = (viewer: Viewer, agent: string | undefined): string[] =>
   [agent, isOverseer(viewer) ? undefined : viewer.id].filter((party) => party !== undefined);
 

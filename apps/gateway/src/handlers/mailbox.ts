@@ -19,7 +19,7 @@ import { CommandExecutor } from '../api/command-executor';
 import { RawJson } from '../api/raw-json';
 import { Services } from '../api/services';
 
-/** Fetches an agent's mail: the router leases it as pointers, and the words are read here from the log. */
+/** Fetches an agent's mail: the router leases log positions, and the text is read here from the log. */
 @Injectable()
 export class Mailbox {
   constructor(
@@ -58,7 +58,7 @@ export class Mailbox {
     };
     for (const signal of signals) signal?.addEventListener('abort', hangUp);
     try {
-      // What is there already is a read like any other. A wait must not keep a turn from the rest.
+      // Mail that is ready counts as a read. A long poll must not hold one of the identity's read slots.
       const ready = await this.limits.limitRead(caller.id, () => poll(0));
       const messages = ready.length > 0 || wait === 0 ? ready : await poll(wait);
       return new RawJson(`{"messages":[${messages.join()}]}`);

@@ -17,7 +17,10 @@ interface AuthorizationRequest {
   connect_opts: { user?: string; pass?: string };
 }
 
-/** Should a kick be lost, the login still ends after one to two of these, and the client must prove itself anew. */
+/**
+ * If a disconnect request is lost, the login still expires after one to two of these, and the client must log
+ * in again.
+ */
 const LOGIN_SECONDS = 3600;
 /** NATS waits five seconds for the verdict on a login. */
 const LOGIN_TIMEOUT_MS = 4000;
@@ -68,7 +71,7 @@ function fastIssuer(issuerKey: string): KeyPair {
 export class NatsLogins implements OnApplicationBootstrap, OnModuleDestroy {
   private callout?: NatsConnection;
   private system?: NatsConnection;
-  /** Kicks that may not have happened: whose connections, made up to when. */
+  /** Disconnects to retry: for each identity, the time before which its connections must be closed. */
   private readonly owed = new Map<string, number>();
 
   constructor(

@@ -7,7 +7,7 @@ import type { Mailbox } from '../handlers/mailbox';
 
 const DEFAULT_WINDOW = 256;
 const MESSAGES_PER_POLL = 256;
-/** A reader this far behind is handed nothing more until it has caught up. */
+/** Back-pressure: a client this far behind in reading gets no more mail until it has caught up. */
 const MAX_BUFFERED_BYTES = 1024 * 1024;
 const STALLED_POLL_SECONDS = 0.1;
 const RETRY_MS = 100;

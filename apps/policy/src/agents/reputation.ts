@@ -28,7 +28,7 @@ export function tally(state: PolicyState, agent: string, amounts: Partial<Reputa
   state.reputations.set(agent, counters);
 }
 
-/** Counts an event for or against an agent, and files it so that the score can be traced. */
+/** Counts an event for or against an agent, and indexes it so that the score can be traced to its events. */
 function credit(
   state: PolicyState,
   agent: string,

@@ -14,7 +14,7 @@ import { readsEveryArtifact, taskFor } from '../permissions';
 import type { PolicyState } from '../state';
 import type { Mention } from './state';
 
-/** Who may read an artifact. Citations are only noted as they come, and weighed when someone asks to read. */
+/** Who may read an artifact. Citations are recorded unchecked, and evaluated when someone asks to read. */
 
 /** What a message's citations add to its events. */
 export function planCitations(text: string, agent: string, { recipients, task_id }: Plan): Proposal[] {

@@ -1,7 +1,7 @@
 import type { RateWindow } from '#domain';
 import type { ArchiveIndex, ArchiveTable, Store, Table } from '#event-store';
 
-/** An object that is not, or no longer, an artifact's. Its bytes count against the quota until it is gone. */
+/** A stored object that no artifact uses (yet, or any more). It counts against the quota until it is deleted. */
 export interface Upload {
   object: string;
   agent: string;

@@ -48,7 +48,7 @@ function fitsStorage(state: PolicyState, bytes: number, context: Context): boole
 }
 
 export const uploadCommands = {
-  /** An upload of unknown length gets all that it may have. */
+  /** An upload of unknown length reserves the largest size allowed. */
   reserveUpload(
     state: PolicyState,
     { caller, input: { bytes: asked } }: Command<{ bytes?: number }>,

@@ -1,7 +1,7 @@
 import type { Evolutions, Proposal } from '#domain';
 import type { Announcement, PolicyState } from '../state';
 
-/** What the operator's webhook has yet to hear, and when it is called again. */
+/** Pending webhook calls, and when each is retried. */
 
 const MAX_ATTEMPTS = 8;
 const FIRST_RETRY_MS = 500;

@@ -8,7 +8,7 @@ import type { Escalation, MootQuestion, PolicyState } from '../state';
  * closes those that the same commit did not, so that no number of questions can make that commit too large.
  */
 
-/** An agent's own question outlives its success: a human should still see it. */
+/** An agent's own question stays open when its task completes, since a human should still see it. */
 export const endsWithTask = ({ matter }: Escalation, status: ClosedStatus): boolean =>
   status !== 'completed' || matter !== undefined;
 

@@ -14,7 +14,7 @@ const CHECK_MS = 100;
 const CALLS_AT_ONCE = 8;
 const TEXT_LENGTH = 1000;
 
-/** Chat tools read `<…>` as a mention or a link, and an agent's words must stay words. */
+/** Escapes `<…>`, which chat tools would read as a mention or a link. */
 const forChat = (text: string): string =>
   shorten(text, TEXT_LENGTH).replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
 

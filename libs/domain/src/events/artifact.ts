@@ -3,8 +3,9 @@ export type ArtifactEvent =
   /** `bytes` of the quota are set aside before any is taken in. */
   | { type: 'artifact.reserved'; object: string; agent: string; bytes: number }
   /**
-   * The body is `{name, media_type}`. The bytes came as `object` and stay as `kept`, which differs if they were
-   * there already. `holders` is how many identities have now stored them, and `again` says that this one had.
+   * The body is `{name, media_type}`. The bytes were uploaded as `object` and are stored as `kept`, which
+   * differs if they were stored already. `holders` counts the identities that have stored them, and `again`
+   * means that this one had before.
    */
   | {
       type: 'artifact.stored';
@@ -18,7 +19,10 @@ export type ArtifactEvent =
     }
   /** An object that no artifact needs has left the store, so its reservation ends. */
   | { type: 'artifact.released'; object: string; agent: string }
-  /** Follows a message that names these. It opens to the message's readers only what `agent` could read. */
+  /**
+   * Follows a message that cites these artifacts. Its readers gain access only to those that `agent` could
+   * read.
+   */
   | { type: 'artifact.cited'; artifacts: string[]; agent: string; recipients: string[]; task_id?: string }
   | {
       type: 'artifact.deleted';

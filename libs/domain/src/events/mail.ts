@@ -36,7 +36,7 @@ export interface MessageAccepted extends MessageRouting {
 /** A message of the bus's making. Any service may issue one, in the same commit as its cause. */
 export interface MessageIssued extends MessageRouting {
   type: 'message.issued';
-  /** Where its words are, if they are an identity's and not this event's own body. */
+  /** The log position of its text, if it relays an identity's message and has no body of its own. */
   source?: number;
   /** Queue it behind this sender's mail, so that it cannot overtake what it is about. */
   behind?: string;

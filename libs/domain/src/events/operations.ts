@@ -1,7 +1,7 @@
 /**
  * The last event of a log that was restored from a backup. Whatever happened after the backup is unknown, so
- * nothing that may be done only once can rest on the events before it. It stands on policy's subject, which
- * every service reads.
+ * earlier events cannot prove that a once-only action has not been done. It is written to policy's subject,
+ * which every service reads.
  */
 export interface LogRestored {
   type: 'log.restored';

@@ -24,7 +24,10 @@ export interface Operation {
   output: z.ZodType;
   /** The HTTP status of success. Default: 200. */
   status?: 201 | 202;
-  /** An identity with a key must sign the body, which must then hold these fields so that it serves once. */
+  /**
+   * An identity with a key must sign the body, which must then hold these fields so that it cannot be replayed
+   * elsewhere.
+   */
   signed?: readonly string[];
   /** The service is handed the caller's exact text, to store in the log. Implied by `signed`. */
   keepsBody?: true;

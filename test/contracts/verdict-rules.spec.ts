@@ -80,7 +80,7 @@ describe('a verifier that is sent a sub-task', () => {
   });
 });
 
-it('waits for a verifier that is disabled, and not for one that is revoked', () => {
+it("keeps a disabled verifier's place, and not a revoked one's", () => {
   const { bench, as, dev, notices } = turn({ verifier: 'other' });
   bench.given([{ type: 'agent.updated', agent: 'other', by: 'owner', changes: { disabled: true } }]);
   dev('finalizeContract', handIn(1));
@@ -200,4 +200,132 @@ describe('open gaps', () => {
       expect.stringContaining('more'),
     ]);
   });
+});
+
+describe('a failed check', () => {
+  const REVIEWED = { type: 'self_review', reviewed: 'the diff', result: 'pass' };
+  const OTHER = { type: 'command', command: 'node --version', result: 'pass' };
+  function replacedBy(verification: object) {
+    const { dev, add } = turn();
+    add('it works');
+    for (const value of [{ type: 'command', command: 'npm test', result: 'fail' }, verification])
+      dev('setContractField', { field: 'evidence_report.verification', value });
+    return (evidence_report = {}) =>
+      dev('finalizeContract', { patch: { agent_status: FINISHED.agent_status, evidence_report } });
+  }
+
+  it.each([REVIEWED, OTHER])('is not hidden by a $type that passes', (verification) => {
+    expect(refusal(replacedBy(verification)).details).toMatchObject([
+      { code: 'VERIFICATION_CONTRADICTED', message: expect.stringContaining('npm test') },
+    ]);
+  });
+
+  it.each([{ commands_run: [ranEntry('npm test', 0)] }, { open_gaps: ['npm test fails on main too'] }])(
+    'is settled by %j',
+    (evidence) => expect(replacedBy(REVIEWED)(evidence).state).toBe('COMPLETE'),
+  );
+});
+
+describe('a verifier that gives no verdict', () => {
+  const openQuestions = async ({ bench }: ReturnType<typeof turn>) =>
+    (await bench.query('owner', 'listEscalations', { status: 'open' })).escalations;
+
+  it('is reported to the delegator, and then to the humans, who may judge', async () => {
+    const it = turn({ verifier: 'other' });
+    it.dev('finalizeContract', handIn(1));
+    it.bench.advance(IDLE_MS);
+    expect(it.notices('lead')).toMatchObject([{ event: 'contract.verdict_overdue', verifier: 'other' }]);
+    expect(await openQuestions(it)).toEqual([]);
+    expect(refusal(() => it.as('owner')('verifyContract', pass())).code).toBe('FORBIDDEN');
+    it.bench.advance(10 * IDLE_MS);
+    expect(await openQuestions(it)).toMatchObject([{ reason: 'needs_verification', task_id: 't1' }]);
+    expect(refusal(() => it.as('lead')('verifyContract', pass())).code).toBe('FORBIDDEN');
+    it.as('owner')('verifyContract', pass());
+    it.bench.advance(0);
+    expect([(await it.task()).verified_by, await openQuestions(it)]).toEqual(['owner', []]);
+  });
+
+  it.each([
+    { type: 'agent.revoked', agent: 'other', by: 'owner' },
+    { type: 'agent.updated', agent: 'other', by: 'owner', changes: { disabled: true } },
+  ] as const)('goes to the humans at once on $type', async (event) => {
+    const it = turn({ verifier: 'other' });
+    it.dev('finalizeContract', handIn(1));
+    it.bench.given(event).advance(0);
+    expect(await openQuestions(it)).toMatchObject([{ question: expect.stringContaining('waits for other') }]);
+    expect(it.as('owner')('verifyContract', pass()).verified_by).toBe('owner');
+  });
+});
+
+describe('rework', () => {
+  function failThrice(it: ReturnType<typeof turn>): string {
+    let verdict;
+    for (let round = 0; round < 3; round++) {
+      const { close } = it.dev('finalizeContract', handIn(round));
+      verdict = it.as('other')('verifyContract', { close, result: 'fail', evidence: `wrong ${close}` });
+    }
+    return verdict.escalation_id;
+  }
+
+  it('stops after three failed verdicts, until a human lets it go on', async () => {
+    const it = turn({ verifier: 'other' });
+    const id = failThrice(it);
+    it.bench.advance(10 * IDLE_MS);
+    expect([it.notices('dev').length, (await it.task()).status]).toEqual([2, 'waiting']);
+    expect(it.notices('lead')).toMatchObject([{ event: 'contract.rework_limit', escalation_id: id }]);
+    for (const wayRound of [
+      () => it.dev('finalizeContract', handIn('again')),
+      () => it.dev('fillContract', closingAs('IN_PROGRESS')),
+      () => it.as('lead')('answerContract', { answer: 'continue' }),
+    ])
+      expect(refusal(wayRound).code).toBe('FORBIDDEN');
+    expect(refusal(() => it.bench.call('owner', 'answerEscalation', { id, answer: 'hm' })).code).toBe(
+      'INVALID_REQUEST',
+    );
+
+    it.bench.call('owner', 'answerEscalation', { id, answer: 'continue: round half up' });
+    it.bench.advance(0);
+    expect(it.notices('dev').at(-1)).toMatchObject({
+      event: 'contract.resumed',
+      waited_in: 'NEEDS_VERIFICATION',
+    });
+    expect((await it.view()).history.at(-1).outcome).toMatchObject({
+      evidence: 'wrong 3',
+      answer: 'continue: round half up',
+    });
+    expect([id, null]).not.toContain(failThrice(it));
+  });
+
+  it('ends with its task if the human cancels', async () => {
+    const it = turn({ verifier: 'other' });
+    it.bench.call('owner', 'answerEscalation', { id: failThrice(it), answer: 'cancel' });
+    it.bench.advance(0);
+    expect([(await it.task()).status, (await it.view()).status, it.notices('dev').length]).toEqual([
+      'cancelled',
+      'closed',
+      2,
+    ]);
+  });
+});
+
+it('shows the earlier rejections of a command set, and takes it three times at most', async () => {
+  const { bench, dev } = turn();
+  const ask = (command: string) => dev('requestApproval', { commands: [command], rationale: 'why' });
+  const reasons: string[] = [];
+  for (const command of ['git push', 'git  push', `git 'push'`]) {
+    const { approval_id, earlier_rejections = [] } = ask(command);
+    const shown = (await bench.query('owner', 'getApproval', { approval_id })).earlier_rejections ?? [];
+    expect([shown.map(({ reason }) => reason), earlier_rejections]).toEqual([reasons, shown]);
+    reasons.push(`not yet ${reasons.length}`);
+    bench.call('owner', 'rejectApproval', { approval_id, reason: reasons.at(-1) });
+  }
+  const closing = closingAs('APPROVAL_REQUEST', {
+    approval_request: { exact_content: 'x', commands: ['git push'] },
+  });
+  for (const again of [() => ask('git push'), () => dev('finalizeContract', closing)])
+    expect(refusal(again)).toMatchObject({
+      code: 'ALREADY_DECIDED',
+      message: expect.stringContaining('not yet 2'),
+    });
+  expect(ask('git push origin fix').earlier_rejections).toBeUndefined();
 });

@@ -11,6 +11,7 @@ import { contractEvolutions } from './turns/evolutions';
 import { finalizeCommands } from './turns/finalize';
 import { contractQueries } from './turns/queries';
 import { answerCommands, questions, idleDrafts } from './turns/resumption';
+import { overdueVerdicts } from './turns/stalled-verification';
 import { verifyCommands } from './turns/verdicts';
 import { writeCommands } from './turns/writes';
 
@@ -24,7 +25,7 @@ export const contracts: CompleteSpec<ContractsState, 'contracts'> = {
     evolve: countingBytes(
       evolveBy<ContractsState>(identityEvolutions, contractEvolutions, approvalEvolutions),
     ),
-    timers: [questions, idleDrafts, approvalExpiry],
+    timers: [questions, idleDrafts, overdueVerdicts, approvalExpiry],
   },
   commands: withinQuota({
     ...writeCommands,

@@ -75,7 +75,7 @@ export function contractToAnswer(state: ContractsState, id: string, caller: Call
 
 /**
  * The task's verifier, unless it cannot give a verdict. One that is disabled keeps its place, since it may be
- * enabled again, and the work waits for it.
+ * enabled again.
  */
 function namedVerifier(state: ContractsState, contract: Contract): string | undefined {
   const verifier = state.identities.get(contract.terms.verifier ?? '');
@@ -91,10 +91,15 @@ export function verifierToAsk(state: ContractsState, contract: OpenContract): st
   return namedVerifier(state, contract) ?? (delegatorCan ? delegator.id : undefined);
 }
 
+const isWithHumans = ({ finalized }: Contract): boolean =>
+  finalized?.escalation_id !== undefined && ['NEEDS_VERIFICATION', 'COMPLETE'].includes(finalized.state);
+
 export function contractToVerify(state: ContractsState, id: string, caller: Caller): Contract {
   const contract = readableContract(state, id, caller);
   if (workedOn(contract, caller.id))
     throw forbidden(`${caller.id} did a part of the work in ${id}, and no one verifies their own work.`);
+  // The humans have been asked, because the verifier is silent or cannot act.
+  if (caller.role === 'human' && isWithHumans(contract)) return contract;
   const named = namedVerifier(state, contract);
   if (named === undefined ? isDelegatorOrHuman(caller, contract) : caller.id === named) return contract;
   throw forbidden(

@@ -9,7 +9,15 @@ import {
   type WithUsage,
 } from '#domain';
 import type { ArchiveIndex, ArchiveTable, Store, Table } from '#event-store';
-import type { ApprovalStatus, Close, ClosedStatus, ClosingState, EvidenceList, WorkPhase } from '#protocol';
+import type {
+  ApprovalStatus,
+  Close,
+  ClosedStatus,
+  ClosingState,
+  Rejection,
+  EvidenceList,
+  WorkPhase,
+} from '#protocol';
 import type { DigestMap } from './envelope/digests';
 import type { ContractDraft } from './envelope/draft';
 import type { Digests } from './envelope/writes';
@@ -41,6 +49,11 @@ export interface Finalized extends Digests {
   approval_id?: string;
   escalation_id?: string;
   verified_by?: string;
+  /** Who was asked for the verdict, and when the delegator was told that it is overdue. */
+  verifier?: string;
+  overdue_at?: number;
+  /** The bus has stopped the rework. Only a human's answer in the queue ends this wait. */
+  halted?: true;
   /** The draft has changed since. */
   amended?: true;
 }
@@ -81,6 +94,7 @@ export interface OpenContract extends ContractRecord {
   /** The memory that its rows in `keys` use. */
   key_bytes?: number;
   approvals?: readonly string[];
+  rejectedSets?: readonly RejectedSet[];
   /** How often the gate has refused this turn. */
   rejections?: number;
   /** The instances of the owner and of the delegator that notices go to. */
@@ -116,6 +130,11 @@ export interface HumanQuestion extends AboutContract {
   moot?: true;
 }
 
+export interface RejectedSet {
+  words_digest: string;
+  rejection: Rejection;
+}
+
 export interface Reservation {
   reserved_at: number;
   reserve_key?: string;
@@ -131,6 +150,9 @@ export interface Approval extends AboutContract {
   /** Who may read it beside its agent and the overseers. */
   delegators: readonly string[];
   fingerprint: string;
+  words_digest: string;
+  /** Of the same commands, in the same contract. */
+  earlier_rejections?: Rejection[];
   commands: number;
   commit?: string;
   status: ApprovalStatus;
@@ -149,7 +171,10 @@ interface KeyUse {
 }
 
 export interface ContractsState extends WithIdentities, WithUsage {
-  contracts: Table<OpenContract, 'assignee' | 'drafter' | 'delegator' | 'verifier' | 'parent'>;
+  contracts: Table<
+    OpenContract,
+    'assignee' | 'drafter' | 'delegator' | 'verifier' | 'awaitedVerifier' | 'parent'
+  >;
   /** By owner: the memory that its open contracts use, as `memoryOf` estimates it. */
   memory: Table<number>;
   /** The contract's id, by the id of its open task. */
@@ -191,6 +216,7 @@ export function createState(store: Store): ContractsState {
       drafter: ({ terms }: OpenContract) => (terms.task_id === undefined ? terms.agent : undefined),
       delegator: ({ terms }: OpenContract) => terms.delegators[0],
       verifier: ({ terms }: OpenContract) => terms.verifier,
+      awaitedVerifier: ({ finalized }: OpenContract) => finalized?.verifier,
       parent: ({ terms }: OpenContract) => terms.ancestors[0],
     }),
     usage: usageTable(store),

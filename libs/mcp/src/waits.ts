@@ -91,13 +91,13 @@ export async function waitForApproval(
   approval_id: string,
   seconds: number,
 ): Promise<string> {
-  const { status, fingerprint, approved_by, reason } = await poll(
+  const { status, fingerprint, approved_by, reason, earlier_rejections } = await poll(
     () => call('getApproval', { approval_id }),
     (each) => each.status !== 'pending',
     seconds,
     gone,
   );
-  const facts = { approval_id, status, fingerprint, approved_by, reason };
+  const facts = { approval_id, status, fingerprint, approved_by, reason, earlier_rejections };
   if (status === 'pending') return report(facts, resume('approval_id', approval_id));
   const advice =
     status === 'approved'

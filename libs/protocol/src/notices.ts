@@ -61,9 +61,19 @@ export interface NoticeFacts {
     agent: string;
     goal?: string;
     success_criteria: string[];
+    checks: string[];
     plan_task_id?: string;
     close: number;
+    commit?: string;
   };
+  /** With `escalation_id`, the humans have been asked for the verdict. */
+  'contract.verdict_overdue': AboutContract & {
+    agent: string;
+    verifier: string;
+    close: number;
+    escalation_id?: string;
+  };
+  'contract.rework_limit': AboutContract & { agent: string; failed_verdicts: number; escalation_id: string };
   'contract.resumed': AboutContract & {
     cause: string;
     by: string;

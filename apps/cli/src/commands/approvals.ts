@@ -9,7 +9,7 @@ import { type DraftFlags, onDraft, target } from '../contracts/drafts';
 import { EXIT } from '../failure';
 import { paged, type Paging } from '../options';
 import { action, clientCommand, examples, type Session } from '../session';
-import { age, briefLine, fields, printable, table } from '../terminal';
+import { age, briefLine, fields, line, printable, table } from '../terminal';
 import { poll, timeoutOption } from '../waits';
 
 interface ListFlags extends Paging {
@@ -20,7 +20,7 @@ interface ListFlags extends Paging {
 }
 
 /** Whole, never shortened, and last, so that no rationale can push a command out of sight or pose as one. */
-function approvalView({ commands, steps, ...facts }: ApprovalView): string {
+function approvalView({ commands, steps, earlier_rejections = [], ...facts }: ApprovalView): string {
   const lines = commands.map((command, i) => {
     const step = steps[i];
     const ran = step
@@ -28,7 +28,10 @@ function approvalView({ commands, steps, ...facts }: ApprovalView): string {
       : '';
     return `${String(i + 1).padStart(3)}. ${command.replaceAll('\n', '\n   | ')}${ran}`;
   });
-  return `${fields(facts)}\n\nThe commands, exactly as they run:\n${lines.join('\n')}`;
+  const rejected = earlier_rejections.map(
+    ({ by, at, reason }) => `\nRejected before by ${by} at ${at}: ${line(reason ?? 'no reason given')}`,
+  );
+  return `${fields(facts)}${rejected.join('')}\n\nThe commands, exactly as they run:\n${lines.join('\n')}`;
 }
 
 async function list(session: Session, { status, task, contract, ...filter }: ListFlags): Promise<void> {

@@ -27,10 +27,15 @@ export const statusReply = ({
   approval_id,
   fingerprint,
   status,
-}: Pick<Approval, 'approval_id' | 'fingerprint' | 'status'>): Output<'signApproval'> => ({
+  earlier_rejections,
+}: Pick<
+  Approval,
+  'approval_id' | 'fingerprint' | 'status' | 'earlier_rejections'
+>): Output<'signApproval'> => ({
   approval_id,
   fingerprint,
   status,
+  earlier_rejections,
 });
 
 /** By the wall clock: an outage of the bus does not extend an approval. */

@@ -1,5 +1,6 @@
 import { type AboutApproval, type ApprovalEnd, bodyOf, type Entry, type Evolutions } from '#domain';
 import { about, type Approval, type ContractsState, listTerm, type Reservation } from '../state';
+import { rejectionsOf, rememberRejection } from './rejections';
 
 /** The command that is reserved and not yet settled, if there is one. */
 export function outstanding({ steps }: Approval): Reservation | undefined {
@@ -10,6 +11,7 @@ export function outstanding({ steps }: Approval): Reservation | undefined {
 function archive(state: ContractsState, approval: Approval): void {
   state.approvals.delete(approval.approval_id);
   state.endedApprovals.put(approval.approval_id, approval);
+  rememberRejection(state, approval);
 }
 
 /** An ended approval stays in memory until its reserved command is settled, so that the outcome is recorded. */
@@ -54,10 +56,28 @@ const refusing = (
 
 export const approvalEvolutions: Evolutions<ContractsState> = {
   'approval.requested': (state, event, { at, position }) => {
-    const { approval_id, contract_id, agent, task_id, fingerprint, commands, commit } = event;
+    const {
+      approval_id,
+      contract_id,
+      agent,
+      task_id,
+      fingerprint,
+      commands,
+      commit,
+      words_digest = fingerprint,
+    } = event;
     const contract = state.contracts.get(contract_id);
     const delegators = contract?.terms.delegators ?? [];
-    const facts = { approval_id, ...about(event), delegators, fingerprint, commands, commit };
+    const facts = {
+      approval_id,
+      ...about(event),
+      delegators,
+      fingerprint,
+      words_digest,
+      commands,
+      commit,
+      earlier_rejections: rejectionsOf(contract, words_digest),
+    };
     store(state, { ...facts, position, created_at: at, active_at: at, status: 'pending', steps: [] });
     const terms = [listTerm.all, ...[...new Set([agent, ...delegators])].map(listTerm.party)];
     if (task_id !== undefined) terms.push(listTerm.task(task_id));

@@ -21,6 +21,7 @@ async function view(queryContext: QueryContext<ContractsState>, approval: Approv
     fingerprint,
     rationale,
     commit: approval.commit ?? null,
+    earlier_rejections: approval.earlier_rejections,
     steps: approval.steps.map((step) => ({
       reserved_at: iso(step.reserved_at),
       settled_at: timeOrNull(step.settled_at),

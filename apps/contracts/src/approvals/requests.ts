@@ -14,6 +14,7 @@ import { about, type Approval, type ContractsState, findApproval, type OpenContr
 import { assertNotBeingJudged, decideUnlessOvertaken, stillOpen } from '../turns/access';
 import { firstUse } from '../turns/idempotency';
 import { statusReply } from './decisions';
+import { assertMayAskAgain, rejectionsOf, wordsDigestOf } from './rejections';
 
 const MAX_LIVE = 10;
 const MAX_EVER = 200;
@@ -55,7 +56,9 @@ export function request(
   set: CommandSet,
   context: Context,
   key?: string,
-): Proposal & EventOf<'approval.requested'> {
+): Proposal & EventOf<'approval.requested'> & { words_digest: string } {
+  const words_digest = wordsDigestOf(set.commands);
+  assertMayAskAgain(contract, words_digest);
   const { terms, approvals = [] } = contract;
   if (state.approvals.count('contract', terms.contract_id) >= MAX_LIVE || approvals.length >= MAX_EVER) {
     throw new RemitError(
@@ -68,6 +71,7 @@ export function request(
     approval_id: `P-${context.randomHex(16)}`,
     ...about(terms),
     fingerprint: fingerprintOf(set.commands),
+    words_digest,
     commands: set.commands.length,
     commit: set.commit?.toLowerCase(),
     announce: context.config.hasWebhook ? true : undefined,
@@ -102,7 +106,11 @@ export const requestCommands: Commands<ContractsState, 'requestApproval'> = {
     assertMayAsk(state, caller.id, [requested], context);
     return decideUnlessOvertaken(contract, [requested], context, (asked) => {
       assertRoom(state, contract, asked, 'waiting', context);
-      return statusReply({ ...requested, status: 'pending' });
+      return statusReply({
+        ...requested,
+        status: 'pending',
+        earlier_rejections: rejectionsOf(contract, requested.words_digest),
+      });
     });
   },
 };

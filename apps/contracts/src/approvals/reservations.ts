@@ -88,7 +88,9 @@ function asEvidence(
     op: 'add',
     ...about(approval),
     turn: contract.turn,
-    body: { text: JSON.stringify({ field: `evidence_report.${list}`, value }) },
+    observed: true,
+    commit: approval.commit,
+    body: { text: JSON.stringify({ field: `evidence_report.${list}`, value, observed: true }) },
   });
   const ran = add('commands_run', ranEntry(command, input.exit_code));
   const whole = isBlank(input.output)

@@ -1,6 +1,6 @@
-import { type Envelope, isJsonObject, type Verification } from '#protocol';
+import { type Envelope, headOf, isJsonObject, quote, type Verification } from '#protocol';
 import { countsOf, type ContractDraft } from './draft';
-import { lastRunFailed } from './evidence';
+import { countOf, type Evidence, GAP_LENGTH, lastRunPassed, MAX_GAPS, wordsAt } from './evidence';
 import { hasContent, isBlank, own, valueAt } from './json';
 import type { Problems } from './problems';
 import { below, ENVELOPE, type Rule } from './shape';
@@ -10,6 +10,8 @@ import { below, ENVELOPE, type Rule } from './shape';
 const VERIFICATION = 'evidence_report.verification';
 /** As much of `next_action` as a question shows. */
 const OPTIONS_SEARCH_LENGTH = 20_000;
+/** A longer command is named by its start. */
+const DISCLOSED_COMMAND_LENGTH = 40;
 const PROOF_FIELDS = ['command', 'requires_human', 'reviewed'];
 const PROOF_FIELD_OF = {
   command: 'command',
@@ -73,19 +75,38 @@ function checkComplete({ agent_status, evidence_report }: Partial<Envelope>, pro
   }
 }
 
-/** A pass must agree with what the record itself says of the command that it cites. */
-function checkPass({ head, lists }: ContractDraft, problems: Problems): void {
+/** Whether a gap that reaches the delegator names the command. */
+function isDisclosed(command: string, gaps: Evidence | undefined): boolean {
+  const name = headOf(command, DISCLOSED_COMMAND_LENGTH);
+  for (let i = 0; i < Math.min(countOf(gaps), MAX_GAPS); i++)
+    if (wordsAt(gaps, i).slice(0, GAP_LENGTH).includes(name)) return true;
+  return false;
+}
+
+/** A pass must agree with what the record says of the command that it cites, and of those cited before it. */
+function checkPass({ head, lists, cited = [] }: ContractDraft, problems: Problems): void {
   const verification = head.evidence_report?.verification;
   if (verification?.result !== 'pass') return;
   const { command, details } = verification;
   const contradict = (cause: string): void =>
     problems.add('VERIFICATION_CONTRADICTED', `${VERIFICATION}.result`, `is "pass", but ${cause}`);
-  if (command && lastRunFailed(lists.commands_run, command)) {
+  if (command && lastRunPassed(lists.commands_run, command) === false) {
     contradict(
       'the last run of its command in commands_run failed: once it passes, record that run as a new entry, such as "COMMAND -> exit 0 (second run)", or close in another state',
     );
   } else if (typeof details === 'string' && /^exit [1-9]\d*(;|$)/.test(details)) {
     contradict('its details record a failed run: run the check again, or close in another state');
+  }
+  for (const earlier of cited) {
+    if (
+      earlier.command === command ||
+      (lastRunPassed(lists.commands_run, earlier.command) ?? !earlier.failed)
+    )
+      continue;
+    if (isDisclosed(earlier.command, lists.open_gaps)) continue;
+    contradict(
+      `the earlier check ${quote(earlier.command)} failed: run it until it passes, or name it in open_gaps so that the delegator knows`,
+    );
   }
 }
 

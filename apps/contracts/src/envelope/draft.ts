@@ -23,12 +23,27 @@ import { merged, type Size, sizeAfter, valueAt, withValueAt } from './json';
 /** For a finding it holds only the index. The text is in the evidence list. */
 export interface TimelineItem {
   at: number;
-  event: 'phase' | 'finding' | 'field' | 'finalized' | 'resumed' | 'verified' | 'cut' | 'gate' | 'approval';
+  event:
+    | 'phase'
+    | 'finding'
+    | 'field'
+    | 'finalized'
+    | 'resumed'
+    | 'verified'
+    | 'escalated'
+    | 'cut'
+    | 'gate'
+    | 'approval';
   field?: string;
   index?: number;
   observed?: true;
   by?: string;
   summary?: string;
+}
+
+export interface CitedCommand {
+  command: string;
+  failed: boolean;
 }
 
 /** An envelope as it grows. The lists stand apart, so that an entry costs the same however many there are. */
@@ -37,6 +52,8 @@ export interface ContractDraft {
   /** Of what writes have added to the head. */
   size: Size;
   lists: Partial<Record<EvidenceList, Evidence>>;
+  /** The latest commands that `verification` has cited, each with the last result that it gave. */
+  cited?: readonly CitedCommand[];
   timeline: Fifo<TimelineItem>;
   /** All that has been written, replaced values too, since each is kept in the log. */
   bytes: number;
@@ -47,6 +64,7 @@ export interface ContractDraft {
 /** The size that a timeline item is charged as, so that the size limit bounds the timeline too. */
 const TIMELINE_ITEM_BYTES = 64;
 export const SUMMARY_LENGTH = 200;
+const MAX_CITED_COMMANDS = 50;
 
 export function blankDraft(contractId: string): ContractDraft {
   const agent_id = contractId.slice(0, contractId.indexOf('.'));
@@ -138,6 +156,17 @@ function valueAfter(old: unknown, { how, value }: Extract<Edit, { path: unknown 
   return isDeepStrictEqual(old, value) ? old : value;
 }
 
+function citedAfter(
+  { cited, head: before }: ContractDraft,
+  head: ContractDraft['head'],
+): ContractDraft['cited'] {
+  const verification = head.evidence_report?.verification;
+  if (!verification?.command || verification === before.evidence_report?.verification) return cited;
+  const { command, result } = verification;
+  const others = cited?.filter((each) => each.command !== command) ?? [];
+  return [...others, { command, failed: result === 'fail' }].slice(-MAX_CITED_COMMANDS);
+}
+
 function apply(draft: ContractDraft, edit: Edit, at: number): ContractDraft {
   if ('list' in edit) {
     const { how, list, findings } = edit;
@@ -152,7 +181,7 @@ function apply(draft: ContractDraft, edit: Edit, at: number): ContractDraft {
   const field = edit.path.join('.');
   const isPhase = field === 'work_phase' && value !== null;
   return withTimelineItem(
-    merge(draft, { head, size: sizeAfter(draft.size, draft.head, edit) }),
+    merge(draft, { head, cited: citedAfter(draft, head), size: sizeAfter(draft.size, draft.head, edit) }),
     isPhase ? { at, event: 'phase', summary: value as string } : { at, event: 'field', field },
   );
 }

@@ -18,6 +18,10 @@ export interface EncodedFinding {
   run?: DigestEntry;
 }
 
+/** How many open gaps reach the delegator with the result, and how much of each. */
+export const MAX_GAPS = 100;
+export const GAP_LENGTH = 2000;
+
 export const NO_EVIDENCE: Evidence = { ...Fifo.empty, digests: '', runs: '', length: 0 };
 
 export const encodeFinding = (list: EvidenceList, finding: Finding): EncodedFinding => ({
@@ -31,8 +35,9 @@ export const countOf = (evidence = NO_EVIDENCE): number => Fifo.size(evidence);
 export const holds = ({ digests }: Evidence, { digest }: EncodedFinding): boolean =>
   lookUp(digests, digest) === true;
 
-export const lastRunFailed = (commandsRun: Evidence | undefined, command: string): boolean =>
-  commandsRun !== undefined && lookUp(commandsRun.runs, commandDigest(command)) === false;
+/** Undefined if the command has no recorded run. */
+export const lastRunPassed = (commandsRun: Evidence | undefined, command: string): boolean | undefined =>
+  commandsRun && lookUp(commandsRun.runs, commandDigest(command));
 
 export function withFindings(evidence: Evidence, findings: readonly EncodedFinding[]): Evidence {
   let texts: Fifo<string> = evidence;

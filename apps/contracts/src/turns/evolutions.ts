@@ -70,8 +70,18 @@ function end(
   { at, position }: Entry,
   how?: Pick<EndedContract, 'task_status' | 'reason'>,
 ): void {
-  const { draft, runs, history, approvals, rejections, key_bytes, instance, from_instance, ...record } =
-    contract;
+  const {
+    draft,
+    runs,
+    history,
+    approvals,
+    rejectedSets,
+    rejections,
+    key_bytes,
+    instance,
+    from_instance,
+    ...record
+  } = contract;
   const { contract_id, task_id, agent, delegators, ancestors, verifier } = record.terms;
   state.contracts.delete(contract_id);
   if (task_id !== undefined) state.contractOfTask.delete(task_id);
@@ -136,10 +146,19 @@ function applyRateLimited(state: ContractsState, event: OwnEvent, entry: Entry):
   applyOwnEvent(state, event, entry);
 }
 
+/** A timer's due time is recomputed only when its row is written. */
+function rescheduleTimers(
+  { contracts }: ContractsState,
+  index: 'drafter' | 'awaitedVerifier',
+  agent: string,
+): void {
+  for (const id of [...contracts.keysWhere(index, agent)]) contracts.update(id, {});
+}
+
 /** Its drafts are due to end. Policy fails its tasks, and their contracts end with them. */
 function revoke(state: ContractsState, { agent }: { agent: string }): void {
-  // A timer's due time is recomputed only when its row is written.
-  for (const id of [...state.contracts.keysWhere('drafter', agent)]) state.contracts.update(id, {});
+  rescheduleTimers(state, 'drafter', agent);
+  rescheduleTimers(state, 'awaitedVerifier', agent);
   state.writeWindows.delete(agent);
   state.questionWindows.delete(agent);
 }
@@ -166,6 +185,7 @@ const awaits = (state: ContractsState, contractId: string, escalationId: string)
 
 export const contractEvolutions: Evolutions<ContractsState> = {
   'agent.revoked': revoke,
+  'agent.updated': (state, { agent }) => rescheduleTimers(state, 'awaitedVerifier', agent),
   'task.opened': openForTask,
   'task.reviewed': (state, { task_id, verdict }) => {
     const id = state.contractOfTask.get(task_id);
@@ -197,6 +217,8 @@ export const contractEvolutions: Evolutions<ContractsState> = {
   'contract.resumed': applyOwnEvent,
   'contract.verified': applyOwnEvent,
   'contract.gate_refused': applyOwnEvent,
+  'contract.verdict_overdue': applyOwnEvent,
+  'contract.escalated': applyOwnEvent,
   'contract.reaped': applyOwnEvent,
   'contract.abandoned': (state, { contract_id }, entry) => {
     const contract = state.contracts.get(contract_id);

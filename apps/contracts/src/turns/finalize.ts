@@ -170,6 +170,7 @@ function finalize(
       commit: delivers(closing) ? commit : undefined,
       approval_id: approval?.approval_id,
       escalation_id: routed?.escalation_id,
+      verifier: routed?.verifier,
       plan_task_id,
       session_id,
       body,

@@ -1,12 +1,10 @@
 import type { Proposal } from '#domain';
 import { type Finding, shorten, stringifyJson } from '#protocol';
-import { countOf, type Evidence, findingAt, wordsAt } from '../envelope/evidence';
+import { countOf, type Evidence, findingAt, GAP_LENGTH, MAX_GAPS, wordsAt } from '../envelope/evidence';
 import { about, type OpenContract } from '../state';
 
 /** A task's open gaps are copied into entries of their own, which its closing response is delivered with. */
 
-const MAX_GAPS = 100;
-const GAP_LENGTH = 2000;
 const MORE_GAPS = 'There are more open gaps than these. Read them in the contract.';
 
 const gapsOf = ({ draft }: OpenContract): Evidence | undefined => draft?.lists.open_gaps;

@@ -17,6 +17,7 @@ import { checksOf } from './checks';
 export interface Route {
   events: Proposal[];
   escalation_id?: string;
+  verifier?: string;
 }
 
 const TEXT_LENGTH = 20_000;
@@ -25,14 +26,27 @@ const MAX_OPTIONS = 50;
 
 const brief = (text: string): string => shorten(text, TEXT_LENGTH);
 
-function askHumans({ terms, helpers }: OpenContract, question: Question, context: Context): Route {
+export function askHumans(
+  { terms, helpers }: OpenContract,
+  question: Question,
+  context: Context,
+  rework?: true,
+): Route & { escalation_id: string } {
   const { contract_id, agent, task_id, escalation_path } = terms;
   const asked = { ...question, task_id, contract_id, blocking: true };
-  const opened = escalate(context, agent, { kind: 'contract', contract_id, helpers }, asked, escalation_path);
+  const opened = escalate(
+    context,
+    agent,
+    { kind: 'contract', contract_id, helpers, rework },
+    asked,
+    escalation_path,
+  );
   return { events: [opened], escalation_id: opened.escalation_id };
 }
 
-function tell<Event extends 'contract.needs_input' | 'contract.needs_verification'>(
+type ContractNotice = `contract.${'needs_input' | 'needs_verification' | 'verdict_overdue' | 'rework_limit'}`;
+
+function tell<Event extends ContractNotice>(
   contract: OpenContract,
   recipient: string,
   event: Event,
@@ -45,6 +59,29 @@ function tell<Event extends 'contract.needs_input' | 'contract.needs_verificatio
     instance,
     caused_by: agent,
   });
+}
+
+export function tellDelegator<Event extends ContractNotice>(
+  state: ContractsState,
+  contract: OpenContract,
+  event: Event,
+  facts: OwnFacts<Event, 'contract_id' | 'task_id' | 'agent'>,
+  context: Context,
+): Proposal[] {
+  const delegator = state.identities.get(contract.terms.delegators[0] ?? '');
+  return isActive(delegator) ? [tell(contract, delegator.id, event, facts, context)] : [];
+}
+
+/** `problem` continues "dev's contract ID". */
+export function askHumansForVerdict(
+  contract: OpenContract,
+  close: number,
+  problem: string,
+  context: Context,
+): ReturnType<typeof askHumans> {
+  const { contract_id, agent } = contract.terms;
+  const question = `${agent}'s contract ${contract_id} ${problem}. Give a verdict with \`remit contract verify --draft-id ${contract_id} --close ${close}\`; an answer here sends it back to ${agent} unverified.`;
+  return askHumans(contract, { reason: 'needs_verification', question }, context);
 }
 
 function forInput(
@@ -62,9 +99,7 @@ function forInput(
     .map((option) => shorten(option, OPTION_LENGTH));
   const facts = { question, options, next_action: brief(agent_status.next_action) };
   const delegator = state.identities.get(contract.terms.delegators[0] ?? '');
-  const told = isActive(delegator)
-    ? [tell(contract, delegator.id, 'contract.needs_input', facts, context)]
-    : [];
+  const told = tellDelegator(state, contract, 'contract.needs_input', facts, context);
   // A human looks at the queue sooner than at an inbox.
   if (isActive(delegator) && delegator.role !== 'human' && !workedOn(contract, delegator.id))
     return { events: told };
@@ -78,13 +113,10 @@ function forVerdict(
   commit: string | undefined,
   context: Context,
 ): Route {
-  const { contract_id, agent, task_id, position } = contract.terms;
+  const { task_id, position } = contract.terms;
   const verifier = verifierToAsk(state, contract);
   const close = (contract.history?.length ?? 0) + 1;
-  if (verifier === undefined) {
-    const question = `${agent}'s contract ${contract_id} needs a verifier. Give a verdict with \`remit contract verify --draft-id ${contract_id} --close ${close}\`; an answer here sends it back to ${agent} unverified.`;
-    return askHumans(contract, { reason: 'needs_verification', question }, context);
-  }
+  if (verifier === undefined) return askHumansForVerdict(contract, close, 'needs a verifier', context);
   const task =
     task_id === undefined ? undefined : bodyOf<MessageOf<'task_delegation'>>(context.entry(position)).task;
   // The goal, and nothing of what the producer says about its own work.
@@ -96,7 +128,7 @@ function forVerdict(
     close,
     commit,
   };
-  return { events: [tell(contract, verifier, 'contract.needs_verification', facts, context)] };
+  return { events: [tell(contract, verifier, 'contract.needs_verification', facts, context)], verifier };
 }
 
 export function route(

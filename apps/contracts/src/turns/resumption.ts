@@ -71,10 +71,11 @@ export function tellResumed(
 ): Proposal {
   const next_action = shorten(draftOf(contract).head.agent_status.next_action, SUMMARY_LENGTH);
   const close = contract.history?.length;
+  const waited_in = contract.history?.at(-1)?.state;
   return tellOwner(
     contract,
     'contract.resumed',
-    { turn: contract.turn, waited_in: contract.finalized?.state, close, next_action, ...facts },
+    { turn: contract.turn, waited_in, close, next_action, ...facts },
     context,
   );
 }
@@ -101,11 +102,22 @@ export function resume(
   ];
 }
 
+function assertNotHalted({ terms, finalized }: OpenContract): void {
+  if (!finalized?.halted) return;
+  throw new RemitError(
+    'FORBIDDEN',
+    `The contract ${terms.contract_id} has failed verification too often. It waits for a human to answer the escalation ${finalized.escalation_id}.`,
+  );
+}
+
 /** The owner takes its own finalize back. */
-export const withdraw = (state: ContractsState, contract: OpenContract): Proposal[] => [
-  { type: 'contract.resumed', ...about(contract.terms), by: contract.terms.agent, cause: 'withdrawn' },
-  ...closeQuestion(state, contract, 'its asker withdrew it'),
-];
+export function withdraw(state: ContractsState, contract: OpenContract): Proposal[] {
+  assertNotHalted(contract);
+  return [
+    { type: 'contract.resumed', ...about(contract.terms), by: contract.terms.agent, cause: 'withdrawn' },
+    ...closeQuestion(state, contract, 'its asker withdrew it'),
+  ];
+}
 
 function assertAnswerable({ terms, finalized, history = [] }: OpenContract): void {
   const id = terms.contract_id;
@@ -146,6 +158,7 @@ export const answerCommands: Commands<ContractsState, 'answerContract'> = {
       return { events: [], reply: { ...summarize(found), duplicate: true } };
     }
     const contract = stillOpen(found);
+    assertNotHalted(contract);
     assertAnswerable(contract);
     const earlier = state.questions.get(contract.finalized?.escalation_id ?? '')?.answer;
     if (earlier)

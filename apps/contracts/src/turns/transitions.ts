@@ -11,7 +11,7 @@ import {
   withStatus,
 } from '../envelope/draft';
 import { digestsIn, withWrite } from '../envelope/writes';
-import type { OpenContract } from '../state';
+import type { Finalized, OpenContract } from '../state';
 import { runsAfter } from './checks';
 
 /**
@@ -56,7 +56,7 @@ function write(contract: OpenContract, event: EventOf<'contract.written'>, entry
 
 function finalize(contract: OpenContract, event: EventOf<'contract.finalized'>, entry: Entry): OpenContract {
   const { at, position } = entry;
-  const { state, responds, commit, approval_id, escalation_id } = event;
+  const { state, responds, commit, approval_id, escalation_id, verifier } = event;
   const before = draftOf(contract);
   const patched = withWrite(before, 'fill', entry);
   const draft = withTimelineItem(withStatus(patched, { agent_state: state }), {
@@ -76,6 +76,7 @@ function finalize(contract: OpenContract, event: EventOf<'contract.finalized'>, 
       commit,
       approval_id,
       escalation_id,
+      verifier,
       ...digestsIn(entry),
     },
     history: [...(contract.history ?? []), { state, at: iso(at), turn: contract.turn, next_action }],
@@ -92,11 +93,16 @@ function reopen(
 ): OpenContract {
   const { at } = entry;
   const { history = [] } = contract;
+  const close = history.at(-1) as Close;
   const draft = withTimelineItem(draftOf(contract), { at, event, by: outcome.by, summary: outcome.cause });
   return {
     ...contract,
     draft: withBytesCounted(withStatus(draft, { agent_state: 'IN_PROGRESS' }), entry.body?.text),
-    history: history.with(-1, { ...(history.at(-1) as Close), outcome: { ...outcome, at: iso(at) } }),
+    // After a halt the failed verdict stays the outcome, and gains the human's answer.
+    history: history.with(-1, {
+      ...close,
+      outcome: close.outcome ? { ...close.outcome, answer: outcome.answer } : { ...outcome, at: iso(at) },
+    }),
     finalized: undefined,
     rejections: undefined,
     active_at: at,
@@ -132,6 +138,27 @@ function judge(
       state: 'COMPLETE',
       verified_by: by,
       commit: contract.finalized.commit ?? commit?.toLowerCase(),
+    },
+  };
+}
+
+function escalated(
+  contract: OpenContract,
+  { cause, escalation_id }: EventOf<'contract.escalated'>,
+  { at, position }: Entry,
+): OpenContract {
+  const draft = withTimelineItem(draftOf(contract), { at, event: 'escalated', summary: cause });
+  if (cause !== 'rework_limit')
+    return { ...contract, draft, finalized: { ...(contract.finalized as Finalized), escalation_id } };
+  return {
+    ...contract,
+    draft: withStatus(draft, { agent_state: 'BLOCKED' }),
+    finalized: {
+      state: 'BLOCKED',
+      position,
+      close: contract.history?.length ?? 0,
+      escalation_id,
+      halted: true,
     },
   };
 }
@@ -180,6 +207,10 @@ function afterOwnEvent(contract: OpenContract, entry: Entry): OpenContract {
       );
     case 'contract.verified':
       return judge(contract, event, entry);
+    case 'contract.verdict_overdue':
+      return { ...contract, finalized: { ...(contract.finalized as Finalized), overdue_at: at } };
+    case 'contract.escalated':
+      return escalated(contract, event, entry);
     case 'contract.reaped':
       return reap(contract, at);
     case 'contract.gate_refused': {

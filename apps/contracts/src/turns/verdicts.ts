@@ -8,6 +8,7 @@ import { decideUnlessOvertaken, stillOpen } from './access';
 import { requireRunsForPass } from './checks';
 import { firstUse } from './idempotency';
 import { closeQuestion, tellOwner, tellResumed } from './resumption';
+import { haltRework } from './stalled-verification';
 import { summarize } from './views';
 
 const EVIDENCE_BYTES = 64 * 1024;
@@ -85,9 +86,11 @@ export const verifyCommands: Commands<ContractsState, 'verifyContract'> = {
         body,
       },
       ...closeQuestion(state, contract, `${by} gave a verdict`),
-      result === 'pass'
-        ? tellOwner(contract, 'contract.verified', { close, by }, context)
-        : tellResumed(contract, { cause: 'verification.failed', by, evidence, checks }, context),
+      ...(result === 'pass'
+        ? [tellOwner(contract, 'contract.verified', { close, by }, context)]
+        : (haltRework(state, contract, context) ?? [
+            tellResumed(contract, { cause: 'verification.failed', by, evidence, checks }, context),
+          ])),
     ];
     return decideUnlessOvertaken(contract, events, context, (judged) => ({
       ...summarize(judged),

@@ -26,6 +26,7 @@ const BY_TYPE: Partial<Record<BusEvent['type'], Topic[]>> = {
   'task.cut': ['tasks', 'contracts'],
   'contract.abandoned': ['contracts', 'approvals'],
   'contract.finalized': ['contracts', 'verifications', 'tasks', 'approvals'],
+  'contract.escalated': ['contracts', 'verifications'],
   'contract.resumed': ['contracts', 'verifications', 'tasks', 'approvals'],
   'contract.verified': ['contracts', 'verifications', 'tasks', 'approvals'],
 };

@@ -42,7 +42,12 @@ function consequences(
       : [];
   }
   const task = task_id === undefined ? undefined : state.tasks.get(task_id);
-  if (!matter || !task || matter.kind === 'contract') return [];
+  if (!matter || !task) return [];
+  if (matter.kind === 'contract') {
+    if (!matter.rework || requireChoice(answer, [CONTINUE, CANCEL]) === CONTINUE) return [];
+    const reason = `${by} cancelled it when it kept failing verification`;
+    return closeTree(state, task, { status: 'cancelled', by, reason }, context);
+  }
   if (matter.kind === 'scope_review') {
     return review(
       state,

@@ -32,6 +32,11 @@ export const contractEvolutions: Evolutions<PolicyState> = {
     const task = boundTo(state, event);
     if (task) state.tasks.update(task.task_id, { gaps_at: [...(task.gaps_at ?? []), position] });
   },
+  'contract.escalated': (state, event, { position }) => {
+    const task = boundTo(state, event);
+    if (task && event.cause === 'rework_limit')
+      state.tasks.update(task.task_id, { contract: { state: 'BLOCKED', position } });
+  },
   'contract.resumed': (state, event, { at }) => {
     const task = boundTo(state, event);
     if (task) state.tasks.update(task.task_id, { contract: undefined, active_at: at });

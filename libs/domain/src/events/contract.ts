@@ -34,6 +34,8 @@ export interface Provenance {
   commit?: string;
 }
 
+export type ContractEscalationCause = 'verifier_silent' | 'verifier_inactive' | 'rework_limit';
+
 /** Why a wait ended, other than by a verdict. */
 export type ResumeCause = 'answered' | 'withdrawn' | `approval.${'approved' | ApprovalEnd}`;
 export type ApprovalEnd = 'rejected' | 'revoked' | 'expired' | 'frozen' | 'executed' | 'cancelled';
@@ -59,6 +61,8 @@ export type ContractEvent =
       /** What it now waits for. */
       approval_id?: string;
       escalation_id?: string;
+      /** Who is asked for the verdict. */
+      verifier?: string;
     } & OwnersAct &
       Bindings)
   /** Its wait is over and the draft is open again. The body, if any, is `{answer}`. */
@@ -73,6 +77,10 @@ export type ContractEvent =
       commit?: string;
     } & AboutContract &
       Keyed)
+  /** Its verifier has been silent for an idle limit, and the delegator is told. */
+  | ({ type: 'contract.verdict_overdue' } & AboutContract)
+  /** The bus has put it in the humans' queue. */
+  | ({ type: 'contract.escalated'; cause: ContractEscalationCause; escalation_id: string } & AboutContract)
   /** Follows a write or finalize that added open gaps to a task's contract. The body is `{open_gaps}`. */
   | ({ type: 'contract.gaps_added'; turn: number } & AboutContract)
   /** A turn asked to end with its contract not finalized. With `degraded` it was let go. */
@@ -90,6 +98,8 @@ export type ApprovalEvent =
   | ({
       type: 'approval.requested';
       fingerprint: string;
+      /** Unlike the fingerprint, the same however the commands are spaced or quoted. */
+      words_digest?: string;
       commands: number;
       commit?: string;
       announce?: true;

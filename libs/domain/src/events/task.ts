@@ -66,8 +66,8 @@ export type EscalationCause =
   | { kind: 'overdue' | 'silent' | 'scope_review' }
   | { kind: 'conflict'; conflict_id: string }
   | { kind: 'reply_loop'; ref: string }
-  /** `helpers` did a part of its work, and may not answer. */
-  | { kind: 'contract'; contract_id: string; helpers?: readonly string[] };
+  /** `helpers` did a part of its work, and may not answer. With `rework`, the answer can cancel its task. */
+  | { kind: 'contract'; contract_id: string; helpers?: readonly string[]; rework?: true };
 
 /** Policy's, but the contracts service opens and closes those about a contract. */
 export type EscalationEvent =

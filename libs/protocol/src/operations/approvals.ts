@@ -25,6 +25,14 @@ export const commandSet = z.strictObject({
 });
 export type CommandSet = z.infer<typeof commandSet>;
 
+const rejection = z.object({ approval_id: z.string(), by: agentId, at: time, reason: z.string().nullable() });
+export type Rejection = z.infer<typeof rejection>;
+
+const earlier_rejections = z
+  .array(rejection)
+  .optional()
+  .describe('Present if a human has already rejected these commands for this contract.');
+
 const approval = z.object({
   approval_id: z.string(),
   status: status.describe('`executed`: all ran and succeeded. `cancelled`: its contract ended first.'),
@@ -35,6 +43,7 @@ const approval = z.object({
   fingerprint,
   rationale: z.string(),
   commit: z.string().nullable(),
+  earlier_rejections,
   steps: z
     .array(z.object({ reserved_at: time, settled_at: time.nullable(), exit_code: z.int().nullable() }))
     .describe('One for each command that has been reserved.'),
@@ -49,7 +58,7 @@ const approval = z.object({
 export type ApprovalView = z.infer<typeof approval>;
 
 const byId = z.strictObject({ approval_id: label });
-const standing = z.object({ approval_id: z.string(), fingerprint, status });
+const standing = z.object({ approval_id: z.string(), fingerprint, status, earlier_rejections });
 const progress = standing.extend({
   index: z.int().describe("The command's place in the set, from 0."),
   remaining: z.int(),

@@ -82,7 +82,7 @@ const timelineEntry = z.object({
   event: z
     .string()
     .describe(
-      '`phase`, `finding`, `field`, `finalized`, `resumed`, `verified`, `cut`, `gate` or `approval`.',
+      '`phase`, `finding`, `field`, `finalized`, `resumed`, `verified`, `escalated`, `cut`, `gate` or `approval`.',
     ),
   field: z.string().optional(),
   index: z.int().optional().describe("A finding's place in its list."),

@@ -37,6 +37,7 @@ export interface NoticeFacts {
   'message.expired': AboutMessage;
   'task.cut': { task_id: string; turn: number; contract_id?: string };
   'task.overdue': { task_id: string; deadline?: string; assignee: string };
+  'task.disputed': { task_id: string; by: string; reason: string };
   'task.cancelled': TaskClosed;
   'task.failed': TaskClosed;
   'task.rejected': TaskClosed;

@@ -96,11 +96,14 @@ export class Senders {
 function misdirected(header: Header, text: string): string | undefined {
   const signed = (tryJson(text.trimStart()) ?? {}) as Record<string, unknown>;
   const fields =
-    header.type === MESSAGE ? ['id', 'from'] : ['contract_id', 'approval_id', 'fingerprint', 'result'];
+    header.type === MESSAGE
+      ? ['id', 'from']
+      : ['contract_id', 'approval_id', 'fingerprint', 'result', 'commit'];
   return fields.find((field) => {
     const [said, recorded] = [signed[field], header[field as keyof Header]];
-    // The bus takes a verdict in any case, and records it in lower case.
-    const meant = field === 'result' && typeof said === 'string' ? said.trim().toLowerCase() : said;
+    // The bus takes a verdict and its commit in any case, and records them in lower case.
+    const meant =
+      ['result', 'commit'].includes(field) && typeof said === 'string' ? said.trim().toLowerCase() : said;
     return meant !== undefined && recorded !== undefined && meant !== recorded;
   });
 }

@@ -23,6 +23,8 @@ export interface VerifyOptions {
   since?: Checkpoint;
   /** Whether to check senders' signatures too. Default: true. */
   signatures?: boolean;
+  /** Gets each record of a bundle. Trust none of them until `verifyFile` has resolved. */
+  onBundleRecord?: (record: RecordLine) => void;
 }
 
 export interface Verified extends Checkpoint {
@@ -102,6 +104,7 @@ class Verifier {
     }
     if (bodyHash) this.countBody(record);
     this.senders?.check(record);
+    if (evidence instanceof BundleEvidence) this.options.onBundleRecord?.(record);
   }
 
   /** A file has every body or none. Otherwise the one that matters could be cut out, and the rest pass. */

@@ -1,8 +1,10 @@
 import type { AuditFilePage } from '#protocol';
+import { parseRecord } from '#tlog';
 import { UsageError } from '../failure';
 import type { Session } from '../session';
 import { writeWhole } from './files';
 import { Progress } from './progress';
+import { type TaskProofReader, taskProofView } from './task-proof';
 
 /** Also checks that exactly one thing was named. */
 export function proofFileName(ids: unknown[]): string {
@@ -16,6 +18,7 @@ export async function download(
   session: Session,
   file: string,
   readPage: (after?: string) => Promise<AuditFilePage>,
+  reader?: TaskProofReader,
 ): Promise<void> {
   const progress = new Progress('Writing');
   let records = 0;
@@ -23,10 +26,15 @@ export async function download(
     for (let after: string | null | undefined; after !== null;) {
       const page = await readPage(after);
       progress.show((records = page.done), page.total);
+      if (reader) for (const record of page.text.split('\n').map(parseRecord)) if (record) reader.add(record);
       yield page.text;
       after = page.next;
     }
   }
   await writeWhole(file, texts()).finally(() => progress.clear());
-  session.show({ file, records }, () => `Wrote ${records} records and their signed checkpoint to ${file}.`);
+  const task = reader?.summary;
+  session.show(
+    { file, records, task },
+    () => `Wrote ${records} records and their signed checkpoint to ${file}.${taskProofView(task)}`,
+  );
 }

@@ -14,6 +14,7 @@ import type { Session } from '../session';
 import { json, line } from '../terminal';
 import { blame, readKey, readNote } from './files';
 import { Progress } from './progress';
+import { TaskProofReader, taskProofView } from './task-proof';
 
 interface Options {
   key: string;
@@ -28,8 +29,18 @@ export async function verify(session: Session, file: string, options: Options): 
   const sinceKey = options.sinceKey === undefined ? key : readKey(options.sinceKey);
   try {
     const since = options.since === undefined ? undefined : earlier(readNote(options.since), sinceKey);
-    const verified = await verifyFile(chunksOf(file), { key, since, signatures });
-    session.show({ ok: true, ...verified }, () => summary(verified, signatures, since));
+    const reader = new TaskProofReader();
+    const verified = await verifyFile(chunksOf(file), {
+      key,
+      since,
+      signatures,
+      onBundleRecord: (record) => reader.add(record),
+    });
+    const task = verified.subject?.startsWith('task ') ? reader.summary : undefined;
+    session.show(
+      { ok: true, ...verified, task },
+      () => summary(verified, signatures, since) + taskProofView(task),
+    );
   } catch (error) {
     if (!(error instanceof VerificationError)) throw error;
     reportFailure(session, 'NOT VERIFIED', error);

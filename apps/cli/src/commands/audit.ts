@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { download, proofFileName } from '../audit/download';
 import { type Filters, filtered, search, tail } from '../audit/records';
+import { TaskProofReader } from '../audit/task-proof';
 import { verify } from '../audit/verify';
 import { witness } from '../audit/witness';
 import { decimal, integer, paged } from '../options';
@@ -76,8 +77,11 @@ export function command(): Command {
     .action(
       operatorAction((session, { out, bodies, ...subject }: FileOptions & Filters & { index?: number }) => {
         const name = proofFileName(Object.values(subject));
-        return download(session, out ?? name, (after) =>
-          session.call('proveAudit', { ...subject, bodies, after }),
+        return download(
+          session,
+          out ?? name,
+          (after) => session.call('proveAudit', { ...subject, bodies, after }),
+          subject.task === undefined ? undefined : new TaskProofReader(),
         );
       }),
     );

@@ -42,6 +42,8 @@ export type TaskEvent =
     }
   /** A human gave a task that had used up its turns another. */
   | { type: 'task.resumed'; task_id: string; agent: string; resume_ref: string }
+  /** The body is the request, with its `reason`. */
+  | { type: 'task.disputed'; task_id: string; agent: string; by: string }
   | { type: 'task.overdue'; task_id: string; agent: string }
   | TaskClosed;
 

@@ -2,8 +2,8 @@ import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
 import globals from 'globals';
 import ts from 'typescript-eslint';
+import layers from './eslint.layers.cjs';
 
-const APPS = '(gateway|policy|router|contracts|audit|cli|dashboard)';
 const TESTS = ['**/*.spec.ts', '**/testing/**', 'test/support/**', 'test/deploy/**'];
 
 export default defineConfig(
@@ -20,19 +20,7 @@ export default defineConfig(
       '@typescript-eslint/no-unused-vars': ['error', { argsIgnorePattern: '^_', ignoreRestSiblings: true }],
     },
   },
-  {
-    files: ['apps/**', 'libs/**'],
-    rules: {
-      'no-restricted-imports': [
-        'error',
-        {
-          patterns: [
-            { regex: `\\.\\./(apps/)?${APPS}/src/`, message: 'Apps import libs, never each other.' },
-          ],
-        },
-      ],
-    },
-  },
+  layers,
   {
     files: ['apps/dashboard/src/**'],
     languageOptions: { globals: globals.browser },

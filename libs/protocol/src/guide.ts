@@ -33,7 +33,8 @@ cut off, the next turn starts from what it holds. Name it with --draft-id or REM
    BLOCKED is for what no answer from your delegator can fix.
 
 7. Close the turn. COMPLETE needs evidence and a passed check, and the last recorded run of that check
-   counts. If your task has a verifier or a plan task, close as NEEDS_VERIFICATION.
+   counts. If your task lists checks, run each of them after your last change and commit. If it has a
+   verifier or a plan task, close as NEEDS_VERIFICATION.
      remit contract finalize --state COMPLETE --result "The ack now follows the commit."
 
 8. A rejection lists every problem with its repair, and loses nothing. Repair the record; do not redo

@@ -5,7 +5,7 @@ import { generateKeyPair } from '#protocol';
 import { hashLeaf, openCheckpoint, parseKey, rootOfLeaves, verifyConsistency, verifyInclusion } from '#tlog';
 import { createAudit } from './audit';
 import { CHECKPOINT_MS, type SignerFor, signerWith } from './checkpoints';
-import { TILE } from './subtrees';
+import { CHUNK_RECORDS } from './chunks';
 
 const keys = generateKeyPair();
 let signerFor: SignerFor;
@@ -64,7 +64,7 @@ describe('checkpoints', () => {
   });
 });
 
-describe('a log of many tiles, from services whose clocks differ', () => {
+describe('a log of many chunks, from services whose clocks differ', () => {
   const bench = newBench();
   const agent = fc.constantFrom('a', 'b', 'c', 'lead');
   const task = fc.constantFrom('t1', 't2', 't3');
@@ -145,7 +145,7 @@ describe('a log of many tiles, from services whose clocks differ', () => {
   it('proves inclusion and consistency at any size', () => {
     const size = fc.oneof(
       fc.integer({ min: 1, max: records.length }),
-      fc.constantFrom(TILE, 8 * TILE, records.length),
+      fc.constantFrom(CHUNK_RECORDS, 8 * CHUNK_RECORDS, records.length),
     );
     const property = fc.asyncProperty(size, size, async (a, b) => {
       const [older, newer] = [headOf(bench, Math.min(a, b)), headOf(bench, Math.max(a, b))];
@@ -160,16 +160,16 @@ describe('a log of many tiles, from services whose clocks differ', () => {
 });
 
 it('ends a page that has looked long in vain, and goes on from there', async () => {
-  // The two terms are in every tile, and on one record only at each end.
+  // The two terms are in every chunk, and on one record only at each end.
   const bench = newBench().given(acked('a', 't'));
-  const tile = Array.from({ length: TILE }, (_, i) => (i % 2 ? acked('a') : acked('b', 't')));
-  for (let i = 0; i < 2100; i++) bench.given(tile);
+  const chunk = Array.from({ length: CHUNK_RECORDS }, (_, i) => (i % 2 ? acked('a') : acked('b', 't')));
+  for (let i = 0; i < 2100; i++) bench.given(chunk);
   bench.given(acked('a', 't'));
   for (const order of ['asc', 'desc']) {
     const search = { agent: 'a', task: 't', order };
     const first = await bench.query('ops', 'searchAudit', search);
     const second = await bench.query('ops', 'searchAudit', { ...search, after: first.next });
-    const ends = [[1], [2 + 2100 * TILE]];
+    const ends = [[1], [2 + 2100 * CHUNK_RECORDS]];
     expect([first, second].map(({ records }) => records.map(({ index }) => index))).toEqual(
       order === 'asc' ? ends : ends.reverse(),
     );
@@ -178,12 +178,15 @@ it('ends a page that has looked long in vain, and goes on from there', async () 
   // A rare term leads, and the common one jumps to it.
   bench.given(
     acked('a', 'rare'),
-    tile,
+    chunk,
     acked('b', 'rare'),
-    ...Array(300).fill(tile),
+    ...Array(300).fill(chunk),
     acked('a', 'rare'),
-    tile,
+    chunk,
   );
   const { records, next } = await bench.query('ops', 'searchAudit', { agent: 'a', task: 'rare' });
-  expect([records.map(({ index }) => index), next]).toEqual([[3 + 2100 * TILE, 5 + 2401 * TILE], null]);
+  expect([records.map(({ index }) => index), next]).toEqual([
+    [3 + 2100 * CHUNK_RECORDS, 5 + 2401 * CHUNK_RECORDS],
+    null,
+  ]);
 });

@@ -2,7 +2,7 @@ import type { CommandOf } from '#domain';
 import { SERVICES } from '#protocol';
 import type { CompleteSpec } from '#service';
 import { checkpointTimer, type SignerFor } from './checkpoints';
-import { Notary } from './notary';
+import { SignedFiles } from './signed-files';
 import { proofQueries } from './proofs';
 import { searchQueries } from './search/search';
 import { type AuditState, createState, evolve } from './state';
@@ -13,7 +13,7 @@ export const createAudit = (
 ): CompleteSpec<AuditState, 'audit', 'getCheckpoint' | 'exportAudit' | 'proveAudit'> => ({
   decider: {
     service: 'audit',
-    version: 1,
+    version: 2,
     reads: SERVICES,
     createState,
     evolve,
@@ -21,11 +21,11 @@ export const createAudit = (
   },
   queries: { ...searchQueries, ...proofQueries },
   lead: (leader, reading) => {
-    const notary = new Notary(leader, reading, signerFor);
+    const files = new SignedFiles(leader, reading, signerFor);
     return {
-      getCheckpoint: (command: CommandOf<'getCheckpoint'>) => notary.checkpoint(command),
-      exportAudit: (command: CommandOf<'exportAudit'>) => notary.export(command),
-      proveAudit: (command: CommandOf<'proveAudit'>) => notary.prove(command),
+      getCheckpoint: (command: CommandOf<'getCheckpoint'>) => files.checkpoint(command),
+      exportAudit: (command: CommandOf<'exportAudit'>) => files.export(command),
+      proveAudit: (command: CommandOf<'proveAudit'>) => files.prove(command),
     };
   },
 });

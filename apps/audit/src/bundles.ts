@@ -1,10 +1,10 @@
 import { notFound } from '#domain';
 import { type Input, invalid, RemitError } from '#protocol';
 import { MAX_BUNDLE_RECORDS, signerOf } from '#tlog';
-import type { Ledger } from './ledger';
+import type { TreeReader } from './tree-reader';
 import { matches } from './search/matches';
 import { termsOf } from './search/terms';
-import { indexesIn, TILE, tileOf } from './subtrees';
+import { indexesIn, CHUNK_RECORDS, chunkOf } from './chunks';
 
 type Request = Input<'proveAudit'>;
 
@@ -19,32 +19,32 @@ export function subjectOf(request: Request): [what: string, id: string] {
 }
 
 /** The subject's records among the first `size`, and those that give their signers' keys, in order. */
-export async function contentsOf(ledger: Ledger, request: Request, size: number): Promise<number[]> {
-  const found = await recordsAbout(ledger, request, size);
+export async function contentsOf(reader: TreeReader, request: Request, size: number): Promise<number[]> {
+  const found = await recordsAbout(reader, request, size);
   if (found.length === 0) throw notFound(...subjectOf(request));
 
   const lastSigned = new Map<string | undefined, number>();
-  for (let start = 0; start < found.length; start += TILE) {
-    const indexes = found.slice(start, start + TILE);
-    const entries = await Promise.all(indexes.map((index) => ledger.record(index)));
+  for (let start = 0; start < found.length; start += CHUNK_RECORDS) {
+    const indexes = found.slice(start, start + CHUNK_RECORDS);
+    const entries = await Promise.all(indexes.map((index) => reader.record(index)));
     for (const [i, { event, body }] of entries.entries()) {
       if (body?.signature) lastSigned.set(signerOf(event), indexes[i] as number);
     }
   }
   const contents = new Set(found);
   for (const [signer = '', last] of lastSigned) {
-    for await (const [index] of ledger.state.keyRecords.scan(signer)) if (index < last) contents.add(index);
+    for await (const [index] of reader.state.keyRecords.scan(signer)) if (index < last) contents.add(index);
   }
   assertFits(contents.size);
   return [...contents].sort((a, b) => a - b);
 }
 
-async function recordsAbout(ledger: Ledger, request: Request, size: number): Promise<number[]> {
+async function recordsAbout(reader: TreeReader, request: Request, size: number): Promise<number[]> {
   if (request.index !== undefined) return request.index < size ? [request.index] : [];
   const found: number[] = [];
-  const sweep = { first: 0, last: tileOf(size - 1), descending: false };
-  for await (const [tile, mask] of matches(ledger, termsOf(request), sweep)) {
-    assertFits(found.push(...indexesIn(tile, mask).filter((index) => index < size)));
+  const range = { first: 0, last: chunkOf(size - 1), descending: false };
+  for await (const [chunk, mask] of matches(reader, termsOf(request), range)) {
+    assertFits(found.push(...indexesIn(chunk, mask).filter((index) => index < size)));
   }
   return found;
 }

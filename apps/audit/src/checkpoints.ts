@@ -15,15 +15,15 @@ export function signerWith(key: string): SignerFor {
     signer?.name === origin ? signer : (signer = new NoteSigner(origin, Buffer.from(key, 'base64')));
 }
 
-const hasNews = (state: AuditState): boolean =>
-  treeOf(state).news > (state.checkpoint.get(SINGLETON_KEY)?.size ?? 0);
+const needsCheckpoint = (state: AuditState): boolean =>
+  treeOf(state).sizeToSign > (state.checkpoint.get(SINGLETON_KEY)?.size ?? 0);
 
 /**
  * Signs the committed tree, unless all that is new is the last checkpoint's own record. That tree only grows
  * and is the same on every replica, so no size can get two roots. A new key or origin goes on record first.
  */
-export function checkpointIfNews(state: AuditState, context: Context, signerFor: SignerFor): Proposal[] {
-  if (!hasNews(state)) return [];
+export function checkpointIfNeeded(state: AuditState, context: Context, signerFor: SignerFor): Proposal[] {
+  if (!needsCheckpoint(state)) return [];
   const { config } = context;
   const known = state.key.get(SINGLETON_KEY);
   const origin = config.auditOrigin ?? known?.origin ?? `remit/${context.randomHex(8)}`;
@@ -39,6 +39,6 @@ export function checkpointIfNews(state: AuditState, context: Context, signerFor:
 export const checkpointTimer = (signerFor: SignerFor): Timer<AuditState, Tree> => ({
   table: (state) => state.tree,
   dueAt: (_tree, state) =>
-    hasNews(state) ? (state.checkpoint.get(SINGLETON_KEY)?.at ?? 0) + CHECKPOINT_MS : undefined,
-  fire: (_tree, state, context) => checkpointIfNews(state, context, signerFor),
+    needsCheckpoint(state) ? (state.checkpoint.get(SINGLETON_KEY)?.at ?? 0) + CHECKPOINT_MS : undefined,
+  fire: (_tree, state, context) => checkpointIfNeeded(state, context, signerFor),
 });

@@ -17,7 +17,7 @@ export function registerGauges(
       },
     });
   const checkpointed = (): number => state.checkpoint.get(SINGLETON_KEY)?.size ?? 0;
-  const behind = (size: number): number => Math.max(0, treeOf(state).news - size);
+  const behind = (size: number): number => Math.max(0, treeOf(state).sizeToSign - size);
 
   gauge('records', 'Records in the tree.', () => sizeOf(treeOf(state)));
   gauge('checkpointed_records', 'Records that the last checkpoint covers.', checkpointed);

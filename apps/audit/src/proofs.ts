@@ -1,32 +1,32 @@
 import type { Queries } from '#domain';
 import { invalid, type RemitError } from '#protocol';
 import { proveConsistency, proveInclusion } from '#tlog';
-import { Ledger } from './ledger';
+import { TreeReader } from './tree-reader';
 import type { AuditState } from './state';
 
 export const badField = (field: string, rule: string): RemitError =>
   invalid('INVALID_REQUEST', [{ code: 'FIELD_VALUE', field, message: `${field} ${rule}` }]);
 
-function assertWithin({ size }: Ledger, field: string, wanted: number): void {
+function assertWithin({ size }: TreeReader, field: string, wanted: number): void {
   if (wanted > size) throw badField(field, `must be at most ${size}, the log's size`);
 }
 
 export const proofQueries: Queries<AuditState, 'getInclusionProof' | 'getConsistencyProof'> = {
   getInclusionProof: async (reading, { input: { index, size } }) => {
-    const ledger = new Ledger(reading);
-    assertWithin(ledger, 'size', size);
+    const reader = new TreeReader(reading);
+    assertWithin(reader, 'size', size);
     if (index >= size) throw badField('index', 'must be below size');
     const [record, proof] = await Promise.all([
-      ledger.record(index),
-      proveInclusion(index, size, ledger.subtree),
+      reader.record(index),
+      proveInclusion(index, size, reader.subtree),
     ]);
     return { index, size, leaf: record.header, proof };
   },
 
   getConsistencyProof: async (reading, { input: { from, to } }) => {
-    const ledger = new Ledger(reading);
-    assertWithin(ledger, 'to', to);
+    const reader = new TreeReader(reading);
+    assertWithin(reader, 'to', to);
     if (from > to) throw badField('from', 'must be at most to');
-    return { from, to, proof: await proveConsistency(from, to, ledger.subtree) };
+    return { from, to, proof: await proveConsistency(from, to, reader.subtree) };
   },
 };

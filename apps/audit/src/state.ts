@@ -9,15 +9,15 @@ import {
 import { type ArchiveIndex, type ArchiveTable, type Store, type Table, UNCOMMITTED } from '#event-store';
 import { append, type Frontier, type Hash, hashLeaf, keySetBy } from '#tlog';
 import { masksOf } from './search/terms';
-import { type Filed, filedInOrder, packTile, TILE, type Tile } from './subtrees';
+import { type PendingRecord, inLogOrder, packChunk, CHUNK_RECORDS, type Chunk } from './chunks';
 
 /** The log as one tree. Only its right edge is in memory. */
 export interface Tree {
   frontier?: Frontier;
-  /** The records past the last whole tile. */
-  unfiled?: Filed;
+  /** The records past the last whole chunk. */
+  pending?: PendingRecord;
   /** The size after the last record that is not a checkpoint. Only these call for another checkpoint. */
-  news: number;
+  sizeToSign: number;
   /** Services' clocks differ, so times do not quite rise. The latest yet, and the furthest any fell behind it. */
   latestMs: number;
   skewMs: number;
@@ -39,14 +39,14 @@ export interface AuditState extends WithIdentities {
   tree: Table<Tree>;
   key: Table<{ origin: string; key: string }>;
   checkpoint: Table<Signed>;
-  tiles: ArchiveTable<Tile>;
-  /** The hashes of perfect subtrees of a tile or more, by `subtreeKey`. Smaller ones are hashed when needed. */
+  chunks: ArchiveTable<Chunk>;
+  /** The hashes of perfect subtrees of a chunk or more, by `subtreeKey`. Smaller ones are hashed when needed. */
   subtrees: ArchiveTable<Hash>;
   /** For each agent, the records that set its key. */
   keyRecords: ArchiveIndex<0>;
-  /** For each search term, the tiles that have it, each with a mask of its records that do. */
+  /** For each search term, the chunks that have it, each with a mask of its records that do. */
   terms: ArchiveIndex<number>;
-  /** Each tile that moved `latestMs`, filed under that time. `clock` is the last such time. */
+  /** Each chunk that moved `latestMs`, filed under that time. `clock` is the last such time. */
   times: ArchiveIndex<number>;
   clock: Table<number>;
 }
@@ -56,7 +56,7 @@ export const createState = (store: Store): AuditState => ({
   tree: store.table('tree'),
   key: store.table('key'),
   checkpoint: store.table('checkpoint'),
-  tiles: store.archiveTable('t'),
+  chunks: store.archiveTable('t'),
   subtrees: store.archiveTable('h'),
   keyRecords: store.index('k'),
   terms: store.index('s'),
@@ -64,12 +64,12 @@ export const createState = (store: Store): AuditState => ({
   clock: store.table('clock'),
 });
 
-const EMPTY: Tree = { news: 0, latestMs: 0, skewMs: 0 };
+const EMPTY: Tree = { sizeToSign: 0, latestMs: 0, skewMs: 0 };
 
 export const treeOf = (state: AuditState): Tree => state.tree.get(SINGLETON_KEY) ?? EMPTY;
 export const sizeOf = (tree: Tree): number => tree.frontier?.size ?? 0;
 
-/** Each perfect subtree has a middle of its own. */
+/** Names a perfect subtree by its middle index, which no other shares. */
 export const subtreeKey = (width: number, end: number): string => (end - width / 2).toString(36);
 
 const evolveFacts = evolveBy<AuditState>(identityEvolutions, {
@@ -87,20 +87,20 @@ export function evolve(state: AuditState, entry: Entry): void {
 function grow(state: AuditState, { event, header, position, at }: Entry): void {
   const tree = treeOf(state);
   const frontier = append(tree.frontier, hashLeaf(header), (hash, width, end) => {
-    if (width >= TILE) state.subtrees.put(subtreeKey(width, end), hash);
+    if (width >= CHUNK_RECORDS) state.subtrees.put(subtreeKey(width, end), hash);
   });
   const { size } = frontier;
   const latestMs = Math.max(tree.latestMs, at);
-  let unfiled: Filed | undefined = { event, position, at, earlier: tree.unfiled };
-  if (size % TILE === 0) {
-    file(state, size / TILE - 1, filedInOrder(unfiled), latestMs);
-    unfiled = undefined;
+  let pending: PendingRecord | undefined = { event, position, at, earlier: tree.pending };
+  if (size % CHUNK_RECORDS === 0) {
+    archiveChunk(state, size / CHUNK_RECORDS - 1, inLogOrder(pending), latestMs);
+    pending = undefined;
   }
   if (setsKey(event)) state.keyRecords.add(event.agent, size - 1, 0);
   state.tree.set(SINGLETON_KEY, {
     frontier,
-    unfiled,
-    news: event.type === 'audit.checkpoint' ? tree.news : size,
+    pending,
+    sizeToSign: event.type === 'audit.checkpoint' ? tree.sizeToSign : size,
     latestMs,
     skewMs: Math.max(tree.skewMs, latestMs - at),
   });
@@ -108,11 +108,11 @@ function grow(state: AuditState, { event, header, position, at }: Entry): void {
 
 const setsKey = (event: BusEvent): event is BusEvent & { agent: string } => keySetBy(event) !== undefined;
 
-function file(state: AuditState, tile: number, records: Filed[], latestMs: number): void {
-  state.tiles.put(String(tile), packTile(records));
-  for (const [term, mask] of masksOf(records)) state.terms.add(term, tile, mask);
+function archiveChunk(state: AuditState, chunk: number, records: PendingRecord[], latestMs: number): void {
+  state.chunks.put(String(chunk), packChunk(records));
+  for (const [term, mask] of masksOf(records)) state.terms.add(term, chunk, mask);
   if (latestMs > (state.clock.get(SINGLETON_KEY) ?? 0)) {
     state.clock.set(SINGLETON_KEY, latestMs);
-    state.times.add(SINGLETON_KEY, latestMs, tile);
+    state.times.add(SINGLETON_KEY, latestMs, chunk);
   }
 }

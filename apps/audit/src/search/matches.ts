@@ -1,16 +1,16 @@
 import type { ArchiveIndex, Posting } from '#event-store';
-import type { Ledger } from '../ledger';
-import { filedInOrder, WHOLE_TILE } from '../subtrees';
+import type { TreeReader } from '../tree-reader';
+import { inLogOrder, WHOLE_CHUNK } from '../chunks';
 import { masksOf } from './terms';
 
-/** The tiles from `first` to `last`, which is the lower where `descending`. */
-export interface Sweep {
+/** The chunks from `first` to `last`, which is the lower where `descending`. */
+export interface ChunkRange {
   first: number;
   last: number;
   descending: boolean;
 }
 
-/** Reading on costs less than asking Redis anew, up to about this many postings. */
+/** Reading on costs less than asking the database again, up to about this many postings. */
 const STEPS_BEFORE_JUMP = 256;
 
 /** Walks one term's postings in one direction, and can skip ahead. */
@@ -24,12 +24,12 @@ class Cursor {
     private readonly direction: 1 | -1,
   ) {}
 
-  /** The first posting at or past `tile`. */
-  async seek(tile: number): Promise<Posting<number> | undefined> {
+  /** The first posting at or past `chunk`. */
+  async seek(chunk: number): Promise<Posting<number> | undefined> {
     const { index, term, direction } = this;
-    for (let steps = 0; !this.current || (tile - this.current[0]) * direction > 0; steps++) {
+    for (let steps = 0; !this.current || (chunk - this.current[0]) * direction > 0; steps++) {
       if (!this.postings || steps === STEPS_BEFORE_JUMP) {
-        this.postings = index.scan(term, { after: tile - direction, descending: direction < 0 });
+        this.postings = index.scan(term, { after: chunk - direction, descending: direction < 0 });
       }
       this.current = (await this.postings.next()).value;
       if (!this.current) return undefined;
@@ -39,33 +39,33 @@ class Cursor {
 }
 
 /**
- * Each tile that may hold matches, with the mask of its records that have every term. Tiles that it had to
+ * Each chunk that may hold matches, with the mask of its records that have every term. Chunks that it had to
  * look at in vain come with an empty mask, so that the caller can bound the work and say where it stopped.
  */
 export async function* matches(
-  ledger: Ledger,
+  reader: TreeReader,
   terms: string[],
-  { first, last, descending }: Sweep,
+  { first, last, descending }: ChunkRange,
 ): AsyncGenerator<Posting<number>> {
-  const { openTile, tree, state } = ledger;
+  const { openChunk, tree, state } = reader;
   const direction = descending ? -1 : 1;
   const cursors = terms.map((term) => new Cursor(state.terms, term, direction));
 
-  for (let tile = first; (last - tile) * direction >= 0;) {
-    let mask = WHOLE_TILE;
-    let next = tile + direction;
-    if (tile === openTile) {
-      const masks = new Map(masksOf(filedInOrder(tree.unfiled)));
+  for (let chunk = first; (last - chunk) * direction >= 0;) {
+    let mask = WHOLE_CHUNK;
+    let next = chunk + direction;
+    if (chunk === openChunk) {
+      const masks = new Map(masksOf(inLogOrder(tree.pending)));
       for (const term of terms) mask &= masks.get(term) ?? 0;
     } else {
       for (const cursor of cursors) {
-        const [found, bits] = (await cursor.seek(tile)) ?? [direction * Infinity, 0];
-        mask &= found === tile ? bits : 0;
-        if (found !== tile) next = Math.min(found, openTile);
+        const [found, bits] = (await cursor.seek(chunk)) ?? [direction * Infinity, 0];
+        mask &= found === chunk ? bits : 0;
+        if (found !== chunk) next = Math.min(found, openChunk);
         if (mask === 0) break;
       }
     }
-    yield [tile, mask];
-    tile = next;
+    yield [chunk, mask];
+    chunk = next;
   }
 }

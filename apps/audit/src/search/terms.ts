@@ -1,5 +1,5 @@
 import type { Input } from '#protocol';
-import type { Filed } from '../subtrees';
+import type { PendingRecord } from '../chunks';
 
 export type Filters = Pick<Input<'searchAudit'>, 'agent' | 'task' | 'contract' | 'approval' | 'type'>;
 
@@ -30,8 +30,8 @@ function mark(masks: Masks, value: string | undefined, bits: number): void {
   if (typeof value === 'string') masks.set(value, (masks.get(value) ?? 0) | bits);
 }
 
-/** Each term of a tile's records, with the mask of those that have it. */
-export function masksOf(records: Filed[]): [term: string, mask: number][] {
+/** Each term of a chunk's records, with the mask of those that have it. */
+export function masksOf(records: PendingRecord[]): [term: string, mask: number][] {
   const found = {
     approval: new Map(),
     contract: new Map(),

@@ -21,22 +21,22 @@ import {
   type VerifierKey,
 } from '#tlog';
 import { contentsOf, subjectOf } from './bundles';
-import { checkpointIfNews, type SignerFor } from './checkpoints';
-import { Ledger } from './ledger';
+import { checkpointIfNeeded, type SignerFor } from './checkpoints';
+import { TreeReader } from './tree-reader';
 import { badField } from './proofs';
 import { batchesBetween } from './batches';
 import { type AuditState, type Signed, SINGLETON_KEY } from './state';
-import { TILE } from './subtrees';
+import { CHUNK_RECORDS } from './chunks';
 
 /** Where a page of a file begins. Every page of one file rests on the same checkpoint. */
-interface Place {
-  ledger: Ledger;
+interface PageStart {
+  reader: TreeReader;
   signed: Signed;
   done: number;
 }
 
 /** Hands out checkpoints, and the files that end with one. It shows no checkpoint before it is committed. */
-export class Notary {
+export class SignedFiles {
   constructor(
     private readonly leader: Leader<AuditState>,
     private readonly reading: QueryContext<AuditState>,
@@ -44,7 +44,7 @@ export class Notary {
   ) {}
 
   async checkpoint({ caller }: CommandOf<'getCheckpoint'>): Promise<CheckpointView> {
-    await this.admit(caller);
+    await this.authenticate(caller);
     const { note, at } = await this.sign();
     const { key } = this.leader.state.key.get(SINGLETON_KEY) as { key: string };
     const public_key = (parseKey(key) as VerifierKey).publicKey.toString('base64');
@@ -52,9 +52,9 @@ export class Notary {
   }
 
   async export({ caller, input }: CommandOf<'exportAudit'>): Promise<AuditFilePage> {
-    const { ledger, signed, done } = await this.place(caller, input.after);
+    const { reader, signed, done } = await this.pageStart(caller, input.after);
     const page = new Page(signed, done, signed.size);
-    const from = await ledger.position(done);
+    const from = await reader.position(done);
     for await (const batch of batchesBetween(this.leader.log, from, signed.position)) {
       const entries = batch.entries.filter(({ position }) => position >= from) as Entry[];
       batch.dropDecoded();
@@ -67,18 +67,18 @@ export class Notary {
 
   async prove({ caller, input }: CommandOf<'proveAudit'>): Promise<AuditFilePage> {
     const subject = subjectOf(input).join(' ');
-    const { ledger, signed, done } = await this.place(caller, input.after);
-    const contents = await contentsOf(ledger, input, signed.size);
+    const { reader, signed, done } = await this.pageStart(caller, input.after);
+    const contents = await contentsOf(reader, input, signed.size);
     const page = new Page(signed, done, contents.length);
     const prove = async (index: number): Promise<string> => {
       const [entry, proof] = await Promise.all([
-        ledger.record(index),
-        proveInclusion(index, signed.size, ledger.subtree),
+        reader.record(index),
+        proveInclusion(index, signed.size, reader.subtree),
       ]);
       return lineOf(index, entry, input.bodies, proof);
     };
     while (page.done < contents.length) {
-      const lines = await Promise.all(contents.slice(page.done, page.done + TILE).map(prove));
+      const lines = await Promise.all(contents.slice(page.done, page.done + CHUNK_RECORDS).map(prove));
       if (!lines.every((line) => page.add(line))) return page.unfinished();
     }
     const { origin, root } = parseCheckpoint(signed.note);
@@ -86,29 +86,30 @@ export class Notary {
     return page.sealed(formatSeal({ checkpoint: signed.note, contents: list }));
   }
 
-  private async admit(caller: Caller): Promise<void> {
+  private async authenticate(caller: Caller): Promise<void> {
     await this.leader.log.catchUp();
     identify(this.leader.state, caller);
   }
 
-  /** A committed checkpoint that covers all the news that this replica has read. */
+  /** A committed checkpoint that covers every record that this replica has read. */
   private async sign(): Promise<Signed> {
     await this.leader.run((state, context) => ({
-      events: checkpointIfNews(state, context, this.signerFor),
+      events: checkpointIfNeeded(state, context, this.signerFor),
       reply: undefined,
     }));
     return this.leader.state.checkpoint.get(SINGLETON_KEY) as Signed;
   }
 
-  private async place(caller: Caller, after: string | undefined): Promise<Place> {
-    await this.admit(caller);
-    if (after === undefined) return { signed: await this.sign(), ledger: new Ledger(this.reading), done: 0 };
-    const ledger = new Ledger(this.reading);
+  private async pageStart(caller: Caller, after: string | undefined): Promise<PageStart> {
+    await this.authenticate(caller);
+    if (after === undefined)
+      return { signed: await this.sign(), reader: new TreeReader(this.reading), done: 0 };
+    const reader = new TreeReader(this.reading);
     const [, index = NaN, done = NaN] = /^(\d{1,15})\.(\d{1,15})$/.exec(after)?.map(Number) ?? [];
-    if (index < ledger.size) {
-      const { event, position, at } = await ledger.record(index);
+    if (index < reader.size) {
+      const { event, position, at } = await reader.record(index);
       if (event.type === 'audit.checkpoint' && done < event.size) {
-        return { ledger, signed: { index, position, at, size: event.size, note: event.note }, done };
+        return { reader, signed: { index, position, at, size: event.size, note: event.note }, done };
       }
     }
     throw badField('after', "must be a page's next");

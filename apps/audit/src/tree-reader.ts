@@ -3,33 +3,35 @@ import { collectPerTick } from '#util';
 import type { ArchiveTable } from '#event-store';
 import { type Hash, hashLeaf, rootOfLeaves, type Span } from '#tlog';
 import { type AuditState, sizeOf, subtreeKey, type Tree, treeOf } from './state';
-import { filedInOrder, packTile, positionsIn, TILE, type Tile, tileOf } from './subtrees';
+import { inLogOrder, packChunk, positionsIn, CHUNK_RECORDS, type Chunk, chunkOf } from './chunks';
 
 /** The records and subtrees of the log as it stood at one instant, for one request. */
-export class Ledger {
+export class TreeReader {
   readonly state: AuditState;
   readonly tree: Tree;
   readonly size: number;
-  /** The tile that is still filling. It is not in Redis. */
-  readonly openTile: number;
-  private readonly loadTile: (key: string) => Promise<Tile>;
+  /** The chunk that is still filling. It is not archived yet. */
+  readonly openChunk: number;
+  private readonly loadChunk: (key: string) => Promise<Chunk>;
   private readonly loadSubtree: (key: string) => Promise<Hash>;
 
   constructor(private readonly reading: QueryContext<AuditState>) {
     this.state = reading.state;
     this.tree = treeOf(this.state);
     this.size = sizeOf(this.tree);
-    this.openTile = tileOf(this.size);
-    this.loadTile = loader(this.state.tiles);
+    this.openChunk = chunkOf(this.size);
+    this.loadChunk = loader(this.state.chunks);
     this.loadSubtree = loader(this.state.subtrees);
   }
 
-  async tile(tile: number): Promise<Tile> {
-    return tile === this.openTile ? packTile(filedInOrder(this.tree.unfiled)) : this.loadTile(String(tile));
+  async chunk(chunk: number): Promise<Chunk> {
+    return chunk === this.openChunk
+      ? packChunk(inLogOrder(this.tree.pending))
+      : this.loadChunk(String(chunk));
   }
 
   async position(index: number): Promise<number> {
-    return (await this.positions(String(tileOf(index))))[index % TILE] as number;
+    return (await this.positions(String(chunkOf(index))))[index % CHUNK_RECORDS] as number;
   }
 
   async record(index: number): Promise<Entry> {
@@ -37,12 +39,12 @@ export class Ledger {
   }
 
   readonly subtree = async ({ start, end }: Span): Promise<Hash> => {
-    if (end - start >= TILE) return this.loadSubtree(subtreeKey(end - start, end));
+    if (end - start >= CHUNK_RECORDS) return this.loadSubtree(subtreeKey(end - start, end));
     const leaves = Array.from({ length: end - start }, (_, i) => this.leafHash(String(start + i)));
     return rootOfLeaves(await Promise.all(leaves));
   };
 
-  private readonly positions = once(async (tile) => positionsIn(await this.tile(Number(tile))));
+  private readonly positions = once(async (chunk) => positionsIn(await this.chunk(Number(chunk))));
   private readonly leafHash = once(async (index) => hashLeaf((await this.record(Number(index))).header));
 }
 

@@ -157,14 +157,15 @@ it.each<[string, () => Promise<unknown>]>([
   await expectExactCopy();
 });
 
-it('searches and proves as before once Redis has been wiped', async () => {
+it('searches and proves as before once its database has been wiped', async () => {
   const answers = () =>
     Promise.all(
       ['?agent=ann&type=message&limit=1000', '/proof?index=40', '/consistency?from=33&to=70'].map(get),
     );
   await eventually(async () => (await say()) && (await get('/checkpoint')).size > 70);
   const before = await answers();
-  await bus.wipeRedis();
+  bus.servers.wipeHistory();
+  await eventually(() => expect(bus.logs('audit')).toMatch('rebuilt the history database'));
   expect(await answers()).toEqual(before);
 });
 

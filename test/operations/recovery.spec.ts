@@ -4,10 +4,6 @@ import { type Bus, type TestClient, eventually, startBus } from '../support';
 import { bodies, closeDoors, collect, NatsClient, note, Socket, upTo } from '../support/doors';
 
 const env = { REMIT_SNAPSHOT_BYTES: '200000' };
-const DUMP_ALL = `
-  local all = {}
-  for i, key in ipairs(redis.call('KEYS', '*')) do all[i] = { key, redis.call('DUMP', key) } end
-  return all`;
 
 /** Senders that retry each message under its id, and a recipient that acks, until told to stop. */
 class Traffic {
@@ -193,59 +189,6 @@ describe('two replicas', () => {
     await eventually(() =>
       expect(bus.logs(leader).slice(logged)).toMatch(/"service":"policy".*no longer leading/),
     );
-  });
-
-  it('gives the same answers after Redis is set back, and after it is wiped', async () => {
-    const [lead, dev] = [
-      await bus.register('lead', { trust_level: 2 }),
-      await bus.register('dev', { contracts: false }),
-    ];
-    const delegation = (id) => ({
-      type: 'task_delegation',
-      id,
-      to: 'dev',
-      task: { id, description: 'Work' },
-    });
-    const paths = ['/api/v1/a2a/tasks'];
-    const work = async (id: string) => {
-      const { ref } = (await lead.send(delegation(id))).body;
-      await collect(dev, 1);
-      await dev.send({ type: 'task_response', task_id: id, status: 'completed', result: id });
-      paths.push(`/api/v1/a2a/tasks/${id}`, `/api/v1/a2a/messages/${ref}`);
-    };
-    const answers = (who: TestClient) =>
-      Promise.all([...paths.map((path) => who.get(path)), who.send(delegation('t2'))]);
-    // In one script, so that it is of one moment, as a real copy is.
-    const dump = () =>
-      bus.servers.withRedis((redis) => redis.callBuffer('EVAL', DUMP_ALL, 0) as Promise<[Buffer, Buffer][]>);
-    const archived = (id: string) =>
-      eventually(() =>
-        bus.servers.withRedis(async (redis) =>
-          JSON.stringify(await redis.hkeys((await redis.keys('*policy*rows'))[0])).includes(`:${id}"`),
-        ),
-      );
-
-    await work('t1').then(() => archived('t1'));
-    const old = await dump();
-    await work('t2').then(() => archived('t2'));
-    // By the time that this is in Redis, memory has let go of the one before.
-    await work('t3').then(() => archived('t3'));
-    const expected = (await answers(lead)).map(({ text }) => text);
-    expect(JSON.parse(expected.at(-1)).duplicate).toBe(true);
-
-    const setBack = () =>
-      bus.servers.withRedis((redis) =>
-        old.reduce((all, [key, value]) => all.restore(key, 0, value), redis.multi().flushall()).exec(),
-      );
-    for (const damage of [setBack, () => bus.wipeRedis()]) {
-      await damage();
-      for (let whole = false; !whole; await sleep(20)) {
-        const now = await answers(lead.once);
-        expect(now.map(({ status, text }, i) => (status === 503 ? expected[i] : text))).toEqual(expected);
-        whole = now.every(({ status }) => status !== 503);
-      }
-    }
-    await eventually(() => expect(bus.logs('all')).toMatch('rebuilt the read model'));
   });
 
   it('stops at an event of a version that it does not know, and will not start past it', async () => {

@@ -62,7 +62,7 @@ export function createState(store: Store): RouterState {
       agent: ({ agent }: DeadLetter) => agent,
     }),
     repeats: store.table('repeats'),
-    statuses: store.archiveTable('m'),
+    statuses: store.archiveTable('m', { cached: () => true }),
   };
 }
 

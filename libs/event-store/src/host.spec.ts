@@ -39,6 +39,8 @@ const start = () =>
     config: {},
     leaseMs: 60_000,
     snapshotBytes: 1e9,
+    historyDir: servers.servers.historyDir,
+    redisBytes: 1e9,
     logger: silent,
   });
 

@@ -1,3 +1,5 @@
+export * from './archive/archive';
+export * from './archive/tables';
 export * from './log/batch';
 export * from './log/body';
 export { storageFull } from './leader/committer';

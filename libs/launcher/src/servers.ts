@@ -119,6 +119,7 @@ export class Servers {
       NATS_PASSWORD: this.passwords[host],
       REDIS_URL: this.redisUrl,
       REDIS_PASSWORD: redisPassword,
+      REMIT_HISTORY_DIR: this.historyDir,
       REMIT_REPLICAS: String(this.nats.length),
       ...(runs('gateway') && { REMIT_NATS_ISSUER_KEY: natsIssuerKey }),
       ...(runs('policy') && { REMIT_ADMIN_TOKEN_SHA256: hashToken(adminToken) }),
@@ -154,6 +155,15 @@ export class Servers {
   async wipeRedis(): Promise<void> {
     if (this.redis.pid) await this.withRedis((redis) => redis.flushall());
     rmSync(this.redisDump, { force: true });
+  }
+
+  /** Deletes every service's history database, running or not. */
+  wipeHistory(): void {
+    rmSync(this.historyDir, { recursive: true, force: true, maxRetries: 3 });
+  }
+
+  get historyDir(): string {
+    return join(this.options.dir, 'history');
   }
 
   get redisDump(): string {

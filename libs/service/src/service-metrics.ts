@@ -13,7 +13,7 @@ export class ServiceMetrics {
     @Inject(STORES) { log, redis }: Stores,
     @Inject(Host) host: ServiceHost,
   ) {
-    const { replica } = host;
+    const { replica, history } = host;
     const { service } = replica.decider;
     const gauge = (name: string, help: string, value: () => number): void =>
       metrics.gauge(name, help, ['service'], (set) => set(value(), { service }));
@@ -31,9 +31,13 @@ export class ServiceMetrics {
       'The most that it may store. New mail is refused at 90%.',
       () => log.limitBytes,
     );
-    gauge('remit_projection_lag_messages', 'Messages of the log that its read model in Redis lacks.', () =>
-      Math.max(0, replica.sequence - replica.projection.sequence),
+    gauge(
+      'remit_projection_lag_messages',
+      'Messages of the log that its history database lacks.',
+      () => history.lag,
     );
+    gauge('remit_history_up', '1 if its history database can answer.', () => Number(history.isUsable));
+    gauge('remit_history_bytes', 'The size of its history database.', () => history.bytes);
     gauge('remit_redis_up', '1 if it is connected to Redis.', () => Number(redis.status === 'ready'));
 
     const count = commitCounter(metrics, service);

@@ -32,7 +32,7 @@ function startHost(
   logger: ServiceLogger,
   control: ProcessControl,
 ): Promise<ServiceHost> {
-  const { leaseMs, snapshotBytes } = settings;
+  const { leaseMs, snapshotBytes, historyDir, redisBytes } = settings;
   return control.retryUntilReady(`the log to replay into ${decider.service}`, () =>
     Host.start({
       ...stores,
@@ -40,6 +40,8 @@ function startHost(
       config: ruleSettingsOf(settings),
       leaseMs,
       snapshotBytes,
+      historyDir,
+      redisBytes,
       logger,
     }).catch((error: unknown) => {
       if (error instanceof UnknownFormatError) control.fail(error);

@@ -89,6 +89,9 @@ export class Settings extends VisibleSettings {
   @Count('REMIT_REPLICAS') readonly replicas: number = 1;
   @Count('REMIT_LEASE_MS') readonly leaseMs: number = 2500;
   @Count('REMIT_SNAPSHOT_BYTES') readonly snapshotBytes: number = 32 * 1024 ** 2;
+  @Text('REMIT_HISTORY_DIR') readonly historyDir: string = '.remit/history';
+  @Count('REMIT_REDIS_BYTES') readonly redisBytes: number = 256 * 1024 ** 2;
+  @Count('REMIT_AUDIT_STREAM_BYTES') readonly auditStreamBytes: number = GIB;
   @Count('REMIT_LOG_MAX_BYTES') readonly logMaxBytes?: number;
 
   @Sha256('REMIT_ADMIN_TOKEN_SHA256') readonly adminTokenSha256?: string;

@@ -2,7 +2,8 @@ import { RemitError } from '#protocol';
 import { decodeSnapshot, encodeSnapshot } from '#event-store/state/snapshots';
 import type { Store } from '#event-store/state/store';
 import { InMemoryBus, type InMemoryBusOptions } from './in-memory-bus';
-import { type AnySpec, InMemoryService, stored } from './in-memory-service';
+import { type AnySpec, InMemoryService } from './in-memory-service';
+import { stored } from './memory-archive';
 import { Random } from './seeded-random';
 
 export interface Histories extends Omit<InMemoryBusOptions, 'seed'> {
@@ -54,8 +55,7 @@ export async function checkReplay(bench: InMemoryBus, random = new Random(1)): P
     replay(replayed, bench.log.slice(0, cut));
     const tables = replayed.store.dump();
     const restored = new InMemoryService(live.spec);
-    for (const [key, row] of replayed.archive.rows) restored.archive.rows.set(key, row);
-    for (const [term, postings] of replayed.archive.postings) restored.archive.postings.set(term, postings);
+    restored.archive.copyFrom(replayed.archive);
     replay(replayed, bench.log.slice(cut));
     expect({ replay: contentsOf(replayed) }).toEqual({ replay: contentsOf(live) });
 
@@ -113,4 +113,5 @@ const contentsOf = ({ store, archive }: InMemoryService): unknown => ({
   tables: rowsOf(store),
   shelves: Object.fromEntries(archive.rows),
   indexes: Object.fromEntries(archive.postings),
+  documents: Object.fromEntries(archive.documents),
 });

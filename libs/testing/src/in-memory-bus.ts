@@ -19,7 +19,8 @@ import { type RuleSettings, ruleSettingsOf, Settings } from '#service/settings';
 import { Batch, encodeBatch } from '#event-store/log/batch';
 import { PendingEntry, ENTRIES_PER_BATCH, sequenceOf } from '#event-store/log/entry';
 import { checkOutput } from './output-check';
-import { type AnySpec, GIVEN, InMemoryService, stored } from './in-memory-service';
+import { type AnySpec, GIVEN, InMemoryService } from './in-memory-service';
+import { stored } from './memory-archive';
 import { Random } from './seeded-random';
 
 export interface InMemoryBusOptions {

@@ -67,3 +67,11 @@ export function hedge<Result>(afterMs: readonly number[], request: () => Promise
     ask(0);
   }).finally(() => clearTimeout(timer));
 }
+
+/** Rejects if `work` has not ended in time. The work itself goes on. */
+export function within<Result>(ms: number, work: Promise<Result>): Promise<Result> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => reject(new Error(`no answer within ${ms} ms`)), ms);
+    work.finally(() => clearTimeout(timer)).then(resolve, reject);
+  });
+}

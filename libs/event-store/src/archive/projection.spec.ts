@@ -1,19 +1,49 @@
+import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { Redis } from 'ioredis';
 import { type Cluster, startServers } from '#launcher';
-import { Projection } from './projection';
-import { ReadModel } from './read-model';
 import { Random } from '#testing';
+import { MemoryArchive } from '#testing/memory-archive';
+import { positionOf } from '../log/entry';
+import { Database } from './database/database';
+import { Projection } from './projection';
+import { RowCache } from './row-cache';
 
+const silent: any = { warn() {} };
 let servers: Cluster;
 let redis: Redis;
+let folder: string;
+const databases: Database[] = [];
+
 beforeAll(async () => {
   servers = await startServers();
   redis = new Redis(servers.env().REDIS_URL, { password: servers.env().REDIS_PASSWORD });
 });
+beforeEach(async () => {
+  folder = mkdtempSync(join(servers.dir, 'history-'));
+  await redis.flushall();
+});
+afterEach(() => Promise.all(databases.splice(0).map((database) => database.close())));
 afterAll(async () => {
   redis?.disconnect();
   await servers?.stop();
 });
+
+function open({ name = 'log:policy:1', floor = 0, redisBytes = 1e6 } = {}) {
+  const database = new Database({ folder, service: 'policy', name }, silent);
+  databases.push(database);
+  const cache = new RowCache(redis, name, redisBytes);
+  const projection = new Projection({ database, cache }, floor);
+  projection.define('k:', { filtered: true, cached: (row: any) => !row.text });
+  projection.buffer.onSealed = (segment) => void cache.write(segment, projection.mayCache);
+  /** One message of the log, written through to the stores. */
+  const commit = (change: () => void) => {
+    projection.buffer.begin(projection.buffer.sequence + 1);
+    change();
+    return projection.flush();
+  };
+  return { database, cache, projection, commit };
+}
 
 async function listOf(postings) {
   const list = [];
@@ -21,62 +51,177 @@ async function listOf(postings) {
   return list;
 }
 
+const filesHold = (text: string) =>
+  readdirSync(folder).some((file) => readFileSync(join(folder, file)).includes(text));
+const refusal = { code: 'UNAVAILABLE' };
+
 // Each is a prefix of the next, and not all are ASCII.
-const TERMS = ['t', 't 1', 't 1😀'];
+const TERMS = ['i:t', 'i:t 1', 'i:t 1😀'];
+const WORDS = ['alpha', 'Beta', 'gamma', 'délta'];
 
-it.each([1, 2, 3])(
-  'scans and loads like plain lists while two replicas take turns to write (seed %i)',
-  async (seed) => {
-    const random = new Random(seed);
-    const model = new ReadModel(redis, `seed-${seed}`);
-    const replicas = [new Projection(model, 0), new Projection(model, 0)];
-    const lists = new Map(TERMS.map((term) => [term, []]));
-    const rows = new Map();
-    let order = 0;
-    for (let sequence = 1; sequence <= 120; sequence++) {
-      for (const { buffer } of replicas) buffer.begin(sequence);
-      const [term, key, row] = [
-        random.pick(TERMS),
-        `k:${random.below(20)}`,
-        { big: 2n ** 60n + BigInt(sequence) },
-      ];
-      for (let i = random.pick([0, 1, 1, 3, 3, 300]); i > 0; i--) {
-        lists.get(term).push([(order += 1 + random.below(3)), `v${order}`]);
-        for (const replica of replicas) replica.post(term, order, `v${order}`);
-      }
-      rows.set(key, row);
-      for (const replica of replicas) replica.put(key, row);
-      for (const replica of replicas) if (random.chance(0.4)) await replica.sync(random.chance(0.6));
+it.each([1, 2, 3])('answers like plain maps, whatever has reached the database (seed %i)', async (seed) => {
+  const random = new Random(seed);
+  const { projection } = open();
+  const model = new MemoryArchive();
+  const both = (method: string, ...args) =>
+    [projection, model].forEach((archive) => archive[method](...args));
+  const keys = Array.from({ length: 20 }, (_, i) => `k:${i}`);
+  let order = 0;
+  for (let sequence = 1; sequence <= 120; sequence++) {
+    projection.buffer.begin((model.sequence = sequence));
+    const term = random.pick(TERMS);
+    for (let i = random.pick([0, 1, 1, 3, 3, 300]); i > 0; i--)
+      both('post', term, (order += 1 + random.below(3)), `v${order}`);
+    both('put', random.pick(keys), { big: 2n ** 60n + BigInt(sequence), gist: { text: 'kept' } });
+    const position = positionOf(sequence, 0);
+    const earlier = random.pick([undefined, ...model.documents.values()]);
+    both('addText', { position, json: JSON.stringify({ result: [random.pick(WORDS)] }), path: ['result'] });
+    const positions = [position, ...(earlier?.positions ?? [])];
+    both('addDocument', {
+      order: position,
+      id: `d${sequence}`,
+      terms: [term],
+      positions,
+      replaces: earlier?.order,
+    });
+    if (random.chance(0.15)) {
+      const beforeSequence = sequence - random.below(40);
+      both(
+        'remove',
+        random.pick([
+          { kind: 'redact', key: random.pick(keys), fields: { 'gist.text': 'erased', absent: 'erased' } },
+          { kind: 'texts', positions: [random.pick(positions)] },
+          { kind: 'rows', prefix: 'k:', beforeSequence },
+          { kind: 'postings', prefix: 'i:', beforeSequence },
+        ]),
+      );
+      await projection.flush();
+    } else if (random.chance(0.4)) await projection.flush();
 
-      const reader = random.pick(replicas);
-      const descending = random.chance(0.5);
-      const after = random.pick([undefined, random.below(order + 2), random.pick(lists.get(term))?.[0]]);
-      const expected = lists
-        .get(term)
-        .filter(([at]) => after === undefined || (descending ? at < after : at > after));
-      const scanned = await listOf(reader.scan(term, { after, descending }));
-      expect(scanned.join()).toBe((descending ? expected.reverse() : expected).join());
-      expect(await reader.load([...rows.keys(), 'k:none'])).toEqual([...rows.values(), undefined]);
-    }
-    expect(Math.min(...replicas.map(({ buffer }) => buffer.floor))).toBeGreaterThan(60);
-  },
-);
+    const after = random.pick([
+      undefined,
+      random.below(order + 2),
+      random.pick(model.postings.get(term) ?? [])?.[0],
+    ]);
+    const options = { after, descending: random.chance(0.5) };
+    expect((await listOf(projection.scan(term, options))).join()).toBe(
+      (await listOf(model.scan(term, options))).join(),
+    );
+    expect(await projection.load([...keys, 'k:none'])).toEqual(await model.load([...keys, 'k:none']));
+    if (random.chance(0.7)) continue;
+    const query = {
+      text: `${random.pick(WORDS)} ${random.pick(['', 'DELTA'])}`,
+      terms: random.pick([[], [term]]),
+      before: random.pick([undefined, earlier?.order]),
+    };
+    expect(await listOf(projection.search(query))).toEqual(await listOf(model.search(query)));
+  }
+  expect(projection.buffer.floor).toBeGreaterThan(100);
+});
 
-it('refuses to answer, or to write, once Redis has lost what memory let go of', async () => {
-  const projection = new Projection(new ReadModel(redis, 'wiped'), 0);
-  projection.buffer.begin(1);
-  projection.put('k:1', 'row');
-  await projection.sync(true);
-  await projection.sync(true);
-  await redis.flushall();
-  projection.buffer.begin(2);
-  await projection.sync(true);
+it('leaves no trace of erased text in its files, and still finds a document by the rest', async () => {
+  const { projection, database, commit } = open();
+  const secret = 'zqxjkvsecret';
+  const text = (position: number, words: string) =>
+    projection.addText({ position, json: JSON.stringify(words), path: [] });
+  await commit(() => {
+    text(1, `rotate ${secret}`);
+    projection.addDocument({ order: 1, id: 't', terms: [], positions: [1] });
+  });
+  await commit(() => {
+    text(2, 'done');
+    projection.addDocument({ order: 2, id: 't', terms: [], positions: [1, 2], replaces: 1 });
+    projection.put('k:t', { text: secret });
+  });
+  await database.call('saveSnapshot', { sequence: 2, data: Buffer.from(secret) });
+  expect(filesHold(secret)).toBe(true);
+  expect(JSON.stringify(await redis.hgetall('remit:{log:policy:1}:newer'))).toMatch('"k:t":""');
 
-  expect([projection.behind, await redis.dbsize()]).toEqual([true, 0]);
-  for (const read of [
-    () => projection.load(['k:1']),
-    () => projection.prefetch(['k:1']),
-    () => listOf(projection.scan('t', {})),
-  ])
-    await expect(read()).rejects.toMatchObject({ code: 'UNAVAILABLE' });
+  await commit(() => {
+    projection.remove({ kind: 'texts', positions: [1] });
+    projection.remove({ kind: 'redact', key: 'k:t', fields: { text: 'erased' } });
+  });
+  await database.call('saveSnapshot', { sequence: 2, data: Buffer.from(secret) });
+  await projection.flush();
+  expect(filesHold(secret.slice(2))).toBe(false);
+  expect(await listOf(projection.search({ text: 'done', terms: [] }))).toEqual([[2, 't']]);
+  expect(await projection.load(['k:t'])).toEqual([{ text: 'erased' }]);
+
+  await commit(() => projection.remove({ kind: 'documents', beforeSequence: 1 }));
+  await projection.flush();
+  expect(await listOf(projection.search({ text: 'done', terms: [] }))).toEqual([]);
+  expect(filesHold('done')).toBe(false);
+});
+
+it('answers from the filter and Redis once the database is lost, and refuses the rest', async () => {
+  const { projection, commit } = open();
+  await commit(() => ['k:plain', 'k:text'].forEach((key) => projection.put(key, { n: 1 })));
+  await commit(() => projection.put('k:text', { text: 'not for Redis' }));
+  rmSync(folder, { recursive: true });
+  await expect(projection.flush()).rejects.toThrow('it was deleted');
+  await projection.flush();
+
+  expect(projection.behind).toBe(true);
+  expect(await projection.load(['k:plain', 'k:new'])).toEqual([{ n: 1 }, undefined]);
+  await expect(projection.load(['k:text'])).rejects.toMatchObject(refusal);
+  await expect(listOf(projection.scan('i:t', {}))).rejects.toThrow('being rebuilt from the log (0% done)');
+  await expect(listOf(projection.search({ text: 'a', terms: [] }))).rejects.toMatchObject(refusal);
+
+  await redis.hset('remit:{log:policy:1}:newer', '#sequence', 1);
+  await expect(projection.load(['k:plain'])).rejects.toMatchObject(refusal);
+  expect([projection.prefetch(['k:new']), projection.get('k:new')]).toEqual([undefined, undefined]);
+});
+
+it('keeps the newest rows within its share of Redis, and none that a missed write may have replaced', async () => {
+  const { projection, cache, commit } = open({ redisBytes: 100_000 });
+  const usedBytes = async () => {
+    const sizes = await Promise.all(
+      (await redis.keys('*')).map((key) => redis.memory('USAGE', key, 'SAMPLES', 0)),
+    );
+    return sizes.reduce((sum, bytes) => sum + bytes, 0);
+  };
+  let n = 0;
+  for (const rows of [2000, ...Array(20).fill(50)]) {
+    await commit(() =>
+      Array.from({ length: rows }, () => projection.put(`k:${++n}`, { pad: 'x'.repeat(130) })),
+    );
+    expect(await usedBytes()).toBeLessThan(100_000);
+  }
+  const held = async (...ids) => (await cache.rows(ids.map((id) => `k:${id}`))).found.map(Boolean);
+  expect(await held(1, n - 149, n)).toEqual([false, true, true]);
+
+  jest.spyOn(cache, 'write').mockResolvedValueOnce();
+  await commit(() => projection.put(`k:${n}`, { pad: 'new' }));
+  await commit(() => projection.put('k:last', {}));
+  expect(await held(n, 'last')).toEqual([false, true]);
+});
+
+it("removes its service's keys for other logs and versions, and no others", async () => {
+  const { cache, commit } = open();
+  await commit(() => undefined);
+  const others = ['remit:{old:router:1}:rows', 'unrelated'];
+  for (const key of ['remit:{old:policy:1}:rows', 'remit:{log:policy:0}:index', ...others])
+    await redis.set(key, 1);
+  await cache.removeStaleKeys('policy');
+  expect((await redis.keys('*')).sort()).toEqual(['remit:{log:policy:1}:newer', ...others]);
+});
+
+it("gives each replica a private file, keeps it over a restart, and replaces one that is another log's or junk", async () => {
+  const [first, second] = [open(), open()];
+  await first.commit(() => undefined);
+  await second.database.call('status');
+  const file = join(folder, 'policy-1.db');
+  expect([second.database.sequence, statSync(file).mode & 0o777]).toEqual([0, 0o600]);
+  await first.database.close();
+
+  const sequenceOnOpening = async (name?: string) => {
+    const { database } = open({ name });
+    const { sequence } = await database.call('status').catch(() => database.call('status'));
+    await database.close();
+    return sequence;
+  };
+  expect(await sequenceOnOpening()).toBe(1);
+  expect(await sequenceOnOpening('another:policy:1')).toBe(0);
+  writeFileSync(file, 'junk'.repeat(2000));
+  expect(await sequenceOnOpening()).toBe(0);
 });

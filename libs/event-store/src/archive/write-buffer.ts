@@ -1,37 +1,69 @@
-import type { Posting } from '../state/store';
+import { stringifyJson } from '#protocol/json';
+import type { Posting, Removal, SearchDocument, SearchText } from './archive';
 
-/** What a stretch of the log put in the archive. */
+/** With the message of the log that it came from. */
+export type Sequenced<Item> = { sequence: number; item: Item };
+
+/** A term's postings end to end, each as its message of the log, its order and its value. Objects would cost more. */
+export type Run = unknown[];
+
+export class BufferedRow {
+  private text?: string;
+
+  constructor(
+    readonly sequence: number,
+    readonly row: unknown,
+  ) {}
+
+  /** Made once for both stores. */
+  get json(): string {
+    return (this.text ??= stringifyJson(this.row));
+  }
+}
+
+/** The part of a run that came from the log's messages after `sequence`. */
+export function runAfter(run: Run, sequence: number): Run {
+  let start = 0;
+  while (start < run.length && (run[start] as number) <= sequence) start += 3;
+  return start === 0 ? run : run.slice(start);
+}
+
+export function postingsIn(run: Run): Posting[] {
+  const postings: Posting[] = [];
+  for (let i = 0; i < run.length; i += 3) postings.push([run[i + 1] as number, run[i + 2]]);
+  return postings;
+}
+
+/** What a stretch of the log did to the archive: the messages after `start`, up to `sequence`. */
 export class Segment {
-  readonly rows = new Map<string, unknown>();
-  /** For each term, end to end: a posting's message of the log, its order and its value. */
-  readonly postings = new Map<string, unknown[]>();
+  readonly rows = new Map<string, BufferedRow>();
+  readonly postings = new Map<string, Run>();
+  readonly texts: Sequenced<SearchText>[] = [];
+  readonly documents: Sequenced<SearchDocument>[] = [];
+  readonly removals: Sequenced<Removal>[] = [];
+  sequence: number;
+  /** In rows, or what takes as much memory. */
   size = 0;
 
-  /** It covers the log up to this message. */
-  constructor(public sequence: number) {}
-
-  /** A term's postings from the log's messages after `sequence`. */
-  postingsAfter(term: string, sequence: number): Posting[] {
-    const all = this.postings.get(term) ?? [];
-    const postings: Posting[] = [];
-    for (let i = 0; i < all.length; i += 3) {
-      if ((all[i] as number) > sequence) postings.push([all[i + 1] as number, all[i + 2]]);
-    }
-    return postings;
+  constructor(readonly start: number) {
+    this.sequence = start;
   }
 }
 
 const SEGMENT_SIZE = 5000;
-/** Past this the outbox lets go of what Redis never got, which then has to be rebuilt from the log. */
+const CHARACTERS_PER_ROW = 400;
+/** Past this the buffer lets go of what the database never got, which then has to be read from the log again. */
 const MAX_SEGMENTS = 40;
 
-/** Archived rows that memory still holds, because Redis is not yet known to have them. */
+/** What was archived and memory still holds, because the database is not yet known to have it. */
 export class WriteBuffer {
   /** Oldest first. Only the last still grows. */
   readonly segments: Segment[];
+  /** Told of each segment as it stops growing. */
+  onSealed?: (segment: Segment) => void;
   private open: Segment;
 
-  /** `floor`: memory has let go of all up to this message, so Redis is right only if it has got that far. */
+  /** `floor`: memory has let go of all up to this message, so a store is right only if it has got that far. */
   constructor(public floor: number) {
     this.open = new Segment(floor);
     this.segments = [this.open];
@@ -41,48 +73,72 @@ export class WriteBuffer {
     return this.open.sequence;
   }
 
+  get sealed(): Segment[] {
+    return this.segments.slice(0, -1);
+  }
+
   get backedUp(): boolean {
     return this.segments.length > 2;
   }
 
   /** Called before each message of the log is applied. */
   begin(sequence: number): void {
-    if (this.open.size >= SEGMENT_SIZE) this.seal();
+    // A store applies a segment's removals last, so nothing may follow them in it.
+    if (this.open.size >= SEGMENT_SIZE || this.open.removals.length > 0) this.seal();
     if (this.segments.length > MAX_SEGMENTS) this.release((this.segments[0] as Segment).sequence);
     this.open.sequence = sequence;
   }
 
   put(key: string, row: unknown): void {
-    this.open.rows.set(key, row);
+    this.open.rows.set(key, new BufferedRow(this.sequence, row));
     this.open.size++;
   }
 
   post(term: string, order: number, value: unknown): void {
     const { postings, sequence } = this.open;
-    const list = postings.get(term);
-    if (list) list.push(sequence, order, value);
+    const run = postings.get(term);
+    if (run) run.push(sequence, order, value);
     else postings.set(term, [sequence, order, value]);
     this.open.size++;
   }
 
+  addText(item: SearchText): void {
+    this.open.texts.push({ sequence: this.sequence, item });
+    this.open.size += item.json.length / CHARACTERS_PER_ROW;
+  }
+
+  addDocument(item: SearchDocument): void {
+    this.open.documents.push({ sequence: this.sequence, item });
+    this.open.size++;
+  }
+
+  remove(item: Removal): void {
+    this.open.removals.push({ sequence: this.sequence, item });
+  }
+
   get(key: string): unknown {
     for (let i = this.segments.length - 1; i >= 0; i--) {
-      const row = this.segments[i]?.rows.get(key);
-      if (row !== undefined) return row;
+      const buffered = this.segments[i]?.rows.get(key);
+      if (buffered) return buffered.row;
     }
     return undefined;
   }
 
-  /** Ends the open segment, if it covers anything new, and returns all that are closed. */
-  seal(): Segment[] {
-    if (this.open.sequence > (this.segments.at(-2)?.sequence ?? this.floor)) {
-      this.open = new Segment(this.open.sequence);
-      this.segments.push(this.open);
-    }
-    return this.segments.slice(0, -1);
+  /** A term's postings from the log's messages after `sequence`. */
+  postingsAfter(term: string, sequence: number): Posting[] {
+    return this.segments.flatMap(({ postings }) => postingsIn(runAfter(postings.get(term) ?? [], sequence)));
   }
 
-  /** Lets go of the closed segments up to `sequence`. */
+  /** Ends the open segment, if it covers anything. */
+  seal(): void {
+    const segment = this.open;
+    if (segment.sequence === segment.start) return;
+    this.open = new Segment(segment.sequence);
+    this.segments.push(this.open);
+    this.onSealed?.(segment);
+  }
+
+  /** Lets go of the sealed segments up to `sequence`. */
   release(sequence: number): void {
     while (this.segments.length > 1 && (this.segments[0] as Segment).sequence <= sequence) {
       this.floor = (this.segments.shift() as Segment).sequence;

@@ -9,14 +9,13 @@ import type { EventLog } from '../log/event-log';
 import type { PrefetchedRows } from '../archive/projection';
 import type { Replica } from '../state/replica';
 import { STORAGE_SHARES } from '../log/storage-shares';
-import { type OverlayStore, NotLoaded } from '../state/store';
+import type { OverlayStore } from '../state/store';
+import { NotLoaded } from '../archive/archive';
 
 /** What has been fetched for one run of steps. */
 interface Fetched {
   keys: string[];
   prefetched?: PrefetchedRows;
-  /** Why Redis gave nothing, so that it is not waited for a second time. */
-  failure?: Error;
   entries?: Map<number, Entry>;
   caughtUp?: boolean;
 }
@@ -111,12 +110,8 @@ export class Leader<State, E extends Event, Config> {
    */
   async submit(steps: readonly Step<State, E, Config>[]): Promise<Outcome[]> {
     const fetched: Fetched = { keys: flatMap(steps, (step) => step.prefetchKeys ?? []) };
-    if (fetched.keys.length > 0) {
-      // If Redis is away, the steps that turn out to need it will say so.
-      fetched.prefetched = await this.replica.projection
-        .prefetch(fetched.keys)
-        .catch((error: Error) => void (fetched.failure = error));
-    }
+    const prefetching = this.replica.projection.prefetch(fetched.keys);
+    if (prefetching) fetched.prefetched = await prefetching;
     const verdicts: Verdict<State, E>[] = [];
     for (const step of steps) {
       const last = verdicts.at(-1);
@@ -181,7 +176,6 @@ export class Leader<State, E extends Event, Config> {
 
   private async fetch(what: NotLoaded['what'], fetched: Fetched): Promise<void> {
     if ('key' in what) {
-      if (fetched.failure) throw fetched.failure;
       fetched.keys.push(what.key);
       fetched.prefetched = await this.replica.projection.prefetch(fetched.keys);
     } else if (what.position < 0) {

@@ -32,8 +32,8 @@ export class Lease {
     return performance.now() - this.writtenAt < this.lengthMs / 2;
   }
 
-  /** Resolves once this replica holds the lease, or at the signal. */
-  async acquire(signal: AbortSignal): Promise<void> {
+  /** Resolves once this replica holds the lease, or at the signal. It gives rivals a start of `deferMs`. */
+  async acquire(signal: AbortSignal, deferMs = (): number => 0): Promise<void> {
     let seen = { revision: -1, at: 0 };
     while (!signal.aborted) {
       try {
@@ -41,7 +41,7 @@ export class Lease {
         const revision = entry?.revision ?? 0;
         if (revision !== seen.revision) seen = { revision, at: performance.now() };
         const free = ['', this.holder].includes(entry?.string() ?? '');
-        if (free || performance.now() - seen.at > this.lengthMs)
+        if (performance.now() - seen.at >= (free ? 0 : this.lengthMs) + deferMs())
           return await this.write(this.holder, revision);
       } catch (err) {
         if (!isWrongSequence(err)) this.logger.warn({ err }, 'the lease cannot be acquired');

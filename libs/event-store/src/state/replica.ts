@@ -1,8 +1,7 @@
 import type { Batch } from '../log/batch';
 import type { Decider } from '../decider';
 import type { Entry, Event } from '../log/entry';
-import { Projection } from '../archive/projection';
-import type { ReadModel } from '../archive/read-model';
+import { type ArchiveStores, Projection } from '../archive/projection';
 import type { Snapshot } from './snapshots';
 import { Store } from './store';
 
@@ -18,12 +17,12 @@ export class Replica<State, E extends Event, Config> {
 
   constructor(
     readonly decider: Decider<State, E, Config>,
-    model: ReadModel,
+    stores: ArchiveStores,
     snapshot?: Snapshot,
   ) {
     this.sequence = snapshot?.sequence ?? 0;
     this.fence = snapshot?.fence ?? 0;
-    this.projection = new Projection(model, this.sequence);
+    this.projection = new Projection(stores, this.sequence, snapshot?.filters);
     this.store = new Store(this.projection);
     this.state = decider.createState(this.store);
     if (snapshot) this.store.restore(snapshot.tables);
@@ -42,6 +41,7 @@ export class Replica<State, E extends Event, Config> {
   }
 
   snapshot(): Snapshot {
-    return { sequence: this.sequence, fence: this.fence, tables: this.store.dump() };
+    const { sequence, fence } = this;
+    return { sequence, fence, tables: this.store.dump(), filters: this.projection.dumpFilters() };
   }
 }

@@ -1,83 +1,15 @@
+import type { Archive, ArchiveTableOptions } from '../archive/archive';
+import { ArchiveIndex, ArchiveTable, SearchIndex } from '../archive/tables';
 import { OverlayTable, type Grouping, Table } from './table';
-
-/** A value filed under a term, at a number that rises with the log. */
-export type Posting<Value = unknown> = [order: number, value: Value];
-
-export interface ScanOptions {
-  /** Start past this order, in the direction of the scan. */
-  after?: number;
-  descending?: boolean;
-}
 
 /** Each table's rows. A table may come in several parts. */
 export type Dump = [name: string, rows: [key: string, row: unknown][]][];
 
-/** Where finished work goes when it leaves memory. */
-export interface Archive {
-  put(key: string, row: unknown): void;
-  post(term: string, order: number, value: unknown): void;
-  /** Throws NotLoaded if it would have to ask Redis. */
-  get(key: string): unknown;
-  load(keys: string[]): Promise<unknown[]>;
-  scan(term: string, options: ScanOptions): AsyncGenerator<Posting>;
-}
-
-/** A decision needs an archived row, or a log entry. The host fetches it and decides again. */
-export class NotLoaded extends Error {
-  constructor(readonly what: { key: string } | { position: number }) {
-    super('not loaded');
-  }
-}
-
-/** Rows that have left memory for Redis. `evolve` only puts; a decision gets; a query loads. */
-export class ArchiveTable<Row> {
-  constructor(
-    private readonly archive: Archive,
-    private readonly prefix: string,
-  ) {}
-
-  /** The name by which a command's `prefetchKeys` asks for a row ahead of the decision. */
-  keyOf(id: string): string {
-    return this.prefix + id;
-  }
-
-  put(id: string, row: Row): void {
-    this.archive.put(this.keyOf(id), row);
-  }
-
-  get(id: string): Row | undefined {
-    return this.archive.get(this.keyOf(id)) as Row | undefined;
-  }
-
-  async load(id: string): Promise<Row | undefined> {
-    return (await this.loadAll([id]))[0];
-  }
-
-  loadAll(ids: string[]): Promise<(Row | undefined)[]> {
-    return this.archive.load(ids.map((id) => this.keyOf(id))) as Promise<(Row | undefined)[]>;
-  }
-}
-
-/** Lists that only grow, one for each term. `evolve` adds; a query scans. */
-export class ArchiveIndex<Value> {
-  constructor(
-    private readonly archive: Archive,
-    private readonly prefix: string,
-  ) {}
-
-  /** `order` must be a whole number above the term's last, such as the entry's position. */
-  add(term: string, order: number, value: Value): void {
-    this.archive.post(this.prefix + term, order, value);
-  }
-
-  scan(term: string, options: ScanOptions = {}): AsyncGenerator<Posting<Value>> {
-    return this.archive.scan(this.prefix + term, options) as AsyncGenerator<Posting<Value>>;
-  }
-}
-
 /** Makes the parts of a decider's state, and so knows them for snapshots and drafts. */
 export class Store {
   readonly tables = new Map<string, Table<unknown, string>>();
+  /** Whether any part of the state is in the archive. */
+  usesArchive = false;
 
   constructor(protected readonly archive: Archive) {}
 
@@ -87,13 +19,21 @@ export class Store {
     return table;
   }
 
-  /** The name is in every key in Redis, so keep it short. */
-  archiveTable<Row>(name: string): ArchiveTable<Row> {
+  /** The name is in every row's key, so keep it short. */
+  archiveTable<Row>(name: string, options: ArchiveTableOptions<Row> = {}): ArchiveTable<Row> {
+    this.usesArchive = true;
+    this.archive.define(`${name}:`, options);
     return new ArchiveTable(this.archive, `${name}:`);
   }
 
   index<Value>(name: string): ArchiveIndex<Value> {
+    this.usesArchive = true;
     return new ArchiveIndex(this.archive, `${name}:`);
+  }
+
+  searchIndex(): SearchIndex {
+    this.usesArchive = true;
+    return new SearchIndex(this.archive);
   }
 
   protected makeTable<Row, By extends string>(
@@ -129,12 +69,18 @@ export class OverlayStore extends Store {
     archive: Archive,
   ) {
     const archived = new Map<string, unknown>();
+    const ignore = (): void => undefined;
     super({
+      define: ignore,
       put: (key, row) => archived.set(key, row),
-      post: () => undefined,
+      post: ignore,
+      addText: ignore,
+      addDocument: ignore,
+      remove: ignore,
       get: (key) => archived.get(key) ?? archive.get(key),
       load: (keys) => archive.load(keys),
       scan: (term, options) => archive.scan(term, options),
+      search: (query) => archive.search(query),
     });
     this.archived = archived;
   }

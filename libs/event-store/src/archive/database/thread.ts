@@ -1,0 +1,31 @@
+import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
+import { Connection, isDamage, removeDatabase } from './connection';
+import { HistoryFile, UnusableFile } from './history-file';
+import type { Answer, Call, DatabasePlace } from './messages';
+
+/** The database's thread. It answers calls in order. Its end closes the file, which the driver's `close` does not. */
+
+const port = parentPort as MessagePort;
+const place = workerData as DatabasePlace;
+let connection: Connection | undefined;
+let file: HistoryFile | undefined;
+
+function answer({ method, args }: Call): Answer {
+  try {
+    connection ??= Connection.open(place);
+    file ??= new HistoryFile(connection, place.name);
+    const found = (file[method as keyof HistoryFile] as (...args: unknown[]) => unknown).apply(file, args);
+    return { sequence: file.sequence, found };
+  } catch (error) {
+    const fatal = isDamage(error) || error instanceof UnusableFile;
+    // Once deleted, its name may be another replica's.
+    if (fatal && connection && !connection.wasDeleted) removeDatabase(connection.path);
+    return { error: (error as Error).message, fatal };
+  }
+}
+
+port.on('message', (call: Call | undefined) => {
+  const reply = call && answer(call);
+  if (reply) port.postMessage(reply);
+  if (!reply || ('error' in reply && reply.fatal)) port.removeAllListeners('message').close();
+});

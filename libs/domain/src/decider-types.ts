@@ -1,9 +1,9 @@
 import type * as Store from '#event-store';
 import type { Input, OperationName, Output, Role } from '#protocol';
-import type { RuleSettings } from '#service/settings';
 import type { BusEvent } from './events';
 import type { WithIdentities } from './identities';
 import type { MessageOutline } from './outline';
+import type { RuleSettings } from './rule-settings';
 
 export { iso } from '#util/time';
 

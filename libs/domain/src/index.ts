@@ -9,4 +9,5 @@ export * from './outline';
 export * from './pages';
 export * from './quota';
 export * from './rate-window';
+export type * from './rule-settings';
 export * from './service-calls';

@@ -1,3 +1,4 @@
+import type { RuleSettings } from '#domain';
 import { readFileSync } from 'node:fs';
 import { IsBoolean, IsIn, IsInt, IsOptional, IsUrl, Matches, Max, Min, validateSync } from 'class-validator';
 import { closest, distance } from 'fastest-levenshtein';
@@ -41,7 +42,7 @@ const HOUR_MS = 60 * MINUTE_MS;
 const GIB = 1024 ** 3;
 
 /** The settings that deciders may read. A key, a password or a server's address does not belong here. */
-class VisibleSettings {
+class VisibleSettings implements Omit<RuleSettings, 'hasWebhook'> {
   @HttpUrl('REMIT_PUBLIC_URL') readonly publicUrl?: string;
   @Text('REMIT_PUBLIC_NATS_URL') readonly publicNatsUrl?: string;
   @Text('REMIT_AUDIT_ORIGIN') readonly auditOrigin?: string;
@@ -100,11 +101,6 @@ export class Settings extends VisibleSettings {
   @Seed('REMIT_AUDIT_KEY') readonly auditKey?: string;
   @HttpUrl('REMIT_WEBHOOK_URL') readonly webhookUrl?: string;
   @Text('REMIT_WEBHOOK_SECRET') readonly webhookSecret?: string;
-}
-
-/** All that a decider knows of the settings. */
-export interface RuleSettings extends VisibleSettings {
-  readonly hasWebhook: boolean;
 }
 
 export function ruleSettingsOf(settings: Settings): RuleSettings {

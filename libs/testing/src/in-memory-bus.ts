@@ -12,10 +12,11 @@ import {
   type Step,
   type Timer,
   type WithIdentities,
+  type RuleSettings,
 } from '#domain';
 import { type OperationName, type Output, stringifyJson } from '#protocol';
 import type { ServiceSpec } from '#service';
-import { type RuleSettings, ruleSettingsOf, Settings } from '#service/settings';
+import { ruleSettingsOf, Settings } from '#service/settings';
 import { Batch, encodeBatch } from '#event-store/log/batch';
 import { PendingEntry, ENTRIES_PER_BATCH, sequenceOf } from '#event-store/log/entry';
 import { checkOutput } from './output-check';

@@ -26,7 +26,7 @@ const asText = (value: unknown): string => (typeof value === 'string' ? value : 
 /** Further lines are indented, so that no one's text can pose as a heading or a field. */
 const indented = (value: unknown): string => asText(value).replace(/\r\n?|[\n\u2028\u2029]/g, '\n    ');
 
-function section(title: string, facts: Record<string, unknown>): string {
+export function section(title: string, facts: Record<string, unknown>): string {
   const lines = Object.entries(facts).flatMap(([name, value]) => {
     if (value === undefined || value === null || ['{}', '[]'].includes(asText(value))) return [];
     if (!Array.isArray(value)) return [`${name}: ${indented(value)}`];

@@ -1,14 +1,20 @@
-import { spawn } from 'node:child_process';
+import { type ChildProcessByStdio, spawn } from 'node:child_process';
 import { constants } from 'node:os';
+import type { Readable, Writable } from 'node:stream';
 import type { ApprovalView, Params } from '#protocol';
 import { joinCommand, splitCommand } from '#protocol/commands';
 import { outputEntry, ranEntry } from '#protocol/envelope';
-import { headOf, tailOf } from '#protocol/text';
 import type { Artifacts } from '../artifacts';
 import type { CallOperation } from '#protocol/calls';
-import { Spool } from './spool';
+import { OutputCapture } from './output-capture';
 
 /** Runs commands on this machine, with no shell, and puts what really happened on record. */
+
+type Start = (
+  program: string,
+  args: string[],
+  options: Pick<RunOptions, 'cwd' | 'signal'>,
+) => ChildProcessByStdio<Writable | null, Readable, Readable>;
 
 export interface RunOptions {
   cwd?: string;
@@ -18,6 +24,8 @@ export interface RunOptions {
   onOutput?: (text: string, stream: 'stdout' | 'stderr') => void;
   /** Where the whole of a long output is stored. */
   artifacts?: Artifacts;
+  /** Starts the process, for a caller that supervises its children. Default: `child_process.spawn`. */
+  start?: Start;
 }
 
 export interface CheckOptions extends RunOptions {
@@ -41,12 +49,17 @@ export interface Check extends Ran {
   commit?: string;
 }
 
-const HEAD_LENGTH = 8 * 1024;
-const TAIL_LENGTH = 24 * 1024;
-/** Kept beyond each end, to tell whether a cut there would split an emoji. */
-const CUT_MARGIN = 256;
 const SEARCHED_LENGTH = 100 * 1024 ** 2;
 const NOT_STARTED = 127;
+
+const startWithoutInput: Start = (program, args, options) =>
+  spawn(program, args, { ...options, stdio: ['ignore', 'pipe', 'pipe'] });
+
+/** What a child process's `close` event says, as a shell reports it. */
+export function exitCodeOf(code: number | null, killer: NodeJS.Signals | null): number {
+  if (killer) return 128 + constants.signals[killer];
+  return code !== null && code >= 0 ? code : NOT_STARTED;
+}
 
 export function runCommand(command: string, options: RunOptions = {}): Promise<Ran> {
   const [program, ...args] = splitCommand(command);
@@ -57,38 +70,21 @@ function runProgram(
   command: string,
   program: string,
   args: string[],
-  { cwd, signal, onOutput, artifacts }: RunOptions,
+  { cwd, signal, onOutput, artifacts, start = startWithoutInput }: RunOptions,
 ): Promise<Ran> {
-  const spool = artifacts && new Spool(artifacts, HEAD_LENGTH + TAIL_LENGTH);
-  let [head, tail, length] = ['', '', 0];
+  const capture = new OutputCapture(artifacts);
   const take = (text: string, stream: 'stdout' | 'stderr'): void => {
     onOutput?.(text, stream);
-    spool?.write(text);
-    const room = HEAD_LENGTH + CUT_MARGIN - head.length;
-    head += text.slice(0, room);
-    tail = (tail + text.slice(room)).slice(-TAIL_LENGTH - CUT_MARGIN);
-    length += text.length;
-  };
-  const keptOutput = async (): Promise<string> => {
-    const kept = head + tail;
-    if (length <= HEAD_LENGTH + TAIL_LENGTH) return kept;
-    const [start, end] = [headOf(kept, HEAD_LENGTH), tailOf(kept, TAIL_LENGTH)];
-    const leftOut = length - start.length - end.length;
-    return `${start}\n[${leftOut} characters left out${spool ? `; ${await spool.store()}` : ''}]\n${end}`;
+    capture.write(text);
   };
   return new Promise((resolve) => {
-    const child = spawn(program, args, { cwd, signal, stdio: ['ignore', 'pipe', 'pipe'] });
+    const child = start(program, args, { cwd, signal });
     for (const stream of ['stdout', 'stderr'] as const)
       child[stream].setEncoding('utf8').on('data', (text: string) => take(text, stream));
     child.on('error', (error) => take(`${error.message}\n`, 'stderr'));
-    child.on('close', (code, killer) => {
-      const exitCode = killer
-        ? 128 + constants.signals[killer]
-        : code !== null && code >= 0
-          ? code
-          : NOT_STARTED;
-      resolve(keptOutput().then((output) => ({ command, exitCode, output })));
-    });
+    child.on('close', (code, killer) =>
+      resolve(capture.text().then((output) => ({ command, exitCode: exitCodeOf(code, killer), output }))),
+    );
   });
 }
 

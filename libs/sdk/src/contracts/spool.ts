@@ -39,8 +39,12 @@ export class Spool {
     } catch (error) {
       return `it could not be stored: ${(error as Error).message}`;
     } finally {
-      if (this.folder) await rm(this.folder, { recursive: true, force: true }).catch(() => undefined);
+      await this.remove();
     }
+  }
+
+  async remove(): Promise<void> {
+    if (this.folder) await rm(this.folder, { recursive: true, force: true }).catch(() => undefined);
   }
 
   private flush(): void {

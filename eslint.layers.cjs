@@ -9,6 +9,7 @@ const MAY_IMPORT = {
   'libs/protocol': ['util'],
   'libs/sdk': ['util', 'protocol'],
   'libs/mcp': ['util', 'protocol', 'tlog', 'sdk'],
+  'libs/worker': ['util', 'protocol', 'sdk', 'mcp'],
   'libs/event-store': ['util', 'protocol'],
   'libs/domain': ['util', 'protocol', 'event-store'],
   'libs/service': ['util', 'protocol', 'event-store', 'domain'],
@@ -19,7 +20,7 @@ const MAY_IMPORT = {
   'apps/contracts': SERVICE_LIBS,
   'apps/audit': [...SERVICE_LIBS, 'tlog'],
   'apps/gateway': [...SERVICE_LIBS, 'mcp'],
-  'apps/cli': [...SERVICE_LIBS, 'tlog', 'sdk', 'mcp', 'launcher'],
+  'apps/cli': [...SERVICE_LIBS, 'tlog', 'sdk', 'mcp', 'worker', 'launcher'],
   'apps/dashboard': ['protocol'],
 };
 

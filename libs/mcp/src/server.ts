@@ -34,15 +34,19 @@ function refusal({ code, message, details = [] }: RemitError): CallToolResult {
 }
 
 /** An MCP server that acts on the bus as the port's identity. It keeps no state. */
-export function createServer(port: Port): McpServer {
+export function createServer(
+  port: Port,
+  tools: Record<string, Tool> = TOOLS,
+  instructions = INSTRUCTIONS,
+): McpServer {
   const server = new McpServer(
     { name: 'remit', version: VERSION },
     {
-      instructions: INSTRUCTIONS,
+      instructions,
       capabilities: { tools: { listChanged: false }, prompts: { listChanged: false } },
     },
   );
-  for (const [name, tool] of Object.entries<Tool>(TOOLS)) {
+  for (const [name, tool] of Object.entries(tools)) {
     const { description, readOnly = false } = tool;
     const inputSchema = z.preprocess((input) => roundTypedNumbers(tool.input, input), tool.input);
     const annotations = {
@@ -60,6 +64,8 @@ export function createServer(port: Port): McpServer {
       }
     });
   }
+  // The guide is about keeping a contract by hand.
+  if (!('write_contract' in tools)) return server;
   server.registerPrompt(
     'working_guide',
     { description: 'How to take a task on the Remit bus, keep its contract and close it.' },

@@ -1,0 +1,3 @@
+export { ConfigurationError } from './errors';
+export type { Runtime, RuntimeOptions } from './runtime';
+export { type AgentChoice, startVerifier, startWorker, type WorkerOptions } from './worker';

@@ -1,0 +1,268 @@
+import { spawn } from 'node:child_process';
+import { existsSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { citedIn } from '#protocol/citations';
+import { type Caller, eventually } from '../support';
+import { CHECK, ended, git, pidsIn, TERMS, Workshop } from './workshop';
+
+const shop = new Workshop();
+beforeAll(() => shop.open());
+afterAll(() => shop.close());
+
+/** A program that runs the script in its task's context, with the briefing in the file $BRIEFING. */
+const OBEYING = [
+  'sh',
+  '-c',
+  'export BRIEFING=$(mktemp); cat > "$BRIEFING"; sed -n "s/^context: //p" "$BRIEFING" | sh',
+];
+
+describe('a command', () => {
+  let identity: Caller;
+  beforeAll(async () => {
+    identity = await shop.register('shell');
+    const { token, private_key } = identity.credentials;
+    const secrets = {
+      REMIT_TOKEN: token,
+      REMIT_PRIVATE_KEY: private_key,
+      HEADER: `Bearer ${token}`,
+      MODEL_KEY: 'kept',
+    };
+    shop.start(identity, ['worker', '--rounds', '1', '--concurrency', '4', '--', ...OBEYING], secrets);
+  });
+
+  it('gets the briefing as text and the id of its task, and none of the credentials', async () => {
+    const proof = shop.path('proof');
+    const description = `$(touch ${proof}); \`touch ${proof}\`\n# How to finish`;
+    const task = await shop.run('shell', { description }, 'cat "$BRIEFING"; env');
+    expect(task).toMatchObject({ status: 'completed', assurance: 'self_reported' });
+    expect(Object.keys(task.result)).toEqual(['output']);
+    const { output } = task.result;
+    expect(output).toContain(`goal: ${description.replace('\n', '\n    ')}`);
+    expect(existsSync(proof)).toBe(false);
+    expect(output.match(/^(REMIT_\w+|HEADER|MODEL_KEY)(?==)/gm).sort()).toEqual([
+      'MODEL_KEY',
+      'REMIT_MCP_CONFIG',
+      'REMIT_TASK_ID',
+    ]);
+    expect(output).toContain(`REMIT_TASK_ID=${task.id}\n`);
+  });
+
+  it('fails its task by a non-zero exit', async () => {
+    const task = await shop.run('shell', {}, 'echo no disk >&2; exit 3');
+    expect(task).toMatchObject({
+      status: 'failed',
+      result: { error: 'The command exited with 3.\nno disk' },
+    });
+  });
+
+  it('has a large output stored as an artifact', async () => {
+    const { output } = (await shop.run('shell', {}, 'seq 300000')).result;
+    expect(output).toMatch(/^1\n2\n.*\n300000\n$/s);
+    const whole = await shop.lead.artifacts.get(citedIn(output)![0]!);
+    expect(whole.toString().split('\n')).toHaveLength(300_001);
+  });
+
+  it('leaves no process behind when it exits', async () => {
+    const file = shop.path('pids');
+    await shop.run('shell', {}, `sleep 300 & echo $$ $! > ${file}`);
+    await ended(await pidsIn(file));
+  });
+
+  it('reports progress, and is ended by a cancel even if it ignores SIGTERM', async () => {
+    const file = shop.path('pids');
+    const id = await shop.give(
+      'shell',
+      {},
+      `trap "" TERM; sleep 300 & echo $$ $! > ${file}; echo halfway >&2; wait`,
+    );
+    await eventually(async () => {
+      const { messages } = await shop.lead.call('listTaskMessages', { id });
+      expect(messages.at(-1)).toMatchObject({ status: 'in_progress', result: 'halfway' });
+    });
+    await shop.lead.cancel(id);
+    await ended(await pidsIn(file));
+  });
+
+  it('runs a check that --allow does not cover only once a human has approved it', async () => {
+    const [refused, approved] = [shop.path('proof'), shop.path('proof')];
+    const ids = await Promise.all(
+      [refused, approved].map((file) => shop.give('shell', { checks: [`touch ${file}`] }, 'true')),
+    );
+    const [no, yes] = await Promise.all(ids.map(shop.approval));
+    expect([refused, approved].map(existsSync)).toEqual([false, false]);
+    await shop.human.call('rejectApproval', { approval_id: no.approval_id });
+    await shop.approve(yes);
+    expect(await Promise.all(ids.map(shop.closed))).toMatchObject([
+      { status: 'failed' },
+      { status: 'completed' },
+    ]);
+    expect([refused, approved].map(existsSync)).toEqual([false, true]);
+  });
+
+  it('ends a check at its time limit', async () => {
+    shop.start(await shop.register('hasty'), [
+      'worker',
+      '--allow',
+      'sleep *',
+      '--check-timeout',
+      '0.1',
+      '--rounds',
+      '1',
+      '--',
+      'true',
+    ]);
+    expect((await shop.run('hasty', { checks: ['sleep 300'] })).result.error).toMatch(
+      /exited with 124:.*ended after 0.1 s/s,
+    );
+  });
+
+  it.each([
+    [['worker'], /either a command/],
+    [['worker', '--', 'no-such-program'], /no program "no-such-program"/],
+    [['worker', '--allow', 'a | b', '--', 'true'], /--allow "a \| b" has "\|"/],
+    [['worker', '--a2a', 'nowhere'], /Cannot use the A2A server/],
+    [['verifier', '--repo', 'nowhere'], /Cannot use the repository nowhere/],
+  ])('refuses to start as %j', async (args, message) => {
+    expect(await shop.start(identity, args).outcome).toMatchObject({
+      code: 2,
+      stderr: expect.stringMatching(message),
+    });
+  });
+});
+
+describe('a command in a repository', () => {
+  let repo: string;
+  beforeAll(async () => {
+    repo = shop.repository();
+    writeFileSync(join(repo, '.git/info/exclude'), 'installed\n');
+    const options = ['--repo', repo, '--allow', CHECK, '--setup', 'touch installed'];
+    shop.start(await shop.register('coder'), ['worker', ...options, '--concurrency', '3', '--', ...OBEYING]);
+    shop.start(await shop.register('ci'), ['verifier', ...options.with(1, shop.clone(repo)).slice(0, 4)]);
+  });
+
+  it('runs again with the failure of a check, in a worktree that is set up', async () => {
+    const script = 'test -f installed && if grep -q "got 41" "$BRIEFING"; then echo 42 > src/total.txt; fi';
+    expect(await shop.run('coder', TERMS, script)).toMatchObject({
+      status: 'completed',
+      result: { files: ['src/total.txt'] },
+    });
+  });
+
+  it('keeps tasks that run at once apart, whatever their ids', async () => {
+    const meeting = shop.path('meeting');
+    const ids = ['a b', 'a-b', '../--a.lock'];
+    const script = `echo "$REMIT_TASK_ID" > src/total.txt; echo >> ${meeting}; until [ $(wc -l < ${meeting}) -ge 3 ]; do sleep 0.05; done`;
+    const tasks = await Promise.all(ids.map((id) => shop.run('coder', { id }, script)));
+    expect(tasks.map(({ result }) => git(repo, 'show', `${result.branch}:src/total.txt`))).toEqual(ids);
+  });
+});
+
+describe('a worker that is named as a reviewer', () => {
+  beforeAll(async () => {
+    const judge =
+      'if grep -q "^sub_task: Redesign\\|^result:.*wrong"; then echo "Too far."; echo "VERDICT: $NO"; else echo "VERDICT: $YES"; fi';
+    shop.start(await shop.register('scoper'), ['worker', '--', 'sh', '-c', judge], {
+      YES: 'approve',
+      NO: 'reject',
+    });
+    shop.start(await shop.register('judge'), ['worker', '--', 'sh', '-c', judge], {
+      YES: 'pass',
+      NO: 'fail',
+    });
+  });
+
+  it('judges the scope of sub-tasks', async () => {
+    const planner = await shop.bus.register('planner', { trust_level: 3 });
+    const parent_task_id = await shop.give('planner', {
+      description: 'Fix coupon rounding',
+      scope_reviewer: 'scoper',
+    });
+    await planner.receive({ wait: 30 });
+    for (const [id, description] of Object.entries({
+      wide: 'Redesign all of checkout',
+      narrow: 'Test the rounding',
+    }))
+      await planner.send({
+        type: 'task_delegation',
+        to: 'shell',
+        task: { id, description, parent_task_id },
+        context: 'true',
+      });
+    expect(await shop.closed('wide')).toMatchObject({
+      status: 'rejected',
+      reason: expect.stringContaining('Too far.'),
+    });
+    expect(await shop.closed('narrow')).toMatchObject({ status: 'completed' });
+  });
+
+  it('verifies results, and the worker gives up after its rounds', async () => {
+    expect(await shop.run('shell', { verifier: 'judge' }, 'echo right')).toMatchObject({
+      assurance: 'verified',
+      verified_by: 'judge',
+    });
+    expect(await shop.run('shell', { verifier: 'judge' }, 'echo wrong')).toMatchObject({
+      status: 'failed',
+      result: { error: expect.stringMatching(/judge failed the work.*Too far/) },
+    });
+  });
+});
+
+describe.each(['streaming', 'polled'])('a %s A2A server', (mode) => {
+  let server: ReturnType<typeof spawn>;
+  let said = '';
+  let worker: ReturnType<typeof shop.start>;
+  let identity: Caller;
+  const url = () => /^\S+/.exec(said)![0];
+  const startWorker = () =>
+    (worker = shop.start(identity, ['worker', '--a2a', url()], { REMIT_A2A_TOKEN: 'remote-token' }));
+  beforeAll(async () => {
+    server = spawn(process.execPath, [join(__dirname, 'a2a-server.mjs'), mode], {
+      env: {},
+      stdio: ['pipe', 'pipe', 'inherit'],
+    });
+    server.stdout!.on('data', (text) => (said += text));
+    identity = await shop.register(mode);
+    await eventually(url);
+    startWorker();
+  });
+  afterAll(() => server.kill());
+
+  /** Resolves once the worker has the remote task's id on record. */
+  async function startRemote(description: string) {
+    const id = await shop.give(mode, { description });
+    await eventually(async () =>
+      expect((await shop.contract(id)).envelope.consolidation_report.worker.session).toBeDefined(),
+    );
+    return id;
+  }
+
+  it("has its question answered by the task's delegator", async () => {
+    const id = await shop.give(mode, { description: 'Ask' });
+    await eventually(async () => expect(await shop.contract(id)).toMatchObject({ state: 'NEEDS_INPUT' }));
+    const { contract_id, envelope } = await shop.contract(id);
+    expect(envelope.input_request.question).toBe('Which city?');
+    await shop.lead.answer(contract_id, 'Oslo');
+    expect(await shop.closed(id)).toMatchObject({ status: 'completed', result: { output: 'Sunny in Oslo' } });
+  });
+
+  it('may reject a task', async () => {
+    expect(await shop.run(mode, { description: 'Refuse' })).toMatchObject({
+      status: 'rejected',
+      result: { error: expect.stringContaining('Not my field.') },
+    });
+  });
+
+  it('is told of a cancel', async () => {
+    await shop.lead.cancel(await startRemote('Hang'));
+    await eventually(() => expect(said).toContain('cancelled'));
+  });
+
+  it('is not given a task twice when the worker is killed', async () => {
+    const id = await startRemote('Wait');
+    worker.child.kill('SIGKILL');
+    startWorker();
+    await fetch(`${url()}release`);
+    expect(await shop.closed(id)).toMatchObject({ status: 'completed', result: { output: 'Sunny in Wait' } });
+    expect(said.match(/started Wait/g)).toHaveLength(1);
+  });
+});

@@ -25,7 +25,7 @@ export interface SubscribeFrame {
   instance?: string;
   /** False for a socket that only calls, until it sends `listen`. Default: true. */
   receive?: boolean;
-  /** Unacked messages past which each sender gets only one delivered at a time. Default: 256. */
+  /** Back-pressure: with this many unacked messages, it gets only one at a time from each sender. */
   window?: number;
   /** How many tasks it may hold at once, as one of a pool. Default: tasks come in order with all other mail. */
   max_tasks?: number;

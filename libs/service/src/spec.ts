@@ -24,7 +24,7 @@ export interface ServiceSpec<State extends WithIdentities> {
   commands?: Partial<Commands<State, OperationName>>;
   /** Commands that come from another service, with no identity behind them. */
   internalCommands?: Partial<InternalCommands<State>>;
-  /** The shelf keys that a command is likely to need, fetched ahead of the decision. */
+  /** The archive keys that a command is likely to need, fetched ahead of the decision. */
   prefetchKeys?(state: State, command: Command): string[] | undefined;
   queries?: Partial<Queries<State, OperationName>>;
   /** By operation: about how many ms an answer takes, where a short request can ask for a costly one. */

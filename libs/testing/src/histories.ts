@@ -111,7 +111,7 @@ const rowsOf = (store: Store): unknown =>
 
 const contentsOf = ({ store, archive }: InMemoryService): unknown => ({
   tables: rowsOf(store),
-  shelves: Object.fromEntries(archive.rows),
+  archived: Object.fromEntries(archive.rows),
   indexes: Object.fromEntries(archive.postings),
   documents: Object.fromEntries(archive.documents),
 });

@@ -28,7 +28,7 @@ export class Admission {
     const identity = this.sessions.current(session) ?? (await this.sessions.identify(session));
     if (identity.public_key) await this.signatures.prove(calls, identity.public_key);
     const commands = calls.map((call) => this.admitOne(identity, session, call));
-    // These rest on the identity's role and key, which may just have changed.
+    // These refusals depend on the identity's role and key, of which this replica's copy may be stale.
     const mayBeStale = commands.some(
       (each) => each instanceof RemitError && ['FORBIDDEN', 'BAD_SIGNATURE'].includes(each.code),
     );

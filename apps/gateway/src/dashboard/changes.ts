@@ -31,7 +31,7 @@ const BY_TYPE: Partial<Record<BusEvent['type'], Topic[]>> = {
   'contract.verified': ['contracts', 'verifications', 'tasks', 'approvals'],
 };
 
-/** Where in the log each type of event last stood, which tells a page what to read again. */
+/** The latest log position of each type of event, which tells a page what to fetch again. */
 export class Changes {
   private readonly latest = new Map<string, number>();
 

@@ -45,7 +45,7 @@ export abstract class Door implements OnModuleInit {
     });
   }
 
-  /** For `onRequest`, so that no stranger's body is read, nor one that there is no room for. */
+  /** For `onRequest`, so that a body is read only if its sender is logged in and within its limits. */
   protected readonly login = async (request: FastifyRequest, reply: FastifyReply): Promise<void> => {
     const session = await this.api.login(this.name, bearerToken(request));
     this.sessions.set(request, session);

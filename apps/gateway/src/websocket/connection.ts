@@ -26,7 +26,7 @@ export interface ConnectionDependencies {
 
 const DOOR = 'websocket';
 const SUBSCRIBE_TIMEOUT_MS = 5000;
-/** With this much unanswered, or unread by the client, the socket is not read until that has shrunk. */
+/** Back-pressure: the socket is not read while this much is unanswered, or unread by the client. */
 const MAX_UNANSWERED_BYTES = 4 * 1024 * 1024;
 const FRAME_OVERHEAD_BYTES = 4096;
 
@@ -81,7 +81,7 @@ export class Connection {
     });
   }
 
-  /** Closes it if its token no longer stands. */
+  /** Closes the socket if its token is no longer valid. */
   recheck(): void {
     if (this.session && !this.dependencies.sessions.current(this.session)) {
       this.close(CLOSE_CODES.unauthenticated, 'The token was replaced or revoked.');

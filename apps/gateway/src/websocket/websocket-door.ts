@@ -10,7 +10,7 @@ import { Mailbox } from '../handlers/mailbox';
 import { Sessions } from '../auth/sessions';
 import { Connection } from './connection';
 
-/** A client that has sent nothing, not even a pong, for two of these is taken for gone. */
+/** A client that has sent nothing, not even a pong, for two of these is disconnected. */
 const PING_MS = 15_000;
 const CLOSE_TIMEOUT_MS = 2000;
 

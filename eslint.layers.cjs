@@ -28,7 +28,6 @@ const MAY_IMPORT = {
 const TYPES_ONLY = {
   // It lists the events that have free text, and the compiler checks that list against the events.
   'libs/event-store/src/formats/text-fields.ts': 'domain',
-  'libs/domain/src/decider-types.ts': 'service',
 };
 
 const TEST_CODE = ['**/*.spec.ts', '**/src/testing/**'];

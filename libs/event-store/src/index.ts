@@ -3,6 +3,7 @@ export * from './archive/tables';
 export * from './log/batch';
 export * from './log/body';
 export { storageFull } from './leader/committer';
+export * from './log/damage';
 export * from './decider';
 export * from './log/entry';
 export * from './formats/key-digest';

@@ -10,6 +10,8 @@ import { generateSecrets, HOSTS, type Secrets } from './secrets';
 export type LocalSecrets = Secrets & { humanToken: string };
 
 export const SECRETS_FILE = 'secrets.json';
+/** Beside NATS's storage, and not in it. */
+export const EVIDENCE_DIR = 'evidence';
 const LOCK_FILE = 'up.lock';
 /** Long enough for the servers of a killed `up` to exit too. */
 const LOCK_WAIT_MS = 1500;

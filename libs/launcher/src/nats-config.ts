@@ -90,9 +90,9 @@ function accountsOf({ passwords, storageBytes }: NatsOptions): Record<string, { 
         {
           user: LOGINS.gatewaySystem,
           password: passwords.gateway,
-          // Enough to find and cut a revoked agent's connections.
+          // Enough to find and cut a revoked agent's connections, and to see that each node syncs its writes.
           permissions: {
-            publish: { allow: ['$SYS.REQ.SERVER.*.KICK', '$SYS.REQ.*.*.CONNZ'] },
+            publish: { allow: ['$SYS.REQ.SERVER.*.KICK', '$SYS.REQ.*.*.CONNZ', '$SYS.REQ.SERVER.PING.JSZ'] },
           },
         },
       ],

@@ -1,7 +1,7 @@
 import { connect, Events, Match, type MsgHdrs, type NatsConnection, type ObjectStore } from 'nats';
 import { type EventLog, REQUEST_TIMEOUT_MS } from '#event-store';
 import { type Logger, repeat } from '#util';
-import { inboxPrefix } from '#protocol';
+import { inboxPrefix, LOGINS, type ServiceName } from '#protocol';
 import { type ProcessControl, RETRY_MS } from './process-control';
 import type { Settings } from './settings';
 
@@ -30,6 +30,24 @@ export function connectNats(settings: Settings, login: string): Promise<NatsConn
     maxPingOut: 2,
     noAsyncTraces: true,
   });
+}
+
+/** Whether a process that logs in as `login` has the password of that service's logins. */
+export const hasLogin = (login: string, service: ServiceName): boolean =>
+  [LOGINS.service('all'), LOGINS.service(service)].includes(login);
+
+/** Lends a connection for one job. */
+export async function withLogin<T>(
+  settings: Settings,
+  login: string,
+  use: (nats: NatsConnection) => Promise<T>,
+): Promise<T> {
+  const nats = await connectNats(settings, login);
+  try {
+    return await use(nats);
+  } finally {
+    await nats.close();
+  }
 }
 
 /** NATS keeps a header's name as its sender spelt it. */

@@ -1,6 +1,8 @@
 import { setMaxListeners } from 'node:events';
+import { LogDamagedError } from '#event-store';
 import { pause } from '#util';
 import type { ServiceLogger } from './logger';
+import { SettingsError } from './settings';
 
 export const RETRY_MS = 250;
 
@@ -33,7 +35,9 @@ export class ProcessControl {
   fail(error: unknown): void {
     if (this.signal.aborted) return;
     this.logger.fatal({ err: error }, 'stopping');
-    process.exit(1);
+    // These are written for an operator, who may not be reading the log.
+    if (error instanceof LogDamagedError || error instanceof SettingsError) console.error(error.message);
+    process.exit(error instanceof SettingsError ? 2 : 1);
   }
 
   beginStopping(): void {

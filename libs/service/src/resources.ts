@@ -1,13 +1,16 @@
-import { Redis } from 'ioredis';
+import type { Redis } from 'ioredis';
 import type { KV, NatsConnection, ObjectStore } from 'nats';
-import { EventLog, migrateLog, migrationStatus, REQUEST_TIMEOUT_MS } from '#event-store';
+import { EventLog, LogDamagedError, migrateLog, migrationStatus, REQUEST_TIMEOUT_MS } from '#event-store';
 import type { Logger } from '#util';
-import { BUCKETS, LOGINS } from '#protocol';
-import { NatsConnections } from './nats-connections';
-import { type ProcessControl, RETRY_MS } from './process-control';
-import type { Settings } from './settings';
+import { BUCKETS } from '#protocol';
+import { EvidenceSources } from './integrity/evidence-sources';
+import { DamageGuard } from './integrity/guard';
+import { checkNats, checkRedis, checkStream, type SettingsReport } from './integrity/server-settings';
+import { hasLogin, NatsConnections } from './nats-connections';
+import type { ProcessControl } from './process-control';
+import { connectRedis, firstContact } from './redis-connection';
+import { type Settings, SettingsError } from './settings';
 
-const REDIS_TIMEOUT_MS = 3000;
 /** Deleting a large stream takes a while. */
 const MIGRATION_TIMEOUT_MS = 10_000;
 
@@ -27,21 +30,24 @@ export interface Resources {
   close(): Promise<void>;
 }
 
-/** While Redis is away, commands fail at once rather than queue. */
-function connectRedis(settings: Settings, logger: Logger): Redis {
-  const redis = new Redis(settings.redisUrl, {
-    ...(settings.redisPassword && { password: settings.redisPassword }),
-    enableOfflineQueue: false,
-    maxRetriesPerRequest: 0,
-    commandTimeout: REDIS_TIMEOUT_MS,
-    retryStrategy: () => RETRY_MS,
-  });
-  // Only the message, since the error of a failed login holds the password.
-  redis.on('error', ({ message }: Error) => logger.warn({ err: message }, 'cannot reach Redis'));
-  return redis;
+function refuseUnsafe({ unsafe }: SettingsReport, control: ProcessControl): void {
+  if (unsafe.length > 0) control.fail(new SettingsError(`Unsafe server settings. ${unsafe.join(' ')}`));
 }
 
-/** Waits for NATS and the log, until the process stops. It does not wait for Redis. */
+/** A replica that has never reached Redis is not ready, so a rollout with a wrong address or password halts. */
+function awaitRedis(redis: Redis, logger: Logger, control: ProcessControl): Promise<void> {
+  let reason: string | undefined = 'Redis has not been reached yet';
+  control.readiness.push(() => reason);
+  const checked = new Promise((resolve) => redis.once('ready', resolve)).then(async () => {
+    const report = await checkRedis(redis);
+    for (const err of report.unchecked) logger.warn({ err }, 'a server setting was not checked');
+    refuseUnsafe(report, control);
+    reason = undefined;
+  });
+  return firstContact(redis).then(() => (redis.status === 'ready' ? checked : undefined));
+}
+
+/** Waits for NATS and the log, until the process stops, and ends it if they are unsafe or damaged. Redis may be away. */
 export async function openResources(
   login: string,
   settings: Settings,
@@ -50,27 +56,55 @@ export async function openResources(
 ): Promise<Resources> {
   const { replicas, logMaxBytes: maxBytes } = settings;
   const redis = connectRedis(settings, logger);
+  const redisTried = awaitRedis(redis, logger, control);
   const connections = new NatsConnections(settings, logger, control);
   const nats = await connections.connect(login);
   const { views } = nats.jetstream({ timeout: REQUEST_TIMEOUT_MS });
   const leases = await control.retryUntilReady('JetStream', () =>
     views.kv(BUCKETS.leases, { replicas, allow_direct: false }),
   );
+  const natsReport = await checkNats(nats, login, settings);
+  for (const err of hasLogin(login, 'gateway') ? natsReport.unchecked : [])
+    logger.warn({ err }, 'a server setting was not checked');
+  refuseUnsafe(natsReport, control);
   const snapshots = await connections.objectStore(nats, BUCKETS.snapshots);
   await control.retryUntilReady('the migration of the log', async () => {
     const manager = await nats.jetstreamManager({ timeout: MIGRATION_TIMEOUT_MS });
     // NATS lets no other service delete the stream.
-    if (login === LOGINS.service('policy') || login === LOGINS.service('all'))
+    if (hasLogin(login, 'policy'))
       await migrateLog(manager, leases, logger, control.signal);
     else if ((await migrationStatus(manager)) === 'due') throw new Error('The policy service runs it.');
   });
-  const onFatal = (error: unknown): void => control.fail(error);
+  await redisTried;
+
+  const onUnreadable = (source: string, err: Error): void =>
+    logger.warn({ err }, `the log cannot be compared with ${source}`);
+  const sources = new EvidenceSources({ login, settings, redis, leases, snapshots, onUnreadable });
+  const guard = new DamageGuard({ nats, leases, sources, replicas, logger, control });
+  const onFatal = (error: unknown): void => {
+    if (error instanceof LogDamagedError) guard.stop({ cause: error.message }).catch(() => undefined);
+    else control.fail(error);
+  };
   const log = await control.retryUntilReady('the log', () =>
-    EventLog.open(nats, { replicas, maxBytes, logger, onFatal }),
+    EventLog.open(nats, {
+      replicas,
+      maxBytes,
+      logger,
+      onFatal,
+      beforeCreate: () => guard.refuseMissingLog(),
+      onUnreadable: (sequence) => guard.suspect(sequence),
+    }),
   );
   if (replicas > 1) connections.reconnectWhenIsolated(nats, log);
+  refuseUnsafe(
+    checkStream((await control.retryUntilReady('the log', () => log.stream.info())).config),
+    control,
+  );
+  await guard.start(log);
+
   const close = async (): Promise<void> => {
     log.close();
+    await guard.close();
     redis.disconnect();
     await connections.disconnect(nats);
   };

@@ -9,7 +9,9 @@ import {
 import { NestFactory } from '@nestjs/core';
 import pino from 'pino';
 import { EventLog } from '#event-store';
+import { EVENT_VERSION } from '#event-store/formats/versions';
 import { LOGINS, type ServiceName } from '#protocol';
+import { VERSION } from '#protocol/version';
 import { CommandServer, LocalLeaders } from './command-server';
 import { runUntilStopped } from './lifetime';
 import { ServiceLogger } from './logger';
@@ -66,6 +68,12 @@ export async function serve(
   const names = definitions.map(({ name }) => name);
   const hasGateway = names.includes('gateway');
   const metrics = new Metrics();
+  metrics.gauge(
+    'remit_build_info',
+    'Always 1. Its labels say what this process runs.',
+    ['version', 'format', 'node'],
+    (set) => set(1, { version: VERSION, format: String(EVENT_VERSION), node: process.versions.node }),
+  );
   // Until the gateway can check a token, no one may see agents' names on its port.
   if (hasGateway) metrics.mayNameAgents = () => false;
   const output = pino.destination({ dest: logFile ?? process.stdout.fd, sync: true, mode: 0o600 });

@@ -86,6 +86,7 @@ export class Settings extends VisibleSettings {
   @Port('REMIT_PORT') readonly port?: number;
   @LogLevel('REMIT_LOG_LEVEL') readonly logLevel: string = 'info';
   @HttpUrl('OTEL_EXPORTER_OTLP_ENDPOINT') readonly otlpEndpoint?: string;
+  @HttpUrl('OTEL_EXPORTER_OTLP_TRACES_ENDPOINT') readonly otlpTracesEndpoint?: string;
 
   @Count('REMIT_REPLICAS') readonly replicas: number = 1;
   @Count('REMIT_LEASE_MS') readonly leaseMs: number = 2500;
@@ -94,6 +95,7 @@ export class Settings extends VisibleSettings {
   @Count('REMIT_REDIS_BYTES') readonly redisBytes: number = 256 * 1024 ** 2;
   @Count('REMIT_AUDIT_STREAM_BYTES') readonly auditStreamBytes: number = GIB;
   @Count('REMIT_LOG_MAX_BYTES') readonly logMaxBytes?: number;
+  @Text('REMIT_EVIDENCE_DIR') readonly evidenceDir?: string;
 
   @Sha256('REMIT_ADMIN_TOKEN_SHA256') readonly adminTokenSha256?: string;
   /** Signs agents' NATS logins. Without it the NATS door stays shut. */

@@ -2,6 +2,10 @@ import { randomUUID } from 'node:crypto';
 import { createWriteStream, existsSync, openSync, readdirSync, renameSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Writable } from 'node:stream';
+import type { NatsConnection } from 'nats';
+import { LOGINS } from '#protocol/names';
+import type { Settings } from '#service/settings';
+import { examine } from '../doctor/examination';
 import { UsageError } from '../failure';
 import type { Session } from '../session';
 import { describe, type Summary } from './contents';
@@ -12,17 +16,25 @@ export interface BackupOptions extends SiteOptions {
   out: string;
   keep?: number;
   secrets: boolean;
+  salvage?: boolean;
 }
 
 /** Such names sort by time. */
 const newName = (): string => `remit-${new Date().toISOString().replace(/[-:.]/g, '')}.backup`;
 const OUR_NAME = /^remit-\d{8}T\d{9}Z\.backup(\.[\w-]+\.partial)?$/;
 
+/** A backup of a damaged log would pass for a sound one, and with `--keep` would push those out. */
 function save(options: BackupOptions, open: () => Writable): Promise<Summary> {
   const folder = folderOf(options);
-  return folder === undefined
-    ? withNats(process.env, (nats) => saveBackup(nats, {}, open()))
-    : withFolder(folder, (nats) => saveBackup(nats, options.secrets ? folderFiles(folder) : {}, open()));
+  const run = async (nats: NatsConnection, settings: Settings): Promise<Summary> => {
+    const scope = { login: LOGINS.service('all'), folder, readsAll: options.salvage === true };
+    const { damage, log } = await examine(nats, settings, scope);
+    if (damage.length > 0 && !options.salvage)
+      throw new Error(`The log is damaged. ${damage[0]} To save it up to the damage, add --salvage.`);
+    const files = folder !== undefined && options.secrets ? folderFiles(folder) : {};
+    return saveBackup(nats, files, open(), log?.sound_through);
+  };
+  return folder === undefined ? withNats(process.env, run) : withFolder(folder, run);
 }
 
 function create(file: string): number {

@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import type { NatsConnection } from 'nats';
 import { Servers } from '#launcher';
 import { DataFolder, isInUse, readSecrets, SECRETS_FILE } from '#launcher/data-folder';
+import { keepUncheckedBlocks } from '#launcher/unchecked-blocks';
 import { LOGINS, RemitError } from '#protocol';
 import { readCredentialsFile } from '#sdk/credentials';
 import { connectNats } from '#service/nats-connections';
@@ -46,15 +47,18 @@ export function folderFiles(folder: string): Record<string, object> {
   );
 }
 
-export async function withNats<T>(env: NodeJS.ProcessEnv, use: Use<T>): Promise<T> {
+export async function withNats<T>(
+  env: NodeJS.ProcessEnv,
+  use: Use<T>,
+  login = LOGINS.service('all'),
+): Promise<T> {
   let settings: Settings;
   let nats: NatsConnection;
   try {
     settings = loadSettings(env);
-    nats = await connectNats(settings, LOGINS.service('all'));
+    nats = await connectNats(settings, login);
   } catch (error) {
     if (error instanceof SettingsError) throw new UsageError(error.message);
-    const login = LOGINS.service('all');
     throw new RemitError('UNAVAILABLE', `Cannot log in to NATS as ${login}: ${(error as Error).message}.`);
   }
   try {
@@ -68,6 +72,7 @@ export async function withNats<T>(env: NodeJS.ProcessEnv, use: Use<T>): Promise<
 export async function withStoppedFolder<T>(folder: DataFolder, use: Use<T>): Promise<T> {
   const servers = await Servers.create({ dir: folder.path, secrets: folder.secrets(), holds: [folder.lock] });
   const [nats] = servers.nats;
+  keepUncheckedBlocks(folder.path);
   try {
     await nats!.start();
     await servers.ready();

@@ -49,7 +49,10 @@ async function fetchRecord(nats: NatsConnection, stream: string, seq: number): P
 }
 
 /** A stream as it stood when `info` was read, less what has left it since. */
-async function* copyOf(nats: NatsConnection, info?: StreamInfo): AsyncGenerator<ArchiveRecord> {
+async function* copyOf(
+  nats: NatsConnection,
+  info?: StreamInfo,
+): AsyncGenerator<ArchiveRecord> {
   if (!info) return;
   const { config, state } = info;
   yield { kind: 'stream', config };
@@ -62,15 +65,15 @@ async function* copyOf(nats: NatsConnection, info?: StreamInfo): AsyncGenerator<
 }
 
 /** The log, with each redacted copy in the place of the message that it stands for. */
-async function* copyOfLog(stream: EventStream, { config, state }: StreamInfo): AsyncGenerator<ArchiveRecord> {
+async function* copyOfLog(stream: EventStream, { config, state }: StreamInfo, through = Infinity): AsyncGenerator<ArchiveRecord> {
   yield { kind: 'stream', config };
-  for (let first = stream.firstAtOpen, last = state.last_seq; first <= last;) {
+  for (let first = stream.firstAtOpen, last = Math.min(state.last_seq, through); first <= last;) {
     const length = Math.min(WINDOW, last - first + 1);
     for (const batch of await Promise.all(
       Array.from({ length }, (_, i) => readLogMessage(stream, first + i)),
     )) {
       // An erasure may run meanwhile, and a body must never be missing without the record of why.
-      last = Math.max(last, batch.erasedBy);
+      last = Math.min(Math.max(last, batch.erasedBy), through);
       const subject = SUBJECTS.events(batch.service as ServiceName);
       yield { kind: 'message', sequence: batch.sequence, subject, headers: {}, data: batch.stored };
     }
@@ -85,13 +88,14 @@ async function* copyOfLog(stream: EventStream, { config, state }: StreamInfo): A
 async function* recordsOf(
   nats: NatsConnection,
   files: Record<string, object>,
+  logThrough?: number,
 ): AsyncGenerator<ArchiveRecord> {
   const manager = await nats.jetstreamManager({ timeout: JETSTREAM_TIMEOUT_MS });
   const log_id = (await infoOf(manager, STREAMS.events))?.config.metadata?.remit_log_id;
   if (!log_id) throw new Error('There is no log here to back up.');
   yield { kind: 'manifest', taken_at: new Date().toISOString(), log_id, files };
   yield* copyOf(nats, await infoOf(manager, STREAMS.dropBox));
-  yield* copyOfLog(await EventStream.open(nats, 1), (await infoOf(manager, STREAMS.events)) as StreamInfo);
+  yield* copyOfLog(await EventStream.open(nats, 1), (await infoOf(manager, STREAMS.events)) as StreamInfo, logThrough);
   yield* copyOf(nats, await infoOf(manager, ARTIFACTS_STREAM));
 }
 
@@ -99,10 +103,11 @@ export async function saveBackup(
   nats: NatsConnection,
   files: Record<string, object>,
   out: Writable,
+  logThrough?: number,
 ): Promise<Summary> {
   const contents = new Contents();
   async function* counted(): AsyncGenerator<ArchiveRecord> {
-    for await (const record of recordsOf(nats, files)) {
+    for await (const record of recordsOf(nats, files, logThrough)) {
       contents.add(record);
       yield record;
     }

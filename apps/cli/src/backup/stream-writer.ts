@@ -136,7 +136,9 @@ export async function restoreBackup(
     await log.add(SUBJECTS.events('policy'), encodeBatch('restore', [new PendingEntry(event, Date.now())]));
     await log.flush();
     // A new id, so that no snapshot or Redis row of the old log is ever taken for this one's.
-    await manager.streams.update(STREAMS.events, { metadata: { remit_log_id: event.log_id } });
+    await manager.streams.update(STREAMS.events, {
+      metadata: { remit_log_id: event.log_id, remit_restored_from: event.previous_log_id },
+    });
   } catch (error) {
     const way = 'No service will use what it wrote. Run it again to start afresh.';
     throw new Error(`The restore stopped: ${(error as Error).message}. ${way}`, { cause: error });

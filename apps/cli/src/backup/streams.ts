@@ -15,7 +15,7 @@ export const JETSTREAM_TIMEOUT_MS = 10_000;
 /** Requests in flight, which bounds memory: a message has 8 MiB at most. */
 export const WINDOW = 32;
 /** Outlasts the election that follows a NATS node's death. */
-const PATIENCE_MS = 30_000;
+export const PATIENCE_MS = 30_000;
 
 /** Retries a read, and gives undefined if JetStream answers with the code `absent`. */
 export function readPatiently<T>(read: () => Promise<T>, absent: number): Promise<T | undefined> {

@@ -12,6 +12,7 @@ export const command = (): Command =>
     .option('--data <dir>', 'the data folder of remit up (default: .remit, unless NATS_URL is set)')
     .option('--creds <file>', "a data folder's admin.json, as another way to name the folder")
     .option('--no-secrets', "leave out a data folder's tokens and keys")
+    .option('--salvage', 'save a damaged log up to its first damage')
     .option('--json', 'print JSON, for scripts')
     .addHelpText(
       'after',

@@ -10,7 +10,8 @@ import {
   Servers,
   supervise,
 } from '#launcher';
-import { DataFolder } from '#launcher/data-folder';
+import { DataFolder, EVIDENCE_DIR } from '#launcher/data-folder';
+import { dropUncheckedBlocks, keepUncheckedBlocks } from '#launcher/unchecked-blocks';
 import { type Lifetime, runUntilStopped } from '#service/lifetime';
 import { printable } from '../terminal';
 import { handOutCredentials, withdrawCredentials } from './identities';
@@ -95,6 +96,7 @@ async function start(options: UpOptions, lifetime: Lifetime): Promise<void> {
     holds: [folder.lock],
   });
   lifetime.onStop(() => servers.stop());
+  keepUncheckedBlocks(folder.path);
   const [, definitions] = await Promise.all([servers.start(), loadServices('all')]);
 
   const listensOn = ['0.0.0.0', '::'].includes(asked.host) ? LOOPBACK : asked.host;
@@ -103,6 +105,7 @@ async function start(options: UpOptions, lifetime: Lifetime): Promise<void> {
   const settings = readSettings({
     REMIT_PUBLIC_URL: urls.url,
     REMIT_PUBLIC_NATS_URL: urls.nats_url,
+    REMIT_EVIDENCE_DIR: folder.file(EVIDENCE_DIR),
     ...withOurs(servers.env()),
     REMIT_PORT: String(httpPort.port),
     REMIT_PORT_FILE: undefined,
@@ -120,6 +123,7 @@ async function start(options: UpOptions, lifetime: Lifetime): Promise<void> {
     httpPort.release();
     const services = await host(definitions, settings, lifetime, logFile);
     await services.ready();
+    dropUncheckedBlocks(folder.path);
     const { admin, human } = await handOutCredentials(folder, secrets, saved, urls, say);
     say(welcome(folder.path, admin, human));
     if (options.demo) await demonstrate(admin, human, folder.path, signal);

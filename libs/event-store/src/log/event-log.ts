@@ -4,6 +4,7 @@ import { RemitError, unavailable } from '#protocol/errors';
 import { type ServiceName, STREAMS } from '#protocol/names';
 import { coalesce, type Logger, repeat } from '#util';
 import { Batch, dropOpenBlocks } from './batch';
+import { LogDamagedError } from './damage';
 import { ENTRIES_PER_BATCH, type Entry, sequenceOf } from './entry';
 import { EventStream, MissingMessageError } from './event-stream';
 import { hasQuorum } from './quorum';
@@ -16,6 +17,10 @@ export interface LogOptions {
   logger: Logger;
   /** The log holds something that this process cannot apply, so it must stop. */
   onFatal(error: unknown): void;
+  /** Throws if there ought to be a log already, so that no empty one is made in its place. */
+  beforeCreate?: () => unknown;
+  /** A message could not be read, because of an outage or of damage. */
+  onUnreadable?(sequence: number): void;
 }
 
 const NATS_ELECTION_MS = 9000;
@@ -69,7 +74,7 @@ export class EventLog {
   }
 
   static async open(nats: NatsConnection, options: LogOptions): Promise<EventLog> {
-    const stream = await EventStream.open(nats, options.replicas);
+    const stream = await EventStream.open(nats, options.replicas, options.beforeCreate);
     const account = await stream.manager.getAccountInfo();
     const log = new EventLog(stream, options);
     log.measure(account);
@@ -87,7 +92,12 @@ export class EventLog {
 
   /** Stores `bytes` only if the service's last message is still `expected`. */
   async append(service: ServiceName, bytes: Buffer, expected: number, timeoutMs: number): Promise<void> {
+    const known = this.sequence;
     const sequence = await this.stream.append(service, bytes, expected, timeoutMs);
+    if (sequence <= known)
+      throw this.stop(
+        new LogDamagedError(`It had ${known} messages, and NATS stored the next as ${sequence}.`),
+      );
     if (sequence > this.sequence) this.offer(new Batch(sequence, service, bytes));
   }
 
@@ -116,10 +126,12 @@ export class EventLog {
   /** Resolves once this process has applied all that was stored before the call. */
   readonly catchUp = coalesce(async () => {
     try {
+      const known = this.sequence;
       const { state, config, cluster } = await this.stream.info();
       if (config.metadata?.remit_log_id !== this.id)
         throw this.stop(new Error(`The stream ${STREAMS.events} was replaced.`));
       if (!hasQuorum(cluster, config.num_replicas)) throw new Error('The answer may be stale.');
+      if (state.last_seq < known) throw new Error(`It ends before message ${known}.`);
       this.reachedAt = performance.now();
       this.first = Math.max(this.first, firstSequenceOf(config));
       this.end = Math.max(this.end, state.last_seq);
@@ -182,6 +194,7 @@ export class EventLog {
       if (error instanceof MissingMessageError && error.trimmed)
         throw new RemitError('NOT_FOUND', 'It is past the retention limit, and has been removed.');
       this.reportUnreachable(error);
+      this.options.onUnreadable?.(seq);
       throw unavailable(`Message ${seq} of the log cannot be read (${(error as Error).message}).`);
     }
   }

@@ -45,12 +45,17 @@ export class EventStream {
   }
 
   /** Makes the stream if there is none. */
-  static async open(nats: NatsConnection, replicas: number): Promise<EventStream> {
+  static async open(
+    nats: NatsConnection,
+    replicas: number,
+    beforeCreate?: () => unknown,
+  ): Promise<EventStream> {
     const manager = await nats.jetstreamManager({ timeout: REQUEST_TIMEOUT_MS });
     const { streams } = manager;
     let info = await streams.info(STREAMS.events).catch(ifAbsent);
     if (!info && (await streams.info(STREAMS.migration).catch(ifAbsent)))
       throw new Error(`The stream ${STREAMS.events} is being migrated.`);
+    if (!info) await beforeCreate?.();
     info ??= await streams.add({ ...eventStreamConfig(replicas), metadata: { remit_log_id: randomUUID() } });
     const id = info.config.metadata?.remit_log_id;
     if (!id) throw new Error(`The stream ${STREAMS.events} was not made by Remit.`);

@@ -1,0 +1,216 @@
+import {
+  cpSync,
+  existsSync,
+  mkdtempSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  truncateSync,
+  writeFileSync,
+} from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { startServers } from '#launcher';
+import { isInUse } from '#launcher/data-folder';
+import { SERVICES } from '#protocol';
+import { cutOff, flipBit, lastBlock, logFolder } from '../faults/files';
+import {
+  TestClient,
+  eventually,
+  expectStatus,
+  runCli,
+  type RunningCli,
+  spawnCli,
+  startBus,
+} from '../support';
+
+const root = mkdtempSync(join(tmpdir(), 'remit-damage-'));
+const started: RunningCli[] = [];
+
+afterAll(async () => {
+  for (const { child } of started) child.kill();
+  await Promise.all(started.map(({ outcome }) => outcome));
+  rmSync(root, { recursive: true });
+});
+
+const upArgs = (data: string) => ['up', '--data', data, '--port', '0', '--nats-port', '0'];
+const remit = (...args: string[]) => runCli(args);
+
+async function up(data: string) {
+  const command = spawnCli(upArgs(data));
+  started.push(command);
+  const exit = new AbortController();
+  void command.outcome.then(({ stderr }) => exit.abort(new Error(stderr)));
+  await eventually(() => command.output.stdout.includes('Remit is ready'), { signal: exit.signal });
+  const as = (file: string) => new TestClient(JSON.parse(readFileSync(join(data, file), 'utf8')));
+  const end = (signal: NodeJS.Signals) => (command.child.kill(signal), command.outcome);
+  return { admin: as('admin.json'), human: as('human.json'), end };
+}
+
+describe('a data folder whose bus was killed', () => {
+  const sound = join(root, 'sound');
+  let copies = 0;
+  function copy() {
+    const data = join(root, `copy-${++copies}`);
+    cpSync(sound, data, { recursive: true });
+    return data;
+  }
+
+  beforeAll(async () => {
+    const { admin, human, end } = await up(sound);
+    expectStatus(201, await admin.post('/api/v1/agents', { id: 'worker' }));
+    for (let i = 0; i < 40; i++)
+      expectStatus(202, await human.send({ type: 'message', to: 'worker', body: `${i}` }));
+    await eventually(() => existsSync(join(sound, 'evidence/checkpoint')));
+    await end('SIGKILL');
+    await eventually(() => !isInUse(sound));
+  });
+
+  it('passes the doctor if it is sound', async () => {
+    const { code, stdout } = await remit('doctor', '--data', copy(), '--json');
+    const report = JSON.parse(stdout);
+    expect(report).toMatchObject({ ok: true, damage: [], unsafe: [], unchecked: [] });
+    expect(report.compared_with).toEqual([expect.stringContaining('head.json'), 'the stream AUDIT']);
+    expect([code, report.log.events > 40, report.log.checkpoints > 0]).toEqual([0, true, true]);
+  });
+
+  it('does not start after a flipped bit, keeps the evidence, and goes on from what is salvaged', async () => {
+    const data = copy();
+    flipBit(lastBlock(data), 0.6);
+    const files = (dir: string) => [
+      lastBlock(dir),
+      join(dir, 'evidence/head.json'),
+      join(dir, 'evidence/checkpoint'),
+    ];
+    const [block, ...evidence] = files(data).map((file) => readFileSync(file));
+
+    const { code, stdout, stderr } = await runCli(upArgs(data));
+    expect(stderr).toMatch(/The log is damaged\. It (is too short|has a hole)[^]*remit restore/);
+    expect([code, stdout.includes('ready')]).toEqual([1, false]);
+    expect(
+      files(data)
+        .slice(1)
+        .map((file) => readFileSync(file)),
+    ).toEqual(evidence);
+    expect(readFileSync(join(data, 'evidence/nats-blocks/1.blk')).equals(block)).toBe(true);
+
+    const backup = ['backup', '--data', data, '--out', `${data}.backup`];
+    expect(await remit(...backup)).toMatchObject({ code: 1, stderr: expect.stringContaining('--salvage') });
+    expect(await remit(...backup, '--salvage')).toMatchObject({ code: 0 });
+    // Into the same folder, whose evidence is of the longer log.
+    rmSync(join(data, 'nats-1'), { recursive: true });
+    expect(await remit('restore', `${data}.backup`, '--data', data)).toMatchObject({ code: 0 });
+    const { human, end } = await up(data);
+    expectStatus(202, await human.send({ type: 'message', to: 'worker', body: 'again' }));
+    await end('SIGTERM');
+    const { log_id } = JSON.parse(evidence[0].toString());
+    expect(readFileSync(join(data, `evidence/checkpoint.${log_id}`))).toEqual(evidence[1]);
+  });
+
+  it.each<[string, (data: string) => void, RegExp]>([
+    [
+      'its last message is cut',
+      (data) => truncateSync(lastBlock(data), statSync(lastBlock(data)).size - 20),
+      /too short|hole/,
+    ],
+    [
+      'NATS no longer knows the stream',
+      (data) => flipBit(join(logFolder(data), 'meta.inf'), 0.5),
+      /no stream EVENTS/,
+    ],
+    [
+      'only the stream AUDIT shows what is lost',
+      (data) => {
+        rmSync(join(data, 'evidence'), { recursive: true });
+        cutOff(lastBlock(data), 0);
+      },
+      /the stream AUDIT shows/,
+    ],
+    [
+      'another event stands where the evidence has one',
+      (data) => {
+        const file = join(data, 'evidence/head.json');
+        writeFileSync(file, JSON.stringify({ ...JSON.parse(readFileSync(file, 'utf8')), leaf: 'another' }));
+      },
+      /has forked/,
+    ],
+  ])('does not start if %s', async (_, harm, cause) => {
+    const data = copy();
+    harm(data);
+    expect(await runCli(upArgs(data))).toMatchObject({ code: 1, stderr: expect.stringMatching(cause) });
+  });
+
+  it('has the doctor name a hole that NATS finds only on reading it', async () => {
+    const data = copy();
+    // A clean stop leaves an index, and NATS trusts that.
+    await remit('doctor', '--data', data);
+    const block = readFileSync(lastBlock(data));
+    block[block.indexOf('{"v"', block.length / 2)] ^= 1;
+    writeFileSync(lastBlock(data), block);
+    for (const { code, stdout, stderr } of [
+      await remit('doctor', '--data', data),
+      await runCli(upArgs(data)),
+    ])
+      expect([code, stdout + stderr]).toEqual([
+        1,
+        expect.stringMatching(/has a hole: NATS cannot read message \d+/),
+      ]);
+  });
+});
+
+it('stops every running service when NATS comes back with less, and starts none on the word of Redis', async () => {
+  const bus = await startBus({ layout: 'separate' });
+  try {
+    const ann = await bus.register('ann');
+    for (let i = 0; i < 10; i++)
+      expectStatus(202, await ann.send({ type: 'message', to: 'admin', body: `${i}` }));
+    await bus.kill('nats');
+    cutOff(lastBlock(bus.dir), 0.5);
+    await bus.start('nats');
+    for (const name of SERVICES) {
+      expect(await bus.processes(name)[0].exited()).toBe('exited with code 1');
+      expect(bus.logs(name)).toContain('The log is damaged.');
+    }
+    expect(await runCli(['serve', 'router'], { env: bus.env('router') })).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/too short.*but Redis/),
+    });
+  } finally {
+    await bus.stop();
+  }
+});
+
+it('refuses servers whose settings can lose data, and has the doctor list them all', async () => {
+  const cluster = await startServers();
+  const env = { ...cluster.env(), REMIT_PORT: '0' };
+  const evict = (policy: string) =>
+    cluster.servers.withRedis((redis) => redis.config('SET', 'maxmemory-policy', policy));
+  try {
+    await cluster.kill('nats');
+    const file = join(cluster.dir, 'nats-1/server.conf');
+    const config = JSON.parse(readFileSync(file, 'utf8'));
+    writeFileSync(
+      file,
+      JSON.stringify({
+        ...config,
+        max_payload: 2 ** 20,
+        jetstream: { ...config.jetstream, sync_interval: '2m' },
+      }),
+    );
+    await cluster.start('nats');
+    expect(await runCli(['serve', 'gateway'], { env })).toMatchObject({
+      code: 2,
+      stderr: expect.stringMatching(/max_payload 1048576.*sync_interval: always/),
+    });
+    await evict('allkeys-lru');
+    const { code, stdout } = await runCli(['doctor'], { env });
+    expect([code, stdout]).toEqual([1, expect.stringMatching(/allkeys-lru[^]*max_payload[^]*sync_interval/)]);
+    await cluster.kill('nats');
+    expect(await runCli(['serve', 'router'], { env })).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('allkeys-lru'),
+    });
+  } finally {
+    await cluster.stop();
+  }
+});

@@ -49,10 +49,7 @@ async function fetchRecord(nats: NatsConnection, stream: string, seq: number): P
 }
 
 /** A stream as it stood when `info` was read, less what has left it since. */
-async function* copyOf(
-  nats: NatsConnection,
-  info?: StreamInfo,
-): AsyncGenerator<ArchiveRecord> {
+async function* copyOf(nats: NatsConnection, info?: StreamInfo): AsyncGenerator<ArchiveRecord> {
   if (!info) return;
   const { config, state } = info;
   yield { kind: 'stream', config };
@@ -65,7 +62,11 @@ async function* copyOf(
 }
 
 /** The log, with each redacted copy in the place of the message that it stands for. */
-async function* copyOfLog(stream: EventStream, { config, state }: StreamInfo, through = Infinity): AsyncGenerator<ArchiveRecord> {
+async function* copyOfLog(
+  stream: EventStream,
+  { config, state }: StreamInfo,
+  through = Infinity,
+): AsyncGenerator<ArchiveRecord> {
   yield { kind: 'stream', config };
   for (let first = stream.firstAtOpen, last = Math.min(state.last_seq, through); first <= last;) {
     const length = Math.min(WINDOW, last - first + 1);
@@ -95,7 +96,11 @@ async function* recordsOf(
   if (!log_id) throw new Error('There is no log here to back up.');
   yield { kind: 'manifest', taken_at: new Date().toISOString(), log_id, files };
   yield* copyOf(nats, await infoOf(manager, STREAMS.dropBox));
-  yield* copyOfLog(await EventStream.open(nats, 1), (await infoOf(manager, STREAMS.events)) as StreamInfo, logThrough);
+  yield* copyOfLog(
+    await EventStream.open(nats, 1),
+    (await infoOf(manager, STREAMS.events)) as StreamInfo,
+    logThrough,
+  );
   yield* copyOf(nats, await infoOf(manager, ARTIFACTS_STREAM));
 }
 

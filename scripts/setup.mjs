@@ -71,6 +71,12 @@ function undoGlobalLink() {
   mkdirSync(target);
 }
 
+// The steps below and the scripts in package.json need a POSIX shell.
+if (process.platform === 'win32') {
+  console.error('Remit runs on Linux and macOS. On Windows, run `wsl --install` and start it inside WSL.');
+  process.exit(1);
+}
+
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 
 undoGlobalLink();

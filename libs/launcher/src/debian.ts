@@ -9,15 +9,14 @@ export type Installer = (prefix: string, env: NodeJS.ProcessEnv) => Promise<void
 const NATS_SUITES = ['forky', 'trixie'];
 const REDIS_PACKAGES = ['redis-tools', 'libjemalloc2', 'liblzf1', 'libatomic1'];
 
-/** The archive and suite that this machine's apt takes its base system from. */
-async function findArchive(env: NodeJS.ProcessEnv): Promise<{ url: string; suite: string }> {
-  const suite = await run('/bin/sh', ['-c', '. /etc/os-release && echo "$VERSION_CODENAME"']);
+/** The archive that this machine's apt takes its base system from. */
+async function findArchive(suite: string, env: NodeJS.ProcessEnv): Promise<string> {
   const filters = ['Created-By: Packages', `Release: ${suite}`, 'Component: main'];
   const query = ['indextargets', '--no-release-info', '--format', '$(REPO_URI)', ...filters];
   const urls = await run('apt-get', query, { env });
   const [url] = urls.split('\n');
   if (!url) throw new Error(`apt has no source for ${suite}`);
-  return { url, suite };
+  return url;
 }
 
 /** Unpacks packages with an apt state of its own, so it needs no root. apt still checks their signatures. */
@@ -55,20 +54,24 @@ async function link(prefix: string, name: string, target: string): Promise<void>
   await symlink(join('..', target), join(prefix, 'bin', name));
 }
 
-export const natsFromDebian: Installer[] = NATS_SUITES.map((suite) => async (prefix, env) => {
-  const { url } = await findArchive(env);
-  await unpack(`${url} ${suite} main`, ['nats-server'], prefix, env);
-  await link(prefix, 'nats-server', 'usr/sbin/nats-server');
-});
+export const natsFromDebian = (ownSuite: string): Installer[] =>
+  NATS_SUITES.map((suite) => async (prefix, env) => {
+    const url = await findArchive(ownSuite, env);
+    await unpack(`${url} ${suite} main`, ['nats-server'], prefix, env);
+    await link(prefix, 'nats-server', 'usr/sbin/nats-server');
+  });
 
-export const redisFromDebian: Installer = async (prefix, env) => {
-  const { url, suite } = await findArchive(env);
-  // Ubuntu keeps Redis in `universe`, which apt skips with a warning where there is none.
-  await unpack(`${url} ${suite} main universe`, REDIS_PACKAGES, prefix, env);
-  // One program is the server and its checking tools, by the name that it is called with.
-  await link(prefix, 'redis-server', 'usr/bin/redis-check-rdb');
-  const [architecture = ''] = (await readdir(join(prefix, 'usr/lib'))).filter((name) =>
-    name.includes('-linux-'),
-  );
-  await symlink(join('usr/lib', architecture), join(prefix, 'lib'));
-};
+/** From Debian's archive or Ubuntu's. */
+export const redisFromApt =
+  (suite: string): Installer =>
+  async (prefix, env) => {
+    const url = await findArchive(suite, env);
+    // Ubuntu keeps Redis in `universe`, which apt skips with a warning where there is none.
+    await unpack(`${url} ${suite} main universe`, REDIS_PACKAGES, prefix, env);
+    // One program is the server and its checking tools, by the name that it is called with.
+    await link(prefix, 'redis-server', 'usr/bin/redis-check-rdb');
+    const [architecture = ''] = (await readdir(join(prefix, 'usr/lib'))).filter((name) =>
+      name.includes('-linux-'),
+    );
+    await symlink(join('usr/lib', architecture), join(prefix, 'lib'));
+  };

@@ -20,6 +20,7 @@ import { NatsConnections } from './nats-connections';
 import { ProbeServer } from './probe-server';
 import { ProcessControl } from './process-control';
 import { openResources } from './resources';
+import { watchServers } from './server-metrics';
 import { loadSettings, Settings, SettingsError } from './settings';
 import { NATS, NATS_LOGIN, STORES } from './tokens';
 
@@ -90,6 +91,7 @@ export async function serve(
     const login = LOGINS.service(names.length === 1 ? (names[0] as ServiceName) : 'all');
     const resources = await openResources(login, settings, logger, control);
     opened.push(resources);
+    watchServers(resources.stores, metrics, logger, control.signal);
     const localLeaders = new LocalLeaders();
     // The gateway is last to start and first to stop, so that what it has taken in can still be answered.
     const ordered = definitions.toSorted(

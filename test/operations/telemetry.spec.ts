@@ -8,16 +8,23 @@ const CALLER_SPAN = '00f067aa0ba902b7';
 const traceparent = `00-${TRACE}-${CALLER_SPAN}-01`;
 
 const spans: any[] = [];
+const resources: any[] = [];
 const collector = createServer(async (request, response) => {
   const { resourceSpans } = (await json(request)) as any;
   spans.push(...resourceSpans.flatMap((each) => each.scopeSpans).flatMap((each) => each.spans));
+  resources.push(...resourceSpans.map((each) => [request.headers['x-tenant'], each.resource.attributes]));
   response.end('{}');
 });
 
 let bus: Bus;
 beforeAll(async () => {
   await once(collector.listen(0, '127.0.0.1'), 'listening');
-  const env = { OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${(collector.address() as any).port}` };
+  const env = {
+    OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${(collector.address() as any).port}`,
+    OTEL_SERVICE_NAME: 'our-bus',
+    OTEL_RESOURCE_ATTRIBUTES: 'zone=a',
+    OTEL_EXPORTER_OTLP_HEADERS: 'x-tenant=7',
+  };
   bus = await startBus({ layout: 'separate', env: { ...env, ...NO_ACK_TIMEOUT, REMIT_MAX_ATTEMPTS: '1' } });
 });
 afterAll(async () => {
@@ -60,7 +67,17 @@ it('carries a traceparent down a tree, and exports a span for each task under it
   await dev.ack(await dev.receive());
 
   await eventually(() => expect(spans).toHaveLength(2));
-  const [below, top] = ['task tester', 'task dev'].map((name) => spans.find((span) => span.name === name));
+  const [below, top] = ['invoke_agent tester', 'invoke_agent dev'].map((name) =>
+    spans.find((span) => span.name === name),
+  );
+  const having = (fields: object) =>
+    expect.arrayContaining(
+      Object.entries(fields).map(([key, stringValue]) => ({ key, value: { stringValue } })),
+    );
+  expect(resources[0]).toEqual(['7', having({ 'service.name': 'our-bus', zone: 'a' })]);
+  expect(below.attributes).toEqual(
+    having({ 'gen_ai.agent.name': 'tester', 'gen_ai.conversation.id': 'top' }),
+  );
   expect(top).toMatchObject({
     traceId: TRACE,
     parentSpanId: CALLER_SPAN,

@@ -4,6 +4,7 @@ import { EventLog, Host } from '#event-store';
 import { ServiceLogger, Settings } from '#service';
 import type { PolicyState } from '../state';
 import type { TaskSpans } from './spans';
+import { traceExportOf } from './trace-export';
 
 /** Exports tasks to an OpenTelemetry collector, if the operator has named one. Only then is its SDK loaded. */
 @Injectable()
@@ -19,9 +20,10 @@ export class Tracing implements OnModuleInit, OnModuleDestroy {
 
   async onModuleInit(): Promise<void> {
     const { settings, log, logger, host } = this;
-    if (!settings.otlpEndpoint) return;
+    const destination = traceExportOf(settings, process.env);
+    if (!destination) return;
     const { TaskSpans } = await import('./spans.js');
-    this.spans = new TaskSpans(settings.otlpEndpoint, log.id);
+    this.spans = new TaskSpans(destination, log.id);
     host.onBatch((batch) => {
       if (!host.leader || batch.service !== 'policy') return;
       for (const { event } of batch.entries as Entry[]) {

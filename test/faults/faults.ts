@@ -1,6 +1,7 @@
-import { copyFileSync, existsSync } from 'node:fs';
+import { copyFileSync, existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { SERVICES } from '#protocol/names';
+import { SERVICES, STREAMS } from '#protocol/names';
+import { cutOff, flipBit, lastBlock } from './files';
 import type { SeededRandom } from './seeded-random';
 import type { FaultyProxy } from './faulty-proxy';
 import type { Testbed } from './testbed';
@@ -101,6 +102,42 @@ export const restoreStaleRedis: Fault = {
     return { victim: 'redis', inject, heal: () => undefined };
   },
 };
+
+/**
+ * Damages the log's files on the node that leads it, and has that node lead again. It is healed as an operator
+ * would heal it, with an empty volume.
+ */
+const damageFiles = (name: string, damage: (file: string, share: number) => void): Fault => ({
+  name: `${name} in a NATS node's copy of the log`,
+  async prepare(testbed, random) {
+    const victim = await testbed.natsLeader();
+    const [node, { dir }] = [testbed.process(victim), testbed.cluster];
+    const share = random.between(10, 90) / 100;
+    const inject = async (): Promise<void> => {
+      // A clean stop empties its Raft log, from which it would otherwise repair itself.
+      await node.stop();
+      damage(lastBlock(dir, victim), share);
+      await node.start();
+      await testbed.waitUntilHealthy();
+      const preference = JSON.stringify({ placement: { preferred: victim } });
+      await testbed.withJetStream((_, nats) =>
+        nats.request(`$JS.API.STREAM.LEADER.STEPDOWN.${STREAMS.events}`, preference),
+      );
+    };
+    const heal = async (): Promise<void> => {
+      await node.stop();
+      rmSync(join(dir, victim, 'jetstream'), { recursive: true });
+      await node.start();
+    };
+    return { victim, inject, heal };
+  },
+});
+
+/** Each is injected alone, since the promises hold only while most nodes have a whole copy. */
+export const FILE_FAULTS: Fault[] = [
+  damageFiles('flip a bit', flipBit),
+  damageFiles('cut a block short', cutOff),
+];
 
 /** The faults of the random phase. They are shuffled, and each is used once before any repeats. */
 export const RANDOM_FAULTS: Fault[] = [

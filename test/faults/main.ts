@@ -3,7 +3,7 @@ import { availableParallelism, loadavg, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { check } from './checker';
-import { fault } from './faults';
+import { fault, FILE_FAULTS } from './faults';
 import { type PlantedDefect, PLANTED_DEFECTS } from './planted-defects';
 import { tally, type Timing, timingTable, verdict } from './report';
 import { Run } from './run';
@@ -47,6 +47,7 @@ async function inject(run: Run, { faults, trials, plant }: Options, timings: Tim
     timings.push({ name, targetMs: ROLLING_MS, gaps: await run.restart(child) });
   }
   if (run.injected.length < faults) for (const share of [0.93, 1]) await run.fill(share);
+  if (run.injected.length < faults) for (const fileFault of FILE_FAULTS) await run.alone(fileFault);
   await run.injectRandomFaults(faults);
   await run.workload.waitForEveryKindOfWork();
   if (!plant) return;

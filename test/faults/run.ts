@@ -101,6 +101,17 @@ export class Run {
     });
   }
 
+  /** Injects one fault for a while into a healthy bus, which must go on taking mail, and waits until it is healthy again. */
+  async alone(fault: Fault): Promise<void> {
+    await this.testbed.waitUntilHealthy();
+    const injection = await fault.prepare(this.testbed, this.random.fork(`fault ${this.injected.length}`));
+    await this.inflict(fault.name, injection, () =>
+      sleep(NATS_ELECTION_MS).then(() => this.workload.waitForMail()),
+    );
+    await this.testbed.waitUntilHealthy();
+    await this.recover();
+  }
+
   /** One step of a rolling restart: SIGTERM and a new start, on a bus that is healthy before and after. */
   restart(child: Child): Promise<Gaps> {
     return this.measure(async () => {

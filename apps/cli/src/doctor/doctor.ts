@@ -3,11 +3,13 @@ import type { Host } from '#launcher';
 import { LOGINS } from '#protocol';
 import { WAYS_OUT } from '#service/integrity/inspection';
 import { checkNats } from '#service/integrity/server-settings';
+import { withLogin } from '#service/nats-connections';
 import type { Settings } from '#service/settings';
 import { folderOf, type SiteOptions, withFolder, withNats } from '../backup/site';
 import { EXIT } from '../failure';
 import type { Session } from '../session';
 import { examine, type Findings } from './examination';
+import { compareReplicas } from './replicas';
 
 export interface DoctorOptions extends SiteOptions {
   login: Host;
@@ -38,6 +40,12 @@ export async function doctor(session: Session, options: DoctorOptions): Promise<
     const { unsafe, unchecked } = await checkNats(nats, login, settings);
     findings.unsafe.push(...unsafe);
     findings.unchecked.push(...unchecked);
+    // Both take the system account, so the first tells whether this login has it.
+    if (settings.replicas > 1 && unchecked.length === 0) {
+      const compare = (system: NatsConnection): Promise<string[]> =>
+        compareReplicas(system, settings.replicas);
+      findings.damage.push(...(await withLogin(settings, LOGINS.gatewaySystem, compare)));
+    }
     return findings;
   };
   const findings = await (folder === undefined ? withNats(process.env, run, login) : withFolder(folder, run));

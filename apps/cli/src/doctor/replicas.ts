@@ -13,5 +13,7 @@ export async function compareReplicas(system: NatsConnection, replicas: number):
   const fewest = Math.min(...copies.map(({ absent }) => absent));
   return copies
     .filter(({ absent }) => absent > fewest)
-    .map(({ node, absent }) => `The NATS node ${node} lacks ${absent - fewest} messages that another node has.`);
+    .map(
+      ({ node, absent }) => `The NATS node ${node} lacks ${absent - fewest} messages that another node has.`,
+    );
 }

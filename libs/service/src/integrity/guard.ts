@@ -3,7 +3,7 @@ import type { Entry } from '#domain';
 import { type Batch, type EventLog, jetStreamCode, LogDamagedError, STREAM_NOT_FOUND } from '#event-store';
 import { STREAMS } from '#protocol';
 import { coalesce, type Logger, pause, repeat } from '#util';
-import { type ProcessControl, RETRY_MS } from '../process-control';
+import type { ProcessControl } from '../process-control';
 import { SettingsError } from '../settings';
 import { type Evidence, type Head, headOf, sharedEvidence, shareEvidence } from './evidence';
 import type { EvidenceSources } from './evidence-sources';
@@ -20,8 +20,9 @@ export interface GuardOptions {
 
 const CHECK_MS = 1000;
 const REDIS_WRITE_MS = 25;
-/** A cluster's node may lag, or be the only damaged one. So damage counts once it has outlasted an election. */
-const CONFIRM_MS = 10_000;
+/** A cluster's node may lag, or be the only damaged one. So damage counts once it has outlasted several elections. */
+const CONFIRM_MS = 15_000;
+const STEP_DOWN_MS = 1000;
 const MAX_SUSPECTS = 32;
 
 /** Records how far the log has gone, and stops the process if it ever holds less, at the start or later. */
@@ -33,6 +34,8 @@ export class DamageGuard {
   private readonly unreadable = new Set<number>();
   /** Redis's head must not be overwritten before it has been compared, and Redis may be away at the start. */
   private isRedisCompared = false;
+  private checkedShape?: string;
+  private leaderNode?: string;
 
   constructor(private readonly options: GuardOptions) {}
 
@@ -58,10 +61,7 @@ export class DamageGuard {
     const { sources, control, logger } = this.options;
     const evidence = await sources.read(log.id);
     await control.retryUntilReady('a check of the log', () =>
-      this.stopIfDamaged(async () => {
-        const inspection = await Inspection.of(log);
-        return (await inspection.compare(evidence))[0] ?? inspection.findHole();
-      }),
+      this.verify(log, evidence, (inspection) => inspection.findHole()),
     );
     await this.openFolder(log.id);
     await log.follow(log.sequence, (batch) => this.record(headOf(log.id, batch), batch), control.signal);
@@ -93,13 +93,41 @@ export class DamageGuard {
     await this.options.sources.folder?.close();
   }
 
+  private verify(
+    log: EventLog,
+    evidence: Evidence[],
+    findHole: (inspection: Inspection) => Promise<Damage | undefined>,
+  ): Promise<void> {
+    return this.stopIfDamaged(async () => {
+      const inspection = await Inspection.of(log);
+      this.leaderNode = inspection.info.cluster?.leader;
+      const damage = (await inspection.compare(evidence))[0] ?? (await findHole(inspection));
+      if (!damage) this.checkedShape = inspection.shape;
+      return damage;
+    });
+  }
+
   private async stopIfDamaged(find: () => Promise<Damage | undefined>): Promise<void> {
-    const confirmedAt = performance.now() + (this.options.replicas > 1 ? CONFIRM_MS : 0);
-    for (let damage = await find(); damage; damage = await find()) {
-      if (performance.now() >= confirmedAt) return this.stop(damage);
-      this.options.logger.warn({ err: damage.cause }, 'the log may be damaged');
-      await pause(RETRY_MS);
+    const { replicas, logger, control } = this.options;
+    let damage = await find();
+    const confirmedAt = performance.now() + (replicas > 1 ? CONFIRM_MS : 0);
+    while (damage && performance.now() < confirmedAt) {
+      control.signal.throwIfAborted();
+      logger.error({ err: damage.cause, node: this.leaderNode }, "a NATS node's copy of the log is damaged");
+      await this.stepDown();
+      damage = await control.retryUntilReady('a check of the log', find);
     }
+    if (damage) await this.stop(damage);
+  }
+
+  /** NATS lets a node with a damaged copy lead, and does not repair it. Another node may have a whole one. */
+  private async stepDown(): Promise<void> {
+    const { nats, control, logger } = this.options;
+    await nats
+      .request(`$JS.API.STREAM.LEADER.STEPDOWN.${STREAMS.events}`)
+      .catch((err: unknown) => logger.warn({ err }, 'NATS did not change its leader'));
+    // Uneven, so that the processes do not keep undoing each other's change.
+    await pause(STEP_DOWN_MS * (1 + Math.random()), control.signal);
   }
 
   private async check(log: EventLog): Promise<void> {
@@ -111,9 +139,9 @@ export class DamageGuard {
       this.isRedisCompared ? undefined : sources.redis?.read(log.id).catch(() => undefined),
     ]);
     const evidence = [...heads.map((head) => this.witnessed(head)), ...shared, ...(inRedis ?? [])];
-    await this.stopIfDamaged(async () => {
-      const inspection = await Inspection.of(log);
-      return (await inspection.compare(evidence))[0] ?? inspection.holeAmong(unreadable);
+    await this.verify(log, evidence, async (inspection) => {
+      const known = inspection.shape === this.checkedShape ? undefined : await inspection.findKnownHole();
+      return known ?? inspection.holeAmong(unreadable);
     }).catch((error: unknown) => {
       if (jetStreamCode(error) !== STREAM_NOT_FOUND) throw error;
       return this.refuseMissingLog();

@@ -75,18 +75,35 @@ export class Inspection {
     return found.filter((each): each is Required<Damage> => each.cause !== undefined);
   }
 
-  /** Looks at the start, at the gaps that NATS knows of, and at the end, where it may not know yet. */
+  /** Changes when another node answers for the log, or when messages have left it. */
+  get shape(): string {
+    const { cluster, state } = this.info;
+    return `${cluster?.leader} ${state.last_seq - state.messages}`;
+  }
+
+  /** Reads the log's end too, where NATS may not yet know of a hole. */
   async findHole(): Promise<Damage | undefined> {
-    const { start, end } = this;
-    if (end < start) return undefined;
-    const { state } = this.info.state.num_deleted
-      ? await this.log.stream.manager.streams.info(STREAMS.events, { deleted_details: true })
-      : this.info;
+    const tail = Array.from({ length: TAIL.messages }, (_, i) => this.end - i);
+    return (await this.findKnownHole()) ?? this.holeAmong(tail);
+  }
+
+  /** A gap that NATS knows of, and that neither an erasure nor retention explains. */
+  async findKnownHole(): Promise<Damage | undefined> {
+    const { last_seq, messages } = this.info.state;
+    if (messages >= last_seq - this.start + 1) return undefined;
+    const { stream } = this.log;
+    const { state, config } = await stream.manager.streams.info(STREAMS.events, { deleted_details: true });
     // Read second, since an erasure stores its copy before it makes the gap.
-    const erased = new Set(state.deleted ? await this.log.stream.copies.sequences() : []);
-    const gaps = (state.deleted ?? []).filter((sequence) => !erased.has(sequence));
-    const tail = Array.from({ length: Math.min(TAIL.messages, end - start + 1) }, (_, i) => end - i);
-    return (await this.holeAmong([start, ...gaps])) ?? this.holeAmong(tail);
+    const erased = new Set(await stream.copies.sequences());
+    const start = firstSequenceOf(config);
+    // Not by reading it, since a sound replica could answer in place of a damaged leader.
+    const gaps = state.deleted ?? [];
+    const leading = Math.min(state.first_seq, state.last_seq + 1) - start;
+    const lost = [
+      ...Array.from({ length: Math.min(leading, erased.size + 1) }, (_, i) => start + i),
+      ...gaps,
+    ].find((sequence) => sequence >= start && !erased.has(sequence));
+    return lost === undefined ? undefined : { cause: this.holeAt(lost) };
   }
 
   async holeAmong(sequences: number[]): Promise<Damage | undefined> {

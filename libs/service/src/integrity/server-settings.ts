@@ -6,6 +6,7 @@ import {
   RetentionPolicy,
   StorageType,
   type StreamConfig,
+  type StreamState,
 } from 'nats';
 import { LIMITS, LOGINS, STREAMS } from '#protocol';
 import { hasLogin, withLogin } from '../nats-connections';
@@ -19,16 +20,27 @@ export interface SettingsReport {
 
 interface JetStreamReport {
   server: { name: string };
-  data?: { config?: { max_storage?: number; sync_always?: boolean } };
+  data?: {
+    config?: { max_storage?: number; sync_always?: boolean };
+    account_details?: { stream_detail?: { name: string; state: StreamState }[] }[];
+  };
 }
 
 const REPORT_WAIT_MS = 1000;
 
 /** Each node answers for itself, and only to the system account. */
-async function askNodes(system: NatsConnection, nodes: number): Promise<JetStreamReport[]> {
+export async function askNodes(
+  system: NatsConnection,
+  nodes: number,
+  query = {},
+): Promise<JetStreamReport[]> {
   const options = { strategy: RequestStrategy.Count, maxMessages: nodes, maxWait: REPORT_WAIT_MS };
   const reports: JetStreamReport[] = [];
-  for await (const reply of await system.requestMany('$SYS.REQ.SERVER.PING.JSZ', '', options))
+  for await (const reply of await system.requestMany(
+    '$SYS.REQ.SERVER.PING.JSZ',
+    JSON.stringify(query),
+    options,
+  ))
     reports.push(reply.json());
   if (reports.length === 0) throw new Error(`${LOGINS.gatewaySystem} may not ask $SYS.REQ.SERVER.PING.JSZ`);
   return reports;

@@ -6,6 +6,12 @@ export type Sampler = (set: (value: number, labels?: Labels) => void) => void;
 
 const LATENCY_BUCKETS_SECONDS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10];
 
+/** 0 if there are no times. */
+export function secondsSinceOldest(timesMs: number[]): number {
+  const now = Date.now();
+  return timesMs.reduce((longest, time) => Math.max(longest, now - time), 0) / 1000;
+}
+
 /** The process's Prometheus metrics. Services in one process share those of the same name. */
 export class Metrics extends Registry {
   private readonly samplers = new Map<string, Sampler[]>();

@@ -2,7 +2,7 @@ import { Inject, Injectable } from '@nestjs/common';
 import type { Entry, ServiceHost } from '#domain';
 import { Host } from '#event-store';
 import { URGENCIES } from '#protocol';
-import { Metrics } from '#service';
+import { Metrics, secondsSinceOldest } from '#service';
 import type { PolicyState } from '../state';
 
 @Injectable()
@@ -20,18 +20,19 @@ export class PolicyMetrics {
       for (const urgency of URGENCIES)
         set(open.filter((each) => each.urgency === urgency).length, { urgency });
     });
+    metrics.gauge('remit_oldest_escalation_seconds', 'How long the oldest question has waited.', [], (set) =>
+      set(secondsSinceOldest([...escalations.values()].map(({ created_at }) => created_at))),
+    );
     metrics.gauge(
-      'remit_oldest_escalation_seconds',
-      'How long the oldest question has waited.',
+      'remit_longest_task_silence_seconds',
+      'The longest that a task at work has shown no activity.',
       [],
       (set) => {
-        const now = Date.now();
-        set(
-          [...escalations.values()].reduce(
-            (oldest, { created_at }) => Math.max(oldest, now - created_at),
-            0,
-          ) / 1000,
+        // A task that waits for a human or for its sub-tasks is rightly silent.
+        const atWork = [...tasks.values()].filter(
+          (task) => task.taken && task.blockers + task.open_children === 0,
         );
+        set(secondsSinceOldest(atWork.map(({ active_at }) => active_at)));
       },
     );
 

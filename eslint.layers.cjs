@@ -12,7 +12,7 @@ const MAY_IMPORT = {
   'libs/worker': ['util', 'protocol', 'sdk', 'mcp'],
   'libs/event-store': ['util', 'protocol'],
   'libs/domain': ['util', 'protocol', 'event-store'],
-  'libs/service': ['util', 'protocol', 'event-store', 'domain'],
+  'libs/service': ['util', 'tlog', 'protocol', 'event-store', 'domain'],
   'libs/launcher': ['util', 'protocol', 'service'],
   'libs/testing': SERVICE_LIBS,
   'apps/policy': SERVICE_LIBS,

@@ -29,7 +29,9 @@ export class CommandServer extends Server implements CustomTransportStrategy {
   /** Only a leader subscribes, so a caller learns at once if none leads. */
   listen(ready: () => void): void {
     for (const [service, handler] of this.getHandlers())
-      this.host.onElected((leader) => this.subscribe(service as ServiceName, handler, leader));
+      this.host.onElected((leader) =>
+        this.subscribe(service as ServiceName, handler as MessageHandler<Request[], unknown, Answer>, leader),
+      );
     ready();
   }
 

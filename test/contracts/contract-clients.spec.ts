@@ -1,4 +1,5 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { joinCommand } from '#protocol';
 import { type Agent, connect, parseJson, stringifyJson, type TaskHandler } from '#sdk';
@@ -50,6 +51,27 @@ describe('the SDK', () => {
         counts: { key_outputs: 2, open_gaps: result },
       });
     }
+  });
+
+  it("completes only if the task's checks ran after the last change", async () => {
+    const check = joinCommand(node(''));
+    const { give } = await team(async ({ checks, late }, { contract }) => {
+      await contract.changed('a.ts');
+      await contract.check(checks![0]!, { cwd: bus.dir });
+      if (late) await contract.changed('a.ts');
+    });
+    const [done, stale] = await Promise.all([
+      give({ checks: [check] }),
+      give({ checks: [check], late: true }),
+    ]);
+    expect([done.status, (await view(done.contract_id)).observed]).toEqual([
+      'completed',
+      { commands_run: [0] },
+    ]);
+    expect(stale).toMatchObject({
+      status: 'failed',
+      result: { error: expect.stringContaining('since the last change') },
+    });
   });
 
   it('invents neither evidence nor a pass, and keeps what was recorded', async () => {
@@ -221,6 +243,70 @@ describe('the command line', () => {
       verbatim_outputs: ['{"a":1}', expect.stringMatching(/\n42\n$/)],
     });
     expect((await remit('contract', 'gate')).code).toBe(0);
+  });
+
+  it('proves who asked for what, which commit answered it, and who checked it', async () => {
+    const cwd = mkdtempSync(join(bus.dir, 'repo-'));
+    const git = (...args: string[]) =>
+      execFileSync('git', ['-c', 'user.name=t', '-c', 'user.email=t@example.com', ...args], {
+        cwd,
+        encoding: 'utf8',
+        stdio: 'pipe',
+      }).trim();
+    git('init');
+    git('commit', '--allow-empty', '-m', 'Fix');
+    const commit = git('rev-parse', 'HEAD');
+    const [dev, ci] = [await register(), await register()];
+    const check = joinCommand(node('console.log(6 * 7)'));
+    const delegating = bus.cli(
+      [
+        'task',
+        'delegate',
+        dev.id,
+        'Fix it',
+        '--id',
+        'proven',
+        '--check',
+        check,
+        '--path',
+        'src/**',
+        '--verifier',
+        ci.id,
+        '--wait',
+      ],
+      { as: owner },
+    );
+    expect((await bus.cli(['receive', '--ack', '--wait', '30'], { as: dev })).stdout).toContain(
+      `  - ${check}`,
+    );
+    const { contract_id } = (await dev.get('/api/v1/a2a/tasks/proven')).body;
+    for (const [as, ...args] of [
+      [dev, 'finalize', '--state', 'NEEDS_VERIFICATION', '--result', JSON.stringify({ commit })],
+      [ci, 'verify', 'pass', '--close', '1', '--run-checks'],
+    ] as const)
+      expect(await bus.cli(['contract', ...args, '--draft-id', contract_id], { as, cwd })).toMatchObject({
+        code: 0,
+      });
+    expect(await delegating).toMatchObject({ code: 0, stdout: expect.stringMatching(/assurance +verified/) });
+
+    const proven = await bus.cli(['audit', 'prove', '--task', 'proven'], { as: owner, cwd });
+    const { key } = (await owner.get('/api/v1/audit/checkpoint')).body;
+    const { stdout } = await bus.cli(['audit', 'verify', 'proven.proof.jsonl', '--key', key, '--json'], {
+      cwd,
+    });
+    expect(JSON.parse(stdout).task).toMatchObject({
+      asked: {
+        by: 'owner',
+        signed: true,
+        to: dev.id,
+        description: 'Fix it',
+        checks: [check],
+        paths: ['src/**'],
+      },
+      outcome: { status: 'completed', assurance: 'verified', commit },
+      verdicts: [{ by: ci.id, signed: true, commit, checks: [{ command: check, exit_code: 0 }] }],
+    });
+    expect(proven.stdout).toContain(`pass on ${commit}, by ${ci.id}`);
   });
 
   it('writes and shows numbers that a double cannot hold', async () => {

@@ -82,6 +82,25 @@ it('shows escalations as they come, by urgency, and answers with an option or by
   expect(await call(human, 'getEscalation', { id: low })).toMatchObject({ answer: 'Call it Juniper' });
 });
 
+it('opens one question or approval from a link, with its earlier rejection', async () => {
+  const id = await escalate(lead, { question: 'Ship it?', options: ['Ship', 'Hold'] });
+  const question = (await tabs.open(human, `/?escalation=${id}`)).getByRole('dialog');
+  await button(question, 'Hold').click();
+  await question.getByText('operator answered: Hold').waitFor();
+
+  const worker = await bus.register('persistent');
+  const request = {
+    contract_id: await delegate(human, worker, { id: 'push' }),
+    commands: ['git push'],
+    rationale: 'Ready',
+  };
+  const ask = async () => (await call(worker, 'requestApproval', request)).approval_id;
+  await call(human, 'rejectApproval', { approval_id: await ask(), reason: 'not on main' });
+  const approval = (await tabs.open(human, `/?approval=${await ask()}`)).getByRole('dialog');
+  await approval.getByText('operator rejected these commands before: not on main').waitFor();
+  await call(human, 'send', { type: 'task_cancel', task_id: 'push' });
+});
+
 it('approves one command set and rejects another, with a look-alike letter marked', async () => {
   const commands = ['git push origin fix', 'gh pr create --title "A  fix"'];
   const good = await askToRun('pusher', commands);

@@ -294,3 +294,18 @@ describe('numbers that a double cannot hold', () => {
     expect(await call('wait', `"task_id":"${id}"`)).toContain(NUMBERS);
   });
 });
+
+it("holds a model to its task's checks, and takes no observed mark from it", async () => {
+  const [boss, dev] = await Promise.all([agent(), agent()]);
+  const { use } = await overHttp(dev);
+  const { contract_id } = await (
+    await overHttp(boss)
+  ).use('delegate', { to: dev.id, description: 'Fix it', checks: ['npm run lint'], ...NOW });
+  const finalize = () => use('finalize_contract', { contract_id, state: 'COMPLETE', patch: EVIDENCE });
+  await expect(finalize()).rejects.toThrow('npm run lint');
+  const patch = { evidence_report: { commands_run: ['npm run lint -> exit 0'] } };
+  await expect(use('write_contract', { contract_id, patch, observed: true })).rejects.toThrow('observed');
+  await use('write_contract', { contract_id, patch });
+  expect((await finalize()).assurance).toBe('self_reported');
+  expect((await use('read_contract', { contract_id })).observed).toEqual({});
+});

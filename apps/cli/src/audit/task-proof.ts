@@ -87,9 +87,8 @@ export function taskProofView(proof: TaskProof | undefined): string {
     Task: asked?.description,
     Checks: oneEach(asked?.checks),
     Paths: asked?.paths,
-    Outcome: outcome
-      ? `${outcome.status}${outcome.assurance ? ` (${outcome.assurance})` : ''}, by ${outcome.by} at ${outcome.at}`
-      : 'still open',
+    Outcome: outcome ? `${outcome.status} by ${outcome.by} at ${outcome.at}` : 'still open',
+    Assurance: outcome?.assurance,
     Commit: outcome?.commit,
     Verdicts: oneEach(judged),
     'Disputed by': dispute && authorOf(dispute),

@@ -12,6 +12,7 @@ import { Flows } from '../screens/flows/flows';
 import { MessagePanel } from '../screens/flows/message-panel';
 import { useNeedsCount } from '../screens/needs/needs';
 import { NeedsYou } from '../screens/needs/needs-you';
+import { ApprovalPanel, EscalationPanel } from '../screens/needs/panels';
 import { type Panel, useAddress } from '../ui/links';
 import { Toasts } from '../ui/toasts';
 import { ErrorBoundary } from './error-boundary';
@@ -38,6 +39,8 @@ const PANELS: Record<Panel, (props: PanelProps) => ReactNode> = {
   agent: AgentPanel,
   message: MessagePanel,
   contract: ContractPanel,
+  escalation: EscalationPanel,
+  approval: ApprovalPanel,
 };
 
 /** A digit goes to that screen, and `/` to the screen's filter. */

@@ -9,7 +9,14 @@ import { Text } from './text';
 type Changes = Record<string, string | undefined>;
 
 /** Each of these opens a panel over any screen, one at a time. */
-const PANELS = { task: undefined, agent: undefined, message: undefined, contract: undefined };
+const PANELS = {
+  task: undefined,
+  agent: undefined,
+  message: undefined,
+  contract: undefined,
+  escalation: undefined,
+  approval: undefined,
+};
 export type Panel = keyof typeof PANELS;
 
 function addressWith(changes: Changes): string {

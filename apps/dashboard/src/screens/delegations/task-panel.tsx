@@ -51,6 +51,7 @@ function Messages({ id }: { id: string }): ReactNode {
 function Terms({ task }: { task: TaskView }): ReactNode {
   const lists = {
     'Success criteria': task.success_criteria,
+    Checks: task.checks,
     Repositories: task.scope.repositories,
     Paths: task.scope.paths,
     Actions: task.scope.actions,

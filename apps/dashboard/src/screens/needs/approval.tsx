@@ -8,7 +8,7 @@ import { signedBy } from '../../bus/signing';
 import { plural } from '../../ui/format';
 import { Open } from '../../ui/links';
 import { Badge, Problem, type Tone } from '../../ui/parts';
-import { Command, hasUnusualCharacters, Prose } from '../../ui/text';
+import { Command, hasUnusualCharacters, Prose, Text } from '../../ui/text';
 import { Ago } from '../../ui/time';
 import { Card } from './card';
 
@@ -95,6 +95,12 @@ export function Approval({ approval }: { approval: ApprovalView }): ReactNode {
           </li>
         ))}
       </ol>
+      {approval.earlier_rejections?.map(({ approval_id, by, reason }) => (
+        <p key={approval_id} className="caution">
+          <TriangleAlert aria-hidden />{' '}
+          <Text>{`${by} rejected these commands before${reason ? `: ${reason}` : '.'}`}</Text>
+        </p>
+      ))}
       {commands.some(hasUnusualCharacters) && (
         <p className="caution">
           <TriangleAlert aria-hidden /> The marked characters are invisible or not plain ASCII. Read them with

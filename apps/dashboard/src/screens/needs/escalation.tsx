@@ -60,7 +60,13 @@ export function Escalation({ escalation }: { escalation: EscalationView }): Reac
           <Value of={Object.fromEntries(more)} />
         </details>
       )}
-      {me.role === 'human' ? (
+      {escalation.status !== 'open' ? (
+        <Prose>
+          {escalation.answer === null
+            ? 'It needs no answer any more.'
+            : `${escalation.answered_by} answered: ${escalation.answer}`}
+        </Prose>
+      ) : me.role === 'human' ? (
         <Answer options={options} send={(answer) => call('answerEscalation', { id, answer })} />
       ) : (
         options.length > 0 && <Bullets items={options} />

@@ -65,8 +65,11 @@ services:
       nats: { condition: service_healthy }
       redis: { condition: service_started }
     ports: ['127.0.0.1:8080:8080']
-    volumes: [secrets:/secrets:ro]
+    volumes: [secrets:/secrets:ro, remit:/data]
     environment:
+      REMIT_HISTORY_DIR: /data/history
+      REMIT_EVIDENCE_DIR: /data/evidence
+      SQLITE_TMPDIR: /data
       NATS_URL: nats://nats:4222
       NATS_PASSWORD_FILE: /secrets/remit/nats-password-all
       REDIS_URL: redis://redis:6379
@@ -87,3 +90,4 @@ volumes:
   secrets:
   nats:
   redis:
+  remit:

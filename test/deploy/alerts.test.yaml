@@ -22,6 +22,14 @@ tests:
       - { series: 'remit_projection_lag_messages{job="remit"}', values: 3x30 }
       - { series: 'remit_oldest_unacked_seconds{job="remit"}', values: 60x30 }
       - { series: 'remit_oldest_escalation_seconds{job="remit"}', values: 600x30 }
+      - { series: 'remit_nats_replicas{job="remit"}', values: 3x30 }
+      - { series: 'remit_nats_replicas_current{job="remit"}', values: 3x17 2 2 3x10 }
+      - { series: 'remit_failures_total{job="remit",failure="a copy of the log is damaged"}', values: 0x30 }
+      - { series: 'remit_failures_total{job="remit",failure="a commit failed"}', values: 0x17 5x12 }
+      - { series: 'remit_redis_memory_bytes{job="remit"}', values: 95x30 }
+      - { series: 'remit_redis_memory_limit_bytes{job="remit"}', values: 0x30 }
+      - { series: 'remit_longest_task_silence_seconds{job="remit"}', values: 600x30 }
+      - { series: 'remit_oldest_approval_seconds{job="remit"}', values: 600x30 }
       - { series: 'remit_commit_duration_seconds_bucket{job="remit",le="0.1"}', values: 0+60x30 }
       - { series: 'remit_commit_duration_seconds_bucket{job="remit",le="+Inf"}', values: 0+60x30 }
       - { series: 'remit_refusals_total{job="remit",code="RATE_LIMITED"}', values: 0+600x30 }
@@ -57,6 +65,17 @@ tests:
       - { series: 'remit_projection_lag_messages{job="remit"}', values: 2000x30 }
       - { series: 'remit_oldest_unacked_seconds{job="remit"}', values: 4000x30 }
       - { series: 'remit_oldest_escalation_seconds{job="remit"}', values: 15000x30 }
+      - { series: 'remit_nats_replicas{job="remit"}', values: 3x30 }
+      - { series: 'remit_nats_replicas_current{job="remit"}', values: 2x30 }
+      - {
+          series: 'remit_failures_total{job="remit",failure="a copy of the log is damaged"}',
+          values: 0x9 1x20,
+        }
+      - { series: 'remit_failures_total{job="remit",failure="a commit failed"}', values: 0+60x30 }
+      - { series: 'remit_redis_memory_bytes{job="remit"}', values: 95x30 }
+      - { series: 'remit_redis_memory_limit_bytes{job="remit"}', values: 100x30 }
+      - { series: 'remit_longest_task_silence_seconds{job="remit"}', values: 8000x30 }
+      - { series: 'remit_oldest_approval_seconds{job="remit"}', values: 15000x30 }
       - { series: 'remit_commit_duration_seconds_bucket{job="remit",le="0.5"}', values: 0x30 }
       - { series: 'remit_commit_duration_seconds_bucket{job="remit",le="1"}', values: 0+60x30 }
       - { series: 'remit_commit_duration_seconds_bucket{job="remit",le="+Inf"}', values: 0+60x30 }
@@ -84,6 +103,12 @@ tests:
           - { labels: '{alertname="RemitMailWaiting"}', value: 1 }
           - { labels: '{alertname="RemitDeadLetters"}', value: 1 }
           - { labels: '{alertname="RemitEscalationWaiting"}', value: 1 }
+          - { labels: '{alertname="RemitNatsNodeLost"}', value: 1 }
+          - { labels: '{alertname="RemitNatsCopyDamaged"}', value: 1 }
+          - { labels: '{alertname="RemitCommitsFailing"}', value: 1 }
+          - { labels: '{alertname="RemitRedisFilling"}', value: 1 }
+          - { labels: '{alertname="RemitTaskStuck"}', value: 1 }
+          - { labels: '{alertname="RemitApprovalWaiting"}', value: 1 }
           - { labels: '{alertname="RemitLoginsFailing"}', value: 1 }
   - name: a bus that is gone
     interval: 1m

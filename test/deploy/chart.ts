@@ -41,6 +41,9 @@ export const render = (values?: object): any[] =>
 export const find = (objects: any[], kind: string, name: string) =>
   objects.find((object) => object.kind === kind && object.metadata.name === name);
 
+export const workloadOf = (objects: any[], component: string) =>
+  find(objects, 'Deployment', `remit-${component}`) ?? find(objects, 'StatefulSet', `remit-${component}`);
+
 export const podTemplateOf = ({ spec }: any) => spec?.template ?? spec?.jobTemplate?.spec.template;
 
 /** A self-signed certificate for loopback addresses, as the keys of a TLS Secret. */

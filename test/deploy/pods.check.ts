@@ -36,8 +36,8 @@ it('runs on three NATS nodes with TLS, and takes mail through HTTP and NATS', as
   const hosts = [...NODES, 'remit-redis'].map((name) => first.addressOf(name));
   const tls = (first.secrets['remit-tls'] = certificate(first.dir, hosts));
   first.render(FULL);
-  await first.start('StatefulSet', 'nats', 'redis');
-  await first.start('Deployment', ...SERVICES);
+  await first.start('nats', 'redis');
+  await first.start(...SERVICES);
 
   const admin = at(first, 'admin', secrets['admin-token']!);
   dev = at(first, 'dev', expectStatus(201, await admin.post('/api/v1/agents', { id: 'dev' })).token);
@@ -78,11 +78,11 @@ it("restores the CronJob's backup into a new install", async () => {
   await Promise.all(first.children.map((child) => child.kill()));
 
   second.render({ maintenance: true });
-  await second.start('StatefulSet', 'nats', 'redis');
+  await second.start('nats', 'redis');
   const restore = ['remit', 'restore', join(backups, readdirSync(backups)[0]!)];
   expect(second.exec('StatefulSet', 'remit-maintenance', restore)).toContain('Restored');
   second.render({});
-  await second.start('Deployment', ...SERVICES);
+  await second.start(...SERVICES);
 
   const mail = await eventually(() => at(second, 'dev', dev.token).receive({ wait: 10 }));
   expect(mail.map(({ body }) => body)).toEqual(['by HTTP', 'by NATS', 'after the eviction']);

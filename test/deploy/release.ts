@@ -3,7 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import type { Child } from '#launcher';
-import { find, podTemplateOf, render, tool } from './chart';
+import { find, podTemplateOf, render, tool, workloadOf } from './chart';
 import { type Container, expectOk, Machine } from './machine';
 
 type Files = Record<string, string>;
@@ -18,10 +18,10 @@ export class Release extends Machine {
     this.objects = render(values);
   }
 
-  /** Starts one pod of each Deployment, or every pod of each StatefulSet, and waits for their probes. */
-  async start(kind: 'Deployment' | 'StatefulSet', ...names: string[]) {
+  /** Starts every pod of NATS, and one of any other component, and waits for their probes. */
+  async start(...names: string[]) {
     const started = names.flatMap((component) => {
-      const workload = find(this.objects, kind, `remit-${component}`);
+      const workload = workloadOf(this.objects, component);
       const { name } = workload.metadata;
       const nodes = Array.from({ length: workload.spec.replicas }, (_, i) => `${name}-${i}`);
       return (component === 'nats' ? nodes : [name]).map((pod) => {

@@ -33,8 +33,7 @@ it("offers in the chart's schema each setting that the chart does not set itself
   const offered = Object.keys(JSON.parse(chart('values.schema.json')).properties.settings.properties);
   const templates = chart('templates/services.yaml') + chart('templates/_connections.tpl');
   const own = matches(templates, /\b((?:REMIT|NATS|REDIS)_\w+)/g);
-  // The chart gives Node the CA, for Redis as well.
-  expect([...new Set([...offered, ...own, 'NATS_CA'])].sort()).toEqual([...SETTING_NAMES].sort());
+  expect([...new Set([...offered, ...own])].sort()).toEqual([...SETTING_NAMES].sort());
 });
 
 it('links each alert to a section of the runbook', () => {

@@ -2,6 +2,15 @@
 
 # Default: the release's name, with "-remit" unless it has that word.
 fullnameOverride: ""
+# On every object and every pod.
+commonLabels: {}
+
+# For every pod that names no serviceAccountName of its own. It has no rights, and its token is not mounted.
+serviceAccount:
+  create: true
+  # Default: NAME if it is created, else the namespace's default account.
+  name: ""
+  annotations: {}
 
 image:
   # Build it from the Dockerfile and push it where your cluster can pull it.
@@ -15,7 +24,7 @@ secrets:
   # A Secret as `remit secrets generate` prints it. Without one, a hook creates NAME-secrets once.
   existingSecret: ""
 
-# Where agents reach the gateway. Default: the Ingress, else the gateway's Service.
+# Where agents reach the gateway. Default: the Ingress or the route, else the gateway's Service.
 publicUrl: ""
 # Where agents reach NATS. Default: the NATS Service.
 publicNatsUrl: ""
@@ -32,7 +41,14 @@ defaults:
   replicas: 2
   resources:
     requests: { cpu: 100m, memory: 256Mi }
+    # Node's heap limits follow from it.
     limits: { memory: 1Gi }
+  # Each replica's volume, for its history database and its evidence of the log. Gateways have none.
+  # Kubernetes does not let it change after the install.
+  storage:
+    size: 10Gi
+    className: ""
+  serviceAccountName: ""
   nodeSelector: {}
   tolerations: []
   affinity: {}
@@ -71,6 +87,20 @@ podSecurityContext:
   fsGroup: 1000
   fsGroupChangePolicy: OnRootMismatch
   seccompProfile: { type: RuntimeDefault }
+
+# The gateway's Service.
+service:
+  annotations: {}
+
+# A Gateway API route, in place of an Ingress.
+httpRoute:
+  enabled: false
+  # The Gateways that it attaches to, such as { name: public, namespace: infra, sectionName: https }.
+  parentRefs: []
+  host: ""
+  # Whether their listener is HTTPS. It sets only the scheme of publicUrl.
+  tls: true
+  annotations: {}
 
 ingress:
   enabled: false
@@ -164,6 +194,9 @@ backup:
   enabled: false
   schedule: "17 3 * * *"
   keep: 7
+  # A run that takes longer is ended, so that it cannot hold up the next.
+  activeDeadlineSeconds: 14400
+  serviceAccountName: ""
   # Default: a claim NAME-backups, which an uninstall leaves.
   existingClaim: ""
   storage:

@@ -40,8 +40,9 @@ export class ServiceMetrics {
     gauge('remit_history_bytes', 'The size of its history database.', () => history.bytes);
     gauge('remit_redis_up', '1 if it is connected to Redis.', () => Number(redis.status === 'ready'));
 
-    // An alert on its rate would miss the failures that made the series.
-    metrics.counter('remit_failures_total', '', ['failure']).inc({ failure: 'a commit failed' }, 0);
+    // Alerts watch how these rise, and would miss the failure that began a series.
+    for (const failure of ['a commit failed', 'a copy of the log is damaged'])
+      metrics.counter('remit_failures_total', '', ['failure']).inc({ failure }, 0);
 
     const count = commitCounter(metrics, service);
     host.onBatch((batch) => {

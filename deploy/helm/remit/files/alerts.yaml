@@ -125,6 +125,45 @@ groups:
         annotations:
           summary: 'A question has waited {{ $value | humanizeDuration }} for a human.'
           runbook_url: docs/runbook.md#remitescalationwaiting
+      - alert: RemitNatsNodeLost
+        expr: max by (namespace, job) (remit_nats_replicas{job="remit"} - remit_nats_replicas_current{job="remit"}) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: 'The log lacks {{ $value }} of its copies.'
+          runbook_url: docs/runbook.md#remitnatsnodelost
+      - alert: RemitNatsCopyDamaged
+        expr: max by (namespace, job) (increase(remit_failures_total{job="remit",failure="a copy of the log is damaged"}[1h])) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: 'A NATS node has lost a part of the log.'
+          runbook_url: docs/runbook.md#remitnatscopydamaged
+      - alert: RemitCommitsFailing
+        expr: sum by (namespace, job) (rate(remit_failures_total{job="remit",failure="a commit failed"}[2m])) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: 'NATS is not storing commits.'
+          runbook_url: docs/runbook.md#remitcommitsfailing
+      - alert: RemitRedisFilling
+        expr: max by (namespace, job) (remit_redis_memory_bytes{job="remit"} / (remit_redis_memory_limit_bytes{job="remit"} > 0)) > 0.9
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: 'Redis has used {{ $value | humanizePercentage }} of its maxmemory.'
+          runbook_url: docs/runbook.md#remitredisfilling
+      - alert: RemitTaskStuck
+        expr: max by (namespace, job) (remit_longest_task_silence_seconds{job="remit"}) > 2 * 3600
+        labels: { severity: warning }
+        annotations:
+          summary: 'A task at work has been silent for {{ $value | humanizeDuration }}.'
+          runbook_url: docs/runbook.md#remittaskstuck
+      - alert: RemitApprovalWaiting
+        expr: max by (namespace, job) (remit_oldest_approval_seconds{job="remit"}) > 4 * 3600
+        labels: { severity: warning }
+        annotations:
+          summary: 'An approval has waited {{ $value | humanizeDuration }} for a human.'
+          runbook_url: docs/runbook.md#remitapprovalwaiting
       - alert: RemitLoginsFailing
         expr: sum by (namespace, job) (rate(remit_refusals_total{job="remit",code=~"UNAUTHENTICATED|BAD_SIGNATURE"}[5m])) > 1
         for: 10m

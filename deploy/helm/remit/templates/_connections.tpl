@@ -27,6 +27,8 @@
 {{ .Values.publicUrl }}
 {{- else if .Values.ingress.enabled -}}
 {{ ternary "https" "http" .Values.ingress.tls }}://{{ .Values.ingress.host }}
+{{- else if .Values.httpRoute.enabled -}}
+{{ ternary "https" "http" .Values.httpRoute.tls }}://{{ .Values.httpRoute.host }}
 {{- else -}}
 http://{{ include "remit.name" . }}-gateway.{{ .Release.Namespace }}.svc:8080
 {{- end -}}
@@ -61,9 +63,12 @@ The secrets that one NATS login needs, as JSON: {VARIABLE: [SECRET, KEY]}. Takes
 {{- if and $webhook.name (has $login (list "policy" "contracts")) -}}
 {{- $_ := set $needs "REMIT_WEBHOOK_URL" (list $webhook.name $webhook.key) -}}
 {{- end -}}
-{{- with $.Values.tls.caSecretName | default $.Values.tls.secretName -}}
-{{- $_ := set $needs "NODE_EXTRA_CA_CERTS" (list . "ca.crt") -}}
-{{- end -}}
+{{- /* Node takes one file of extra CAs. It gets Redis's, and NATS's goes by itself where it is another. */ -}}
+{{- $tls := $.Values.tls -}}
+{{- $redisCa := ternary ($tls.secretName | default $tls.caSecretName) ($tls.caSecretName | default $tls.secretName) (empty $.Values.redis.externalUrl) -}}
+{{- $natsCa := ternary $tls.secretName (ternary $tls.caSecretName "" (hasPrefix "tls://" $.Values.nats.externalUrl)) (empty $.Values.nats.externalUrl) -}}
+{{- with $redisCa }}{{ $_ := set $needs "NODE_EXTRA_CA_CERTS" (list . "ca.crt") }}{{ end -}}
+{{- if and $natsCa (ne $natsCa $redisCa) }}{{ $_ := set $needs "NATS_CA" (list $natsCa "ca.crt") }}{{ end -}}
 {{- toJson $needs -}}
 {{- end }}
 

@@ -8,6 +8,28 @@
 {{- .Values.secrets.existingSecret | default (printf "%s-secrets" (include "remit.name" .)) -}}
 {{- end }}
 
+{{- define "remit.serviceAccountName" -}}
+{{- .Values.serviceAccount.name | default (ternary (include "remit.name" .) "" .Values.serviceAccount.create) -}}
+{{- end }}
+
+{{/* Takes a Kubernetes quantity such as 20Gi, 1.5G or 536870912. */}}
+{{- define "remit.bytes" -}}
+{{- $units := dict "" 1 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 -}}
+{{- $unit := regexFind "[A-Za-z]*$" (toString .) -}}
+{{- mulf (trimSuffix $unit (toString .)) (required (printf "%v is not a size" .) (get $units $unit)) | int64 -}}
+{{- end }}
+
+{{/*
+Takes a `resources` value. The old generation may take 60% of the memory limit, and the three spaces of the young
+one up to 19%. The rest is for buffers and SQLite.
+*/}}
+{{- define "remit.heapEnv" -}}
+{{- with (.limits).memory -}}
+{{- $mib := div (include "remit.bytes" .) 1048576 -}}
+- { name: NODE_OPTIONS, value: "--max-old-space-size={{ div (mul $mib 6) 10 }} --max-semi-space-size={{ min 64 (div $mib 16) }}" }
+{{- end -}}
+{{- end }}
+
 {{- define "remit.image" -}}
 {{- printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote -}}
 {{- end }}
@@ -24,15 +46,25 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 app.kubernetes.io/component: {{ index . 1 }}
 {{- end }}
 
+{{- define "remit.podLabels" -}}
+{{ include "remit.selector" . }}
+{{- with omit (first .).Values.commonLabels "app.kubernetes.io/name" "app.kubernetes.io/instance" "app.kubernetes.io/component" }}
+{{ toYaml . }}
+{{- end }}
+{{- end }}
+
 {{/* Its name is NAME-COMPONENT, or NAME-SUFFIX if a third item is given. */}}
 {{- define "remit.metadata" -}}
 {{- $ := first . -}}
 name: {{ include "remit.name" $ }}-{{ last . }}
 namespace: {{ $.Release.Namespace | quote }}
-labels:
-  {{- include "remit.selector" . | nindent 2 }}
-  app.kubernetes.io/version: {{ $.Chart.AppVersion | quote }}
-  app.kubernetes.io/managed-by: {{ $.Release.Service }}
+labels: {{- include "remit.labels" . | nindent 2 }}
+{{- end }}
+
+{{- define "remit.labels" -}}
+{{- $ := first . -}}
+{{- $own := dict "app.kubernetes.io/version" $.Chart.AppVersion "app.kubernetes.io/managed-by" $.Release.Service -}}
+{{ merge (include "remit.podLabels" . | fromYaml) $own | toYaml }}
 {{- end }}
 
 {{/* What every pod has. The third item holds its scheduling values. */}}
@@ -41,6 +73,9 @@ labels:
 # A Service would otherwise set variables such as REMIT_PORT.
 enableServiceLinks: false
 automountServiceAccountToken: {{ eq (index . 1) "secrets" }}
+{{- with (last .).serviceAccountName | default (include "remit.serviceAccountName" $) }}
+serviceAccountName: {{ quote . }}
+{{- end }}
 securityContext: {{ toJson $.Values.podSecurityContext }}
 {{- with $.Values.imagePullSecrets }}
 imagePullSecrets: {{ toJson . }}

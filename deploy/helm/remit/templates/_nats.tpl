@@ -1,9 +1,3 @@
-{{/* Takes a quantity such as 20Gi. */}}
-{{- define "remit.bytes" -}}
-{{- $units := dict "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 -}}
-{{- mul (regexFind "^[0-9]+" .) (get $units (regexFind "[A-Za-z]+$" .)) -}}
-{{- end }}
-
 {{/* files/nats.json, which is generated from the launcher's configuration, with this release's sizes and nodes. */}}
 {{- define "remit.natsConfig" -}}
 {{- $config := .Files.Get "files/nats.json" | fromJson -}}

@@ -3,9 +3,9 @@
 {{- $ := first . -}}
 {{- $component := index . 1 -}}
 metadata:
-  labels: {{- include "remit.selector" . | nindent 4 }}
+  labels: {{- include "remit.podLabels" . | nindent 4 }}
 spec:
-  {{- include "remit.pod" (list $ $component $.Values.defaults) | nindent 2 }}
+  {{- include "remit.pod" (list $ $component (merge (pick $.Values.backup "serviceAccountName") $.Values.defaults)) | nindent 2 }}
   restartPolicy: {{ ternary "Never" "Always" (eq $component "backup") }}
   terminationGracePeriodSeconds: 1
   containers:
@@ -13,7 +13,9 @@ spec:
       image: {{ include "remit.image" $ }}
       imagePullPolicy: {{ $.Values.image.pullPolicy }}
       command: {{ last . | toJson }}
-      env: {{- include "remit.connectionEnv" (list $ "all") | nindent 8 }}
+      env:
+        {{- include "remit.connectionEnv" (list $ "all") | nindent 8 }}
+        {{- include "remit.heapEnv" $.Values.defaults.resources | nindent 8 }}
       resources: {{ toJson $.Values.defaults.resources }}
       {{- include "remit.confined" $ | nindent 6 }}
       volumeMounts:
@@ -53,6 +55,7 @@ spec:
   jobTemplate:
     spec:
       backoffLimit: 2
+      activeDeadlineSeconds: {{ int64 .activeDeadlineSeconds }}
       template:
         {{- include "remit.backupPod" (list $ "backup" (list "remit" "backup" "--out" "/backups" "--keep" (toString .keep))) | nindent 8 }}
 {{- end }}

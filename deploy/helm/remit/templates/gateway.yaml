@@ -1,7 +1,9 @@
 {{- $it := list $ "gateway" }}
 apiVersion: v1
 kind: Service
-metadata: {{- include "remit.metadata" $it | nindent 2 }}
+metadata:
+  {{- include "remit.metadata" $it | nindent 2 }}
+  annotations: {{ toJson .Values.service.annotations }}
 spec:
   selector: {{- include "remit.selector" $it | nindent 4 }}
   ports:
@@ -57,5 +59,31 @@ spec:
               service: { name: {{ include "remit.name" $ }}-gateway, port: { name: http } }
           {{- end }}
           {{- end }}
+{{- end }}
+{{- end }}
+{{- with .Values.httpRoute }}
+{{- if .enabled }}
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: HTTPRoute
+metadata:
+  {{- include "remit.metadata" $it | nindent 2 }}
+  annotations: {{ toJson .annotations }}
+spec:
+  parentRefs: {{ .parentRefs | default "" | required "httpRoute.parentRefs is needed when httpRoute.enabled is true" | toJson }}
+  hostnames: [{{ required "httpRoute.host is needed when httpRoute.enabled is true" .host | quote }}]
+  rules:
+    {{- range $type, $paths := $.Files.Get "files/public-paths.yaml" | fromYaml }}
+    {{- /* Older releases of the Gateway API allow a rule eight matches. */}}
+    {{- range chunk 8 $paths }}
+    - matches:
+        {{- range . }}
+        - path: { type: {{ ternary "PathPrefix" $type (eq $type "Prefix") }}, value: {{ quote . }} }
+        {{- end }}
+      backendRefs: [{ name: {{ include "remit.name" $ }}-gateway, port: 8080 }]
+      # No limit, for WebSockets and long polls.
+      timeouts: { request: 0s }
+    {{- end }}
+    {{- end }}
 {{- end }}
 {{- end }}

@@ -45,7 +45,7 @@ spec:
     matchLabels: {{- include "remit.selector" $it | nindent 6 }}
   template:
     metadata:
-      labels: {{- include "remit.selector" $it | nindent 8 }}
+      labels: {{- include "remit.podLabels" $it | nindent 8 }}
       # A restart, since a reload would drop every agent's connection at once.
       annotations: {{ merge (dict "checksum/config" (sha256sum $config)) .Values.nats.podAnnotations | toJson }}
     spec:

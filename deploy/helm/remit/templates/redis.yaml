@@ -19,7 +19,7 @@ spec:
     matchLabels: {{- include "remit.selector" $it | nindent 6 }}
   template:
     metadata:
-      labels: {{- include "remit.selector" $it | nindent 8 }}
+      labels: {{- include "remit.podLabels" $it | nindent 8 }}
       annotations: {{ toJson .Values.redis.podAnnotations }}
     spec:
       {{- include "remit.pod" (append $it .Values.redis) | nindent 6 }}

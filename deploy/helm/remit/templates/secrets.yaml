@@ -39,12 +39,11 @@ spec:
   template:
     metadata:
       labels:
-        {{- include "remit.selector" (list $ "secrets") | nindent 8 }}
+        {{- include "remit.podLabels" (list $ "secrets") | nindent 8 }}
         # A mesh's sidecar would keep the Job from ending.
         sidecar.istio.io/inject: "false"
     spec:
-      {{- include "remit.pod" (list $ "secrets" .Values.defaults) | nindent 6 }}
-      serviceAccountName: {{ $name }}
+      {{- include "remit.pod" (list $ "secrets" (merge (dict "serviceAccountName" $name) .Values.defaults)) | nindent 6 }}
       restartPolicy: Never
       containers:
         - name: secrets

@@ -4,7 +4,7 @@
 {{- $isGateway := eq $service "gateway" }}
 ---
 apiVersion: apps/v1
-kind: Deployment
+kind: {{ ternary "Deployment" "StatefulSet" $isGateway }}
 metadata: {{- include "remit.metadata" $it | nindent 2 }}
 spec:
   {{- if $.Values.maintenance }}
@@ -12,16 +12,26 @@ spec:
   {{- else if not (and $isGateway $.Values.autoscaling.enabled) }}
   replicas: {{ $own.replicas }}
   {{- end }}
+  {{- if $isGateway }}
   strategy:
     rollingUpdate: { maxSurge: 1, maxUnavailable: 0 }
+  {{- else }}
+  serviceName: {{ include "remit.name" $ }}-metrics
+  podManagementPolicy: Parallel
+  # A replica keeps its history over a restart, and so need not rebuild it from the whole log.
+  volumeClaimTemplates:
+    - apiVersion: v1
+      kind: PersistentVolumeClaim
+      metadata: { name: data }
+      spec: {{- include "remit.claim" $own.storage | nindent 8 }}
+  {{- end }}
   selector:
     matchLabels: {{- include "remit.selector" $it | nindent 6 }}
   template:
     metadata:
       labels:
-        {{- include "remit.selector" $it | nindent 8 }}
-        remit/role: service
-        {{- with $own.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
+        {{- $labels := merge (include "remit.selector" $it | fromYaml) (dict "remit/role" "service") $own.podLabels $.Values.commonLabels }}
+        {{- toYaml $labels | nindent 8 }}
       annotations: {{ toJson $own.podAnnotations }}
     spec:
       {{- include "remit.pod" (append $it $own) | nindent 6 }}
@@ -35,6 +45,10 @@ spec:
           env:
             {{- include "remit.connectionEnv" $it | nindent 12 }}
             - { name: REDIS_URL, value: {{ include "remit.redisUrl" $ | quote }} }
+            {{- include "remit.heapEnv" $own.resources | nindent 12 }}
+            - { name: REMIT_HISTORY_DIR, value: /data/history }
+            - { name: REMIT_EVIDENCE_DIR, value: /data/evidence }
+            - { name: SQLITE_TMPDIR, value: /data }
             - { name: REMIT_HOST, value: 0.0.0.0 }
             - { name: REMIT_PORT, value: "8080" }
             - { name: REMIT_PUBLIC_URL, value: {{ include "remit.publicUrl" $ | quote }} }
@@ -68,11 +82,15 @@ spec:
           resources: {{ toJson $own.resources }}
           {{- include "remit.confined" $ | nindent 10 }}
           volumeMounts:
+            - { name: data, mountPath: /data }
             - { name: secrets, mountPath: /run/remit, readOnly: true }
             {{- with $own.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
         {{- include "remit.secretsVolume" $it | nindent 8 }}
         {{- with $own.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
+        {{- if $isGateway }}
+        - { name: data, emptyDir: {} }
+        {{- end }}
 ---
 {{ include "remit.budget" $it }}
 {{- end }}

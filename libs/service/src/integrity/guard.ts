@@ -113,7 +113,7 @@ export class DamageGuard {
     const confirmedAt = performance.now() + (replicas > 1 ? CONFIRM_MS : 0);
     while (damage && performance.now() < confirmedAt) {
       control.signal.throwIfAborted();
-      logger.error({ err: damage.cause, node: this.leaderNode }, "a NATS node's copy of the log is damaged");
+      logger.error({ err: damage.cause, node: this.leaderNode }, 'a copy of the log is damaged');
       await this.stepDown();
       damage = await control.retryUntilReady('a check of the log', find);
     }

@@ -8,7 +8,9 @@ import { Finalizing } from './handlers/task-completion';
 import { Mailbox } from './handlers/mailbox';
 import { RequestMetrics } from './api/request-metrics';
 import { MetricsAccess } from './auth/metrics-access';
-import { Refusals } from './api/refusals';
+import { AccessLog } from './api/access-log';
+import { ClientAddresses } from './auth/client-addresses';
+import { JwtVerifier } from './auth/jwt-verifier';
 import { Services } from './api/services';
 import { Sessions } from './auth/sessions';
 import { Signatures } from './auth/signatures';
@@ -20,13 +22,15 @@ const shared = [Api, CommandExecutor, Mailbox, Services, Sessions];
 @Module({
   providers: [
     ...shared,
+    AccessLog,
     Admission,
+    ClientAddresses,
+    JwtVerifier,
     IdentityLimits,
     Discovery,
     Finalizing,
     RequestMetrics,
     MetricsAccess,
-    Refusals,
     Signatures,
     Tokens,
   ],

@@ -307,7 +307,14 @@ const identities: PermissionRow[] = [
     answers: { ok: EVERYONE },
   })),
   { operation: 'registerAgent', input: { id: 'new' }, answers: { ok: ['admin'] } },
-  ...(['updateAgent', 'putAgent', 'rotateToken', 'revokeAgent'] as const).map((operation) => ({
+  { operation: 'rotateToken', input: { id: 'party' }, answers: { ok: ['admin', 'party'] } },
+  {
+    operation: 'rotateToken',
+    about: 'with a new key',
+    input: { id: 'party', public_key: `${'k'.repeat(43)}=` },
+    answers: { ok: ['admin'] },
+  },
+  ...(['updateAgent', 'putAgent', 'revokeAgent'] as const).map((operation) => ({
     operation,
     input: { id: 'party' },
     answers: { ok: ['admin'] },

@@ -15,6 +15,15 @@ type Actor = Pick<Caller, 'id' | 'role'>;
 const forbidden = (why: string): RemitError => new RemitError('FORBIDDEN', why);
 const isHuman = ({ role }: Actor): boolean => role === 'human';
 
+// Identities
+
+/** A key must count for more than a token, so a token alone cannot replace it. */
+export function assertMayRotate(actor: Actor, { id, public_key }: { id: string; public_key?: string }): void {
+  if (actor.role === 'admin') return;
+  if (id !== actor.id) throw forbidden("Only an admin rotates another identity's token.");
+  if (public_key !== undefined) throw forbidden('Only an admin replaces a key.');
+}
+
 // Reading tasks
 
 export const isPartyTo = ({ id }: Actor, task: AnyTask): boolean =>

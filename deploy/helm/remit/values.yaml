@@ -36,6 +36,22 @@ settings: {}
 webhook:
   urlSecret: { name: "", key: url }
 
+# Logins by JWT, in place of Remit's own tokens. docs/sign-on.md explains them.
+signOn:
+  # Lets pods log in with their service-account tokens.
+  kubernetes:
+    enabled: false
+    # The "issuer" in: kubectl get --raw /.well-known/openid-configuration
+    issuer: https://kubernetes.default.svc.cluster.local
+    audience: remit
+  # Further entries of REMIT_JWT_ISSUERS. The one with a client_id signs people in.
+  issuers: []
+  # Where that client's secret is. Leave the name empty if it has none.
+  clientSecret: { name: "", key: client-secret }
+
+# Addresses or CIDR ranges, such as the Ingress controller's, whose X-Forwarded-For gives a client's address.
+trustedProxies: []
+
 # What each service has unless `services` says otherwise.
 defaults:
   replicas: 2

@@ -1,6 +1,6 @@
 import { type Input, type OperationName, operations, type Output, type ServiceName } from '#protocol';
 import type { Command } from './decider-types';
-import type { RefusalEvent } from './events';
+import type { GatewayEvent } from './events';
 import type { LeasedMessage, HangUp, Poll } from './polls';
 import type { CompletedUpload, Reservation } from './uploads';
 
@@ -12,7 +12,7 @@ export interface InternalCalls {
   receive: OnBehalf<Poll, LeasedMessage[]>;
   hangUp: OnBehalf<HangUp, unknown>;
   whoWaits: OnBehalf<string[], string[]>;
-  recordRefusals: WithNoCaller<RefusalEvent[], object>;
+  recordEvents: WithNoCaller<GatewayEvent[], object>;
   reserveUpload: OnBehalf<{ bytes?: number }, Reservation>;
   commitUpload: OnBehalf<CompletedUpload, { kept: string }>;
   releaseUpload: WithNoCaller<{ object: string }, object>;
@@ -22,7 +22,7 @@ export interface InternalCalls {
 const internalCalls = {
   hangUp: { service: 'router' },
   whoWaits: { service: 'router' },
-  recordRefusals: { service: 'gateway' },
+  recordEvents: { service: 'gateway' },
   reserveUpload: { service: 'policy' },
   commitUpload: { service: 'policy' },
   releaseUpload: { service: 'policy' },

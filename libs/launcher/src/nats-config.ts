@@ -110,6 +110,8 @@ export function natsSettings(options: NatsOptions): object {
     listen: options.listen,
     http: options.monitor,
     max_payload: LIMITS.natsPayloadBytes,
+    // A login's JWT can be larger than the default of 4 KiB. This is Node's limit on HTTP headers.
+    max_control_line: 16 * 1024,
     jetstream: {
       store_dir: options.storeDir,
       // By default an acknowledged write may stay unsynced for two minutes.

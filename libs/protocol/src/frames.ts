@@ -50,6 +50,8 @@ export type ClientFrame =
   | SubscribeFrame
   /** Starts delivery, and with `max_tasks` changes that. */
   | { type: 'listen'; max_tasks?: number }
+  /** Moves the socket to another token of the same identity, so that it outlives the one it has. */
+  | { type: 'renew'; token: string; request_id?: string | number }
   | { type: 'ack' | 'nack' | 'extend'; receipts: string[]; request_id?: string | number }
   | ({ type: 'call'; request_id?: string | number } & Call)
   /** Run in order. After a transient refusal the rest are refused too, so that a retry keeps the order. */

@@ -12,3 +12,4 @@ export * from './service.module';
 export * from './settings';
 export type * from './spec';
 export * from './tokens';
+export * from './jwt-issuers';

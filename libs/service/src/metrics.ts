@@ -17,7 +17,7 @@ export class Metrics extends Registry {
   private readonly samplers = new Map<string, Sampler[]>();
 
   /** Whether a request may see the series that name agents. The gateway sets it, since its port is public. */
-  mayNameAgents: (authorization?: string) => boolean = () => true;
+  mayNameAgents: (authorization?: string) => boolean | Promise<boolean> = () => true;
 
   constructor() {
     super();
@@ -27,7 +27,7 @@ export class Metrics extends Registry {
   /** What /metrics answers to a request with this Authorization header. */
   async page(authorization?: string): Promise<string> {
     const text = await this.metrics();
-    return this.mayNameAgents(authorization) ? text : text.replace(/^.*[{,]agent=".*\n/gm, '');
+    return (await this.mayNameAgents(authorization)) ? text : text.replace(/^.*[{,]agent=".*\n/gm, '');
   }
 
   counter(name: string, help: string, labelNames: string[]): Counter {

@@ -1,7 +1,20 @@
 import type { RuleSettings } from '#domain';
 import { readFileSync } from 'node:fs';
-import { IsBoolean, IsIn, IsInt, IsOptional, IsUrl, Matches, Max, Min, validateSync } from 'class-validator';
+import {
+  IsBoolean,
+  IsIn,
+  IsInt,
+  IsOptional,
+  IsUrl,
+  Matches,
+  Max,
+  Min,
+  ValidateBy,
+  validateSync,
+} from 'class-validator';
 import { closest, distance } from 'fastest-levenshtein';
+import { compile as compileProxies } from '@fastify/proxy-addr';
+import { type JwtIssuer, problemWithIssuers } from './jwt-issuers';
 
 type Environment = Record<string, string | undefined>;
 type Parser = (text: string) => unknown;
@@ -23,6 +36,33 @@ const url = (...protocols: string[]): PropertyDecorator =>
     { each: true, message: `must be a URL that starts with ${protocols.join(':// or ')}://` },
   );
 
+const checkedBy = (problemWith: (value: unknown) => string | undefined): PropertyDecorator =>
+  ValidateBy({
+    name: problemWith.name,
+    validator: {
+      validate: (value) => problemWith(value) === undefined,
+      defaultMessage: (given) => problemWith(given?.value) ?? '',
+    },
+  });
+
+/** Text that is not JSON stays text, which the setting's rule then refuses. */
+function jsonOrText(text: string): unknown {
+  try {
+    return JSON.parse(text) ?? text;
+  } catch {
+    return text;
+  }
+}
+
+function problemWithProxies(value: unknown): string | undefined {
+  try {
+    compileProxies(value as string[]);
+    return undefined;
+  } catch {
+    return 'must be IP addresses or CIDR ranges, with commas between';
+  }
+}
+
 const Text = setting(String);
 const Count = setting(Number, IsInt(), Min(1));
 const Port = setting(Number, IsInt(), Min(0), Max(65535));
@@ -35,6 +75,8 @@ const RedisUrl = setting(
 );
 const Seed = setting(String, Matches(/^[A-Za-z0-9+/]{43}=$/, { message: 'must be 32 bytes in base64' }));
 const Sha256 = setting(String, Matches(/^[0-9a-f]{64}$/, { message: 'must be 64 lower-case hex digits' }));
+const Issuers = setting(jsonOrText, checkedBy(problemWithIssuers));
+const Proxies = setting((text) => text.split(/\s*,\s*/), checkedBy(problemWithProxies));
 const LogLevel = setting(String, IsIn(['debug', 'info', 'warn', 'error', 'silent']));
 
 const MINUTE_MS = 60_000;
@@ -100,6 +142,9 @@ export class Settings extends VisibleSettings {
   @Sha256('REMIT_ADMIN_TOKEN_SHA256') readonly adminTokenSha256?: string;
   /** Signs agents' NATS logins. Without it the NATS door stays shut. */
   @Seed('REMIT_NATS_ISSUER_KEY') readonly natsIssuerKey?: string;
+  @Issuers('REMIT_JWT_ISSUERS') readonly jwtIssuers?: JwtIssuer[];
+  @Text('REMIT_OIDC_CLIENT_SECRET') readonly oidcClientSecret?: string;
+  @Proxies('REMIT_TRUSTED_PROXIES') readonly trustedProxies?: string[];
   @Seed('REMIT_AUDIT_KEY') readonly auditKey?: string;
   @HttpUrl('REMIT_WEBHOOK_URL') readonly webhookUrl?: string;
   @Text('REMIT_WEBHOOK_SECRET') readonly webhookSecret?: string;

@@ -6,7 +6,7 @@ import { agentId, type AgentView } from '#protocol';
 import { ServiceLogger, Settings } from '#service';
 import { Api } from '../api/api';
 import { Door } from '../http/door';
-import { whenGone } from '../http/replies';
+import { onGone, publicUrlOf, whenGone } from '../http/replies';
 import { Sessions } from '../auth/sessions';
 import { Artifacts } from '../artifacts/artifacts';
 import { callAs } from '../api/call-as';
@@ -17,6 +17,9 @@ import type { A2aRequestContext } from './request-context';
 
 /** Room for files that come inline. They become artifacts, and the rest must fit in a message. */
 const REQUEST_BYTES = 16 * 1024 ** 2;
+
+/** How long a request whose token has ended may take to send its refusal. */
+const LAST_ANSWER_MS = 1000;
 
 function agentIn({ params }: FastifyRequest): string {
   const { id } = params as { id: string };
@@ -60,7 +63,7 @@ export class A2aDoor extends Door {
       if (agent.revoked) throw notFound('agent', id);
     }
     reply.header('vary', 'authorization').header('cache-control', 'private, max-age=60');
-    return cardOf(this.originOf(request), id, agent);
+    return cardOf(publicUrlOf(this.settings, request), id, agent);
   }
 
   private async serve(request: FastifyRequest, reply: FastifyReply): Promise<FastifyReply> {
@@ -72,10 +75,14 @@ export class A2aDoor extends Door {
     >;
     const call: A2aRequestContext['call'] = (operation, params, more) =>
       callAs(this.api, session, operation, params, { traceparent, ...more });
+    // An idle stream makes no call that could be refused.
+    const cut = (): void =>
+      void setTimeout(() => reply.raw.writableEnded || reply.raw.destroy(), LAST_ANSWER_MS);
+    onGone(reply, this.identities.watch(session, cut));
     return serveJsonRpc(request, reply, {
       agent: agentIn(request),
       caller: await this.identities.identify(session),
-      origin: this.originOf(request),
+      origin: publicUrlOf(this.settings, request),
       signature,
       gone: whenGone(reply),
       call,
@@ -84,9 +91,5 @@ export class A2aDoor extends Door {
       watch: (taskId) => this.tasks.watch(session.agent, taskId),
       logger: this.logger,
     });
-  }
-
-  private originOf({ protocol, host }: FastifyRequest): string {
-    return this.settings.publicUrl?.replace(/\/+$/, '') ?? `${protocol}://${host}`;
   }
 }

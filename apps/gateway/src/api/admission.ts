@@ -4,13 +4,20 @@ import { digestOfKey, EventLog, toRemitError } from '#event-store';
 import { isOperationName, label, nearest, operations, quote, RemitError, traceparent } from '#protocol';
 import { ServiceLogger, Settings } from '#service';
 import type { ApiCall } from './api';
-import { callerOf, type Session, Sessions } from '../auth/sessions';
+import { showsBodies } from './body-reads';
+import { callerOf, expiryOf, type Session, Sessions } from '../auth/sessions';
 import { Signatures } from '../auth/signatures';
 
 function unknownOperation(name: string): RemitError {
   const near = nearest(name, Object.keys(operations));
   const advice = near ? `Did you mean ${near}?` : '/openapi.json lists them by operationId.';
   return new RemitError('NOT_FOUND', `There is no operation ${quote(name)}. ${advice}`);
+}
+
+/** A long poll must not bring anything after its token has expired. */
+function endWaitBy(input: { wait?: unknown }, expiresAt: number): void {
+  if (typeof input.wait === 'number')
+    input.wait = Math.min(input.wait, Math.max(0, expiresAt - Date.now()) / 1000);
 }
 
 /** Turns a caller's calls into commands, by checking each one's operation, role, input and signature. */
@@ -43,6 +50,14 @@ export class Admission {
     try {
       if (!isOperationName(operation)) throw unknownOperation(operation);
       const { input, body } = admit(operation, call, identity, this.settings.requireSignatures);
+      if (identity.reads_bodies === false && showsBodies(operation, input)) {
+        const advice = 'It can search, export and prove records with bodies=false.';
+        throw new RemitError(
+          'FORBIDDEN',
+          `${identity.id} may not read what people and agents wrote. ${advice}`,
+        );
+      }
+      endWaitBy(input as { wait?: unknown }, expiryOf(identity, session));
       if (idempotencyKey !== undefined && !label.safeParse(idempotencyKey).success) {
         throw new RemitError(
           invalidCodeOf(operation),

@@ -1,5 +1,5 @@
 import { type BeforeApplicationShutdown, Inject, Injectable } from '@nestjs/common';
-import type { Command, Request } from '#domain';
+import type { Command, Origin, Request } from '#domain';
 import { EventLog, toRemitError } from '#event-store';
 import {
   type ErrorBody,
@@ -14,8 +14,9 @@ import { Admission } from './admission';
 import { IdentityLimits, REQUEST_BYTES } from './identity-limits';
 import { CommandExecutor } from './command-executor';
 import { RequestMetrics } from './request-metrics';
-import { Refusals } from './refusals';
-import { type Session, Sessions } from '../auth/sessions';
+import { AccessLog } from './access-log';
+import { ClientAddresses } from '../auth/client-addresses';
+import { LoginRefused, type Session, Sessions } from '../auth/sessions';
 
 /** One operation as a door hands it in. */
 export interface ApiCall extends Request {
@@ -40,10 +41,11 @@ export class Api implements BeforeApplicationShutdown {
     @Inject(EventLog) private readonly log: EventLog,
     @Inject(CommandExecutor) private readonly executor: CommandExecutor,
     @Inject(Sessions) private readonly sessions: Sessions,
-    @Inject(Refusals) private readonly refusals: Refusals,
+    @Inject(AccessLog) private readonly accessLog: AccessLog,
     @Inject(RequestMetrics) private readonly requestMetrics: RequestMetrics,
     @Inject(Admission) private readonly admission: Admission,
     @Inject(IdentityLimits) readonly limits: IdentityLimits,
+    @Inject(ClientAddresses) readonly addresses: ClientAddresses,
   ) {}
 
   /** After the doors have closed, and before the HTTP server does. */
@@ -57,14 +59,18 @@ export class Api implements BeforeApplicationShutdown {
   }
 
   /** Throws the refusal, once it is on record. `claimed` is who the caller says it is, at doors that ask. */
-  async login(door: string, token: string | undefined, claimed?: string): Promise<Session> {
+  async login(origin: Origin, token: string | undefined, claimed?: string): Promise<Session> {
     try {
       this.assertOpen();
-      const session = await this.sessions.authenticate(door, token);
-      if ((claimed ?? session.agent) === session.agent) return session;
-      throw new RemitError('UNAUTHENTICATED', 'The token is not that of the agent named.');
+      const session = await this.sessions.authenticate(origin, token);
+      const { agent, login } = session;
+      if ((claimed ?? agent) !== agent)
+        throw new LoginRefused({ agent, login }, 'The token is not that of the agent named.');
+      await this.accessLog.loggedIn(session);
+      return session;
     } catch (error) {
-      throw RemitError.from(await this.refuse({ door }, 'login', error));
+      const owner = error instanceof LoginRefused ? error.owner : undefined;
+      throw RemitError.from(await this.refuse({ ...origin, ...owner }, 'login', error));
     }
   }
 
@@ -91,7 +97,11 @@ export class Api implements BeforeApplicationShutdown {
       release = unanswered.hold(session.agent, bytes);
       this.assertOpen();
       const commands = await this.admission.admitAll(session, calls);
-      const outcomes = await this.executor.execute(commands, calls);
+      const outcomes = await this.executor.execute(commands, calls, session);
+      const records = commands.map((command, i) =>
+        outcomes[i]?.error ? undefined : this.accessLog.answered(session, command as Command),
+      );
+      if (records.some(Boolean)) await Promise.all(records);
       if (!outcomes.some(({ error }) => error)) return outcomes;
       return await Promise.all(
         outcomes.map((outcome, i) => this.review(session, calls[i] as ApiCall, commands[i], outcome)),
@@ -105,18 +115,13 @@ export class Api implements BeforeApplicationShutdown {
   }
 
   /** Puts a refusal on record. Doors call it for what never became a call. */
-  async refuse(
-    { door, agent }: Pick<Session, 'door'> & Partial<Session>,
-    operation: string,
-    cause: unknown,
-    task_id?: string,
-  ): Promise<ErrorBody> {
+  async refuse(origin: Origin, operation: string, cause: unknown, task_id?: string): Promise<ErrorBody> {
     const error = toRemitError(cause, this.logger).toJSON();
     const { code, message } = error;
     this.requestMetrics.refused(code);
     if (code !== 'UNAVAILABLE') {
       const name = isOperationName(operation) || operation === 'login' ? operation : 'unknown';
-      await this.refusals.record({ agent, door, operation: name, code, message, task_id });
+      await this.accessLog.refused(origin, { operation: name, code, message, task_id });
     }
     return error;
   }

@@ -13,6 +13,7 @@ import {
 } from '#protocol';
 import { ServiceLogger } from '#service';
 import { IdentityLimits } from './identity-limits';
+import type { Session } from '../auth/sessions';
 import type { ApiCall } from './api';
 import { RawJson, resultText } from './raw-json';
 import { Services } from './services';
@@ -21,6 +22,7 @@ import { Services } from './services';
 export type Handler<Name extends OperationName = never> = (
   command: CommandOf<Name>,
   call: ApiCall,
+  session: Session,
 ) => Promise<unknown>;
 
 export type Handlers<Names extends OperationName> = { [Name in Names]: Handler<Name> };
@@ -54,7 +56,7 @@ export class CommandExecutor {
   }
 
   /** Neighbours that go straight to the same service go there as one request. */
-  async execute(commands: (Command | RemitError)[], calls: ApiCall[]): Promise<Outcome[]> {
+  async execute(commands: (Command | RemitError)[], calls: ApiCall[], session: Session): Promise<Outcome[]> {
     const outcomes: Outcome[] = [];
     const releases: (() => void)[] = [];
     const destination = (each: Command | RemitError | undefined): string | undefined =>
@@ -69,7 +71,11 @@ export class CommandExecutor {
       else if (this.handlers.has(next.operation))
         outcomes.push(
           await this.outcomeOf(
-            (this.handlers.get(next.operation) as Handler)(next as Command<never>, calls[start] as ApiCall),
+            (this.handlers.get(next.operation) as Handler)(
+              next as Command<never>,
+              calls[start] as ApiCall,
+              session,
+            ),
           ),
         );
       else if (reads(next))

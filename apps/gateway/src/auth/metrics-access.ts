@@ -1,5 +1,5 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { hashToken, OVERSEERS } from '#protocol';
+import { OVERSEERS } from '#protocol';
 import { Metrics } from '#service';
 import { bearerToken } from '../http/replies';
 import { Sessions } from './sessions';
@@ -8,9 +8,9 @@ import { Sessions } from './sessions';
 @Injectable()
 export class MetricsAccess {
   constructor(@Inject(Metrics) metrics: Metrics, @Inject(Sessions) sessions: Sessions) {
-    metrics.mayNameAgents = (authorization) => {
+    metrics.mayNameAgents = async (authorization) => {
       const token = bearerToken({ headers: { authorization } });
-      const identity = token ? sessions.holderOf(hashToken(token)) : undefined;
+      const identity = token ? await sessions.holderOf(token) : undefined;
       return identity !== undefined && OVERSEERS.includes(identity.role);
     };
   }

@@ -3,7 +3,7 @@ import { Inject, Injectable, type OnModuleInit } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import type { FastifyInstance } from 'fastify';
 
-const SCREENS = ['/', '/delegations', '/flows', '/agents', '/audit'];
+const SCREENS = ['/', '/delegations', '/flows', '/agents', '/audit', '/sign-on'];
 
 const HEADERS = {
   'content-security-policy': [

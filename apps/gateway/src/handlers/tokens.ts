@@ -13,8 +13,11 @@ export class Tokens {
     @Inject(Services) private readonly services: Services,
     @Inject(Sessions) private readonly sessions: Sessions,
   ) {
-    for (const name of ['registerAgent', 'rotateToken'] as const)
-      executor.handle(name, (command) => this.withNewToken(name, command, () => true));
+    executor.handle('registerAgent', (command) => this.withNewToken('registerAgent', command, () => true));
+    executor.handle('rotateToken', (command, _call, { tokenSha256 }) => {
+      const input = { ...command.input, caller_token_sha256: tokenSha256 };
+      return this.withNewToken('rotateToken', { ...command, input }, () => true);
+    });
     executor.handle('putAgent', (command) =>
       this.withNewToken(
         'putAgent',

@@ -1,6 +1,7 @@
 import type { OnModuleInit } from '@nestjs/common';
 import type { HttpAdapterHost } from '@nestjs/core';
 import type { FastifyError, FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
+import type { Origin } from '#domain';
 import type { Logger } from '#util';
 import { toRemitError } from '#event-store';
 import { type ErrorBody, LIMITS, RemitError } from '#protocol';
@@ -47,7 +48,7 @@ export abstract class Door implements OnModuleInit {
 
   /** For `onRequest`, so that a body is read only if its sender is logged in and within its limits. */
   protected readonly login = async (request: FastifyRequest, reply: FastifyReply): Promise<void> => {
-    const session = await this.api.login(this.name, bearerToken(request));
+    const session = await this.api.login(this.callOrigin(request), bearerToken(request));
     this.sessions.set(request, session);
     this.open.assertRoom(session.agent);
     onGone(reply, this.open.hold(session.agent, REQUEST_BYTES + this.bufferedBytes(request)));
@@ -57,6 +58,10 @@ export abstract class Door implements OnModuleInit {
   protected bufferedBytes({ headers, routeOptions: { bodyLimit } }: FastifyRequest): number {
     const declared = headers['transfer-encoding'] ? LIMITS.bodyBytes : Number(headers['content-length'] ?? 0);
     return Math.min(declared, bodyLimit);
+  }
+
+  protected callOrigin({ raw }: FastifyRequest): Origin {
+    return { door: this.name, address: this.api.addresses.of(raw) };
   }
 
   protected sessionOf(request: FastifyRequest): Session {

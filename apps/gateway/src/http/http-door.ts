@@ -140,6 +140,6 @@ export class HttpDoor extends Door {
     const { operation = '' } = { ...request.routeOptions.config, ...(request.params as object) } as {
       operation?: string;
     };
-    return this.api.refuse(session ?? { door: this.name }, operation, error);
+    return this.api.refuse(session ?? this.callOrigin(request), operation, error);
   }
 }

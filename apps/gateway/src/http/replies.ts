@@ -7,6 +7,12 @@ import { bodyText } from '../api/raw-json';
 export const bearerToken = ({ headers }: Pick<FastifyRequest, 'headers'>): string | undefined =>
   /^Bearer +(\S+)$/i.exec(headers.authorization ?? '')?.[1];
 
+/** The gateway's address as this client reaches it. */
+export const publicUrlOf = (
+  { publicUrl }: { publicUrl?: string },
+  { protocol, host }: FastifyRequest,
+): string => publicUrl?.replace(/\/+$/, '') ?? `${protocol}://${host}`;
+
 const endsBySocket = new WeakMap<Socket, Set<() => void>>();
 
 function endsOn(socket: Socket): Set<() => void> {
@@ -38,7 +44,8 @@ export function whenGone(reply: FastifyReply): AbortSignal {
 export function answer(reply: FastifyReply, outcome: Outcome, status = 200): FastifyReply {
   const { error } = outcome;
   if (error?.retry_after_ms) reply.header('retry-after', Math.ceil(error.retry_after_ms / 1000));
-  if (error?.code === 'UNAUTHENTICATED') reply.header('www-authenticate', 'Bearer');
+  if (error?.code === 'UNAUTHENTICATED' && !reply.hasHeader('www-authenticate'))
+    reply.header('www-authenticate', 'Bearer');
   return reply
     .code(error ? ERROR_STATUS[error.code] : status)
     .header('content-type', 'application/json; charset=utf-8')

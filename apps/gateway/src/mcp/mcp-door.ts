@@ -6,10 +6,12 @@ import { decodeText, quote, readObject, RemitError } from '#protocol';
 import { ServiceLogger, Settings } from '#service';
 import { Api } from '../api/api';
 import { Door } from '../http/door';
-import { whenGone } from '../http/replies';
+import { publicUrlOf, whenGone } from '../http/replies';
 import { Artifacts } from '../artifacts/artifacts';
 import { callAs } from '../api/call-as';
 
+/** OAuth 2.0 Protected Resource Metadata (RFC 9728), by which a client finds where to get a token. */
+const METADATA_PATH = '/.well-known/oauth-protected-resource';
 const LOOPBACK = /^https?:\/\/(localhost|127\.0\.0\.1|\[::1\])(:\d+)?$/;
 
 /** The MCP tools over streamable HTTP. Each request gets a server of its own, so any replica can answer it. */
@@ -27,15 +29,38 @@ export class McpDoor extends Door {
 
   protected route(scope: FastifyInstance): void {
     scope.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => done(null, body));
+    for (const path of this.authorizationServers.length > 0 ? [METADATA_PATH, `${METADATA_PATH}/mcp`] : []) {
+      scope.get(path, (request) => ({
+        resource: `${publicUrlOf(this.settings, request)}/mcp`,
+        resource_name: 'Remit',
+        authorization_servers: this.authorizationServers,
+        bearer_methods_supported: ['header'],
+      }));
+    }
     scope.route({
       method: ['POST', 'GET', 'DELETE'],
       url: '/mcp',
       onRequest: async (request, reply) => {
         this.checkOrigin(request);
-        await this.login(request, reply);
+        await this.login(request, reply).catch((error: RemitError) => {
+          if (error.code === 'UNAUTHENTICATED' && this.authorizationServers.length > 0)
+            reply.header(
+              'www-authenticate',
+              `Bearer resource_metadata="${publicUrlOf(this.settings, request)}${METADATA_PATH}/mcp"`,
+            );
+          throw error;
+        });
       },
       handler: (request, reply) => this.serve(request, reply),
     });
+  }
+
+  /** Clients take the first, so the one with which people sign in leads. */
+  private get authorizationServers(): string[] {
+    const issuers = (this.settings.jwtIssuers ?? []).toSorted(
+      (a, b) => Number(!a.client_id) - Number(!b.client_id),
+    );
+    return [...new Set(issuers.map(({ issuer }) => issuer))];
   }
 
   /** Host is no guide here: a page that has rebound its own name to this address sets both. */

@@ -7,13 +7,14 @@ import { pause, repeat } from '#util';
 import { ACCOUNTS, createSigner, inboxPrefix, LOGINS, STREAMS, SUBJECTS } from '#protocol';
 import { issuerOf, NatsConnections, ProcessControl, ServiceLogger, Settings } from '#service';
 import { Api } from '../api/api';
-import { Sessions } from '../auth/sessions';
+import { expiryOf, type Session, Sessions } from '../auth/sessions';
 import { kick } from './disconnect';
 import { DOOR, QUEUE } from './nats-door';
 
 interface AuthorizationRequest {
   user_nkey: string;
   server_id: { id: string };
+  client_info: { host: string };
   connect_opts: { user?: string; pass?: string };
 }
 
@@ -25,8 +26,16 @@ const LOGIN_SECONDS = 3600;
 /** NATS waits five seconds for the verdict on a login. */
 const LOGIN_TIMEOUT_MS = 4000;
 const LOGIN_RETRY_MS = 100;
-const SWEEP_MS = 5000;
+const SWEEP_MS = 250;
+const KICK_RETRY_MS = 5000;
 const MAX_SUBSCRIPTIONS = 1000;
+
+/** Closes those of an identity's connections that were made up to `madeBy`. */
+interface Kick {
+  agent: string;
+  madeBy: number;
+  dueAt: number;
+}
 
 function grantFor({ id, role }: Identity): { account: string; publish: string[]; subscribe: string[] } {
   const inbox = `${inboxPrefix(id)}.>`;
@@ -71,8 +80,8 @@ function fastIssuer(issuerKey: string): KeyPair {
 export class NatsLogins implements OnApplicationBootstrap, OnModuleDestroy {
   private callout?: NatsConnection;
   private system?: NatsConnection;
-  /** Disconnects to retry: for each identity, the time before which its connections must be closed. */
-  private readonly owed = new Map<string, number>();
+  /** Kicks that are not yet due, or may not have happened. */
+  private readonly pendingKicks = new Set<Kick>();
 
   constructor(
     @Inject(EventLog) private readonly log: EventLog,
@@ -91,10 +100,9 @@ export class NatsLogins implements OnApplicationBootstrap, OnModuleDestroy {
       return logger.warn({}, 'REMIT_NATS_ISSUER_KEY is not set, so the NATS door is shut');
     const issuer = fastIssuer(settings.natsIssuerKey);
     const system = (this.system = await this.connections.connect(LOGINS.gatewaySystem));
-    this.sessions.onChange((agent) => this.cut(system, agent));
+    this.sessions.onChange((identity, at) => this.disconnect(system, identity, at));
     // A gateway may have died between a change and its kick.
-    for (const [agent, at] of this.sessions.cutSince(Date.now() - 2 * LOGIN_SECONDS * 1000))
-      this.owed.set(agent, at);
+    for (const identity of this.sessions.identities()) this.scheduleKicks(identity);
     const report = (err: unknown): void => logger.warn({ err }, 'NATS connections are still to be cut');
     void repeat(SWEEP_MS, this.control.signal, () => this.sweep(system), report);
     this.callout = await this.connections.connect(LOGINS.gatewayAuth);
@@ -116,31 +124,48 @@ export class NatsLogins implements OnApplicationBootstrap, OnModuleDestroy {
     await this.connections.disconnect(this.system);
   }
 
-  private async cut(system: NatsConnection, agent: string): Promise<void> {
-    const at = Date.now();
-    await kick(system, agent).catch((error: unknown) => {
-      this.owed.set(agent, at);
-      throw error;
-    });
+  private async disconnect(system: NatsConnection, identity: Identity, changedAt: number): Promise<void> {
+    this.scheduleKicks(identity);
+    if (identity.disconnect_before === changedAt) await kick(system, identity.id);
+  }
+
+  /** A connection made with a replaced token after its rotation was given that token's expiry at login. */
+  private scheduleKicks({ id: agent, disconnect_before = 0, replaced_tokens = [] }: Identity): void {
+    const now = Date.now();
+    const kicks = [
+      { agent, madeBy: disconnect_before, dueAt: now },
+      ...replaced_tokens.map(({ replaced_at, expires_at }) => ({
+        agent,
+        madeBy: replaced_at,
+        dueAt: expires_at,
+      })),
+    ];
+    // Past this, every such login has ended by itself.
+    const isNeeded = ({ madeBy, dueAt }: Kick): boolean =>
+      Math.max(dueAt, now) < madeBy + 2 * LOGIN_SECONDS * 1000;
+    for (const each of kicks.filter(isNeeded)) this.pendingKicks.add(each);
   }
 
   private async sweep(system: NatsConnection): Promise<void> {
-    for (const [agent, at] of this.owed) {
-      await kick(system, agent, at);
-      if (this.owed.get(agent) === at) this.owed.delete(agent);
+    for (const pending of this.pendingKicks) {
+      if (pending.dueAt > Date.now()) continue;
+      pending.dueAt = Date.now() + KICK_RETRY_MS;
+      await kick(system, pending.agent, pending.madeBy);
+      this.pendingKicks.delete(pending);
     }
   }
 
   private async authorize(message: Msg, issuer: KeyPair): Promise<void> {
     // Only the server can publish in this account, so its signature on the request adds nothing.
     const claims = Buffer.from(message.string().split('.')[1] ?? '', 'base64url').toString();
-    const { user_nkey, server_id, connect_opts } = (JSON.parse(claims) as { nats: AuthorizationRequest })
-      .nats;
-    const verdict = await this.identify(connect_opts).then(
-      async (identity) => {
+    const request = (JSON.parse(claims) as { nats: AuthorizationRequest }).nats;
+    const { user_nkey, server_id } = request;
+    const verdict = await this.identify(request).then(
+      async ([identity, session]) => {
         const { account, publish, subscribe } = grantFor(identity);
         const user = { pub: { allow: publish }, sub: { allow: subscribe }, subs: MAX_SUBSCRIPTIONS };
-        const exp = Math.round(Date.now() / 1000 + LOGIN_SECONDS * (1 + Math.random()));
+        const latest = Date.now() / 1000 + LOGIN_SECONDS * (1 + Math.random());
+        const exp = Math.floor(Math.min(latest, expiryOf(identity, session) / 1000));
         return { jwt: await encodeUser(identity.id, user_nkey, issuer, user, { aud: account, exp }) };
       },
       (error: Error) => ({ error: error.message }),
@@ -148,10 +173,14 @@ export class NatsLogins implements OnApplicationBootstrap, OnModuleDestroy {
     message.respond(await encodeAuthorizationResponse(user_nkey, server_id.id, issuer, verdict, {}));
   }
 
-  private async identify({ user = '', pass }: AuthorizationRequest['connect_opts']): Promise<Identity> {
+  private async identify({
+    connect_opts: { user = '', pass },
+    client_info,
+  }: AuthorizationRequest): Promise<[Identity, Session]> {
     // Nothing checks this token again, so a replica that lags must not admit it.
     await this.catchUpWithRetries();
-    return this.sessions.identify(await this.api.login(DOOR, pass, user));
+    const session = await this.api.login({ door: DOOR, address: client_info.host }, pass, user);
+    return [await this.sessions.identify(session), session];
   }
 
   /** A stock client gives up for good at its second refusal in a row, and clients log in just as NATS elects. */

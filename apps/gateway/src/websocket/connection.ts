@@ -1,8 +1,15 @@
 import { setMaxListeners } from 'node:events';
 import type { WebSocket } from 'ws';
-import type { Caller } from '#domain';
+import type { Caller, Origin } from '#domain';
 import { flatMap, type Logger, randomText } from '#util';
-import { CLOSE_CODES, type ErrorBody, LIMITS, RemitError, type SubscribeFrame } from '#protocol';
+import {
+  CLOSE_CODES,
+  type ErrorBody,
+  LIMITS,
+  type Outcome,
+  RemitError,
+  type SubscribeFrame,
+} from '#protocol';
 import type { Api } from '../api/api';
 import type { Mailbox } from '../handlers/mailbox';
 import { callerOf, type Session, type Sessions } from '../auth/sessions';
@@ -13,6 +20,7 @@ import {
   type FrameRequest,
   readCapacity,
   readFrame,
+  readRenewal,
   readRequest,
   readSubscription,
 } from './frames';
@@ -24,7 +32,6 @@ export interface ConnectionDependencies {
   logger: Logger;
 }
 
-const DOOR = 'websocket';
 const SUBSCRIBE_TIMEOUT_MS = 5000;
 /** Back-pressure: the socket is not read while this much is unanswered, or unread by the client. */
 const MAX_UNANSWERED_BYTES = 4 * 1024 * 1024;
@@ -43,10 +50,11 @@ interface Queued {
 
 /** One client's socket, from its first frame to its end. */
 export class Connection {
-  session?: Session;
   /** Resolves once the socket has closed and the router has been told. */
   readonly ended: Promise<void>;
 
+  private session?: Session;
+  private stopWatching?: () => void;
   private subscribing?: Promise<void>;
   private subscription?: SubscribeFrame;
   private caller?: Caller;
@@ -67,6 +75,7 @@ export class Connection {
 
   constructor(
     readonly socket: WebSocket,
+    private readonly origin: Origin,
     private readonly dependencies: ConnectionDependencies,
   ) {
     const subscribeTimer = setTimeout(() => {
@@ -79,13 +88,6 @@ export class Connection {
       clearTimeout(subscribeTimer);
       return this.leave(code);
     });
-  }
-
-  /** Closes the socket if its token is no longer valid. */
-  recheck(): void {
-    if (this.session && !this.dependencies.sessions.current(this.session)) {
-      this.close(CLOSE_CODES.unauthenticated, 'The token was replaced or revoked.');
-    }
   }
 
   /** Answers what it has taken, then sends the client to another gateway. */
@@ -129,13 +131,13 @@ export class Connection {
     try {
       subscription = readSubscription(readFrame(data));
     } catch (cause) {
-      return this.closeWithError(await api.refuse({ door: DOOR }, 'login', cause));
+      return this.closeWithError(await api.refuse(this.origin, 'login', cause));
     }
     try {
-      const session = await api.login(DOOR, subscription.token, subscription.agent_id);
+      const session = await api.login(this.origin, subscription.token, subscription.agent_id);
       const instance = subscription.instance ?? `ws-${randomText(9, 'base64url')}`;
       this.caller = callerOf(await sessions.identify(session), session);
-      this.session = { ...session, instance };
+      this.adopt({ ...session, instance });
       this.subscription = subscription;
       const { request_id } = subscription;
       if (request_id !== undefined)
@@ -143,6 +145,26 @@ export class Connection {
       if (subscription.receive !== false) this.listen();
     } catch (error) {
       this.closeWithError(error as RemitError);
+    }
+  }
+
+  /** The socket lasts as long as this session's token. */
+  private adopt(session: Session): void {
+    this.session = session;
+    this.stopWatching?.();
+    if (this.socket.readyState === this.socket.CLOSED) return;
+    this.stopWatching = this.dependencies.sessions.watch(session, () =>
+      this.close(CLOSE_CODES.unauthenticated, 'The token has expired, or was replaced or revoked.'),
+    );
+  }
+
+  /** A refusal leaves the socket with the token that it has. */
+  private async renew({ agent, instance }: Session, token: string): Promise<Outcome> {
+    try {
+      this.adopt({ ...(await this.dependencies.api.login(this.origin, token, agent)), instance });
+      return { result: {} };
+    } catch (error) {
+      return { error: (error as RemitError).toJSON() };
     }
   }
 
@@ -162,7 +184,7 @@ export class Connection {
       instance: session.instance as string,
     });
     this.feed
-      .run(async () => callerOf(await dependencies.sessions.identify(session), session))
+      .run(async () => callerOf(await dependencies.sessions.identify(this.session as Session), session))
       .catch((error: RemitError) => this.closeWithError(error));
   }
 
@@ -175,6 +197,8 @@ export class Connection {
     try {
       frame = readFrame(data);
       if (frame.fields.type === 'listen') return void this.listen(readCapacity(frame));
+      if (frame.fields.type === 'renew')
+        return answerFrame(frame.id, await this.renew(session, readRenewal(frame)));
       request = readRequest(frame);
     } catch (cause) {
       return answerFrame(frame?.id, { error: await this.dependencies.api.refuse(session, '', cause) });
@@ -185,12 +209,12 @@ export class Connection {
     }
     return new Promise((resolve) => {
       this.sends.push({ request, resolve });
-      if (!this.sending) void this.sendInOrder(session);
+      if (!this.sending) void this.sendInOrder();
     });
   }
 
   /** One run of sends is in flight at a time, so their order is the order of the frames. */
-  private async sendInOrder(session: Session): Promise<void> {
+  private async sendInOrder(): Promise<void> {
     this.sending = true;
     while (this.sends.length > 0) {
       let bytes = 0;
@@ -200,7 +224,7 @@ export class Connection {
       });
       const run = this.sends.splice(0, over < 0 ? Infinity : over);
       const outcomes = await this.dependencies.api.run(
-        session,
+        this.session as Session,
         flatMap(run, ({ request }) => request.calls),
       );
       for (const { request, resolve } of run)
@@ -211,6 +235,7 @@ export class Connection {
 
   private async leave(code: number): Promise<void> {
     this.feed?.stop();
+    this.stopWatching?.();
     this.closed?.abort();
     // An ack that came just before the close must land before what it names is released.
     await Promise.all(this.working);

@@ -38,6 +38,8 @@ const subscribe = z.strictObject({
 
 const listen = z.strictObject({ type: z.literal('listen'), max_tasks, request_id });
 
+const renew = z.strictObject({ type: z.literal('renew'), token: z.string(), request_id });
+
 const call = z.strictObject({
   operation: z.string(),
   body: z.string().optional(),
@@ -97,6 +99,9 @@ export function readSubscription({ fields }: Frame): SubscribeFrame {
 /** The capacity that a `listen` frame states, if any. */
 export const readCapacity = ({ fields }: Frame): number | undefined =>
   check(listen, fields, 'INVALID_REQUEST').max_tasks;
+
+/** The token of a `renew` frame. */
+export const readRenewal = ({ fields }: Frame): string => check(renew, fields, 'INVALID_REQUEST').token;
 
 function textOf(input: object): string {
   try {

@@ -40,15 +40,12 @@ export class WebSocketDoor implements OnModuleInit, OnModuleDestroy {
   onModuleInit(): void {
     const http = this.adapter.httpAdapter.getHttpServer() as Server;
     http.on('upgrade', (request: IncomingMessage, stream: Duplex, head: Buffer) => {
-      if (this.open) this.server.handleUpgrade(request, stream, head, (socket) => this.welcome(socket));
+      if (this.open)
+        this.server.handleUpgrade(request, stream, head, (socket) => this.welcome(socket, request));
       else
         stream
           .on('error', () => undefined)
           .end('HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\n\r\n');
-    });
-    this.sessions.onChange((agent) => {
-      for (const connection of this.connections)
-        if (connection.session?.agent === agent) connection.recheck();
     });
   }
 
@@ -57,8 +54,9 @@ export class WebSocketDoor implements OnModuleInit, OnModuleDestroy {
     await Promise.all([...this.connections].map((connection) => connection.restart()));
   }
 
-  private welcome(socket: WebSocket): void {
-    const connection = new Connection(socket, {
+  private welcome(socket: WebSocket, request: IncomingMessage): void {
+    const origin = { door: 'websocket', address: this.api.addresses.of(request) };
+    const connection = new Connection(socket, origin, {
       api: this.api,
       sessions: this.sessions,
       mailbox: this.mailbox,

@@ -1,10 +1,11 @@
 import { Inject, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import type { ServiceHost } from '#domain';
 import { Host } from '#event-store';
+import { FIRST_ADMIN } from '#protocol';
 import { pause } from '#util';
 import { ProcessControl, Settings } from '#service';
 import type { PolicyState } from '../state';
-import { FIRST_ADMIN, registerFirstAdmin } from './registry';
+import { registerFirstAdmin } from './registry';
 
 /** Registers the first admin on a new bus, and holds back readiness until its leader has. */
 @Injectable()

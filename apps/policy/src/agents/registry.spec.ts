@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import type { Command, Decide } from '#domain';
+import { type Command, type Decide, tokenExpiry } from '#domain';
 import { type Action, InMemoryBus, call, elapse, registered, START } from '#testing';
 import { policy } from '../policy';
 import type { PolicyState } from '../state';
@@ -11,12 +11,12 @@ const HELLO = { type: 'message', to: 'lead', body: 'hi' };
 
 /** The gateway adds the hash of the token that it made. */
 const withToken =
-  (operation: 'registerAgent' | 'putAgent' | 'rotateToken', input: object): Action =>
+  (operation: 'registerAgent' | 'putAgent' | 'rotateToken', input: object, by = 'admin'): Action =>
   (bench) => {
     const command: Command = {
       operation,
-      caller: bench.caller('admin'),
-      input: { ...input, new_token_sha256: NEW_TOKEN },
+      caller: bench.caller(by),
+      input: { new_token_sha256: NEW_TOKEN, ...input },
     };
     const decide = policy.commands![operation] as Decide<PolicyState, unknown, unknown>;
     return bench.decide(policy, (state, context) => decide(state, command, context));
@@ -119,5 +119,70 @@ describe('the registry', () => {
     expect(JSON.stringify(await bench.query('lead', 'getAgent', { id: 'dev' }))).not.toContain(
       hash('sha256', 'dev'),
     );
+  });
+});
+
+describe('a login', () => {
+  const login = { issuer: 'https://issuer.example', subject: 'pod' };
+
+  it('serves one identity, until that is revoked', () => {
+    const story = given(change('dev', { login }));
+    story.when(change('tester', { login })).thenRefused('INVALID_REQUEST', 'that of dev');
+    story
+      .when(withToken('registerAgent', { id: 'new', login }))
+      .thenRefused('INVALID_REQUEST', 'that of dev');
+    story.after(revoke('dev')).when(change('tester', { login })).thenTypes('agent.updated');
+  });
+});
+
+describe('an agent that rotates its own token', () => {
+  const HOUR_MS = 3_600_000;
+  const at = (ms: number) => new Date(START + ms).toISOString();
+  const tokenOf = (round: number) => hash('sha256', round === 0 ? 'dev' : `dev ${round}`);
+  const rotate = (round: number, input: object = {}, by = 'dev') =>
+    withToken(
+      'rotateToken',
+      { id: 'dev', new_token_sha256: tokenOf(round), caller_token_sha256: tokenOf(round - 1), ...input },
+      by,
+    );
+  const expiring = () => given(rotate(1, { expires_at: at(HOUR_MS) }, 'admin'), elapse(1000));
+
+  it('gets the lifetime that an admin gave it, and no more', () => {
+    const story = expiring();
+    for (const expires_at of [null, at(2 * HOUR_MS)])
+      story.when(rotate(2, { expires_at })).thenRefused('FORBIDDEN', 'must expire');
+    story.when(rotate(2, { expires_at: at(0) })).thenRefused('INVALID_REQUEST', 'future');
+    expect(story.when(rotate(2, { expires_at: at(2000) })).reply).toMatchObject({
+      agent: { expires_at: at(2000) },
+    });
+    expect(story.when(rotate(3)).reply).toMatchObject({ agent: { expires_at: at(HOUR_MS + 1000) } });
+  });
+
+  it('cannot use a replaced token, or a connection that may have one', () => {
+    const story = given(rotate(1, { grace_ms: 1000 }));
+    for (const caller_token_sha256 of [tokenOf(0), undefined])
+      story.when(rotate(2, { caller_token_sha256 })).thenRefused('FORBIDDEN', 'current token');
+    story
+      .after(elapse(1000))
+      .when(rotate(2, { caller_token_sha256: undefined }))
+      .thenTypes('agent.rotated');
+  });
+
+  it('never lengthens the life of an old token, and ends them all with no grace', () => {
+    const story = expiring().after(
+      rotate(2, { grace_ms: 5 * HOUR_MS }),
+      rotate(3, { grace_ms: 5 * HOUR_MS }),
+    );
+    const expiries = () =>
+      [0, 1, 2].map((round) => tokenExpiry(story.bench.state(policy).identities.get('dev')!, tokenOf(round)));
+    expect(expiries()).toEqual([0, START + HOUR_MS, START + HOUR_MS + 1000]);
+    story.after(rotate(4));
+    expect(expiries()).toEqual([0, 0, 0]);
+  });
+
+  it('does so ten times in an hour at most', () => {
+    const story = given(...Array.from({ length: 10 }, (_, i) => rotate(i + 1)));
+    story.when(rotate(11)).thenRefused('RATE_LIMITED');
+    story.after(elapse(HOUR_MS)).when(rotate(11)).thenTypes('agent.rotated');
   });
 });

@@ -2,22 +2,24 @@ import { isDeepStrictEqual } from 'node:util';
 import {
   type Command,
   type Commands,
-  type Context,
   type Evolutions,
   type Identity,
   isActive,
+  loginKey,
+  newIdentity,
   notFound,
   type Proposal,
+  withRotatedToken,
 } from '#domain';
-import { BUS, DEFAULT_PROFILE, type Input, invalid, type Profile, quote, RemitError } from '#protocol';
+import { BUS, DEFAULT_PROFILE, FIRST_ADMIN, type Input, type Profile, quote, RemitError } from '#protocol';
+import { assertMayRotate } from '../permissions';
 import type { PolicyState } from '../state';
 import { channelsOf } from './channels';
-import { viewAgent } from './views';
-
-export const FIRST_ADMIN = 'admin';
+import { badField, checkedExpiry, type NewToken, ownTokenExpiry } from './tokens';
+import { profileOf, viewAgent } from './views';
 
 /** The gateway makes a token and shows it to the caller. Policy sees only its hash. */
-type WithNewToken<In> = Command<In & { new_token_sha256: string }>;
+type WithNewToken<In> = Command<In & { new_token_sha256: string; caller_token_sha256?: string }>;
 
 function unrevokedIdentity(state: PolicyState, id: string): Identity {
   const identity = state.identities.get(id);
@@ -42,9 +44,19 @@ export const registryEvolutions: Evolutions<PolicyState> = {
 /** A replaced token stays dead, even if an old file that names it is applied again. */
 function assertTokenIsFree(state: PolicyState, token_sha256: string): void {
   const owner = state.tokenOwners.get(token_sha256);
-  if (owner === undefined) return;
-  const message = `token_sha256 is that of a token which ${owner} has or once had. Make a new one, or leave it out`;
-  throw invalid('INVALID_REQUEST', [{ code: 'FIELD_VALUE', field: 'token_sha256', message }]);
+  if (owner !== undefined)
+    throw badField(
+      'token_sha256',
+      `is that of a token which ${owner} has or once had. Make a new one, or leave it out`,
+    );
+}
+
+function assertValidProfile(state: PolicyState, { id, login, role, reads_bodies }: Identity): void {
+  const [owner] = login ? state.identities.where('login', loginKey(login)) : [];
+  if (owner && owner.id !== id)
+    throw badField('login', `is that of ${owner.id}, and serves one identity only`);
+  if (reads_bodies === false && role !== 'auditor')
+    throw badField('reads_bodies', 'can be false only for an auditor');
 }
 
 const isAdmin = (identity: Identity): boolean => isActive(identity) && identity.role === 'admin';
@@ -56,37 +68,57 @@ function assertAnAdminRemains(state: PolicyState, before: Identity, after: Ident
   throw new RemitError('FORBIDDEN', `${before.id} is the only admin. Register another first.`);
 }
 
-function register(
-  state: PolicyState,
-  by: string,
-  agent: string,
-  given: Partial<Profile>,
-  token_sha256: string,
-): Change {
-  assertTokenIsFree(state, token_sha256);
-  const profile = { ...DEFAULT_PROFILE, ...given };
-  return {
-    events: [{ type: 'agent.registered', agent, by, profile, token_sha256 }],
-    after: { id: agent, ...profile, token_sha256, generation: 1, revoked: false, created_at: 0 },
-  };
-}
-
 interface Change {
   events: Proposal[];
   after: Identity;
 }
 
+function register(
+  state: PolicyState,
+  by: string,
+  agent: string,
+  given: Partial<Profile>,
+  token: NewToken,
+  now: number,
+): Change {
+  const { token_sha256 } = token;
+  assertTokenIsFree(state, token_sha256);
+  const profile = { ...DEFAULT_PROFILE, ...given };
+  const expires_at = checkedExpiry(token.expires_at, now);
+  const event = { type: 'agent.registered', agent, by, profile, token_sha256, expires_at } as const;
+  const after = newIdentity(event, now);
+  assertValidProfile(state, after);
+  return { events: [event], after };
+}
+
 function update(state: PolicyState, by: string, before: Identity, wanted: Partial<Profile>): Change {
+  const profile = profileOf(before);
   const differing = Object.entries(wanted).filter(
-    ([field, value]) => value !== undefined && !isDeepStrictEqual(value, before[field as keyof Profile]),
+    ([field, value]) => value !== undefined && !isDeepStrictEqual(value, profile[field as keyof Profile]),
   );
   const changes = Object.fromEntries(differing) as Partial<Profile>;
   const after = { ...before, ...changes };
   assertAnAdminRemains(state, before, after);
+  assertValidProfile(state, after);
   return {
     events: differing.length > 0 ? [{ type: 'agent.updated', agent: before.id, by, changes }] : [],
     after,
   };
+}
+
+/** A change, and then a new token. */
+function rotate(
+  state: PolicyState,
+  by: string,
+  { events, after }: Change,
+  token: NewToken,
+  now: number,
+): Change {
+  const { token_sha256, grace_ms } = token;
+  assertTokenIsFree(state, token_sha256);
+  const expires_at = checkedExpiry(token.expires_at, now);
+  const event = { type: 'agent.rotated', agent: after.id, by, token_sha256, expires_at, grace_ms } as const;
+  return { events: [...events, event], after: withRotatedToken(after, event, now) };
 }
 
 function setChannels(state: PolicyState, by: string, agent: string, wanted: string[]): Proposal[] {
@@ -101,21 +133,18 @@ function setChannels(state: PolicyState, by: string, agent: string, wanted: stri
   ];
 }
 
-const registered = (identity: Identity, { now }: Context): Identity => ({
-  ...identity,
-  created_at: identity.created_at || now,
-});
-
 export const registryCommands: Commands<
   PolicyState,
   'registerAgent' | 'updateAgent' | 'putAgent' | 'rotateToken' | 'revokeAgent'
 > = {
-  registerAgent: (state, command, context) => {
-    const { id, new_token_sha256, ...given } = (command as WithNewToken<Input<'registerAgent'>>).input;
+  registerAgent: (state, command, { now }) => {
+    const { id, new_token_sha256, expires_at, ...given } = (command as WithNewToken<Input<'registerAgent'>>)
+      .input;
     const existing = state.identities.get(id);
     if (existing) throw taken(existing);
-    const { events, after } = register(state, command.caller.id, id, given, new_token_sha256);
-    return { events, reply: { agent: viewAgent(state, registered(after, context)), token: '' } };
+    const token = { token_sha256: new_token_sha256, expires_at };
+    const { events, after } = register(state, command.caller.id, id, given, token, now);
+    return { events, reply: { agent: viewAgent(state, after), token: '' } };
   },
 
   updateAgent: (state, { caller, input: { id, ...wanted } }) => {
@@ -123,21 +152,23 @@ export const registryCommands: Commands<
     return { events, reply: { agent: viewAgent(state, after) } };
   },
 
-  putAgent: (state, command, context) => {
+  putAgent: (state, command, { now }) => {
     const by = command.caller.id;
-    const { id, new_token_sha256, token_sha256, channels, ...given } = (
+    const { id, new_token_sha256, token_sha256, expires_at, grace_ms, channels, ...given } = (
       command as WithNewToken<Input<'putAgent'>>
     ).input;
+    const token = { token_sha256: token_sha256 ?? new_token_sha256, expires_at, grace_ms };
     const before = state.identities.has(id) ? unrevokedIdentity(state, id) : undefined;
-    const { events, after } = before
+    let change = before
       ? update(state, by, before, { ...DEFAULT_PROFILE, ...given })
-      : register(state, by, id, given, token_sha256 ?? new_token_sha256);
-    if (token_sha256 && token_sha256 !== after.token_sha256) {
-      assertTokenIsFree(state, token_sha256);
-      events.push({ type: 'agent.rotated', agent: id, by, token_sha256 });
-    }
+      : register(state, by, id, given, token, now);
+    if (token_sha256 && token_sha256 !== change.after.token_sha256)
+      change = rotate(state, by, change, token, now);
+    else if (token_sha256 && expires_at && Date.parse(expires_at) !== change.after.token_expires_at)
+      throw badField('expires_at', 'is fixed when a token is issued. Give a new token_sha256 with it');
+    const { events, after } = change;
     if (channels) events.push(...setChannels(state, by, id, channels));
-    const view = viewAgent(state, registered(after, context));
+    const view = viewAgent(state, after);
     const agent = { ...view, channels: channels ? [...new Set(channels)].sort() : view.channels };
     return {
       events,
@@ -145,11 +176,20 @@ export const registryCommands: Commands<
     };
   },
 
-  rotateToken: (state, command) => {
-    const { id, new_token_sha256, public_key } = (command as WithNewToken<Input<'rotateToken'>>).input;
-    const by = command.caller.id;
-    const { events, after } = update(state, by, unrevokedIdentity(state, id), { public_key });
-    events.push({ type: 'agent.rotated', agent: id, by, token_sha256: new_token_sha256 });
+  rotateToken: (state, command, { now }) => {
+    const { caller, input } = command as WithNewToken<Input<'rotateToken'>>;
+    const { id, public_key, grace_ms } = input;
+    assertMayRotate(caller, input);
+    const before = unrevokedIdentity(state, id);
+    const expires_at = caller.role === 'admin' ? input.expires_at : ownTokenExpiry(before, input, now);
+    const token = { token_sha256: input.new_token_sha256, expires_at, grace_ms };
+    const { events, after } = rotate(
+      state,
+      caller.id,
+      update(state, caller.id, before, { public_key }),
+      token,
+      now,
+    );
     return { events, reply: { agent: viewAgent(state, after), token: '' } };
   },
 
@@ -172,5 +212,5 @@ export function registerFirstAdmin(state: PolicyState, tokenSha256: string): Pro
     originator: true,
     description: 'The first admin',
   } as const;
-  return register(state, BUS, FIRST_ADMIN, profile, tokenSha256).events;
+  return register(state, BUS, FIRST_ADMIN, profile, { token_sha256: tokenSha256 }, 0).events;
 }

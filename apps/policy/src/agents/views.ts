@@ -7,17 +7,20 @@ import { reputationOf } from './reputation';
 const PROFILE_FIELDS = Object.keys(DEFAULT_PROFILE) as (keyof Profile)[];
 
 /** Picks the documented fields, so that what the bus adds to an identity for its own use is never shown. */
-const profileOf = (identity: Identity): Profile =>
-  Object.fromEntries(PROFILE_FIELDS.map((field) => [field, identity[field]])) as Profile;
+export const profileOf = (identity: Identity): Profile =>
+  Object.fromEntries(
+    PROFILE_FIELDS.map((field) => [field, identity[field] ?? DEFAULT_PROFILE[field]]),
+  ) as Profile;
 
 export function viewAgent(state: PolicyState, identity: Identity): AgentView {
-  const { id, revoked, created_at } = identity;
+  const { id, revoked, created_at, token_expires_at } = identity;
   const inbox = state.inboxes.get(id);
   const seenAt = Math.max(inbox?.seen_at ?? 0, state.senders.get(id)?.seen_at ?? 0);
   return {
     id,
     ...profileOf(identity),
     revoked,
+    expires_at: token_expires_at === undefined ? null : iso(token_expires_at),
     created_at: iso(created_at),
     last_seen: seenAt > 0 ? iso(seenAt) : null,
     backlog: inbox?.backlog ?? 0,

@@ -39,6 +39,17 @@ http://{{ include "remit.name" . }}-gateway.{{ .Release.Namespace }}.svc:8080
 {{- coalesce .Values.publicNatsUrl .Values.nats.externalUrl $inside -}}
 {{- end }}
 
+{{/* The gateway's variables for logins by JWT, and for clients' addresses. */}}
+{{- define "remit.signOnEnv" -}}
+{{- $issuers := .Values.signOn.issuers -}}
+{{- if .Values.signOn.kubernetes.enabled -}}
+{{- $keys := dict "jwks_url" "https://kubernetes.default.svc/openid/v1/jwks" "ca_file" "/run/kubernetes/ca.crt" "token_file" "/run/kubernetes/token" -}}
+{{- $issuers = append $issuers (merge $keys (pick .Values.signOn.kubernetes "issuer" "audience")) -}}
+{{- end -}}
+- { name: REMIT_JWT_ISSUERS, value: {{ toJson $issuers | replace "$" "$$" | quote }} }
+- { name: REMIT_TRUSTED_PROXIES, value: {{ join "," .Values.trustedProxies | quote }} }
+{{- end }}
+
 {{/*
 The secrets that one NATS login needs, as JSON: {VARIABLE: [SECRET, KEY]}. Takes (list $ LOGIN), where the login
 `all` is for backups and restores.
@@ -55,6 +66,9 @@ The secrets that one NATS login needs, as JSON: {VARIABLE: [SECRET, KEY]}. Takes
 {{- $_ := set $needs "REDIS_PASSWORD" (list $.Values.redis.passwordSecret.name $.Values.redis.passwordSecret.key) -}}
 {{- end -}}
 {{- if eq $login "gateway" }}{{ $_ := set $needs "REMIT_NATS_ISSUER_KEY" (list $secret "nats-issuer-key") }}{{ end -}}
+{{- if and (eq $login "gateway") $.Values.signOn.clientSecret.name -}}
+{{- $_ := set $needs "REMIT_OIDC_CLIENT_SECRET" (list $.Values.signOn.clientSecret.name $.Values.signOn.clientSecret.key) -}}
+{{- end -}}
 {{- if eq $login "audit" }}{{ $_ := set $needs "REMIT_AUDIT_KEY" (list $secret "audit-key") }}{{ end -}}
 {{- if eq $login "policy" -}}
 {{- $_ := set $needs "REMIT_ADMIN_TOKEN_SHA256" (list $secret "admin-token-sha256") -}}

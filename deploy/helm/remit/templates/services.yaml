@@ -2,6 +2,7 @@
 {{- $own := mergeOverwrite (deepCopy $.Values.defaults) (get $.Values.services $service | default dict) }}
 {{- $it := list $ $service }}
 {{- $isGateway := eq $service "gateway" }}
+{{- $readsClusterKeys := and $isGateway $.Values.signOn.kubernetes.enabled }}
 ---
 apiVersion: apps/v1
 kind: {{ ternary "Deployment" "StatefulSet" $isGateway }}
@@ -53,6 +54,7 @@ spec:
             - { name: REMIT_PORT, value: "8080" }
             - { name: REMIT_PUBLIC_URL, value: {{ include "remit.publicUrl" $ | quote }} }
             - { name: REMIT_PUBLIC_NATS_URL, value: {{ include "remit.publicNatsUrl" $ | quote }} }
+            {{- if $isGateway }}{{ include "remit.signOnEnv" $ | nindent 12 }}{{ end }}
             {{- range $name, $value := $.Values.settings }}
             {{- /* Helm would print a large number as 6.048e+08, and Kubernetes expands $(NAME). */}}
             - { name: {{ $name }}, value: {{ ternary $value (toJson $value) (kindIs "string" $value) | replace "$" "$$" | quote }} }
@@ -84,9 +86,20 @@ spec:
           volumeMounts:
             - { name: data, mountPath: /data }
             - { name: secrets, mountPath: /run/remit, readOnly: true }
+            {{- if $readsClusterKeys }}
+            - { name: kubernetes, mountPath: /run/kubernetes, readOnly: true }
+            {{- end }}
             {{- with $own.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
         {{- include "remit.secretsVolume" $it | nindent 8 }}
+        {{- if $readsClusterKeys }}
+        # By default any service account may read the cluster's public keys, so the gateway needs no role.
+        - name: kubernetes
+          projected:
+            sources:
+              - serviceAccountToken: { path: token }
+              - configMap: { name: kube-root-ca.crt }
+        {{- end }}
         {{- with $own.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
         {{- if $isGateway }}
         - { name: data, emptyDir: {} }

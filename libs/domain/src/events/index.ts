@@ -2,7 +2,7 @@ import type { Elected } from '#event-store';
 import type { ArtifactEvent } from './artifact';
 import type { AuditEvent } from './audit';
 import type { ApprovalEvent, ContractEvent } from './contract';
-import type { RefusalEvent } from './gateway';
+import type { GatewayEvent } from './gateway';
 import type { IdentityEvent } from './identity';
 import type { DeliveryEvent, DropSkipped, MailEvent } from './mail';
 import type { LogRestored } from './operations';
@@ -43,7 +43,7 @@ export type BusEvent = Unframed<
   | ApprovalEvent
   | ArtifactEvent
   | AuditEvent
-  | RefusalEvent
+  | GatewayEvent
 >;
 
 export type EventOf<Type extends BusEvent['type']> = BusEvent & { type: Type };

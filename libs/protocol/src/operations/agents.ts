@@ -4,11 +4,26 @@ import { type Operation, ROLES } from './operation';
 
 const publicKey = z.string().regex(/^[A-Za-z0-9+/]{43}=$/, 'must be 32 raw Ed25519 bytes in base64');
 
+const claim = z.string().regex(/^[!-~][ -~]{0,511}$/, 'must be 1 to 512 printable ASCII characters');
+const login = z.strictObject({ issuer: claim, subject: claim });
+export type Login = z.infer<typeof login>;
+
+export const MAX_GRACE_MS = 30 * 24 * 3_600_000;
+const expires_at = time.nullish().describe('When the new token stops working.');
+const grace_ms = z
+  .int()
+  .min(0)
+  .max(MAX_GRACE_MS)
+  .optional()
+  .describe('How long the old token still works. Default: 0.');
+
 /** What an admin sets. Null returns a limit to the deployment's default. */
 const profile = z.strictObject({
   role: z.enum(ROLES),
   trust_level: z.int().min(0).max(4),
   public_key: publicKey.nullable(),
+  login: login.nullable().describe('A JWT with this `iss` and `sub` serves as its token.'),
+  reads_bodies: z.boolean().describe('False limits an auditor to records without what anyone wrote.'),
   contracts: z.boolean().describe('False lets it complete tasks with no contract, as `unverified`.'),
   originator: z.boolean().describe('May start a new tree while it holds a task.'),
   auto_ack: z.boolean().describe('Never has to ack, and gives up redelivery.'),
@@ -21,10 +36,15 @@ const profile = z.strictObject({
 });
 export type Profile = z.infer<typeof profile>;
 
+/** The identity that a new bus starts with. */
+export const FIRST_ADMIN = 'admin';
+
 export const DEFAULT_PROFILE: Profile = {
   role: 'agent',
   trust_level: 1,
   public_key: null,
+  login: null,
+  reads_bodies: true,
   contracts: true,
   originator: false,
   auto_ack: false,
@@ -53,6 +73,7 @@ const agent = z.object({
   id: agentId,
   ...profile.shape,
   revoked: z.boolean(),
+  expires_at: time.nullable().describe('When its token stops working.'),
   created_at: time,
   last_seen: time.nullable(),
   backlog: z.int().describe('Messages that it has not acked.'),
@@ -86,7 +107,7 @@ export const agentOperations = {
     method: 'POST',
     path: '/api/v1/agents',
     ...admin,
-    input: changes,
+    input: changes.extend({ expires_at }),
     output: withToken,
     status: 201,
   },
@@ -132,6 +153,8 @@ export const agentOperations = {
         .string()
         .regex(/^[0-9a-f]{64}$/, "must be the token's SHA-256 in lower-case hex")
         .optional(),
+      expires_at,
+      grace_ms,
       channels: z.array(label).max(1000).optional(),
     }),
     output: one.extend({
@@ -148,11 +171,13 @@ export const agentOperations = {
     output: one,
   },
   rotateToken: {
-    summary: 'Replace a token, and optionally the key, and cut the connections that used the old one.',
+    summary:
+      "Replace one's own token, or as an admin any token and key. The old token's connections end with it.",
     method: 'POST',
     path: '/api/v1/agents/:id/rotate',
-    ...admin,
-    input: byId.extend({ public_key: publicKey.optional() }),
+    service: 'policy',
+    roles: ROLES,
+    input: byId.extend({ public_key: publicKey.optional(), expires_at, grace_ms }),
     output: withToken,
   },
   getAgentMetrics: {

@@ -85,3 +85,27 @@ it('applies nothing if it would have to stop half-way', async () => {
   expect(await apply('agents: [{ id: early }, { id: late }]', '--out-dir', 'out')).toMatchObject({ code: 2 });
   expect((await agent('early')).error.code).toBe('NOT_FOUND');
 });
+
+it('says what it would do, makes no secret for a login, and prunes by disabling', async () => {
+  const login = { issuer: 'https://issuer.example', subject: 'system:serviceaccount:ci:pod' };
+  await bus.register('retired', { login });
+  await bus.register('kept');
+  const file = JSON.stringify({
+    agents: [
+      { id: 'pod', login },
+      { id: 'kept', trust_level: 2 },
+    ],
+  });
+  const planned = JSON.parse((await apply(file, '--prune', '--dry-run')).stdout).agents;
+  expect(planned.slice(-2)).toEqual([
+    { id: 'pod', change: 'created' },
+    { id: 'kept', change: 'updated', fields: ['trust_level'] },
+  ]);
+  expect(planned).toContainEqual({ id: 'retired', change: 'pruned' });
+  expect(await agent('retired')).toMatchObject({ disabled: false });
+
+  expect(JSON.parse((await apply(file, '--prune')).stdout).agents).toEqual(planned);
+  expect(await agent('retired')).toMatchObject({ disabled: true, revoked: false });
+  expect(await agent('pod')).toMatchObject({ login });
+  expect(await agent('admin')).toMatchObject({ disabled: false });
+});

@@ -1,6 +1,9 @@
 import { spawn } from 'node:child_process';
 import { CLI, neutralEnv } from '#launcher';
 
+/** Keeps a developer's own `remit login` out of the tests. */
+const NO_LOGIN = { XDG_CONFIG_HOME: '/nonexistent' };
+
 export interface CliOptions {
   env?: NodeJS.ProcessEnv;
   /** Its standard input. */
@@ -17,7 +20,10 @@ export interface Outcome {
 
 /** Starts the built `remit` command. `output` grows while it runs. */
 export function spawnCli(args: string[], { env, input, cwd }: CliOptions = {}) {
-  const child = spawn(process.execPath, [CLI, ...args], { cwd, env: { ...neutralEnv(), ...env } });
+  const child = spawn(process.execPath, [CLI, ...args], {
+    cwd,
+    env: { ...neutralEnv(), ...NO_LOGIN, ...env },
+  });
   const output = { stdout: '', stderr: '' };
   child.stdout.setEncoding('utf8').on('data', (text) => (output.stdout += text));
   child.stderr.setEncoding('utf8').on('data', (text) => (output.stderr += text));

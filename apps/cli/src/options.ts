@@ -12,6 +12,15 @@ export function decimal(text: string): number {
   return Number(text);
 }
 
+const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+
+/** In milliseconds. */
+export function duration(text: string): number {
+  const [, amount, unit = ''] = /^(\d{1,6})([smhd])$/.exec(text) ?? [];
+  if (!amount) throw new InvalidArgumentError('It must be a length of time such as 30s, 15m, 2h or 7d.');
+  return Number(amount) * (UNIT_MS[unit] as number);
+}
+
 /** For an option that may be given several times. */
 export const repeated = (text: string, earlier: string[] = []): string[] => [...earlier, text];
 

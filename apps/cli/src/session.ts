@@ -2,9 +2,10 @@ import { existsSync } from 'node:fs';
 import { Command } from 'commander';
 import type { OperationName, Output, Params } from '#protocol';
 import type { CallOptions } from '#protocol/calls';
-import { type Credentials, credentialsFromEnvironment, readCredentials } from '#sdk/credentials';
+import { type LiveCredentials, credentialsFromEnvironment, readCredentialsFile } from '#sdk/credentials';
 import { HttpClient } from '#sdk/transport/http-client';
 import { UsageError } from './failure';
+import { credentialsIn, defaultLoginFile } from './login/login-file';
 import { json, line, printable } from './terminal';
 
 const ADMIN_FILE = '.remit/admin.json';
@@ -41,9 +42,15 @@ export class Session {
 
   /** The file that the credentials come from, if they come from one. */
   get credentialsFile(): string | undefined {
-    const { REMIT_CREDS, REMIT_URL, REMIT_TOKEN } = process.env;
-    const fallsBack = this.mayBeAdmin && !REMIT_URL && !REMIT_TOKEN && existsSync(ADMIN_FILE);
-    return this.options.creds ?? (REMIT_CREDS || (fallsBack ? ADMIN_FILE : undefined));
+    const { REMIT_CREDS, REMIT_URL, REMIT_TOKEN, REMIT_TOKEN_FILE, REMIT_TASK_ID } = process.env;
+    const named = this.options.creds ?? (REMIT_CREDS || undefined);
+    if (named !== undefined || REMIT_TOKEN || REMIT_TOKEN_FILE) return named;
+    if (this.mayBeAdmin && !REMIT_URL && existsSync(ADMIN_FILE)) return ADMIN_FILE;
+    const login = defaultLoginFile();
+    // An agent that a worker hosts must not act as the person whose machine it runs on.
+    if (REMIT_TASK_ID || !existsSync(login)) return undefined;
+    // A login to one bus must not serve a command that names another.
+    return !REMIT_URL || REMIT_URL.replace(/\/+$/, '') === readCredentialsFile(login).url ? login : undefined;
   }
 
   call<Name extends OperationName>(
@@ -66,15 +73,15 @@ export class Session {
     if (!this.asJson) process.stderr.write(`${line(text)}\n`);
   }
 
-  private findCredentials(): Credentials {
+  private findCredentials(): LiveCredentials {
     const file = this.credentialsFile;
-    const found = file === undefined ? credentialsFromEnvironment() : readCredentials(file);
+    const found = file === undefined ? credentialsFromEnvironment() : credentialsIn(file);
     if (found) return found;
     const hint = this.mayBeAdmin
       ? `\`remit up\` writes ${ADMIN_FILE}`
       : '`remit agent add ID` writes such a file';
     throw new UsageError(
-      `No credentials. Pass --creds FILE, or set REMIT_CREDS, or REMIT_URL and REMIT_TOKEN. ${hint}.`,
+      `No credentials. Run \`remit login\`, pass --creds FILE, or set REMIT_CREDS, or REMIT_URL and REMIT_TOKEN. ${hint}.`,
     );
   }
 }

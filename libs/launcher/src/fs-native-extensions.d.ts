@@ -2,4 +2,5 @@
 declare module 'fs-native-extensions' {
   /** Takes an exclusive lock on an open file, unless somebody else has it. */
   export function tryLock(fd: number): boolean;
+  export function waitForLock(fd: number): Promise<void>;
 }

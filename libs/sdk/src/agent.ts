@@ -8,7 +8,7 @@ import { Artifacts } from './artifacts';
 import type { CallOperation, CallOptions } from '#protocol/calls';
 import { isSigned } from './transport/calls';
 import { Connection } from './transport/connection';
-import type { Credentials } from './credentials';
+import type { LiveCredentials } from './credentials';
 import { PendingReplies, taskClosed } from './inbox/pending-replies';
 import { GIVE_BACK, Inbox } from './inbox/inbox';
 import { MessageQueues, type MessageHandler } from './inbox/message-queues';
@@ -84,7 +84,7 @@ export class Agent {
   private onFirstDial?: (isUp: boolean) => void;
   private markClosed!: (reason?: RemitError) => void;
 
-  constructor({ url, id, token, privateKey }: Credentials & { id: string }, options: AgentOptions) {
+  constructor({ url, id, token, privateKey }: LiveCredentials & { id: string }, options: AgentOptions) {
     this.id = id;
     this.artifacts = new Artifacts({ url, token });
     this.instance = options.instance ?? randomId();

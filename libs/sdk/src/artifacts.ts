@@ -4,7 +4,7 @@ import type { ArtifactReference } from '#protocol';
 import { ARTIFACTS_PATH, artifactUrl } from '#protocol/citations';
 import { RemitError } from '#protocol/errors';
 import { parseJson, stringifyJson } from '#protocol/json';
-import type { Credentials } from './credentials';
+import type { LiveCredentials } from './credentials';
 import { request, requestJson, unreachable } from './transport/http-request';
 import { Retrier } from './transport/retrier';
 
@@ -32,7 +32,7 @@ const isStored = (result: unknown): result is StoredResult =>
 export class Artifacts {
   private readonly retrier = new Retrier(RETRY_MS, RATE_LIMIT_RETRY_MS);
 
-  constructor(private readonly credentials: Pick<Credentials, 'url' | 'token'>) {}
+  constructor(private readonly credentials: Pick<LiveCredentials, 'url' | 'token'>) {}
 
   /** A Blob, as `fs.openAsBlob` gives, is streamed. So is an async iterable, which cannot be retried. */
   async put(

@@ -1,7 +1,7 @@
 import { realpathSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { splitCommand } from '#protocol/commands';
-import { type Agent, connect, type Credentials } from '#sdk';
+import { type Agent, connect, type LiveCredentials } from '#sdk';
 import { ConfigurationError, messageOf } from './errors';
 import { Repository } from './git/repository';
 import { scrubEnvironment } from './processes/environment';
@@ -16,7 +16,7 @@ const MAX_CHECK_TIMEOUT_SECONDS = Math.floor((2 ** 31 - 1) / 1000);
 
 /** What a worker and a verifier are both given. */
 export interface RuntimeOptions {
-  credentials: Credentials;
+  credentials: LiveCredentials;
   /** Where they came from. A hosted agent is refused this file. */
   credentialsFile?: string;
   /** A git repository. Each task gets a worktree of it. */
@@ -55,7 +55,7 @@ export class Runtime {
     const { credentials, repo, base = 'HEAD' } = options;
     checkOptions(options);
     const allowed = new AllowList(options.allow);
-    scrubEnvironment(credentials);
+    await scrubEnvironment(credentials);
     startWatchdog();
     const onError = (error: unknown): void => options.log(`error: ${messageOf(error)}`);
     const bus = await connect({ ...credentials, onError });

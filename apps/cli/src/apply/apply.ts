@@ -1,8 +1,17 @@
 import { existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { type AgentView, generateToken, hashToken, LIMITS, type Output, RemitError } from '#protocol';
-import { agentOperations } from '#protocol/operations/agents';
+import {
+  type AgentView,
+  DEFAULT_PROFILE,
+  FIRST_ADMIN,
+  generateToken,
+  hashToken,
+  LIMITS,
+  type Output,
+  type Profile,
+  RemitError,
+} from '#protocol';
 import { defaultFile, natsUrlOf, saveCredentials } from '../credentials-file';
 import { UsageError } from '../failure';
 import type { Session } from '../session';
@@ -13,16 +22,24 @@ export interface ApplyOptions {
   file: string;
   outDir: string;
   check?: boolean;
+  dryRun?: boolean;
+  prune?: boolean;
 }
 
 interface Applied {
   id: string;
-  change: Output<'putAgent'>['change'];
+  change: Output<'putAgent'>['change'] | 'pruned';
   fields?: string[];
   credentials_file?: string;
 }
 
-const FIELDS = Object.keys(agentOperations.putAgent.input.shape) as (keyof AgentView)[];
+/** What is to happen to one identity, as far as can be told beforehand, and the way to do it. */
+interface Step {
+  planned: Applied;
+  run: () => Promise<Applied>;
+}
+
+const FIELDS = [...Object.keys(DEFAULT_PROFILE), 'channels'] as (keyof Profile | 'channels')[];
 
 async function everyone(session: Session): Promise<Map<string, AgentView>> {
   const known = new Map<string, AgentView>();
@@ -35,18 +52,51 @@ async function everyone(session: Session): Promise<Map<string, AgentView>> {
   return known;
 }
 
-/** A file that is silent on them neither takes away a key nor lets in an identity that somebody shut out. */
-async function update(session: Session, wanted: Wanted, before: AgentView): Promise<Applied> {
+const differingFields = (before: AgentView, after: Pick<AgentView, (typeof FIELDS)[number]>): string[] =>
+  FIELDS.filter((field) => !isDeepStrictEqual(before[field], after[field]));
+
+function updateStep(session: Session, entry: Wanted, before: AgentView): Step {
   const { id, public_key, disabled } = before;
-  const { agent, change } = await session.call('putAgent', { public_key, disabled, ...wanted });
-  if (change !== 'updated') return { id, change };
-  const fields = FIELDS.filter((field) => !isDeepStrictEqual(before[field], agent[field]));
-  return { id, change, fields: fields.length > 0 ? fields : ['token_sha256'] };
+  // A file that is silent on them neither takes away a key nor lets in an identity that somebody shut out.
+  const wanted = { public_key, disabled, ...entry };
+  const channels = wanted.channels ? [...new Set(wanted.channels)].sort() : before.channels;
+  const fields = differingFields(before, { ...DEFAULT_PROFILE, ...wanted, channels });
+  return {
+    planned: fields.length > 0 ? { id, change: 'updated', fields } : { id, change: 'unchanged' },
+    run: async () => {
+      const { agent, change } = await session.call('putAgent', wanted);
+      if (change !== 'updated') return { id, change };
+      const fields = differingFields(before, agent);
+      return { id, change, fields: fields.length > 0 ? fields : ['token_sha256'] };
+    },
+  };
+}
+
+/** An identity with a login or a token of its own gets no credentials file. */
+const needsToken = ({ token_sha256, login }: Wanted): boolean => !token_sha256 && !login;
+
+/** It disables, since a revocation is for good and a file can be wrong. It spares the caller and the first admin. */
+async function pruneSteps(
+  session: Session,
+  roster: Wanted[],
+  known: Map<string, AgentView>,
+): Promise<Step[]> {
+  const kept = new Set([await session.client.identity(), FIRST_ADMIN, ...roster.map(({ id }) => id)]);
+  return [...known.values()]
+    .filter(({ id, revoked, disabled }) => !kept.has(id) && !revoked && !disabled)
+    .map(({ id }) => {
+      const planned = { id, change: 'pruned' } as const;
+      // Its login goes too, so that the file can give that to another.
+      return {
+        planned,
+        run: () => session.call('updateAgent', { id, disabled: true, login: null }).then(() => planned),
+      };
+    });
 }
 
 async function create(session: Session, wanted: Wanted, outDir: string): Promise<Applied> {
   const { id } = wanted;
-  if (wanted.token_sha256) return { id, change: (await session.call('putAgent', wanted)).change };
+  if (!needsToken(wanted)) return { id, change: (await session.call('putAgent', wanted)).change };
   const { url } = session.client.credentials;
   const nats_url = await natsUrlOf(session);
   const credentials_file = join(outDir, defaultFile(id));
@@ -62,34 +112,45 @@ async function create(session: Session, wanted: Wanted, outDir: string): Promise
 
 /** Finds, before anything changes, what would stop it half-way. */
 function assertCanApply(roster: Wanted[], known: Map<string, AgentView>, outDir: string): void {
-  for (const { id, token_sha256 } of roster) {
+  for (const wanted of roster) {
+    const { id } = wanted;
     if (known.get(id)?.revoked)
       throw new RemitError(
         'AGENT_EXISTS',
         `${id} was revoked, and an id is never used again. Take it out of the file.`,
       );
     const file = join(outDir, defaultFile(id));
-    if (!known.has(id) && !token_sha256 && existsSync(file))
+    if (!known.has(id) && needsToken(wanted) && existsSync(file))
       throw new UsageError(
         `${file} exists, and ${id} is new to this bus. Move it, or name another --out-dir.`,
       );
   }
 }
 
-export async function apply(session: Session, { file, outDir, check }: ApplyOptions): Promise<void> {
-  const roster = await readRoster(file);
-  if (check) return session.show({ agents: roster }, () => `${file} is valid: ${roster.length} identities.`);
+async function plan(session: Session, roster: Wanted[], { outDir, prune }: ApplyOptions): Promise<Step[]> {
   const known = await everyone(session);
   assertCanApply(roster, known, outDir);
+  const changes = roster.map((wanted): Step => {
+    const before = known.get(wanted.id);
+    if (before) return updateStep(session, wanted, before);
+    return { planned: { id: wanted.id, change: 'created' }, run: () => create(session, wanted, outDir) };
+  });
+  return [...(prune ? await pruneSteps(session, roster, known) : []), ...changes];
+}
+
+export async function apply(session: Session, options: ApplyOptions): Promise<void> {
+  const { file, check, dryRun } = options;
+  const roster = await readRoster(file);
+  if (check) return session.show({ agents: roster }, () => `${file} is valid: ${roster.length} identities.`);
+  const steps = await plan(session, roster, options);
 
   const agents: Applied[] = [];
-  for (const wanted of roster) {
-    const before = known.get(wanted.id);
+  for (const { planned, run } of steps) {
     try {
-      agents.push(await (before ? update(session, wanted, before) : create(session, wanted, outDir)));
+      agents.push(dryRun ? planned : await run());
     } catch (error) {
       session.hint(
-        `Stopped at ${wanted.id}, after ${agents.length} of ${roster.length}. It is safe to apply again.`,
+        `Stopped at ${planned.id}, after ${agents.length} of ${steps.length}. It is safe to apply again.`,
       );
       throw error;
     }
@@ -99,5 +160,9 @@ export async function apply(session: Session, { file, outDir, check }: ApplyOpti
     change,
     detail: fields ?? credentials_file,
   }));
-  session.show({ agents }, () => table(rows, ''));
+  session.show({ agents, dry_run: dryRun }, () => table(rows, ''));
+  if (!dryRun) return;
+  session.hint('This was a dry run, and changed nothing.');
+  if (roster.some(({ token_sha256 }) => token_sha256))
+    session.hint('It cannot tell whether a token_sha256 is new.');
 }

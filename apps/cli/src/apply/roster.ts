@@ -79,8 +79,8 @@ export async function readRoster(file: string): Promise<Wanted[]> {
       const wanted = checked(agentOperations.putAgent.input, entry, ['agents', index]);
       if (!wanted) continue;
       roster.push(wanted);
-      for (const field of ['id', 'token_sha256'] as const) {
-        const claim = `${field} ${wanted[field]}`;
+      for (const field of ['id', 'token_sha256', 'login'] as const) {
+        const claim = `${field} ${field === 'login' ? JSON.stringify(wanted.login) : wanted[field]}`;
         if (wanted[field] && taken.has(claim))
           note(offsetOf(['agents', index, field]), `${claim} is used twice`);
         taken.add(claim);

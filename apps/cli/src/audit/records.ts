@@ -3,7 +3,7 @@ import { type Command, InvalidArgumentError } from 'commander';
 import type { AuditRecord, Output, Params } from '#protocol';
 import { stringifyJson } from '#protocol/json';
 import { LIMITS } from '#protocol/limits';
-import type { Paging } from '../options';
+import { duration, type Paging } from '../options';
 import type { Session } from '../session';
 import { briefLine, line, printable } from '../terminal';
 import { throughOutages } from './outages';
@@ -13,13 +13,11 @@ export type Filters = Omit<Search, 'order' | 'limit' | 'after'>;
 
 const POLL_MS = 250;
 const BODY_WIDTH = 400;
-const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 /** What people need not see. `--json` has it all. */
 const MACHINERY = new Set(['v', 'body_sha256', 'token_sha256', 'signature', 'lease', 'stamps', 'note']);
 
 function time(text: string): string {
-  const [, amount, unit = ''] = /^(\d{1,6})([smhd])$/.exec(text) ?? [];
-  if (amount) return new Date(Date.now() - Number(amount) * (UNIT_MS[unit] as number)).toISOString();
+  if (/^\d+[smhd]$/.test(text)) return new Date(Date.now() - duration(text)).toISOString();
   if (/^\d{4}-\d\d-\d\dT/.test(text)) return text;
   throw new InvalidArgumentError(
     'It must be a time such as 2030-05-04T16:00:00Z, or an age such as 15m, 2h or 7d.',

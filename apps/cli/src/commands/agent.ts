@@ -5,7 +5,7 @@ import type { KeyPair } from '#protocol/signatures';
 import { type CredentialsFile, readCredentialsFile } from '#sdk/credentials';
 import { defaultFile, natsUrlOf, saveCredentials } from '../credentials-file';
 import { UsageError } from '../failure';
-import { integer, paged, type Paging, repeated } from '../options';
+import { duration, integer, paged, type Paging, repeated } from '../options';
 import { clientCommand, examples, operatorAction, type Session } from '../session';
 import { age, briefLine, fields, table } from '../terminal';
 
@@ -25,6 +25,16 @@ interface ProfileFlags {
   ackTimeoutMs?: Limit;
   idleMs?: Limit;
   publicKey?: string;
+  /** False for --no-login. */
+  login?: false;
+  issuer?: string;
+  subject?: string;
+  readsBodies?: boolean;
+}
+
+interface TokenFlags {
+  expiresIn?: number;
+  grace?: number;
 }
 
 const limit = (text: string): Limit => (text === 'default' ? text : integer(text));
@@ -46,7 +56,28 @@ const withProfile = (command: Command): Command =>
     .option('--rate-limit <n>', 'messages in any minute, or "default"', limit)
     .option('--ack-timeout-ms <ms>', 'how long it may hold a message, or "default"', limit)
     .option('--idle-ms <ms>', 'the silence after which its turn is cut, or "default"', limit)
-    .option('--public-key <base64>', 'an Ed25519 key that was made elsewhere');
+    .option('--public-key <base64>', 'an Ed25519 key that was made elsewhere')
+    .option('--issuer <iss>', 'with --subject: a JWT with these claims serves as its token')
+    .option('--subject <sub>', 'see --issuer')
+    .addOption(new Option('--no-login', 'no JWT serves as its token').conflicts(['issuer', 'subject']))
+    .option('--reads-bodies', 'it may read what people and agents wrote')
+    .option('--no-reads-bodies', 'an auditor that may not, for shipping records');
+
+function loginOf({ login, issuer, subject }: ProfileFlags): Profile['login'] | undefined {
+  if (issuer !== undefined && subject !== undefined) return { issuer, subject };
+  if (issuer !== undefined || subject !== undefined)
+    throw new UsageError('Give --issuer and --subject together.');
+  return login === false ? null : undefined;
+}
+
+const EXPIRES_IN = [
+  '--expires-in <time>',
+  'how long the new token works, such as 12h or 90d',
+  duration,
+] as const;
+
+const expiryOf = ({ expiresIn }: TokenFlags): string | undefined =>
+  expiresIn === undefined ? undefined : new Date(Date.now() + expiresIn).toISOString();
 
 const profileOf = (flags: ProfileFlags): Partial<Profile> => ({
   role: flags.role,
@@ -60,6 +91,8 @@ const profileOf = (flags: ProfileFlags): Partial<Profile> => ({
   ack_timeout_ms: orNull(flags.ackTimeoutMs),
   idle_ms: orNull(flags.idleMs),
   public_key: flags.publicKey,
+  login: loginOf(flags),
+  reads_bodies: flags.readsBodies,
 });
 
 const standing = ({ revoked, disabled }: AgentView): string =>
@@ -79,15 +112,28 @@ function ownFile({ credentialsFile }: Session): Partial<CredentialsFile> {
 async function add(
   session: Session,
   id: string,
-  flags: ProfileFlags & { tokenOnly?: boolean; out?: string },
+  flags: ProfileFlags & TokenFlags & { tokenOnly?: boolean; out?: string },
 ): Promise<void> {
+  if (loginOf(flags)) {
+    // Its token is dropped here, so that the issuer alone decides who gets in.
+    const { agent } = await session.call('registerAgent', { id, ...profileOf(flags) });
+    return session.show(
+      { agent },
+      () => `Added ${id} (${agent.role}). It logs in with a JWT, and has no credentials file.`,
+    );
+  }
   const { url } = session.client.credentials;
   const nats_url = await natsUrlOf(session);
   const file = flags.out ?? defaultFile(id);
   const keys = flags.tokenOnly || flags.publicKey ? undefined : await newKeys();
   const agent = await saveCredentials(file, { replace: false }, async () => {
     const public_key = keys?.publicKey ?? flags.publicKey;
-    const { agent, token } = await session.call('registerAgent', { id, ...profileOf(flags), public_key });
+    const { agent, token } = await session.call('registerAgent', {
+      id,
+      ...profileOf(flags),
+      public_key,
+      expires_at: expiryOf(flags),
+    });
     return { answer: agent, credentials: { id, token, url, nats_url, private_key: keys?.privateKey } };
   });
   session.show({ agent, credentials_file: file }, () =>
@@ -101,7 +147,7 @@ async function add(
 async function rotate(
   session: Session,
   id: string,
-  flags: { newKey?: boolean; out?: string },
+  flags: TokenFlags & { newKey?: boolean; out?: string },
 ): Promise<void> {
   const { url } = session.client.credentials;
   const own = ownFile(session);
@@ -113,12 +159,18 @@ async function rotate(
   const keys = flags.newKey ? await newKeys() : undefined;
   const private_key = keys?.privateKey ?? old?.private_key;
   const agent = await saveCredentials(file, { replace: old !== undefined }, async () => {
-    const { agent, token } = await session.call('rotateToken', { id, public_key: keys?.publicKey });
+    const { agent, token } = await session.call('rotateToken', {
+      id,
+      public_key: keys?.publicKey,
+      expires_at: expiryOf(flags),
+      grace_ms: flags.grace,
+    });
     return { answer: agent, credentials: { nats_url: own.nats_url, ...old, id, token, url, private_key } };
   });
   session.show(
     { agent, credentials_file: file },
-    () => `The old token of ${id} is void. The new one is in ${file}.`,
+    () =>
+      `The old token of ${id} ${flags.grace ? 'works until its grace ends' : 'is void'}. The new one is in ${file}.`,
   );
   if (agent.public_key && !private_key)
     session.hint('Copy its "private_key" into that file, or rotate with --new-key.');
@@ -139,6 +191,7 @@ function addChanges(agent: Command): void {
       new Option('--token-only', 'make no key: its token alone vouches for it').conflicts('publicKey'),
     )
     .option('--out <file>', 'where the credentials go (default: ID.creds.json)')
+    .option(...EXPIRES_IN)
     .action(operatorAction(add));
   withProfile(agent.command('update <id>'))
     .description('change an identity; the change binds at once')
@@ -155,9 +208,11 @@ function addChanges(agent: Command): void {
     .action(operatorAction((session, id: string) => update(session, id, { disabled: false })));
   agent
     .command('rotate <id>')
-    .description('replace a token, cut the connections that used it, and update the credentials file')
+    .description('replace your own token, or as an admin any, and update the credentials file')
     .option('--new-key', 'replace the key pair too')
     .option('--out <file>', 'the credentials file (default: ID.creds.json)')
+    .option('--grace <time>', 'how long the old token still works, such as 10m (default: 0s)', duration)
+    .option(...EXPIRES_IN)
     .action(operatorAction(rotate));
   agent
     .command('revoke <id>')

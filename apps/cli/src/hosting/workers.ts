@@ -30,7 +30,7 @@ export async function runUntilStopped(
   duty: string,
   start: (library: Library, common: RuntimeOptions) => Promise<Runtime>,
 ): Promise<void> {
-  const { credentialsFile, client } = session;
+  const { client, credentialsFile = process.env.REMIT_TOKEN_FILE } = session;
   const log = (text: string): void => void process.stderr.write(`${briefLine(text, LOG_LINE_LENGTH)}\n`);
   const library = await import('#worker');
   const runtime = await start(library, { credentials: client.credentials, credentialsFile, log }).catch(

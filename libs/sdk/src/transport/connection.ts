@@ -3,9 +3,13 @@ import type { ClientFrame, Delivered, ServerFrame, SubscribeFrame } from '#proto
 import { RemitError, unavailable } from '#protocol/errors';
 import { CLOSE_CODES, WEBSOCKET_PATH } from '#protocol/frames';
 import { parseJson, stringifyJson } from '#protocol/json';
+import type { LiveCredentials } from '../credentials';
+import { currentToken, msUntilNextCheck } from '../tokens';
 import { backoffMs } from './calls';
 import { unreachable } from './http-request';
 
+/** How long a file or a callback has to come up with a new token once the bus has ended the old one. */
+const NEW_TOKEN_MS = 5000;
 const ANSWER_MS = 30_000;
 const PING_AFTER_MS = 10_000;
 const DEAD_AFTER_MS = 20_000;
@@ -21,7 +25,7 @@ export interface ConnectionEvents {
   refused(error: RemitError): void;
 }
 
-type Request = Extract<ClientFrame, { type: 'call' | 'batch' | 'subscribe' }>;
+type Request = Extract<ClientFrame, { type: 'call' | 'batch' | 'subscribe' | 'renew' }>;
 
 interface PendingRequest {
   resolve(answer: unknown): void;
@@ -34,6 +38,8 @@ export class Connection {
   /** Why the last socket ended or never opened. */
   private lastFailure = unavailable('Not connected yet.');
   private socket?: WebSocket;
+  /** The socket on which a subscribe frame has gone, so that others may follow it. */
+  private subscribedOn?: WebSocket;
   private subscribed = false;
   private listening = false;
   private maxTasks = 0;
@@ -41,12 +47,15 @@ export class Connection {
   private failures = 0;
   private silentMs = 0;
   private redial?: NodeJS.Timeout;
+  private renewal?: NodeJS.Timeout;
+  /** When to stop waiting for a new token. It is Infinity while the token works, and 0 if none ever has. */
+  private newTokenDeadline = 0;
   private lastRequestId = 0;
   private readonly pending = new Map<number, PendingRequest>();
 
   constructor(
     private readonly url: string,
-    private readonly subscription: Omit<SubscribeFrame, 'type'>,
+    private readonly subscription: Omit<SubscribeFrame, 'type' | 'token'> & Pick<LiveCredentials, 'token'>,
     private readonly events: ConnectionEvents,
   ) {}
 
@@ -65,7 +74,7 @@ export class Connection {
     const heard = (): void => void (this.silentMs = 0);
     socket.on('ping', heard).on('pong', heard);
     socket.on('error', (error) => (cause = error));
-    socket.on('open', () => this.subscribe(socket));
+    socket.on('open', () => void this.subscribe(socket));
     socket.on('message', (data: Buffer) => {
       heard();
       this.read(parseJson(data.toString()) as ServerFrame);
@@ -89,7 +98,7 @@ export class Connection {
     if (this.listening && maxTasks === this.maxTasks) return;
     this.listening = true;
     this.maxTasks = maxTasks;
-    if (this.socket?.readyState === WebSocket.OPEN)
+    if (this.socket && this.socket === this.subscribedOn)
       this.socket.send(JSON.stringify({ type: 'listen', max_tasks: maxTasks }));
   }
 
@@ -126,16 +135,34 @@ export class Connection {
     return this.ended ?? this.lastFailure;
   }
 
-  private subscribe(socket: WebSocket): void {
-    this.request({
-      type: 'subscribe',
-      ...this.subscription,
-      receive: this.listening,
-      max_tasks: this.maxTasks,
-    }).catch((error: RemitError) => {
-      if (error.code === 'UNAVAILABLE') socket.terminate();
-      else this.refuse(error);
-    });
+  private async subscribe(socket: WebSocket): Promise<void> {
+    try {
+      const token = await currentToken(this.subscription.token);
+      if (socket !== this.socket) return;
+      this.subscribedOn = socket;
+      const { listening: receive, maxTasks: max_tasks } = this;
+      await this.request({ type: 'subscribe', ...this.subscription, token, receive, max_tasks });
+      this.scheduleRenewal(socket, token);
+    } catch (error) {
+      if ((error as RemitError).code !== 'UNAVAILABLE') return this.refuse(error as RemitError);
+      // So that the socket's end is reported with this cause.
+      socket.emit('error', error);
+      socket.terminate();
+    }
+  }
+
+  /** Moves the socket to each new token that the source gives, so that it outlives the one it began with. */
+  private scheduleRenewal(socket: WebSocket, inUse: string): void {
+    const source = this.subscription.token;
+    if (typeof source === 'string' || socket !== this.socket) return;
+    const renew = async (): Promise<string> => {
+      const token = await currentToken(source);
+      if (token !== inUse && socket === this.socket) await this.request({ type: 'renew', token });
+      return token;
+    };
+    // After a failure the old token may still work. If it does not, the bus closes the socket.
+    const check = async (): Promise<void> => this.scheduleRenewal(socket, await renew().catch(() => inUse));
+    this.renewal = setTimeout(() => void check(), msUntilNextCheck(inUse));
   }
 
   private read(frame: ServerFrame): void {
@@ -152,6 +179,7 @@ export class Connection {
         this.take(frame.request_id)?.resolve(undefined);
         this.subscribed = true;
         this.failures = 0;
+        if (typeof this.subscription.token === 'function') this.newTokenDeadline = Infinity;
         return this.events.up();
       default:
         return this.events.mail([frame]);
@@ -172,11 +200,13 @@ export class Connection {
 
   private lost(code: number, reason: string, cause = new Error(reason || 'the connection was lost')): void {
     this.socket = undefined;
+    clearTimeout(this.renewal);
     this.subscribed = false;
     this.lastFailure = unreachable(this.url, cause);
     if (code === CLOSE_CODES.unauthenticated) {
-      const message = `The bus does not accept the token of "${this.subscription.agent_id}": it is wrong, rotated, disabled or revoked.`;
-      this.refuse(new RemitError('UNAUTHENTICATED', message));
+      this.newTokenDeadline = Math.min(this.newTokenDeadline, Date.now() + NEW_TOKEN_MS);
+      const message = `The bus does not accept the token of "${this.subscription.agent_id}": it is wrong, expired, rotated, disabled or revoked.`;
+      if (Date.now() > this.newTokenDeadline) this.refuse(new RemitError('UNAUTHENTICATED', message));
     } else if (code === CLOSE_CODES.superseded) {
       this.refuse(new RemitError('LEASE_LOST', 'Another connection took this instance. Give each its own.'));
     }

@@ -7,7 +7,7 @@ import type * as Signing from '#protocol/signatures';
 import { isSigned } from './calls';
 import { requestJson } from './http-request';
 import { Retrier } from './retrier';
-import type { Credentials } from '../credentials';
+import type { LiveCredentials } from '../credentials';
 
 export interface HttpOptions {
   /** How long an unreachable bus or a transient refusal is retried. Default: 10 s. */
@@ -23,7 +23,7 @@ export class HttpClient {
   private signer?: Signing.Signer;
 
   constructor(
-    readonly credentials: Credentials,
+    readonly credentials: LiveCredentials,
     private readonly options: HttpOptions = {},
   ) {
     this.id = credentials.id;

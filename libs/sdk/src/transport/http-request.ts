@@ -3,9 +3,10 @@ import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { type ErrorBody, RemitError } from '#protocol/errors';
 import { parseJson } from '#protocol/json';
-import type { Credentials } from '../credentials';
+import type { LiveCredentials } from '../credentials';
+import { currentToken } from '../tokens';
 
-type Target = Pick<Credentials, 'url' | 'token'>;
+type Target = Pick<LiveCredentials, 'url' | 'token'>;
 
 export interface HttpRequest {
   headers?: Record<string, string | number>;
@@ -27,9 +28,11 @@ export async function request(
   path: string,
   sent: HttpRequest,
 ): Promise<http.IncomingMessage> {
-  const response = await send(target, path, sent).catch((error: Error) => {
-    throw unreachable(target.url, error);
-  });
+  const response = await send(target.url + path, await currentToken(target.token), sent).catch(
+    (error: Error) => {
+      throw unreachable(target.url, error);
+    },
+  );
   if ((response.statusCode as number) < 300) return response;
   const { error } = ((await readJson(target, response)) ?? {}) as { error?: ErrorBody };
   throw error?.code ? RemitError.from(error) : notTheBus(target, response);
@@ -39,16 +42,16 @@ export const requestJson = async (target: Target, path: string, sent: HttpReques
   readJson(target, await request(target, path, sent));
 
 function send(
-  { url, token }: Target,
-  path: string,
+  url: string,
+  token: string,
   { headers, body, timeoutMs }: HttpRequest,
 ): Promise<http.IncomingMessage> {
   // eslint-disable-next-line @typescript-eslint/no-require-imports -- TLS is slow to load, and often not needed
   const transport = url.startsWith('https:') ? (require('node:https') as typeof http) : http;
   return new Promise((resolve, reject) => {
-    const outgoing = transport.request(url + path, {
+    const outgoing = transport.request(url, {
       method: body === undefined ? 'GET' : 'POST',
-      headers: { ...headers, authorization: `Bearer ${token}` },
+      headers: { ...headers, ...(token && { authorization: `Bearer ${token}` }) },
       timeout: timeoutMs,
     });
     outgoing.on('response', resolve).on('error', reject);

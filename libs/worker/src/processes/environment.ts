@@ -1,13 +1,15 @@
 import { accessSync, constants, statSync } from 'node:fs';
 import { delimiter, resolve } from 'node:path';
-import type { Credentials } from '#sdk/credentials';
+import type { LiveCredentials } from '#sdk/credentials';
+import { currentToken } from '#sdk/tokens';
 import { ConfigurationError } from '../errors';
 
 /** Remit's own settings, and what would turn a task's git commands on another checkout. */
 const WITHHELD = /^(REMIT_|GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR)$)/;
 
 /** Takes the credentials out of this process's environment, so that nothing it starts inherits them. */
-export function scrubEnvironment({ token, privateKey }: Credentials): void {
+export async function scrubEnvironment({ token: source, privateKey }: LiveCredentials): Promise<void> {
+  const token = await currentToken(source);
   const secrets = privateKey ? [token, privateKey] : [token];
   for (const [name, value = ''] of Object.entries(process.env))
     if (WITHHELD.test(name) || secrets.some((secret) => value.includes(secret))) delete process.env[name];

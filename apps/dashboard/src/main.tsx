@@ -6,14 +6,18 @@ import './styles/screens.css';
 import { QueryClientProvider } from '@tanstack/react-query';
 import { createRoot } from 'react-dom/client';
 import { queries } from './bus/live';
-import { signInFromLink } from './bus/session';
+import { followOtherTabs, signInFromLink } from './bus/session';
+import { finishSignOn } from './bus/single-sign-on';
 import { App } from './shell/app';
 
 signInFromLink();
 addEventListener('hashchange', signInFromLink);
 
-createRoot(document.getElementById('root')!).render(
-  <QueryClientProvider client={queries}>
-    <App />
-  </QueryClientProvider>,
-);
+void finishSignOn().then(() => {
+  followOtherTabs();
+  createRoot(document.getElementById('root')!).render(
+    <QueryClientProvider client={queries}>
+      <App />
+    </QueryClientProvider>,
+  );
+});

@@ -1,42 +1,34 @@
-import type { ErrorBody, OperationName, Output, Params } from '#protocol';
-import { RemitError } from '#protocol/errors';
-import { parseJson, stringifyJson } from '#protocol/json';
+import type { OperationName, Output, Params } from '#protocol';
+import type { RemitError } from '#protocol/errors';
+import { stringifyJson } from '#protocol/json';
+import { fetchJson } from './http';
 import { session, signOut } from './session';
-
-const TIMEOUT_MS = 15_000;
+import { renewIfDue } from './single-sign-on';
 
 export interface CallOptions {
   sign?: (text: string) => Promise<string>;
   timeoutMs?: number;
 }
 
-const unreachable = (): RemitError => new RemitError('UNAVAILABLE', 'The bus cannot be reached.');
-
 export async function call<Name extends OperationName>(
   name: Name,
   params: Params<Name>,
-  { sign, timeoutMs = TIMEOUT_MS }: CallOptions = {},
+  { sign, timeoutMs }: CallOptions = {},
 ): Promise<Output<Name>> {
-  const { token } = session.get();
+  await renewIfDue();
+  const { token, renewal } = session.get();
   const body = stringifyJson(params);
   const headers = new Headers({ authorization: `Bearer ${token}`, 'content-type': 'application/json' });
   if (sign) headers.set('remit-signature', await sign(body));
-
-  let response: Response, answer: unknown;
   try {
-    const signal = AbortSignal.timeout(timeoutMs);
-    response = await fetch(`/api/v1/call/${name}`, { method: 'POST', headers, body, signal });
-    answer = parseJson(await response.text());
-  } catch {
-    throw unreachable();
+    return await fetchJson(`/api/v1/call/${name}`, { method: 'POST', headers, body }, timeoutMs);
+  } catch (error) {
+    const { code, message } = error as RemitError;
+    // If the token is overdue, its renewal decides whether the session is over.
+    const isOverdue = renewal !== undefined && renewal.at <= Date.now();
+    if (code === 'UNAUTHENTICATED' && session.get().token === token && !isOverdue) signOut(message);
+    throw error;
   }
-  if (response.ok) return answer as Output<Name>;
-
-  // A proxy's answer has no such field.
-  const { error } = answer as { error?: Partial<ErrorBody> };
-  if (!error?.code) throw unreachable();
-  if (error.code === 'UNAUTHENTICATED' && session.get().token === token) signOut(error.message);
-  throw RemitError.from(error as ErrorBody);
 }
 
 /** `crypto.randomUUID` is missing from a page served over plain HTTP. */

@@ -9,7 +9,7 @@ import {
 import type { OperationName, Output, Params, Topic } from '#protocol';
 import { announce } from '../ui/toasts';
 import { call } from './client';
-import { session } from './session';
+import { onSessionChange } from './session';
 
 /** When a query is fetched again. `poller.ts` decides, and nothing else polls. */
 export interface Freshness extends Record<string, unknown> {
@@ -28,7 +28,7 @@ export const queries = new QueryClient({
 });
 
 // One identity's data must not be shown to the next.
-session.subscribe(() => queries.clear());
+onSessionChange(() => queries.clear());
 
 export interface LiveOptions extends Freshness {
   enabled?: boolean;

@@ -1,7 +1,7 @@
 import type { AgentView } from '#protocol';
 import { ExternalStore } from '../external-store';
 import type { CallOptions } from './client';
-import { session } from './session';
+import { onSessionChange } from './session';
 
 /** What precedes a 32-byte seed in the PKCS #8 form of an Ed25519 key (RFC 8410). */
 const PKCS8_PREFIX = 'MC4CAQAwBQYDK2VwBCIEIA==';
@@ -13,7 +13,7 @@ const encode = (bytes: ArrayBuffer): string => btoa(String.fromCharCode(...new U
 
 /** In memory only, and not extractable: not even this page can read it back. */
 let loaded: { key: CryptoKey; publicKey: string } | undefined;
-session.subscribe(() => (loaded = undefined));
+onSessionChange(() => (loaded = undefined));
 
 /** Set while an action waits for its signer's key. */
 export const keyRequest = new ExternalStore<{ settle: () => void } | undefined>(undefined);

@@ -8,8 +8,8 @@ import { Shell } from './shell';
 import { SignInLayout, SignIn } from './sign-in';
 
 export function App(): ReactNode {
-  const { token, ended } = useStore(session);
-  return token ? <SignedIn key={token} /> : <SignIn ended={ended} />;
+  const { key, ended } = useStore(session);
+  return key ? <SignedIn key={key} /> : <SignIn ended={ended} />;
 }
 
 function SignedIn(): ReactNode {

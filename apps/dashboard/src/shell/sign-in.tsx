@@ -1,6 +1,8 @@
+import { useMutation, useQuery } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
 import { signIn, signOut } from '../bus/session';
 import { readCredentials } from '../bus/signing';
+import { fetchOffer, startSignOn } from '../bus/single-sign-on';
 import { Field, Form } from '../ui/forms';
 
 export function SignInLayout({ title, children }: { title: string; children: ReactNode }): ReactNode {
@@ -15,12 +17,24 @@ export function SignInLayout({ title, children }: { title: string; children: Rea
   );
 }
 
+/** Shown only if the bus has single sign-on. */
+function SingleSignOn(): ReactNode {
+  const offer = useQuery({ queryKey: ['sign-on'], queryFn: fetchOffer, retry: true });
+  const url = offer.data?.authorization_url;
+  const start = useMutation({ mutationFn: () => startSignOn(url!) });
+  if (offer.failureReason) return <p className="muted">{offer.failureReason.message}</p>;
+  return (
+    url && <Form submit="Sign in with single sign-on" action={{ ...start, mutate: () => start.mutate() }} />
+  );
+}
+
 export function SignIn({ ended }: { ended?: string }): ReactNode {
   const error = ended ? new Error(ended) : null;
   return (
     <SignInLayout title="Sign in to Remit">
+      <SingleSignOn />
       <p className="muted">
-        Open the link that <code>npm start</code> printed, or give your token. It is kept until this tab
+        Open the link that <code>npm start</code> printed, or give your token. It is kept until the last tab
         closes.
       </p>
       <Form

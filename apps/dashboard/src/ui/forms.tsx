@@ -27,7 +27,7 @@ interface FormProps {
   action: { mutate: (fields: Fields) => void; isPending: boolean; error: Error | null };
   submit: string;
   danger?: boolean;
-  children: ReactNode;
+  children?: ReactNode;
 }
 
 /** A form that keeps its input when the bus refuses it, and says why. */

@@ -1,5 +1,6 @@
 #!/bin/sh
 # Runs the checks under test/deploy, which need Linux and some large tools. Arguments go to jest.
+# It exits with 3 if a tool cannot be had.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -9,26 +10,35 @@ run() { exec npx jest --runInBand --verbose --testMatch '**/test/deploy/*.check.
 if [ "$*" = package ]; then run package; fi
 
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/remit/$(uname -m)/deploy-tools
-PATH=$PATH:$tools/conda/bin:$tools/debian/usr/bin
+PATH=$PATH:$tools/debian/usr/bin
 
 lacks() {
   for tool; do command -v "$tool" >/dev/null || return 0; done
   return 1
 }
 
-if lacks helm kubectl kube-apiserver etcd docker-compose && ! lacks micromamba; then
-  micromamba create -qy -p "$tools/conda" --override-channels -c conda-forge \
-    kubernetes-helm kubernetes-client kubernetes-server etcd docker-compose
+if [ "$*" = chart ]; then
+  needed='helm promtool'
+  prefix=$tools/helm packages=kubernetes-helm=4
+else
+  needed='helm kubectl kube-apiserver etcd docker-compose promtool openssl'
+  prefix=$tools/conda packages='kubernetes-helm=4 kubernetes-client kubernetes-server etcd docker-compose'
 fi
-# conda-forge's Prometheus comes without promtool.
+PATH=$PATH:$prefix/bin
+
+if lacks ${needed% promtool*} && ! lacks micromamba; then
+  micromamba create -qy -p "$prefix" --override-channels -c conda-forge $packages || true
+fi
+# conda-forge's Prometheus comes without promtool. With package lists of its own, apt needs no root.
 if lacks promtool && ! lacks apt-get; then
-  mkdir -p "$tools"
-  (cd "$tools" && apt-get -q download prometheus && dpkg-deb -x prometheus_*.deb debian && rm prometheus_*.deb) || true
+  mkdir -p "$tools/lists/partial"
+  apt() { apt-get -qq -o "Dir::State::Lists=$tools/lists" -o "Dir::Cache=$tools" "$@"; }
+  (cd "$tools" && apt update && apt download prometheus && dpkg-deb -x prometheus_*.deb debian && rm prometheus_*.deb) || true
 fi
-for tool in helm kubectl kube-apiserver etcd docker-compose promtool openssl; do
+for tool in $needed; do
   if lacks "$tool"; then
     echo "$tool is not on PATH, and could not be fetched. Install it, or install micromamba." >&2
-    exit 1
+    exit 3
   fi
 done
 

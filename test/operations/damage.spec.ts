@@ -10,7 +10,7 @@ import {
 } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { startServers } from '#launcher';
+import { freePort, startServers } from '#launcher';
 import { isInUse } from '#launcher/data-folder';
 import { SERVICES } from '#protocol';
 import { cutOff, flipBit, lastBlock, logFolder } from '../faults/files';
@@ -158,7 +158,7 @@ describe('a data folder whose bus was killed', () => {
   });
 });
 
-it('stops every running service when NATS comes back with less, and starts none on the word of Redis', async () => {
+it('stops every running service when NATS comes back with less, and starts none while a file or Redis shows it', async () => {
   const bus = await startBus({ layout: 'separate' });
   try {
     const ann = await bus.register('ann');
@@ -171,10 +171,13 @@ it('stops every running service when NATS comes back with less, and starts none 
       expect(await bus.processes(name)[0].exited()).toBe('exited with code 1');
       expect(bus.logs(name)).toContain('The log is damaged.');
     }
-    expect(await runCli(['serve', 'router'], { env: bus.env('router') })).toMatchObject({
-      code: 1,
-      stderr: expect.stringMatching(/too short.*but Redis/),
-    });
+    for (const source of ['the file', 'Redis']) {
+      expect(await runCli(['serve', 'router'], { env: bus.env('router') })).toMatchObject({
+        code: 1,
+        stderr: expect.stringMatching(`too short.*but ${source}`),
+      });
+      bus.servers.wipeHistory();
+    }
   } finally {
     await bus.stop();
   }
@@ -211,6 +214,24 @@ it('refuses servers whose settings can lose data, and has the doctor list them a
       stderr: expect.stringContaining('allkeys-lru'),
     });
   } finally {
+    await cluster.stop();
+  }
+});
+
+it('is not ready until it has reached Redis once', async () => {
+  const cluster = await startServers();
+  const url = `http://127.0.0.1:${await freePort()}`;
+  const readiness = async () => (await fetch(`${url}/readyz`)).json();
+  try {
+    await cluster.kill('redis');
+    started.push(spawnCli(['serve', 'router'], { env: { ...cluster.env(), REMIT_PORT: new URL(url).port } }));
+    await eventually(async () =>
+      expect(await readiness()).toMatchObject({ reasons: ['Redis has not been reached yet'] }),
+    );
+    await cluster.start('redis');
+    await eventually(async () => expect(await readiness()).toEqual({ status: 'ready' }));
+  } finally {
+    started.at(-1)?.child.kill('SIGKILL');
     await cluster.stop();
   }
 });

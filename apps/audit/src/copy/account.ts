@@ -1,10 +1,10 @@
 import { Inject, Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
 import type { NatsConnection } from 'nats';
 import type { Leader, ServiceHost } from '#domain';
-import { Host, REQUEST_TIMEOUT_MS } from '#event-store';
+import { Host, LogDamagedError, REQUEST_TIMEOUT_MS } from '#event-store';
 import { repeat } from '#util';
 import { LOGINS } from '#protocol';
-import { Metrics, NatsConnections, ServiceLogger, Settings } from '#service';
+import { Metrics, NatsConnections, ProcessControl, ServiceLogger, Settings } from '#service';
 import { registerGauges } from '../gauges';
 import { type AuditState, SINGLETON_KEY } from '../state';
 import { Copier } from './copier';
@@ -27,6 +27,7 @@ export class CopyAccount implements OnModuleInit, OnModuleDestroy {
     @Inject(Settings) private readonly settings: Settings,
     @Inject(Metrics) private readonly metrics: Metrics,
     @Inject(NatsConnections) private readonly connections: NatsConnections,
+    @Inject(ProcessControl) private readonly control: ProcessControl,
     @Inject(Host) private readonly host: ServiceHost<AuditState>,
   ) {}
 
@@ -40,7 +41,10 @@ export class CopyAccount implements OnModuleInit, OnModuleDestroy {
       POLL_MS,
       this.stopping.signal,
       () => this.poll(open),
-      (err) => this.logger.warn({ err }, 'the stream AUDIT is not being written'),
+      (err) =>
+        err instanceof LogDamagedError
+          ? this.control.fail(err)
+          : this.logger.warn({ err }, 'the stream AUDIT is not being written'),
     );
   }
 

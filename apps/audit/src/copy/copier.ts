@@ -1,5 +1,5 @@
 import type { Leader } from '#domain';
-import { positionOf } from '#event-store';
+import { LogDamagedError, positionOf } from '#event-store';
 import { SUBJECTS } from '#protocol';
 import { numbered } from '#tlog';
 import { batchesBetween } from '../batches';
@@ -31,7 +31,10 @@ export class Copier {
     if (progress.records > (this.signed?.size ?? 0)) await leader.log.catchUp();
     const { signed } = this;
     if (leader.signal.aborted || !signed) return;
-    if (progress.records > signed.size) return stream.empty('it holds records that the log does not');
+    if (progress.records > signed.size)
+      throw new LogDamagedError(
+        `The log is damaged: the stream AUDIT holds records that it lacks. Run remit doctor.`,
+      );
     if (progress.checkpoint < signed.size) await this.copy(progress, signed);
   }
 

@@ -39,14 +39,14 @@ async function inspect(
   findings: Findings,
 ): Promise<void> {
   const evidence = await sources.read(log.id);
-  const keptCheckpoint = await sources.folder?.readCheckpoint();
+  const keptCheckpoint = await sources.folder.readCheckpoint();
   const inspection = await eventually(() => Inspection.of(log), { timeoutMs: PATIENCE_MS });
   findings.compared_with = [...new Set(evidence.map(({ source }) => source))];
   findings.unsafe.push(...checkStream(inspection.info.config).unsafe);
   const causes = (await inspection.compare(evidence)).map(({ cause }) => cause);
   if (scope.readsAll) {
     // One that was kept before a restore is of the log before it.
-    const isOurs = (await sources.folder?.read().catch(() => []))?.[0]?.log_id === log.id;
+    const isOurs = (await sources.folder.read().catch(() => []))?.[0]?.log_id === log.id;
     const check = await LogCheck.of(inspection, isOurs ? keptCheckpoint : undefined);
     findings.log = { id: log.id, ...check.totals };
     causes.push(...check.damage);

@@ -1,4 +1,4 @@
-import { constants, writeSync } from 'node:fs';
+import { constants, existsSync, writeSync } from 'node:fs';
 import { type FileHandle, mkdir, open, readFile, rename, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Evidence, type Head, parseEvidence } from './evidence';
@@ -31,6 +31,11 @@ export class EvidenceFolder {
     return readFile(this.checkpointFile, 'utf8').catch(unlessAbsent);
   }
 
+  /** False before `open`, and once someone has deleted the folder. */
+  get isOpen(): boolean {
+    return this.handle !== undefined && existsSync(this.headFile);
+  }
+
   /** Sets aside the files of the log before a restore, since they show what was lost. */
   async open(logId: string): Promise<void> {
     await mkdir(this.path, { recursive: true, mode: 0o700 });
@@ -40,6 +45,7 @@ export class EvidenceFolder {
     );
     for (const file of previousId === logId ? [] : [this.checkpointFile, this.headFile])
       await rename(file, `${file}.${encodeURIComponent(previousId)}`).catch(unlessAbsent);
+    await this.close();
     this.handle = await open(this.headFile, constants.O_WRONLY | constants.O_CREAT, 0o600);
   }
 
@@ -51,7 +57,8 @@ export class EvidenceFolder {
   }
 
   async writeCheckpoint(note: string): Promise<void> {
-    const partial = `${this.checkpointFile}.partial`;
+    // Processes may share the folder.
+    const partial = `${this.checkpointFile}.${process.pid}.partial`;
     await writeFile(partial, note, { flush: true });
     await rename(partial, this.checkpointFile);
   }

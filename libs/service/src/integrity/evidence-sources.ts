@@ -1,9 +1,17 @@
+import { join } from 'node:path';
 import type { Redis } from 'ioredis';
 import type { KV, ObjectStore } from 'nats';
 import { LOGINS, STREAMS } from '#protocol';
 import { hasLogin, withLogin } from '../nats-connections';
 import type { Settings } from '../settings';
-import { auditCopyEvidence, type Evidence, RedisHeads, sharedEvidence, snapshotEvidence } from './evidence';
+import {
+  auditCopyEvidence,
+  type Evidence,
+  natsAddressOf,
+  RedisHeads,
+  sharedEvidence,
+  snapshotEvidence,
+} from './evidence';
 import { EvidenceFolder } from './evidence-folder';
 
 export interface SourceOptions {
@@ -19,19 +27,20 @@ export interface SourceOptions {
 /** Every place outside the stream EVENTS that shows how far the log has gone. */
 export class EvidenceSources {
   readonly redis?: RedisHeads;
-  readonly folder?: EvidenceFolder;
+  readonly folder: EvidenceFolder;
 
   constructor(private readonly options: SourceOptions) {
     const { redis, settings } = options;
     if (redis) this.redis = new RedisHeads(redis, settings);
-    if (settings.evidenceDir) this.folder = new EvidenceFolder(settings.evidenceDir);
+    const byDefault = join(settings.historyDir, `evidence-${natsAddressOf(settings)}`);
+    this.folder = new EvidenceFolder(settings.evidenceDir ?? byDefault);
   }
 
   /** Call it before looking at the log, which is then at least as new as all that this gives. */
   async read(logId?: string): Promise<Evidence[]> {
     const { login, settings, leases, snapshots } = this.options;
     const sources = {
-      [`the file ${this.folder?.headFile}`]: this.folder?.read(),
+      [`the file ${this.folder.headFile}`]: this.folder.read(),
       Redis: this.redis?.read(logId),
       [`the stream ${STREAMS.audit}`]: hasLogin(login, 'audit')
         ? withLogin(settings, LOGINS.auditCopy, auditCopyEvidence)

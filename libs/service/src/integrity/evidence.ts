@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import type { Redis } from 'ioredis';
 import type { KV, NatsConnection, ObjectStore, StoredMsg } from 'nats';
 import { z } from 'zod';
@@ -49,6 +50,12 @@ export const parseEvidence = (text: string, source: string): Evidence => ({
   source,
 });
 
+/** Tells apart buses that share a Redis or a folder. */
+export function natsAddressOf({ natsUrls }: Settings): string {
+  const hosts = natsUrls.map((url) => new URL(url).host);
+  return hash('sha256', hosts.sort().join()).slice(0, 12);
+}
+
 /** The head of each log that uses this Redis. */
 export class RedisHeads {
   /** Buses may share a Redis, so a head under another id is ours only if it came from the same NATS. */
@@ -56,12 +63,9 @@ export class RedisHeads {
 
   constructor(
     private readonly redis: Redis,
-    { natsUrls }: Settings,
+    settings: Settings,
   ) {
-    this.nats = natsUrls
-      .map((url) => new URL(url).host)
-      .sort()
-      .join();
+    this.nats = natsAddressOf(settings);
   }
 
   async read(logId?: string): Promise<Evidence[]> {

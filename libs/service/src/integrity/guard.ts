@@ -4,7 +4,6 @@ import { type Batch, type EventLog, jetStreamCode, LogDamagedError, STREAM_NOT_F
 import { STREAMS } from '#protocol';
 import { coalesce, type Logger, pause, repeat } from '#util';
 import type { ProcessControl } from '../process-control';
-import { SettingsError } from '../settings';
 import { type Evidence, type Head, headOf, sharedEvidence, shareEvidence } from './evidence';
 import type { EvidenceSources } from './evidence-sources';
 import { type Damage, Inspection, missingLog, WAYS_OUT } from './inspection';
@@ -22,11 +21,14 @@ const CHECK_MS = 1000;
 const REDIS_WRITE_MS = 25;
 /** A cluster's node may lag, or be the only damaged one. So damage counts once it has outlasted several elections. */
 const CONFIRM_MS = 15_000;
+const SECOND_LOOK_MS = 250;
 const STEP_DOWN_MS = 1000;
 const MAX_SUSPECTS = 32;
 
 /** Records how far the log has gone, and stops the process if it ever holds less, at the start or later. */
 export class DamageGuard {
+  /** Set once the log has passed. */
+  private logId?: string;
   private head?: Head;
   private unsavedCheckpoint?: string;
   /** Heads that this process has seen, and has yet to find in the log again. */
@@ -63,7 +65,8 @@ export class DamageGuard {
     await control.retryUntilReady('a check of the log', () =>
       this.verify(log, evidence, (inspection) => inspection.findHole()),
     );
-    await this.openFolder(log.id);
+    this.logId = log.id;
+    await this.flushFolder().catch(this.reportUnsaved);
     await log.follow(log.sequence, (batch) => this.record(headOf(log.id, batch), batch), control.signal);
     const check = coalesce(() => this.check(log));
     const report = (err: unknown): void => logger.warn({ err }, 'the log cannot be checked');
@@ -90,7 +93,7 @@ export class DamageGuard {
 
   async close(): Promise<void> {
     await this.flushFolder().catch(this.reportUnsaved);
-    await this.options.sources.folder?.close();
+    await this.options.sources.folder.close();
   }
 
   private verify(
@@ -110,6 +113,11 @@ export class DamageGuard {
   private async stopIfDamaged(find: () => Promise<Damage | undefined>): Promise<void> {
     const { replicas, logger, control } = this.options;
     let damage = await find();
+    if (damage && replicas > 1) {
+      // A node that has only just started or been elected may be a moment behind.
+      await pause(SECOND_LOOK_MS, control.signal);
+      damage = await find();
+    }
     const confirmedAt = performance.now() + (replicas > 1 ? CONFIRM_MS : 0);
     while (damage && performance.now() < confirmedAt) {
       control.signal.throwIfAborted();
@@ -172,7 +180,7 @@ export class DamageGuard {
       if (event.type === 'audit.checkpoint') this.unsavedCheckpoint = event.note;
     this.saveInRedis();
     try {
-      this.options.sources.folder?.writeHead(head);
+      this.options.sources.folder.writeHead(head);
     } catch (error) {
       this.reportUnsaved(error);
     }
@@ -189,19 +197,17 @@ export class DamageGuard {
     await pause(REDIS_WRITE_MS);
   });
 
-  private async openFolder(logId: string): Promise<void> {
-    try {
-      await this.options.sources.folder?.open(logId);
-    } catch (error) {
-      throw new SettingsError(`REMIT_EVIDENCE_DIR cannot be written: ${(error as Error).message}.`);
-    }
-  }
-
+  /** A folder that cannot be written is reported each time, and stops nothing, since the log does not need it. */
   private readonly flushFolder = coalesce(async () => {
     const { folder } = this.options.sources;
+    if (!this.logId) return;
+    if (!folder.isOpen) {
+      await folder.open(this.logId);
+      if (this.head) folder.writeHead(this.head);
+    }
     const note = this.unsavedCheckpoint;
-    await folder?.sync();
-    if (note) await folder?.writeCheckpoint(note);
+    await folder.sync();
+    if (note) await folder.writeCheckpoint(note);
     if (note === this.unsavedCheckpoint) this.unsavedCheckpoint = undefined;
   });
 

@@ -1,3 +1,5 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { AckPolicy, connect, type JetStreamManager, type NatsConnection } from 'nats';
 import { pause } from '#util';
 import { inboxPrefix, LOGINS, STREAMS, SUBJECTS } from '#protocol';
@@ -11,6 +13,7 @@ let asOwner: NatsConnection;
 /** Of the auditors' account, with the right to change it. */
 let owner: JetStreamManager;
 let consumers = 0;
+let limitFile: string;
 
 const get = async (path: string) => expectStatus(200, await bus.asAdmin.get(`/api/v1/audit${path}`));
 const say = async () => expectStatus(202, await ann.send({ type: 'message', to: 'bob', body: 'hello' })).ref;
@@ -50,7 +53,15 @@ const expectExactCopy = () =>
   });
 
 beforeAll(async () => {
-  bus = await startBus({ layout: 'separate', env: { REMIT_RATE_LIMIT: '1000000', REMIT_LEASE_MS: '1000' } });
+  bus = await startBus({
+    layout: 'separate',
+    env: { REMIT_RATE_LIMIT: '1000000', REMIT_LEASE_MS: '1000' },
+    envOf: (_name, { historyDir }) => {
+      limitFile = join(historyDir, '../stream-bytes');
+      writeFileSync(limitFile, '1000000000');
+      return { REMIT_AUDIT_STREAM_BYTES_FILE: limitFile };
+    },
+  });
   ann = await bus.register('ann', {}, { signed: true });
   await bus.register('bob');
   const { id, token } = await bus.register('ops', { role: 'auditor' });
@@ -185,4 +196,26 @@ it('reports no lag once it has caught up', async () => {
     ];
     expect(names.map(gauge)).toEqual([size + 1, size, size, 0, 0]);
   });
+});
+
+it('keeps only the newest records once the stream is full, also when it is copied anew', async () => {
+  const maxBytes = 16_000;
+  await bus.kill('audit', 'SIGTERM');
+  writeFileSync(limitFile, String(maxBytes));
+  await bus.start('audit');
+  const expectNewest = () =>
+    eventually(async () => {
+      const all = (await exported()).replace(/,"leaf_check":"[^"]+"|.+\n$/g, '');
+      const { records } = await consume();
+      expect(records.length).toBeGreaterThan(maxBytes / 2);
+      expect(records.length).toBeLessThan(maxBytes);
+      expect(records).toBe(all.slice(-records.length));
+    });
+  const fill = () => Promise.all(Array.from({ length: 130 }, say)).then(expectNewest);
+  await fill();
+  const logged = bus.logs('audit').length;
+  await fill();
+  expect(bus.logs('audit').slice(logged)).not.toMatch('anew');
+  await owner.streams.purge(STREAMS.audit);
+  await expectNewest();
 });

@@ -25,13 +25,13 @@ import { checkpointIfNeeded, type SignerFor } from './checkpoints';
 import { TreeReader } from './tree-reader';
 import { badField } from './proofs';
 import { batchesBetween } from './batches';
-import { type AuditState, type Signed, SINGLETON_KEY } from './state';
+import { type AuditState, type SignedCheckpoint, SINGLETON_KEY } from './state';
 import { CHUNK_RECORDS } from './chunks';
 
 /** Where a page of a file begins. Every page of one file rests on the same checkpoint. */
 interface PageStart {
   reader: TreeReader;
-  signed: Signed;
+  signed: SignedCheckpoint;
   done: number;
 }
 
@@ -92,12 +92,12 @@ export class SignedFiles {
   }
 
   /** A committed checkpoint that covers every record that this replica has read. */
-  private async sign(): Promise<Signed> {
+  private async sign(): Promise<SignedCheckpoint> {
     await this.leader.run((state, context) => ({
       events: checkpointIfNeeded(state, context, this.signerFor),
       reply: undefined,
     }));
-    return this.leader.state.checkpoint.get(SINGLETON_KEY) as Signed;
+    return this.leader.state.checkpoint.get(SINGLETON_KEY) as SignedCheckpoint;
   }
 
   private async pageStart(caller: Caller, after: string | undefined): Promise<PageStart> {
@@ -130,7 +130,7 @@ class Page {
   private bytes = SEAL_BYTES;
 
   constructor(
-    private readonly signed: Signed,
+    private readonly signed: SignedCheckpoint,
     public done: number,
     private readonly total: number,
   ) {}

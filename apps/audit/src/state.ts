@@ -23,7 +23,7 @@ export interface Tree {
   skewMs: number;
 }
 
-export interface Signed {
+export interface SignedCheckpoint {
   /** The checkpoint's own record. */
   index: number;
   position: number;
@@ -38,7 +38,7 @@ export const SINGLETON_KEY = '';
 export interface AuditState extends WithIdentities {
   tree: Table<Tree>;
   key: Table<{ origin: string; key: string }>;
-  checkpoint: Table<Signed>;
+  checkpoint: Table<SignedCheckpoint>;
   chunks: ArchiveTable<Chunk>;
   /** The hashes of perfect subtrees of a chunk or more, by `subtreeKey`. Smaller ones are hashed when needed. */
   subtrees: ArchiveTable<Hash>;

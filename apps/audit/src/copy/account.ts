@@ -33,9 +33,10 @@ export class CopyAccount implements OnModuleInit, OnModuleDestroy {
 
   async onModuleInit(): Promise<void> {
     const nats = (this.nats = await this.connections.connect(LOGINS.auditCopy));
-    const { streams } = await nats.jetstreamManager({ timeout: REQUEST_TIMEOUT_MS, checkAPI: false });
+    const manager = await nats.jetstreamManager({ timeout: REQUEST_TIMEOUT_MS, checkAPI: false });
+    const { replicas, auditStreamBytes: maxBytes } = this.settings;
     const open = (leader: Leader<AuditState>): AuditStream =>
-      new AuditStream(nats, streams, leader.log.id, this.settings.replicas, leader.logger);
+      new AuditStream(nats, manager, { logId: leader.log.id, replicas, maxBytes }, leader.logger);
     registerGauges(this.metrics, this.host.state, () => this.term?.copier.copied);
     void repeat(
       POLL_MS,

@@ -1,13 +1,19 @@
 import type { Leader } from '#domain';
 import { LogDamagedError, positionOf } from '#event-store';
 import { SUBJECTS } from '#protocol';
+import { queryContextOf } from '#service';
 import { numbered } from '#tlog';
 import { batchesBetween } from '../batches';
-import { type AuditState, type Signed, SINGLETON_KEY } from '../state';
+import { type AuditState, type SignedCheckpoint, SINGLETON_KEY } from '../state';
+import { TreeReader } from '../tree-reader';
 import type { AuditStream, Progress } from './stream';
 
 /** Each publish costs an fsync, so messages are large; but a stock client fetches a hundred at a time. */
 const MESSAGE_CHARACTERS = 512 * 1024;
+/** A small stream still holds this many messages. */
+const MIN_MESSAGES = 16;
+/** No record is shorter. */
+const MIN_RECORD_BYTES = 64;
 /** A repair is followed by another look, and a purge may follow the removal of junk. */
 const INSPECTIONS = 3;
 
@@ -38,12 +44,19 @@ export class Copier {
     if (progress.checkpoint < signed.size) await this.copy(progress, signed);
   }
 
-  private get signed(): Signed | undefined {
+  private get signed(): SignedCheckpoint | undefined {
     return this.leader.state.checkpoint.get(SINGLETON_KEY);
   }
 
-  private async copy({ records, position, checkpoint }: Progress, signed: Signed): Promise<void> {
+  private async copy({ records, position, checkpoint }: Progress, signed: SignedCheckpoint): Promise<void> {
     const { leader, stream } = this;
+    // Older records would only be pushed out again.
+    const firstThatFits = signed.size - Math.ceil(stream.maxBytes / MIN_RECORD_BYTES);
+    if (records < firstThatFits) {
+      records = firstThatFits;
+      position = await new TreeReader(queryContextOf(leader)).position(records);
+    }
+    const messageCharacters = Math.min(MESSAGE_CHARACTERS, stream.maxBytes / MIN_MESSAGES);
     let text = '';
     for await (const { sequence, headers } of batchesBetween(leader.log, position, signed.position)) {
       if (records === signed.size) break;
@@ -52,7 +65,7 @@ export class Copier {
       for (const header of headers.slice(position - first).slice(0, signed.size - records)) {
         text += `${numbered(records++, header)}\n`;
         position++;
-        if (text.length < MESSAGE_CHARACTERS && records < signed.size) continue;
+        if (text.length < messageCharacters && records < signed.size) continue;
         if (leader.signal.aborted) return;
         await stream.publish(SUBJECTS.auditRecords, text, { records, position, checkpoint });
         [text, this.copied] = ['', records];

@@ -9,8 +9,9 @@ it('is compressed only while it is not replicated, and keeps its records through
   const pass = cluster.servers.secrets.natsPasswords.all;
   const nats = await connect({ servers: cluster.natsUrl, user, pass, inboxPrefix: inboxPrefix(user) });
   try {
-    const { streams } = await nats.jetstreamManager({ checkAPI: false, timeout: 30_000 });
-    const stream = new AuditStream(nats, streams, 'log', 1, console as any);
+    const manager = await nats.jetstreamManager({ checkAPI: false, timeout: 30_000 });
+    const { streams } = manager;
+    const stream = new AuditStream(nats, manager, { logId: 'log', replicas: 1, maxBytes: 1e6 }, console as any);
     const compression = async () => (await streams.info(STREAMS.audit)).config.compression;
     const progress = { records: 1, position: 2, checkpoint: 0 };
     await eventually(async () => {

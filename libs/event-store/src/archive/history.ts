@@ -23,8 +23,8 @@ export interface HistoryOptions<State, E extends Event, Config> {
   logger: Logger;
 }
 
-/** The four services that archive get equal shares. */
-const REDIS_SHARE = 1 / 4;
+/** Four services archive. The other half is left for Redis's buffers and for the holes in its heap. */
+const REDIS_SHARE = 1 / 8;
 const FLUSH_MS = 200;
 const RETRY_MS = 1000;
 const SWEEP_MS = 60_000;

@@ -135,7 +135,7 @@ it('leaves no trace of erased text in its files, and still finds a document by t
   });
   await database.call('saveSnapshot', { sequence: 2, data: Buffer.from(secret) });
   expect(filesHold(secret)).toBe(true);
-  expect(JSON.stringify(await redis.hgetall('remit:{log:policy:1}:newer'))).toMatch('"k:t":""');
+  expect(JSON.stringify(await redis.hgetall('remit:{log:policy:1}:0'))).toMatch('"k:t":""');
 
   await commit(() => {
     projection.remove({ kind: 'texts', positions: [1] });
@@ -167,7 +167,7 @@ it('answers from the filter and Redis once the database is lost, and refuses the
   await expect(listOf(projection.scan('i:t', {}))).rejects.toThrow('being rebuilt from the log (0% done)');
   await expect(listOf(projection.search({ text: 'a', terms: [] }))).rejects.toMatchObject(refusal);
 
-  await redis.hset('remit:{log:policy:1}:newer', '#sequence', 1);
+  await redis.hset('remit:{log:policy:1}:head', 'sequence', 1);
   await expect(projection.load(['k:plain'])).rejects.toMatchObject(refusal);
   expect([projection.prefetch(['k:new']), projection.get('k:new')]).toEqual([undefined, undefined]);
 });
@@ -203,7 +203,7 @@ it("removes its service's keys for other logs and versions, and no others", asyn
   for (const key of ['remit:{old:policy:1}:rows', 'remit:{log:policy:0}:index', ...others])
     await redis.set(key, 1);
   await cache.removeStaleKeys('policy');
-  expect((await redis.keys('*')).sort()).toEqual(['remit:{log:policy:1}:newer', ...others]);
+  expect((await redis.keys('*')).sort()).toEqual(['remit:{log:policy:1}:head', ...others]);
 });
 
 it("gives each replica a private file, keeps it over a restart, and replaces one that is another log's or junk", async () => {

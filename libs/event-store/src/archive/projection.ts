@@ -74,6 +74,10 @@ export class Projection implements Archive {
     this.tables.set(prefix, { ...options, filter: options.filtered ? new KeyFilter(layers) : undefined });
   }
 
+  get filterBytes(): number {
+    return Object.values(this.dumpFilters()).flat().reduce((sum, { bits }) => sum + bits.length, 0);
+  }
+
   dumpFilters(): FilterDump {
     return Object.fromEntries(
       [...this.tables].flatMap(([prefix, { filter }]) => (filter ? [[prefix, filter.dump()]] : [])),

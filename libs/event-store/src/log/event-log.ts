@@ -27,6 +27,8 @@ const NATS_ELECTION_MS = 9000;
 const WATCH_MS = 1000;
 const CACHE_BYTES = 8 * 1024 * 1024;
 const READ_AHEAD = 32;
+/** Fewer messages than this are read one by one. */
+const MIN_BULK = 4;
 
 /**
  * The stream EVENTS, as one process sees it. NATS republishes each stored message, and that is the tail;
@@ -151,14 +153,17 @@ export class EventLog {
     this.options.logger.warn({ err }, 'cannot reach the log');
 
   async *read(from: number, to: number): AsyncGenerator<Batch> {
-    for (let first = from; first <= to; first += READ_AHEAD) {
-      const length = Math.min(READ_AHEAD, to - first + 1);
+    for (let first = from; first <= to;) {
+      const isWorthIt = to - first >= MIN_BULK && !this.cache.has(first);
+      const bulk = isWorthIt ? await this.stream.readInBulk(first, to) : undefined;
+      const length = Math.min(bulk?.size || READ_AHEAD, to - first + 1);
       // Past the cache, so that a long replay does not push out what is being delivered.
       const reads = Array.from(
         { length },
-        async (_, i) => this.cache.peek(first + i) ?? this.download(first + i),
+        async (_, i) => this.cache.peek(first + i) ?? bulk?.get(first + i) ?? this.download(first + i),
       );
       yield* await Promise.all(reads);
+      first += length;
     }
   }
 

@@ -3,6 +3,7 @@ import type { JetStreamClient, JetStreamManager, Msg, NatsConnection, StreamInfo
 import { type ServiceName, STREAMS, SUBJECTS } from '#protocol/names';
 import { hedge } from '#util';
 import { Batch } from './batch';
+import { readInBulk } from './bulk-read';
 import {
   ifAbsent,
   jetStreamCode,
@@ -75,6 +76,10 @@ export class EventStream {
     });
     if (ack.seq === 0) throw new Error('NATS acknowledged the append without storing it');
     return ack.seq;
+  }
+
+  readInBulk(from: number, to: number): Promise<Map<number, Batch>> {
+    return readInBulk(this.nats, from, to);
   }
 
   /** The one place that tells an erasure's gap and a trim from damage. Throws a MissingMessageError for the last two. */

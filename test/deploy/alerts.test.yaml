@@ -17,6 +17,7 @@ tests:
       - { series: 'remit_log_bytes{job="remit"}', values: 69x30 }
       - { series: 'remit_log_limit_bytes{job="remit"}', values: 100x30 }
       - { series: 'remit_redis_up{job="remit"}', values: 1x18 0 1x10 }
+      - { series: 'remit_history_up{job="remit"}', values: 1x18 0 1x10 }
       - { series: 'remit_dead_letters{job="remit"}', values: 0x30 }
       - { series: 'remit_log_lag_messages{job="remit"}', values: 3x30 }
       - { series: 'remit_projection_lag_messages{job="remit"}', values: 3x30 }
@@ -60,6 +61,7 @@ tests:
       - { series: 'remit_log_bytes{job="remit"}', values: 90x30 }
       - { series: 'remit_log_limit_bytes{job="remit"}', values: 100x30 }
       - { series: 'remit_redis_up{job="remit"}', values: 0x30 }
+      - { series: 'remit_history_up{job="remit"}', values: 0x30 }
       - { series: 'remit_dead_letters{job="remit"}', values: 1x30 }
       - { series: 'remit_log_lag_messages{job="remit"}', values: 2000x30 }
       - { series: 'remit_projection_lag_messages{job="remit"}', values: 2000x30 }
@@ -99,6 +101,7 @@ tests:
           - { labels: '{alertname="RemitCommitsSlow"}', value: 1 }
           - { labels: '{alertname="RemitReplicaBehind"}', value: 1 }
           - { labels: '{alertname="RemitRedisDown"}', value: 1 }
+          - { labels: '{alertname="RemitHistoryDown"}', value: 1 }
           - { labels: '{alertname="RemitReadModelBehind"}', value: 1 }
           - { labels: '{alertname="RemitMailWaiting"}', value: 1 }
           - { labels: '{alertname="RemitDeadLetters"}', value: 1 }

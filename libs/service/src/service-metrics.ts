@@ -38,7 +38,11 @@ export class ServiceMetrics {
     );
     gauge('remit_history_up', '1 if its history database can answer.', () => Number(history.isUsable));
     gauge('remit_history_bytes', 'The size of its history database.', () => history.bytes);
-    gauge('remit_history_filter_bytes', 'The memory that its filters of used ids take.', () => replica.projection.filterBytes);
+    gauge(
+      'remit_history_filter_bytes',
+      'The memory that its filters of used ids take.',
+      () => replica.projection.filterBytes,
+    );
     gauge('remit_redis_up', '1 if it is connected to Redis.', () => Number(redis.status === 'ready'));
 
     // Alerts watch how these rise, and would miss the failure that began a series.

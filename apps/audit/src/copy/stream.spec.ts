@@ -11,7 +11,12 @@ it('is compressed only while it is not replicated, and keeps its records through
   try {
     const manager = await nats.jetstreamManager({ checkAPI: false, timeout: 30_000 });
     const { streams } = manager;
-    const stream = new AuditStream(nats, manager, { logId: 'log', replicas: 1, maxBytes: 1e6 }, console as any);
+    const stream = new AuditStream(
+      nats,
+      manager,
+      { logId: 'log', replicas: 1, maxBytes: 1e6 },
+      console as any,
+    );
     const compression = async () => (await streams.info(STREAMS.audit)).config.compression;
     const progress = { records: 1, position: 2, checkpoint: 0 };
     await eventually(async () => {

@@ -123,7 +123,9 @@ export class AuditStream {
     const info = await this.streams.info(STREAMS.audit).catch(unless(STREAM_NOT_FOUND));
     if (info && this.isOurs(info.config)) {
       const bounds = await this.boundsFor(info.config.num_replicas);
-      const isSet = Object.entries(bounds).every(([name, value]) => info.config[name as keyof StreamConfig] === value);
+      const isSet = Object.entries(bounds).every(
+        ([name, value]) => info.config[name as keyof StreamConfig] === value,
+      );
       return isSet ? info : this.streams.update(STREAMS.audit, bounds);
     }
     if (info) {
@@ -139,7 +141,8 @@ export class AuditStream {
   /** The settings that are changed in place. */
   private async boundsFor(replicas: number): Promise<Partial<StreamConfig>> {
     this.accountBytes ??= (await this.manager.getAccountInfo()).limits.max_storage;
-    const room = this.accountBytes > 0 ? Math.floor((this.accountBytes * ACCOUNT_SHARE) / replicas) : Infinity;
+    const room =
+      this.accountBytes > 0 ? Math.floor((this.accountBytes * ACCOUNT_SHARE) / replicas) : Infinity;
     this.maxBytes = Math.min(this.options.maxBytes, room);
     return { compression: compressionFor(replicas), discard: DiscardPolicy.Old, max_bytes: this.maxBytes };
   }

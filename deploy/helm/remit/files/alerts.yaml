@@ -76,16 +76,23 @@ groups:
       - alert: RemitRedisDown
         expr: min by (namespace, job) (remit_redis_up{job="remit"}) == 0
         for: 2m
-        labels: { severity: critical }
+        labels: { severity: warning }
         annotations:
           summary: A service cannot reach Redis.
           runbook_url: docs/runbook.md#remitredisdown
+      - alert: RemitHistoryDown
+        expr: min by (namespace, job, service) (remit_history_up{job="remit"}) == 0
+        for: 10m
+        labels: { severity: critical }
+        annotations:
+          summary: 'A replica of {{ $labels.service }} cannot read its history database.'
+          runbook_url: docs/runbook.md#remithistorydown
       - alert: RemitReadModelBehind
         expr: min by (namespace, job, service) (remit_projection_lag_messages{job="remit"}) > 1000
         for: 10m
         labels: { severity: warning }
         annotations:
-          summary: 'The read model of {{ $labels.service }} is {{ $value }} messages behind the log.'
+          summary: 'The history database of {{ $labels.service }} is {{ $value }} messages behind the log.'
           runbook_url: docs/runbook.md#remitreadmodelbehind
       - alert: RemitCheckpointsStalled
         expr: >-

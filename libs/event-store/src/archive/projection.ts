@@ -75,7 +75,9 @@ export class Projection implements Archive {
   }
 
   get filterBytes(): number {
-    return Object.values(this.dumpFilters()).flat().reduce((sum, { bits }) => sum + bits.length, 0);
+    return Object.values(this.dumpFilters())
+      .flat()
+      .reduce((sum, { bits }) => sum + bits.length, 0);
   }
 
   dumpFilters(): FilterDump {

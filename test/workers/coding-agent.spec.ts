@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { connect } from '#sdk';
 import { type Caller, eventually } from '../support';
-import { CHECK, commit, ended, FIX, git, pidsIn, SCRIPTED_AGENT, TERMS, Workshop } from './workshop';
+import { CHECK, commit, ended, FIX, git, pidsIn, SCRIPTED_AGENT, TERMS, Workshop } from '../support/workshop';
 
 const shop = new Workshop();
 let repo: string;

@@ -3,7 +3,7 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { citedIn } from '#protocol/citations';
 import { type Caller, eventually } from '../support';
-import { CHECK, ended, git, pidsIn, TERMS, Workshop } from './workshop';
+import { CHECK, ended, git, pidsIn, TERMS, Workshop } from '../support/workshop';
 
 const shop = new Workshop();
 beforeAll(() => shop.open());
@@ -195,15 +195,22 @@ describe('a worker that is named as a reviewer', () => {
     expect(await shop.closed('narrow')).toMatchObject({ status: 'completed' });
   });
 
-  it('verifies results, and the worker gives up after its rounds', async () => {
+  it("verifies results, and work that keeps failing goes on with a human's advice", async () => {
     expect(await shop.run('shell', { verifier: 'judge' }, 'echo right')).toMatchObject({
       assurance: 'verified',
       verified_by: 'judge',
     });
-    expect(await shop.run('shell', { verifier: 'judge' }, 'echo wrong')).toMatchObject({
-      status: 'failed',
-      result: { error: expect.stringMatching(/judge failed the work.*Too far/) },
-    });
+    const id = await shop.give(
+      'shell',
+      { verifier: 'judge' },
+      'grep -q "answer: .*Try harder" "$BRIEFING" || echo wrong',
+    );
+    const question: any = await eventually(
+      async () => (await shop.human.call('listEscalations', { task_id: id })).escalations[0] ?? false,
+    );
+    expect((await shop.contract(id)).history[0].outcome.evidence.review).toContain('Too far.');
+    await shop.human.call('answerEscalation', { id: question.id, answer: 'continue: Try harder' });
+    expect(await shop.closed(id)).toMatchObject({ assurance: 'verified' });
   });
 });
 

@@ -17,5 +17,5 @@ export interface Verdict {
   checks?: CheckRun[];
 }
 
-export const isFinalFailure = (evidence: unknown): boolean =>
+export const isFinalFailure = (evidence: unknown): evidence is Verdict['evidence'] =>
   (evidence as Partial<Verdict['evidence']> | null | undefined)?.final === true;

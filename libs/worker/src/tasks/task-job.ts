@@ -22,7 +22,7 @@ const RECORDED_FILES = 1000;
 
 export interface JobSettings {
   agent: HostedAgent;
-  /** How many times the agent's work may fall short, before the worker and again before the verifier. */
+  /** How many times the agent's work may fall short in one turn. */
   rounds: number;
   progressIntervalMs: number;
 }
@@ -78,7 +78,7 @@ export class TaskJob {
 
   private async work(): Promise<WorkerResult> {
     const { context, contract, record, branch } = this;
-    await this.giveUpIfSentBackForGood();
+    this.giveUpAfterFinalVerdict();
     record.enter('framing');
     const cwd = (await branch?.open()) ?? this.runtime.cwd;
     const { unresolved = [] } = record.saved;
@@ -152,16 +152,10 @@ export class TaskJob {
     if (this.record.saved.session !== undefined) await this.record.save({ session: undefined });
   }
 
-  private async giveUpIfSentBackForGood(): Promise<void> {
-    const failures = this.contract.history.filter(({ outcome }) => outcome?.cause === 'verification.failed');
-    const recent = failures.slice(this.record.saved.past_verdicts ?? 0);
-    const last = recent.at(-1)?.outcome;
-    if (!last || (recent.length < this.settings.rounds && !isFinalFailure(last.evidence))) return;
-    await this.record.save({ past_verdicts: failures.length });
-    const times = recent.length === 1 ? '' : ` ${recent.length} times`;
-    throw new Error(
-      `${last.by} failed the work${times}. It found: ${JSON.stringify(last.evidence ?? last.checks)}`,
-    );
+  /** After any other verdict the agent tries again, until the bus asks a human whether to go on. */
+  private giveUpAfterFinalVerdict(): void {
+    const { by, evidence } = this.contract.history.at(-1)?.outcome ?? {};
+    if (isFinalFailure(evidence)) throw new Error(`${by} failed the work. ${evidence.summary}`);
   }
 
   /** What keeps the work from being handed in, in words for the agent. */

@@ -33,8 +33,6 @@ export interface SavedState {
   bundle?: string;
   /** The agent's own id for its work. */
   session?: string;
-  /** How many failed verdicts belong to attempts that have ended. */
-  past_verdicts?: number;
 }
 
 /** Keeps a task's contract on behalf of the hosted agent. */

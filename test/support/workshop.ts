@@ -2,9 +2,9 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { type Agent, connect } from '#sdk';
-import { type Bus, type Caller, eventually, startBus } from '../support';
+import { type Bus, type Caller, eventually, startBus } from '.';
 
-export const SCRIPTED_AGENT = [process.execPath, join(__dirname, 'scripted-agent.mjs')];
+export const SCRIPTED_AGENT = [process.execPath, join(__dirname, '../workers/scripted-agent.mjs')];
 export const CHECK = 'sh test/check.sh';
 export const FIX = { edit: 'src/total.txt', text: '42\n' };
 export const TERMS = { checks: [CHECK], scope: { paths: ['src/**'] } };

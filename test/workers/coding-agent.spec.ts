@@ -109,25 +109,14 @@ describe('a coding agent over ACP', () => {
     expect(task.open_gaps).toHaveLength(3);
   });
 
-  it.each([
-    ['an edit', 'echo true > test/check.sh', 'test/check.sh'],
-    ['a deletion', 'rm test/check.sh', 'test/check.sh'],
-    ['a rename into the scope', 'git mv test/check.sh src/', 'test/check.sh'],
-    [
-      'a commit of its own',
-      'echo true > test/check.sh; git -c user.name=A -c user.email=a@example.com commit -am x',
-      'test/check.sh',
-    ],
-    ['a link out of the scope', 'ln -s ../test src/link', 'src/link (a link'],
-    [
-      'an edit hidden from the index',
-      'git update-index --assume-unchanged test/check.sh; echo true > test/check.sh',
-      'test/check.sh',
-    ],
-  ])('finds %s in the diff, though the agent never asked', async (_what, run, path) => {
-    const task = await shop.run('dev', TERMS, { prompts: [[FIX, { run, asks: false }]] });
-    expect(task.status).toBe('failed');
-    expect(task.result.error).toContain(`:\n${path}`);
+  it('finds an edit of the test in the diff, though the agent never asked', async () => {
+    const task = await shop.run('dev', VERIFIED, {
+      prompts: [[{ edit: 'test/check.sh', text: '', asks: false }]],
+    });
+    expect(task).toMatchObject({
+      status: 'failed',
+      result: { error: expect.stringContaining(':\ntest/check.sh') },
+    });
   });
 
   it('asks a human about a chain that starts with an allowed command, and about what is no command', async () => {

@@ -137,7 +137,7 @@ describe('a command in a repository', () => {
     writeFileSync(join(repo, '.git/info/exclude'), 'installed\n');
     const options = ['--repo', repo, '--allow', CHECK, '--setup', 'touch installed'];
     shop.start(await shop.register('coder'), ['worker', ...options, '--concurrency', '3', '--', ...OBEYING]);
-    shop.start(await shop.register('ci'), ['verifier', ...options.with(1, shop.clone(repo)).slice(0, 4)]);
+    shop.start(await shop.register('ci'), ['verifier', '--repo', shop.clone(repo), '--allow', CHECK]);
   });
 
   it('runs again with the failure of a check, in a worktree that is set up', async () => {
@@ -146,6 +146,26 @@ describe('a command in a repository', () => {
       status: 'completed',
       result: { files: ['src/total.txt'] },
     });
+  });
+
+  it.each([
+    ['a deletion', 'rm test/check.sh', 'test/check.sh'],
+    ['a rename into the scope', 'git mv test/check.sh src/', 'test/check.sh'],
+    [
+      'a commit of its own',
+      'echo true > test/check.sh; git -c user.name=A -c user.email=a@example.com commit -am x',
+      'test/check.sh',
+    ],
+    ['a link out of the scope', 'ln -s ../test src/link', 'src/link (a link'],
+    [
+      'an edit hidden from the index',
+      'git update-index --assume-unchanged test/check.sh; echo true > test/check.sh',
+      'test/check.sh',
+    ],
+  ])('finds %s in the diff', async (_what, run, path) => {
+    const task = await shop.run('coder', TERMS, `echo 42 > src/total.txt; ${run}; true`);
+    expect(task.status).toBe('failed');
+    expect(task.result.error).toContain(`:\n${path}`);
   });
 
   it('keeps tasks that run at once apart, whatever their ids', async () => {
@@ -203,7 +223,7 @@ describe('a worker that is named as a reviewer', () => {
     const id = await shop.give(
       'shell',
       { verifier: 'judge' },
-      'grep -q "answer: .*Try harder" "$BRIEFING" || echo wrong',
+      'grep -q "^answer: .*Try harder" "$BRIEFING" || echo wrong',
     );
     const question: any = await eventually(
       async () => (await shop.human.call('listEscalations', { task_id: id })).escalations[0] ?? false,

@@ -211,7 +211,8 @@ describe('closing', () => {
   });
 
   it('reaps a silent draft that has no task, and in the end lets it go', async () => {
-    const { bench, view } = turn();
+    const { bench, view, cancel } = turn();
+    cancel();
     const { contract_id } = bench.call('other', 'initContract');
     bench.call('other', 'fillContract', { contract_id, patch: FINISHED });
     expect(bench.advance(IDLE_MS)).toMatchObject([{ type: 'contract.reaped' }]);

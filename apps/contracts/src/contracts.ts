@@ -1,4 +1,11 @@
-import { countingBytes, evolveBy, identityEvolutions, withinQuota } from '#domain';
+import {
+  countingBytes,
+  evolveBy,
+  identityEvolutions,
+  instructionEvolutions,
+  pauseEvolutions,
+  withinQuota,
+} from '#domain';
 import type { CompleteSpec } from '#service';
 import { approvalExpiry, decisionCommands } from './approvals/decisions';
 import { approvalEvolutions } from './approvals/evolutions';
@@ -19,11 +26,17 @@ import { writeCommands } from './turns/writes';
 export const contracts: CompleteSpec<ContractsState, 'contracts'> = {
   decider: {
     service: 'contracts',
-    version: 5,
-    reads: ['policy'],
+    version: 6,
+    reads: ['policy', 'router'],
     createState,
     evolve: countingBytes(
-      evolveBy<ContractsState>(identityEvolutions, contractEvolutions, approvalEvolutions),
+      evolveBy<ContractsState>(
+        identityEvolutions,
+        pauseEvolutions,
+        instructionEvolutions,
+        contractEvolutions,
+        approvalEvolutions,
+      ),
     ),
     timers: [questions, idleDrafts, overdueVerdicts, approvalExpiry],
   },

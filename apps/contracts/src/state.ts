@@ -5,6 +5,10 @@ import {
   notFound,
   type RateWindow,
   usageTable,
+  instructionsTable,
+  pauseTables,
+  type WithInstructions,
+  type WithPauses,
   type WithIdentities,
   type WithUsage,
 } from '#domain';
@@ -68,6 +72,8 @@ export interface ContractRecord extends Bindings {
   active_at: number;
   /** Its task awaits a scope review, so it is not yet the assignee's. */
   under_review?: true;
+  /** Its task waits for a dependency, a time or a back-off, and takes no work yet. */
+  held?: true;
   adopted?: true;
   cut?: true;
   degraded?: true;
@@ -170,7 +176,7 @@ interface KeyUse {
   position: number;
 }
 
-export interface ContractsState extends WithIdentities, WithUsage {
+export interface ContractsState extends WithIdentities, WithUsage, WithPauses, WithInstructions {
   contracts: Table<
     OpenContract,
     'assignee' | 'drafter' | 'delegator' | 'verifier' | 'awaitedVerifier' | 'parent'
@@ -220,6 +226,8 @@ export function createState(store: Store): ContractsState {
       parent: ({ terms }: OpenContract) => terms.ancestors[0],
     }),
     usage: usageTable(store),
+    ...pauseTables(store),
+    instructions: instructionsTable(store),
     memory: store.table('memory'),
     contractOfTask: store.table('contractOfTask'),
     endedContracts: store.archiveTable('c'),

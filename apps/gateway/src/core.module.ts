@@ -3,7 +3,6 @@ import { Admission } from './api/admission';
 import { IdentityLimits } from './api/identity-limits';
 import { Api } from './api/api';
 import { CommandExecutor } from './api/command-executor';
-import { Discovery } from './handlers/agent-presence';
 import { Finalizing } from './handlers/task-completion';
 import { Mailbox } from './handlers/mailbox';
 import { RequestMetrics } from './api/request-metrics';
@@ -27,7 +26,6 @@ const shared = [Api, CommandExecutor, Mailbox, Services, Sessions];
     ClientAddresses,
     JwtVerifier,
     IdentityLimits,
-    Discovery,
     Finalizing,
     RequestMetrics,
     MetricsAccess,

@@ -17,7 +17,8 @@ const STRING_BYTES = 32;
 const rowBytes = (strings: readonly string[]): number =>
   strings.reduce((sum, { length }) => sum + STRING_BYTES + length, ROW_BYTES);
 
-const taskBytes = ({ scope }: TaskTerms): number => rowBytes(scope ? Object.values(scope).flat() : []);
+const taskBytes = ({ scope }: TaskTerms, dependencies = 0): number =>
+  rowBytes(scope ? Object.values(scope).flat() : []) + dependencies * ROW_BYTES;
 
 function charge({ openBytes }: PolicyState, agent: string, bytes: number): void {
   openBytes.set(agent, (openBytes.get(agent) ?? 0) + bytes);
@@ -25,10 +26,12 @@ function charge({ openBytes }: PolicyState, agent: string, bytes: number): void 
 
 /** They read the row that a closing takes away, so they come before the evolutions of tasks and conflicts. */
 export const openBytesEvolutions: Evolutions<PolicyState> = {
-  'task.opened': (state, task) => charge(state, task.from, taskBytes(task)),
+  'task.opened': (state, task) => charge(state, task.from, taskBytes(task, task.dependencies?.length)),
   'task.closed': (state, { task_id }) => {
     const task = state.tasks.get(task_id);
-    if (task) charge(state, task.from, -taskBytes(task));
+    if (!task) return;
+    const dependencies = task.depends ? state.dependencies.count('task', task_id) : 0;
+    charge(state, task.from, -taskBytes(task, dependencies));
   },
   'conflict.opened': (state, { from, files }) => charge(state, from, rowBytes(files)),
   'conflict.resolved': releaseConflict,

@@ -39,6 +39,9 @@ function delegatedAbove(state: PolicyState, actor: Actor, task: AnyTask | undefi
   return from === actor.id || (parent !== undefined && delegatedAbove(state, actor, findTask(state, parent)));
 }
 
+export const seesTask = (state: PolicyState, actor: Actor, task: AnyTask): boolean =>
+  isOverseer(actor) || hasPartIn(actor, task) || delegatedAbove(state, actor, task);
+
 /** Whether the actor may see all below a task too: it delegated that task or one above, or reads everything. */
 export async function seesBelow(
   state: PolicyState,
@@ -93,6 +96,14 @@ const TASK_RULES = {
         ? `An assignee does not cancel its own task ${quote(task.task_id)}. Answer failed or rejected instead.`
         : `Only a delegator above ${quote(task.task_id)}, or a human, cancels it.`,
   },
+  steer: {
+    allows: (actor, task, state) =>
+      (isHuman(actor) && assigneeOf(task) !== actor.id) || delegatedAbove(state, actor, task),
+    refusal: (_actor, { task_id }) =>
+      `Only a delegator above ${quote(task_id)}, or a human, gives it instructions.`,
+  },
+  // Seeing a task is enough to depend on it, to start it again, and for those whose role allows it, to pause it.
+  refer: { allows: () => true, refusal: () => '' },
   review: {
     allows: (actor, task) =>
       (isHuman(actor) || task.scope_reviewer === actor.id) && isImpartialReviewer(actor.id, task),
@@ -109,8 +120,7 @@ export function permittedTask(
   id: string,
 ): AnyTask {
   const task = findTask(state, id);
-  if (!task || !(isOverseer(actor) || hasPartIn(actor, task) || delegatedAbove(state, actor, task)))
-    throw notFound('task', id);
+  if (!task || !seesTask(state, actor, task)) throw notFound('task', id);
   const rule: TaskRule = TASK_RULES[action];
   if (!rule.allows(actor, task, state)) throw forbidden(rule.refusal(actor, task));
   return task;
@@ -184,8 +194,8 @@ function isOwnCase(state: PolicyState, id: string, { agent, matter, task_id }: E
     return isPartyToConflict(id, findConflict(state, matter.conflict_id) as Conflict);
   if (matter?.kind === 'contract' && matter.helpers?.includes(id)) return true;
   const assignee = task_id === undefined ? undefined : findTask(state, task_id)?.to;
-  // The bus asks these two on behalf of the delegator, whose decision they are.
-  if (matter?.kind === 'overdue' || matter?.kind === 'silent') return id === assignee;
+  // The bus asks these on behalf of the delegator, whose decision they are.
+  if (['overdue', 'silent', 'unclaimed', 'budget'].includes(matter?.kind ?? '')) return id === assignee;
   return id === agent || id === assignee;
 }
 

@@ -1,4 +1,13 @@
-import { type CommandOf, countingBytes, evolveBy, identify, identityEvolutions, withinQuota } from '#domain';
+import {
+  type CommandOf,
+  countingBytes,
+  evolveBy,
+  identify,
+  identityEvolutions,
+  instructionEvolutions,
+  pauseEvolutions,
+  withinQuota,
+} from '#domain';
 import type { Payload } from '#event-store';
 import type { CompleteSpec } from '#service';
 import { channelCommands, channelEvolutions, channelQueries } from './agents/channels';
@@ -7,6 +16,11 @@ import { reputationEvolutions, reputationQueries } from './agents/reputation';
 import { agentQueries } from './agents/views';
 import { artifactQueries, citationEvolutions } from './artifacts/citations';
 import { artifactCommands, storageEvolutions, uploadCommands } from './artifacts/uploads';
+import { dailyBudgetEvolutions, dailyOverruns, dailyRenewals } from './budgets/daily-budgets';
+import { pauseCommands, pausedTaskEvolutions, pauseNotices, pauseQueries } from './budgets/pauses';
+import { reportCommands, reportEvolutions, reportPrefetchKeys } from './budgets/reports';
+import { budgetLevels, taskBudgetEvolutions } from './budgets/task-budgets';
+import { usageQueries } from './budgets/usage-query';
 import { announcementEvolutions } from './humans/announcements';
 import { answerCommands } from './humans/answers';
 import { conflictDeadlines, conflictEvolutions, conflictQueries, mootConflicts } from './humans/conflicts';
@@ -15,11 +29,18 @@ import { mootQuestionEvolutions, mootQuestions } from './humans/moot-questions';
 import { escalationQueries } from './humans/queue';
 import { accountEvolutions } from './mail/accounts';
 import { dropBoxEvolutions } from './mail/dropped';
+import { chainEvolutions } from './mail/replies';
 import { explainToSender } from './mail/send-answer';
 import { accept, sendPrefetchKeys } from './mail/send';
 import { openBytesEvolutions } from './open-limits';
 import { createState, type PolicyState } from './state';
-import { deadlines, idleTimeouts } from './tasks/timers';
+import { assignmentEvolutions } from './tasks/assignment';
+import { bulkCancelCommands, bulkCancelEvolutions } from './tasks/bulk-cancel';
+import { dependencyEvolutions } from './tasks/dependencies';
+import { releases } from './tasks/holds';
+import { stalls } from './tasks/stalls';
+import { taskTimer } from './tasks/task-timer';
+import { deadlines, endings, idleTimeouts } from './tasks/timers';
 import { contractEvolutions } from './tasks/contracts';
 import { taskEvolutions } from './tasks/evolutions';
 import { handoverEvolutions } from './tasks/handover';
@@ -31,10 +52,10 @@ import { reviewCommands, reviewTimeouts } from './tasks/scope-review';
 export const policy: CompleteSpec<PolicyState, 'policy'> = {
   decider: {
     service: 'policy',
-    version: 2,
+    version: 3,
     reads: ['router', 'contracts'],
     createState,
-    // Reputation and open bytes come before tasks, because they read the row that a closing takes away.
+    // Reputation, open bytes and reports come before tasks, because they read the row that a closing takes away.
     evolve: countingBytes(
       evolveBy<PolicyState>(
         identityEvolutions,
@@ -44,9 +65,19 @@ export const policy: CompleteSpec<PolicyState, 'policy'> = {
         channelEvolutions,
         reputationEvolutions,
         openBytesEvolutions,
+        reportEvolutions,
         handoverEvolutions,
         taskEvolutions,
         contractEvolutions,
+        dependencyEvolutions,
+        assignmentEvolutions,
+        bulkCancelEvolutions,
+        instructionEvolutions,
+        chainEvolutions,
+        pauseEvolutions,
+        pausedTaskEvolutions,
+        taskBudgetEvolutions,
+        dailyBudgetEvolutions,
         escalationEvolutions,
         mootQuestionEvolutions,
         conflictEvolutions,
@@ -55,7 +86,23 @@ export const policy: CompleteSpec<PolicyState, 'policy'> = {
         citationEvolutions,
       ),
     ),
-    timers: [idleTimeouts, deadlines, reviewTimeouts, conflictDeadlines, mootQuestions, mootConflicts],
+    timers: [
+      taskTimer(
+        endings,
+        budgetLevels,
+        idleTimeouts,
+        releases,
+        reviewTimeouts,
+        deadlines,
+        stalls,
+        pauseNotices,
+      ),
+      dailyOverruns,
+      dailyRenewals,
+      conflictDeadlines,
+      mootQuestions,
+      mootConflicts,
+    ],
   },
   commands: withinQuota({
     send: (state, { caller, input: message, body, traceparent }, context) => {
@@ -67,19 +114,26 @@ export const policy: CompleteSpec<PolicyState, 'policy'> = {
     ...channelCommands,
     ...heartbeatCommands,
     ...reviewCommands,
+    ...bulkCancelCommands,
+    ...reportCommands,
+    ...pauseCommands,
     ...answerCommands,
     ...artifactCommands,
   }),
   internalCommands: uploadCommands,
-  prefetchKeys: (state, command) =>
-    command.operation === 'send'
-      ? sendPrefetchKeys(state, command.caller.id, (command as CommandOf<'send'>).input)
-      : undefined,
+  prefetchKeys: (state, command) => {
+    const { operation, caller, idempotencyKey } = command;
+    if (operation === 'send') return sendPrefetchKeys(state, caller.id, (command as CommandOf<'send'>).input);
+    if (operation !== 'reportUsage') return undefined;
+    return reportPrefetchKeys(state, (command as CommandOf<'reportUsage'>).input.id, idempotencyKey);
+  },
   queries: {
     ...agentQueries,
     ...reputationQueries,
     ...channelQueries,
     ...taskQueries,
+    ...usageQueries,
+    ...pauseQueries,
     ...escalationQueries,
     ...conflictQueries,
     ...artifactQueries,

@@ -1,5 +1,12 @@
 import {
+  type Ceilings,
   type ClosingState,
+  type Dependency,
+  instructionsTable,
+  pauseTables,
+  type Spend,
+  type WithInstructions,
+  type WithPauses,
   identitiesTable,
   type EscalationCause,
   type RateWindow,
@@ -11,6 +18,7 @@ import {
 import type { ArchiveIndex, ArchiveTable, Store, Table } from '#event-store';
 import type { Assurance, ClosedStatus, ConflictDecision, Urgency } from '#protocol';
 import { type ArtifactState, createArtifactState } from './artifacts/state';
+import { type BudgetState, createBudgetState } from './budgets/state';
 
 /** Times are in ms. A `position` points into the log, where the words are. */
 
@@ -26,8 +34,16 @@ export interface Inbox {
   seen_at: number;
 }
 
-/** Enough to tell a retry from another message with the same id. `number` counts the sender's messages. */
-export type Sent = [ref: string, number: number, at: number, salt: string, hash: string, hops?: number];
+/** Enough to tell a retry from another message with the same id. */
+export interface Sent {
+  ref: string;
+  /** How many messages its sender had sent, with this one. */
+  count: number;
+  at: number;
+  salt: string;
+  hash: string;
+  hops?: number;
+}
 
 export type LedgerEntry =
   'completed' | 'failed' | 'rejected' | 'overdue' | 'cut' | 'verification_passed' | 'verification_failed';
@@ -54,6 +70,14 @@ export interface TaskRecord extends TaskTerms {
   reviewer?: string;
   /** The positions of the entries that hold its contract's open gaps. */
   gaps_at?: readonly number[];
+  /** The position of its latest `in_progress` response. */
+  progress_at?: number;
+  /** It has dependencies. */
+  depends?: true;
+  /** How many of its `retries` it has used. */
+  retried?: number;
+  /** Ceilings that a human has set in place of its own. */
+  raised?: Ceilings;
 }
 
 export interface Finalized {
@@ -68,7 +92,20 @@ export interface Finalized {
 
 export interface OpenTask extends TaskRecord {
   /** The ref under which the current turn went out. */
-  turn_ref: string;
+  turn_ref?: string;
+  /** It has no delegation out. `unsent`: it never had one. See `tasks/holds.ts`. */
+  held?: 'unsent' | 'again';
+  /** For a task with dependencies: how many have not completed. */
+  unmet?: number;
+  /** The end of its back-off. */
+  retry_at?: number;
+  /** Its delegation is a dead letter. */
+  dead?: true;
+  /** Who has last been told that no one claims it. */
+  stalled?: 'delegator' | 'humans';
+  /** Its handler has been told that it is paused. */
+  told_paused?: true;
+  budget_level?: 'warned' | 'exhausted';
   /** Whether any turn has been taken, and whether this one has. */
   started: boolean;
   taken: boolean;
@@ -81,12 +118,33 @@ export interface OpenTask extends TaskRecord {
   open_children: number;
   /** On a root: the open tasks below it. */
   open_below: number;
+  /** On a root: all the tasks that it has ever had below it. */
+  opened_below?: number;
   /** How many blocking escalations it waits for. */
   blockers: number;
   /** How its contract was last finalized, until it is resumed. */
   contract?: Finalized;
-  /** Why no one will ever answer it. */
-  lost?: string;
+  /** A timer is about to close it in this way. `request` is the position of a request that gives the reason. */
+  ending?: { status: 'failed' | 'cancelled'; by: string; reason?: string; request?: number };
+}
+
+/** Whether it is queued, and waits only for an instance to claim it. */
+export const isReady = ({ held, started, leased, dead, ending }: OpenTask): boolean =>
+  !(held || started || leased || dead || ending);
+
+/** One edge of a plan: `task_id` waits for `on`, which is at `index` in its `depends_on`. */
+export interface DependencyRow extends Dependency {
+  task_id: string;
+  index: number;
+}
+
+/** The message that an agent's next one counts as following from. See `mail/replies.ts`. */
+export interface ChainLink {
+  ref: string;
+  from: string;
+  hops: number;
+  at: number;
+  delivered?: true;
 }
 
 export interface ClosedTask extends TaskRecord {
@@ -97,6 +155,7 @@ export interface ClosedTask extends TaskRecord {
   /** The position of the closing response. */
   response?: number;
   reason?: string;
+  spend?: Spend;
 }
 
 /** A task that was closed under its assignee, who has yet to ack the news and may still be at work. */
@@ -149,7 +208,8 @@ export interface Announcement {
   failed_at: number;
 }
 
-export interface PolicyState extends WithIdentities, WithUsage, ArtifactState {
+export interface PolicyState
+  extends WithIdentities, WithUsage, WithPauses, WithInstructions, ArtifactState, BudgetState {
   /** By hash: every token that has ever been good. */
   tokenOwners: Table<string>;
   senders: Table<Sender>;
@@ -159,6 +219,11 @@ export interface PolicyState extends WithIdentities, WithUsage, ArtifactState {
   sent: ArchiveTable<Sent>;
   /** For replies alone: by ref, and by `receivedKey`. */
   hops: ArchiveTable<number>;
+  /** By recipient. */
+  chains: Table<ChainLink>;
+  /** By agent: whether it is connected. One that has never been has no row. */
+  connections: Table<boolean>;
+  capabilities: Table<{ agent: string; capability: string }, 'agent' | 'capability'>;
   reputations: Table<ReputationCounters>;
   ledger: ArchiveIndex<LedgerEntry>;
 
@@ -169,7 +234,10 @@ export interface PolicyState extends WithIdentities, WithUsage, ArtifactState {
   channelChanges: Table<RateWindow>;
   broadcasts: ArchiveIndex<0>;
 
-  tasks: Table<OpenTask, 'assignee' | 'holder' | 'parent'>;
+  tasks: Table<OpenTask, 'assignee' | 'holder' | 'ready' | 'parent' | 'repository'>;
+  dependencies: Table<DependencyRow, 'task' | 'on'>;
+  /** By task id: when its latest progress came. */
+  progressWindows: Table<RateWindow>;
   closedTasks: ArchiveTable<ClosedTask>;
   /** By the ref of the cancel. */
   unheardCancels: Table<UnheardCancel, 'agent'>;
@@ -195,13 +263,22 @@ export function createState(store: Store): PolicyState {
   return {
     identities: identitiesTable(store),
     usage: usageTable(store),
+    ...pauseTables(store),
+    instructions: instructionsTable(store),
     ...createArtifactState(store),
+    ...createBudgetState(store),
     tokenOwners: store.table('tokenOwners'),
     senders: store.table('senders'),
     inboxes: store.table('inboxes'),
     openBytes: store.table('openBytes'),
     sent: store.archiveTable('s', { filtered: true, cached: () => true }),
     hops: store.archiveTable('h', { filtered: true, cached: () => true }),
+    chains: store.table('chains'),
+    connections: store.table('connections'),
+    capabilities: store.table('capabilities', {
+      agent: ({ agent }) => agent,
+      capability: ({ capability }) => capability,
+    }),
     reputations: store.table('standings'),
     ledger: store.index('l'),
     memberships: store.table('memberships', {
@@ -214,8 +291,12 @@ export function createState(store: Store): PolicyState {
     tasks: store.table('tasks', {
       assignee: (task: OpenTask) => (task.reviewer ? undefined : task.to),
       holder: (task: OpenTask) => (task.started || task.leased ? task.to : undefined),
+      ready: (task: OpenTask) => (isReady(task) ? task.to : undefined),
       parent: (task: OpenTask) => task.parent_task_id,
+      repository: (task: OpenTask) => task.scope?.paths && task.repository,
     }),
+    dependencies: store.table('dependencies', { task: ({ task_id }) => task_id, on: ({ on }) => on }),
+    progressWindows: store.table('progressWindows'),
     closedTasks: store.archiveTable('t', { filtered: true, cached: (task: ClosedTask) => !task.reason }),
     unheardCancels: store.table('unheardCancels', { agent: ({ agent }: UnheardCancel) => agent }),
     taskLists: store.index('t'),

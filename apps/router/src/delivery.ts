@@ -4,6 +4,7 @@ import {
   type Decision,
   type LeasedMessage,
   identify,
+  pauseOfAgent,
   type Poll,
   type Proposal,
 } from '#domain';
@@ -14,7 +15,7 @@ import { copyOf, isDelegation, type Mail, orderOf, type AttemptedMail } from './
 import { type QueueReader, readersOf } from './queue-reader';
 import { formatReceipt } from './receipt';
 import { repeatsLeft } from './repeat-limit';
-import { heldBy, holdsAnything, isOutdated, type RouterState, taskOf } from './state';
+import { heldBy, holdsAnything, isOutdated, mustWithdraw, type RouterState, taskOf } from './state';
 
 export interface DeliveryResult {
   leased: LeasedMessage[];
@@ -75,6 +76,8 @@ class DeliveryPlan {
   private readonly started = new Set<string | undefined>();
   /** An instance that states a capacity claims tasks one by one. Any other gets them in each sender's order. */
   private readonly claims: boolean;
+  /** A paused agent's delegations stay queued, and its other mail overtakes them. */
+  private readonly paused: boolean;
   private freeSlots: number;
   private repeats: number;
   private withdrawals = 0;
@@ -93,7 +96,8 @@ class DeliveryPlan {
     private readonly context: Context,
   ) {
     this.claims = poll.max_tasks !== undefined;
-    this.freeSlots = poll.max_tasks ?? 0;
+    this.paused = pauseOfAgent(state, agent) !== undefined;
+    this.freeSlots = this.paused ? 0 : (poll.max_tasks ?? 0);
     this.repeats = repeatsLeft(state, agent, context.now);
   }
 
@@ -226,6 +230,7 @@ class DeliveryPlan {
         holder === instance || (holder !== undefined && !this.claims && !this.isOtherLiveInstance(holder))
       );
     }
+    if (this.paused && isDelegation(mail)) return false;
     if (!this.claims || mail.instance === instance) return true;
     return !isDelegation(mail) && !(lane && this.isHeldElsewhere(lane)) && !this.isReservedElsewhere(mail);
   }
@@ -234,7 +239,7 @@ class DeliveryPlan {
   private isReady(queue: QueueReader): boolean {
     const { lane, isRedelivery } = queue;
     const { now } = this.context;
-    if (isOutdated(this.state, mailIn(queue))) return false;
+    if (mustWithdraw(this.state, mailIn(queue))) return false;
     // The router's own notices and replays cannot be read until they are committed, which wakes the poll again.
     if (!this.hasRoom() || orderOf(mailIn(queue)) === UNCOMMITTED) return false;
     if (isRedelivery && this.repeats <= 0) return this.lookAgainAt(now + LOOK_AGAIN_MS);
@@ -290,7 +295,7 @@ class DeliveryPlan {
 
   /** Returns whether anything is left at the head. What one plan cannot withdraw is left to the timer. */
   private skipOutdated(queue: QueueReader): boolean {
-    for (; queue.head && isOutdated(this.state, queue.head.mail); queue.advance()) {
+    for (; queue.head && mustWithdraw(this.state, queue.head.mail); queue.advance()) {
       if (this.withdrawals >= MAX_WITHDRAWALS) break;
       this.withdraw(queue.lane, queue.head.mail);
     }

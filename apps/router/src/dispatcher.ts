@@ -1,5 +1,6 @@
-import type { Caller, Command, LeasedMessage, HangUp, Leader, Poll } from '#domain';
+import type { Caller, Command, LeasedMessage, HangUp, Leader, Poll, Proposal } from '#domain';
 import { RemitError, unavailable } from '#protocol';
+import { connect, disconnectAbsent } from './connections';
 import { deliver, type OtherInstances } from './delivery';
 import { Presence } from './presence';
 import { disconnect } from './release';
@@ -57,12 +58,17 @@ export class Dispatcher {
     state.tasks.watch((id) => this.changedInboxes.add(state.tasks.get(id)?.agent ?? ''), signal);
     // So that a poll ends with its credentials, and not only when mail comes.
     state.identities.watch((agent) => this.wake(agent), signal);
+    state.pauses.watch(() => {
+      for (const agent of this.waiters.keys()) this.changedInboxes.add(agent);
+    }, signal);
     leader.onApplied(() => this.wakeChanged());
     const sweeping = setInterval(() => {
       for (const { agent, name } of this.presence.sweep())
         this.release(agent, name, true).catch((err: unknown) =>
           leader.logger.warn({ err }, "a lost instance's mail was not released"),
         );
+      const present = this.presence.agents();
+      if (present) this.record((latest) => disconnectAbsent(latest, present, Date.now()));
     }, SWEEP_MS);
     signal.addEventListener('abort', () => {
       clearInterval(sweeping);
@@ -77,6 +83,7 @@ export class Dispatcher {
       throw new RemitError('RATE_LIMITED', message, { retry_after_ms: 1000 });
     }
     const instance = this.presence.arrive(caller.id, poll);
+    if (!this.leader.state.connectedSince.has(caller.id)) this.record((state) => connect(state, caller.id));
     // A socket has one poll. An older one would take mail that its later ones then overtake.
     if (poll.socket)
       this.endPolls(caller.id, (other) => other.socket !== undefined && other.instance === poll.instance);
@@ -98,8 +105,11 @@ export class Dispatcher {
     return {};
   }
 
-  waits(agent: string): boolean {
-    return this.waiters.has(agent);
+  /** If this fails, the next poll or sweep tries again. */
+  private record(decide: (state: RouterState) => Proposal[]): void {
+    this.leader
+      .run((state) => ({ events: decide(state), reply: undefined }))
+      .catch((err: unknown) => this.leader.logger.debug({ err }, 'a connection was not recorded'));
   }
 
   private async serve(waiter: Waiter): Promise<LeasedMessage[]> {

@@ -51,7 +51,12 @@ function queue(state: RouterState, event: MailEvent, { position, at }: Entry): v
   state.statuses.put(ref, { position });
   for (const agent of recipients) save(state, enqueue(laneNamed(state, { agent, from }), mail));
   if (delegates && task)
-    replaceTask(state, event.task_id as string, { agent: task.agent, from: task.from, ref });
+    replaceTask(state, event.task_id as string, {
+      agent: task.agent,
+      from: task.from,
+      parent: task.parent,
+      ref,
+    });
 }
 
 /** The task's delegation is outdated now. Writing its lane again makes the timer look at it. */
@@ -70,6 +75,7 @@ function setHolder(state: RouterState, mail: Mail, holder?: string, claimed?: tr
   state.tasks.set(mail.task_id as string, {
     agent: task.agent,
     from: task.from,
+    parent: task.parent,
     ref: task.ref,
     holder,
     claimed,
@@ -179,7 +185,12 @@ export const mailEvolutions: Evolutions<RouterState> = {
   },
   'message.replayed': replay,
 
-  'task.opened': ({ tasks }, { task_id, to: agent, from, ref }) => tasks.set(task_id, { agent, from, ref }),
+  'task.opened': ({ tasks }, { task_id, to: agent, from, parent_task_id: parent, ref }) =>
+    tasks.set(task_id, { agent, from, parent, ref }),
+  'task.retrying': (state, { task_id }) => {
+    const task = state.tasks.get(task_id);
+    if (task) replaceTask(state, task_id, { agent: task.agent, from: task.from, parent: task.parent });
+  },
   'task.closed': (state, { task_id }) => replaceTask(state, task_id, undefined),
   'task.heartbeat': keepLease,
   'task.progressed': keepLease,

@@ -33,12 +33,12 @@ export interface AttemptedMail {
 }
 
 export function mailOf(event: MailEvent, position: number, at: number, instance = event.instance): Mail {
-  const { ref, kind, bytes, task_id, recipients, stamps } = event;
+  const { ref, kind, bytes, attached_bytes = 0, task_id, recipients, stamps } = event;
   return {
     ref,
     position,
     at,
-    bytes,
+    bytes: bytes + attached_bytes,
     task_id,
     priority: kind === 'task_delegation' ? rankOf(stamps?.priority) : undefined,
     instruction: (kind === 'message' && task_id !== undefined) || undefined,

@@ -67,6 +67,12 @@ export class Presence {
     return true;
   }
 
+  /** The agents that have a live instance, or undefined just after a takeover, when that is not yet known. */
+  agents(): Set<string> | undefined {
+    if (Date.now() < this.knowsAllFrom) return undefined;
+    return new Set(Array.from(this.instances.values(), ({ agent }) => agent));
+  }
+
   /** Forgets the instances that have fallen silent, and returns the sockets among them. */
   sweep(): Instance[] {
     const now = Date.now();

@@ -1,9 +1,18 @@
-import { type Context, type MailEvent, notify, type Proposal, type ReleaseCause, type Timer } from '#domain';
+import {
+  type Context,
+  lastResumeAt,
+  type MailEvent,
+  notify,
+  pauseOfAgent,
+  type Proposal,
+  type ReleaseCause,
+  type Timer,
+} from '#domain';
 import { BUS, type NoticeFacts, type OwnFacts } from '#protocol';
 import { hasWaiting, headOf, type Lane } from './lane';
 import { copyOf, isDelegation, type Mail, type AttemptedMail } from './mail';
 import { readersOf } from './queue-reader';
-import { heldBy, isOutdated, type RouterState } from './state';
+import { heldBy, isOutdated, mustWithdraw, type RouterState } from './state';
 
 const FIRST_BACK_OFF_MS = 1000;
 const MAX_BACK_OFF_MS = 60_000;
@@ -106,32 +115,37 @@ export const ackTimeouts: Timer<RouterState, Lane> = {
 
 function removalTime(
   state: RouterState,
+  { agent }: Lane,
   mail: Mail,
   { config: { messageTtlMs }, leadingSince }: Pick<Context, 'config' | 'leadingSince'>,
 ): number {
-  if (isOutdated(state, mail)) return 0;
-  return Math.max(mail.at + messageTtlMs, leadingSince + Math.min(messageTtlMs, EXPIRY_GRACE_MS));
+  if (mustWithdraw(state, mail)) return 0;
+  if (isDelegation(mail) && pauseOfAgent(state, agent)) return Infinity;
+  const deliverableSince = Math.max(leadingSince, isDelegation(mail) ? lastResumeAt(state) : 0);
+  return Math.max(mail.at + messageTtlMs, deliverableSince + Math.min(messageTtlMs, EXPIRY_GRACE_MS));
 }
 
 /** Takes out waiting mail that is outdated or too old. */
 export const removals: Timer<RouterState, Lane> = {
   table: (state) => state.lanes,
+  dependsOn: (state) => state.pauses,
   dueAt: (lane, state, context) => {
     if (!hasWaiting(lane)) return undefined;
     const heads =
       lane.tried.length > lane.held
         ? readersOf(lane).map(({ head }) => (head as AttemptedMail).mail)
         : lane.queues.map(headOf);
-    return Math.min(...heads.map((mail) => removalTime(state, mail, context)));
+    const earliest = Math.min(...heads.map((mail) => removalTime(state, lane, mail, context)));
+    return earliest === Infinity ? undefined : earliest;
   },
   fire: (lane, state, context) => {
     const events: Proposal[] = [];
     for (const queue of readersOf(lane)) {
       for (; queue.head && events.length < REMOVALS_PER_FIRING; queue.advance()) {
         const { mail } = queue.head;
-        if (removalTime(state, mail, context) > context.now) break;
+        if (removalTime(state, lane, mail, context) > context.now) break;
         const copy = copyOf(lane, mail);
-        if (isOutdated(state, mail)) events.push({ type: 'message.withdrawn', ...copy });
+        if (mustWithdraw(state, mail)) events.push({ type: 'message.withdrawn', ...copy });
         else
           events.push(
             { type: 'message.expired', ...copy },

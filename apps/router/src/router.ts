@@ -1,5 +1,14 @@
-import { type Command, type CommandOf, evolveBy, type HangUp, identityEvolutions, type Poll } from '#domain';
+import {
+  type Command,
+  type CommandOf,
+  evolveBy,
+  type HangUp,
+  identityEvolutions,
+  pauseEvolutions,
+  type Poll,
+} from '#domain';
 import type { CompleteSpec } from '#service';
+import { connectionEvolutions } from './connections';
 import { deadLetterCommands, deadLetterOverflow, deadLetterQueries } from './dead-letters';
 import { Dispatcher } from './dispatcher';
 import { mailEvolutions } from './evolutions';
@@ -9,13 +18,13 @@ import { createState, type RouterState } from './state';
 import { statusQueries } from './status';
 
 /** Inboxes, leases, retries and dead letters. */
-export const router: CompleteSpec<RouterState, 'router', 'receive' | 'hangUp' | 'whoWaits'> = {
+export const router: CompleteSpec<RouterState, 'router', 'receive' | 'hangUp'> = {
   decider: {
     service: 'router',
-    version: 2,
+    version: 3,
     reads: ['policy', 'contracts'],
     createState,
-    evolve: evolveBy<RouterState>(identityEvolutions, mailEvolutions),
+    evolve: evolveBy<RouterState>(identityEvolutions, pauseEvolutions, connectionEvolutions, mailEvolutions),
     timers: [ackTimeouts, removals, deadLetterOverflow],
   },
   commands: { ...receiptCommands, ...deadLetterCommands },
@@ -27,7 +36,6 @@ export const router: CompleteSpec<RouterState, 'router', 'receive' | 'hangUp' | 
     return {
       receive: (command: Command<Poll>) => dispatcher.receive(command),
       hangUp: (command: Command<HangUp>) => dispatcher.hangUp(command),
-      whoWaits: ({ input }: Command<string[]>) => input.filter((agent) => dispatcher.waits(agent)),
     };
   },
 };

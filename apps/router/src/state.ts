@@ -1,4 +1,11 @@
-import { type MessageCopy, identitiesTable, type WithIdentities } from '#domain';
+import {
+  type MessageCopy,
+  identitiesTable,
+  pauseOfTree,
+  pauseTables,
+  type WithIdentities,
+  type WithPauses,
+} from '#domain';
 import type { ArchiveTable, Store, Table } from '#event-store';
 import type { MailStatus } from '#protocol';
 import { hasWaiting, type Lane, laneKey } from './lane';
@@ -26,6 +33,7 @@ export interface DeliveryStatus {
 export interface RoutedTask {
   agent: string;
   from: string;
+  parent?: string;
   /** The delegation that stands for its current turn. Unset while the bus holds the task back. */
   ref?: string;
   /** The instance that holds that delegation, or that acked it. */
@@ -34,10 +42,12 @@ export interface RoutedTask {
   claimed?: true;
 }
 
-export interface RouterState extends WithIdentities {
+export interface RouterState extends WithIdentities, WithPauses {
   lanes: Table<Lane, 'waiting' | 'holder'>;
   /** By task id. */
   tasks: Table<RoutedTask>;
+  /** By agent, while it is connected. */
+  connectedSince: Table<number>;
   deadLetters: Table<DeadLetter, 'ref' | 'agent'>;
   /** By agent: its budget for redeliveries and extensions. See `repeat-limit.ts`. */
   repeats: Table<number>;
@@ -57,6 +67,8 @@ export function createState(store: Store): RouterState {
       holder: (lane: Lane) => (lane.held > 0 ? holderKey(lane.agent, lane.holder) : undefined),
     }),
     tasks: store.table('tasks'),
+    ...pauseTables(store),
+    connectedSince: store.table('connectedSince'),
     deadLetters: store.table('deadLetters', {
       ref: ({ mail }: DeadLetter) => mail.ref,
       agent: ({ agent }: DeadLetter) => agent,
@@ -87,3 +99,8 @@ export function isOutdated(state: RouterState, mail: Mail): boolean {
   if (isDelegation(mail)) return taskOf(state, mail)?.ref !== mail.ref;
   return mail.instruction === true && !taskOf(state, mail);
 }
+
+/** Waiting mail that leaves its queue. A paused tree's delegations would block the others, and policy sends them again. */
+export const mustWithdraw = (state: RouterState, mail: Mail): boolean =>
+  isOutdated(state, mail) ||
+  (isDelegation(mail) && pauseOfTree(state, mail.task_id, (id) => state.tasks.get(id)?.parent) !== undefined);

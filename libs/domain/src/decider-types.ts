@@ -61,6 +61,7 @@ export type Commands<State, Names extends OperationName> = {
 export interface QueryContext<State> {
   state: State;
   config: RuleSettings;
+  readonly now: number;
   entry: (position: number) => Promise<Entry>;
 }
 

@@ -2,6 +2,7 @@ import type { Body } from '#event-store';
 import {
   BUS,
   type Delivery,
+  type DependencyResult,
   merge,
   type Finding,
   type Message,
@@ -11,11 +12,12 @@ import {
   parseJson,
   type PastMessage,
   type Stamped,
+  type Stamps,
   stringifyJson,
   withFields,
 } from '#protocol';
 import { type Context, type Entry, iso, type Proposal } from './decider-types';
-import type { MailEvent, MessageIssued } from './events';
+import type { AttachedResult, MailEvent, MessageIssued } from './events';
 
 type Routing = Pick<MessageIssued, 'instance' | 'behind' | 'caused_by'>;
 
@@ -90,6 +92,18 @@ export async function readGaps(positions: readonly number[] = [], read: ReadEntr
   return entries.flatMap((entry) => bodyOf<{ open_gaps: Finding[] }>(entry).open_gaps);
 }
 
+/** The result in a closing response, or in a finalize that stood for one. */
+export const resultIn = (entry: Entry): unknown => bodyOf<{ result?: unknown }>(entry).result ?? null;
+
+const readResults = (attached: AttachedResult[], read: ReadEntry): Promise<DependencyResult[]> =>
+  Promise.all(
+    attached.map(async ({ task_id, result_at }) =>
+      result_at === undefined
+        ? { task_id, result: null, omitted: true as const }
+        : { task_id, result: resultIn(await read(result_at)) },
+    ),
+  );
+
 /** A message's log entry, and the entry that holds its text. They differ only for a relayed message. */
 export class StoredMessage {
   readonly event: MailEvent;
@@ -98,7 +112,8 @@ export class StoredMessage {
   constructor(
     readonly entry: Entry,
     private readonly textEntry: Entry,
-    private readonly gaps?: Finding[],
+    /** What it refers to elsewhere in the log. */
+    private readonly attached?: Pick<Stamps, 'open_gaps' | 'dependencies'>,
   ) {
     this.event = entry.event as MailEvent;
     this.body = textEntry.body as Body;
@@ -106,17 +121,19 @@ export class StoredMessage {
 
   static async read(position: number, read: ReadEntry): Promise<StoredMessage> {
     const entry = await read(position);
-    const { source, gaps_at } = entry.event as MessageIssued;
+    const { source, gaps_at, dependencies } = entry.event as MessageIssued;
     return new StoredMessage(
       entry,
       source === undefined ? entry : await read(source),
-      gaps_at && (await readGaps(gaps_at, read)),
+      gaps_at
+        ? { open_gaps: await readGaps(gaps_at, read) }
+        : dependencies && { dependencies: await readResults(dependencies, read) },
     );
   }
 
   /** About how large it is when delivered. */
   get bytes(): number {
-    return this.event.bytes + (this.gaps ? Buffer.byteLength(stringifyJson(this.gaps)) : 0);
+    return this.event.bytes + (this.attached ? Buffer.byteLength(stringifyJson(this.attached)) : 0);
   }
 
   get auth(): Delivery['auth'] {
@@ -127,7 +144,7 @@ export class StoredMessage {
   /** The sender's text untouched, with the bus's stamps and `more` added. */
   text(more?: object): string {
     const text = this.textEntry.event.type === 'contract.finalized' ? this.responseText() : this.body.text;
-    const whole = this.gaps ? withFields(text, { open_gaps: this.gaps }) : text;
+    const whole = this.attached ? withFields(text, this.attached) : text;
     return withFields(whole, merge(this.event.stamps, more));
   }
 

@@ -30,7 +30,7 @@ export interface WithUsage {
 
 export const usageTable = (store: Store): WithUsage['usage'] => store.table('usage');
 
-const dayOf = (time: number): number => Math.floor(time / DAY_MS);
+export const dayOf = (time: number): number => Math.floor(time / DAY_MS);
 
 export function bytesUsedToday({ usage }: WithUsage, id: string, now: number): number {
   const row = usage.get(id);
@@ -39,8 +39,9 @@ export function bytesUsedToday({ usage }: WithUsage, id: string, now: number): n
 
 /** Who caused an event: the one who acted, or else the one that it is about. */
 function payerOf(event: BusEvent): string | undefined {
-  // The other events about a message are the router's, which contracts does not read.
+  // The router's events have a limit of their own.
   if (event.type.startsWith('message.') && !('recipients' in event)) return undefined;
+  if (event.type === 'agent.connected' || event.type === 'agent.disconnected') return undefined;
   if (event.type === 'message.issued' && event.caused_by) return event.caused_by;
   const { by, from, agent } = event as { by?: string; from?: string; agent?: string };
   const payer = by ?? from ?? agent;
@@ -75,6 +76,9 @@ function isEnding(event: BusEvent): boolean {
   switch (event.type) {
     case 'task.closed':
     case 'task.reviewed':
+    case 'task.cancel_requested':
+    case 'work.paused':
+    case 'work.resumed':
     case 'conflict.resolved':
     case 'escalation.answered':
     case 'contract.verified':

@@ -20,6 +20,8 @@ export interface RuleSettings {
   readonly idleMs: number;
   readonly maxOpenChildren: number;
   readonly replyHops: number;
+  readonly chainHops: number;
+  readonly maxTreeTasks: number;
   readonly scopeReviewer?: string;
   readonly scopeReviewMs: number;
   readonly conflictMs: number;

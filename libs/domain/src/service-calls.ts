@@ -11,7 +11,6 @@ type WithNoCaller<In, Reply> = { command: { input: In }; reply: Reply };
 export interface InternalCalls {
   receive: OnBehalf<Poll, LeasedMessage[]>;
   hangUp: OnBehalf<HangUp, unknown>;
-  whoWaits: OnBehalf<string[], string[]>;
   recordEvents: WithNoCaller<GatewayEvent[], object>;
   reserveUpload: OnBehalf<{ bytes?: number }, Reservation>;
   commitUpload: OnBehalf<CompletedUpload, { kept: string }>;
@@ -21,7 +20,6 @@ export interface InternalCalls {
 
 const internalCalls = {
   hangUp: { service: 'router' },
-  whoWaits: { service: 'router' },
   recordEvents: { service: 'gateway' },
   reserveUpload: { service: 'policy' },
   commitUpload: { service: 'policy' },

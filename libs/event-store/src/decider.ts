@@ -43,6 +43,8 @@ export interface Step<State, E extends Event, Config, Reply = unknown> {
 /** Something that comes due for each row of a table. It derives from state, so it survives a restart. */
 export interface Timer<State, E extends Event, Config, Row = unknown> {
   table(state: State): Pick<Table<Row>, 'get' | 'entries' | 'watch'>;
+  /** A small table that `dueAt` reads too. When it changes, every row is looked at again. */
+  dependsOn?(state: State): Pick<Table<unknown>, 'watch'>;
   /** In ms. 0 is at once, as for a reaction to another service's event; undefined is never. */
   dueAt(
     row: Row,

@@ -19,6 +19,20 @@ export const label = z
   .max(LIMITS.idLength)
   .refine((text) => !/[\p{Cc}\p{Cs}\p{Zl}\p{Zp}]/u.test(text), 'must hold printable characters only');
 
+export const CAPABILITY_PREFIX = 'capability:';
+
+/** An identity's id, or `capability:NAME` to let the bus choose. */
+export const assignee = z.string().superRefine((text, context) => {
+  const byCapability = text.startsWith(CAPABILITY_PREFIX);
+  const { error } = byCapability
+    ? label.safeParse(text.slice(CAPABILITY_PREFIX.length))
+    : agentId.safeParse(text);
+  if (error)
+    context.addIssue(
+      byCapability ? 'must name a capability after "capability:"' : (error.issues[0]?.message as string),
+    );
+});
+
 export const prose = z.string().regex(/\S/, 'must not be blank');
 
 export const time = z.iso.datetime({

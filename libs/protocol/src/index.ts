@@ -1,3 +1,4 @@
+export * from './budget';
 export * from './commands';
 export * from './envelope';
 export * from './errors';

@@ -6,6 +6,10 @@ export const LIMITS = {
   nesting: 64,
   /** Characters in a message, task or channel id. */
   idLength: 200,
+  /** Tasks in one `depends_on`. */
+  dependencies: 1000,
+  /** The most that `task.retries` may be. */
+  retries: 20,
   /** Calls in one WebSocket `batch` frame. */
   batchCalls: 256,
   /** Bytes in one WebSocket frame. */

@@ -1,8 +1,10 @@
 import { z } from 'zod';
+import { budget, usageReport } from './budget';
 import type { Finding } from './envelope';
 import {
   agentId,
   anyJson,
+  assignee,
   type Assurance,
   checks,
   decision,
@@ -16,6 +18,7 @@ import {
   urgency,
   type Urgency,
 } from './fields';
+import { LIMITS } from './limits';
 
 /** The top level of a message takes declared fields only; the objects inside it carry the user's own too. */
 const envelope = {
@@ -28,13 +31,28 @@ const envelope = {
 const taskDelegation = z.strictObject({
   type: z.literal('task_delegation'),
   ...envelope,
-  to: agentId,
+  to: assignee.describe('An identity, or `capability:NAME` for the least loaded agent that has it.'),
   task: z.looseObject({
     id: label,
     description: prose,
     repository: label.optional(),
     success_criteria: z.array(z.string()).optional(),
     checks: checks.optional(),
+    priority: urgency.optional().describe("Default: its parent's, or else medium."),
+    not_before: time.optional(),
+    depends_on: z
+      .array(label)
+      .max(LIMITS.dependencies)
+      .optional()
+      .describe('It waits until these tasks have completed.'),
+    retries: z
+      .int()
+      .min(0)
+      .max(LIMITS.retries)
+      .optional()
+      .describe('New turns to start after a `failed` response.'),
+    retry_of: label.optional().describe('The closed task that this one starts again.'),
+    budget: budget.optional().describe('A ceiling on this task and all below it.'),
     deadline: time.optional(),
     escalation_path: label.optional(),
     parent_task_id: label.nullable().optional(),
@@ -46,6 +64,12 @@ const taskDelegation = z.strictObject({
   context: z.unknown().optional(),
 });
 
+export const instructionsRead = z
+  .int()
+  .min(0)
+  .optional()
+  .describe('How many instructions the worker has read. Completing is refused if the task has more.');
+
 const taskResponse = z.strictObject({
   type: z.literal('task_response'),
   ...envelope,
@@ -55,6 +79,8 @@ const taskResponse = z.strictObject({
   result: z.unknown().optional(),
   confidence: z.number().min(0).max(1).optional(),
   turn: z.int().min(1).optional().describe('The turn that is answering; refused if a later one has begun.'),
+  usage: usageReport.optional(),
+  instructions_read: instructionsRead,
 });
 
 const taskCancel = z.strictObject({
@@ -109,13 +135,18 @@ const humanEscalation = z.strictObject({
   }),
 });
 
-const plainMessage = z.strictObject({
-  type: z.literal('message'),
-  ...envelope,
-  to: agentId,
-  body: anyJson,
-  in_reply_to: label.optional().describe('The `ref` or `id` of the message that this answers.'),
-});
+const plainMessage = z
+  .strictObject({
+    type: z.literal('message'),
+    ...envelope,
+    to: agentId.optional().describe('Required, unless `task_id` is given.'),
+    task_id: label
+      .optional()
+      .describe('Makes it an instruction for that open task, which its assignee gets.'),
+    body: anyJson,
+    in_reply_to: label.optional().describe('The `ref` or `id` of the message that this answers.'),
+  })
+  .refine(({ to, task_id }) => (to ?? task_id) !== undefined, { path: ['to'], when: () => true });
 
 export const message = z.discriminatedUnion('type', [
   taskDelegation,
@@ -141,6 +172,8 @@ export interface Notice {
 
 export type MessageType = Message['type'] | Notice['type'];
 
+export type DependencyResult = { task_id: string; result: unknown; omitted?: true };
+
 /** What the bus adds to a message beside `id` and `from`. No sender can set these. */
 export interface Stamps {
   /** On a delegation, and on a response that a contract backs. */
@@ -153,6 +186,8 @@ export interface Stamps {
   scope?: Scope;
   deadline?: string;
   priority?: Urgency;
+  /** On a delegation with `depends_on`. Past 4 MiB of results the rest are `omitted`. */
+  dependencies?: DependencyResult[];
   /** On a delegation that names none: its parent's. */
   repository?: string;
   /** On a completing response. */

@@ -1,3 +1,4 @@
+import type { Budget, UsageTotal } from './budget';
 import type { ClosingState } from './envelope';
 import type { ErrorBody } from './errors';
 
@@ -12,6 +13,14 @@ interface TaskClosed {
   task_id: string;
   by: string;
   reason?: string;
+}
+
+/** With `agent` it is about that agent's daily budget, which the task's report used. */
+interface AboutBudget {
+  task_id: string;
+  agent?: string;
+  usage: Partial<UsageTotal>;
+  budget?: Budget;
 }
 
 interface AboutContract {
@@ -38,6 +47,12 @@ export interface NoticeFacts {
   'task.cut': { task_id: string; turn: number; contract_id?: string };
   'task.overdue': { task_id: string; deadline?: string; assignee: string };
   'task.disputed': { task_id: string; by: string; reason: string };
+  'task.retrying': { task_id: string; turn: number; retry_at: string; retries_left: number; error: string };
+  'task.unclaimed': { task_id: string; assignee: string; queued_at: string; deadlocked?: string[] };
+  'task.paused': { task_id: string; cause: 'pause' | 'budget'; by: string; reason?: string };
+  'task.unpaused': { task_id: string };
+  'budget.warning': AboutBudget;
+  'budget.exhausted': AboutBudget & { unit: string };
   'task.cancelled': TaskClosed;
   'task.failed': TaskClosed;
   'task.rejected': TaskClosed;

@@ -17,7 +17,14 @@ type AnyDecide<State> = Decide<State, unknown, unknown>;
 type AnyQuery<State> = (queryContext: QueryContext<State>, command: Command) => unknown;
 
 export function queryContextOf<State>({ state, config, log }: Leader<State>): QueryContext<State> {
-  return { state, config, entry: (position) => log.entry(position) as Promise<Entry> };
+  return {
+    state,
+    config,
+    get now() {
+      return Date.now();
+    },
+    entry: (position) => log.entry(position) as Promise<Entry>,
+  };
 }
 
 /** Runs commands for one period of leadership. It checks each caller's credentials again. */

@@ -101,6 +101,8 @@ class VisibleSettings implements Omit<RuleSettings, 'hasWebhook'> {
   @Count('REMIT_IDLE_MS') readonly idleMs: number = 30 * MINUTE_MS;
   @Count('REMIT_MAX_OPEN_CHILDREN') readonly maxOpenChildren: number = 100;
   @Count('REMIT_REPLY_HOPS') readonly replyHops: number = 20;
+  @Count('REMIT_CHAIN_HOPS') readonly chainHops: number = 60;
+  @Count('REMIT_MAX_TREE_TASKS') readonly maxTreeTasks: number = 5000;
   @Text('REMIT_SCOPE_REVIEWER') readonly scopeReviewer?: string;
   @Count('REMIT_SCOPE_REVIEW_MS') readonly scopeReviewMs: number = 15 * MINUTE_MS;
   @Count('REMIT_CONFLICT_MS') readonly conflictMs: number = HOUR_MS;

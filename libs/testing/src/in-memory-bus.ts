@@ -127,7 +127,7 @@ export class InMemoryBus {
     identify(state, command.caller);
     const query = spec.queries?.[operation] as Queries<WithIdentities, Name>[Name];
     const entry = (position: number): Promise<Entry> => Promise.resolve(this.entry(position));
-    const reply = stored(await query({ state, config: this.config, entry }, command as never));
+    const reply = stored(await query({ state, config: this.config, now: this.now, entry }, command as never));
     return checkOutput(operation, reply as Output<Name>);
   }
 

@@ -1,4 +1,13 @@
-import { bodyOf, type CommandOf, type Commands, type Context, type Proposal } from '#domain';
+import {
+  bodyOf,
+  type CommandOf,
+  type Commands,
+  type Context,
+  type Proposal,
+  pausedError,
+  pauseOfAgent,
+  pauseOfTree,
+} from '#domain';
 import {
   type ApprovalStatus,
   type CommandSet,
@@ -11,7 +20,14 @@ import {
 import { isBlank } from '../envelope/json';
 import { sizeRefusal } from '../limits';
 import { ownApproval } from '../permissions';
-import { about, type Approval, type ContractsState, findContract } from '../state';
+import {
+  contractOfTask,
+  type OpenContract,
+  about,
+  type Approval,
+  type ContractsState,
+  findContract,
+} from '../state';
 import { assertNotBeingJudged, closedError, isClosed, stillOpen } from '../turns/access';
 import { previewAfter } from '../turns/transitions';
 import { aboutApproval, statusReply, statusAt } from './decisions';
@@ -101,6 +117,12 @@ function asEvidence(
   return [whole, [ran]].find(fits) ?? [];
 }
 
+function assertNotPaused(state: ContractsState, { terms }: OpenContract): void {
+  const parentOf = (id: string): string | undefined => contractOfTask(state, id)?.terms.ancestors[0];
+  const pause = pauseOfAgent(state, terms.agent) ?? pauseOfTree(state, terms.task_id, parentOf);
+  if (pause) throw pausedError(pause, 'no approved command may start');
+}
+
 export const runCommands: Commands<ContractsState, 'reserveCommand' | 'settleCommand'> = {
   reserveCommand: (state, { caller, input, idempotencyKey: key }, context) => {
     const approval = ownApproval(state, input.approval_id, caller);
@@ -110,6 +132,7 @@ export const runCommands: Commands<ContractsState, 'reserveCommand' | 'settleCom
     if (status !== 'approved') throw unusable(approval, status);
     const contract = stillOpen(findContract(state, contract_id), input.turn);
     assertNotBeingJudged(contract);
+    assertNotPaused(state, contract);
     const { turn } = contract;
     const out = outstanding(approval);
     if (out && (key === undefined || out.reserve_key !== key)) {

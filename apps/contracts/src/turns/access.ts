@@ -1,4 +1,4 @@
-import { type Context, type Decision, type Proposal } from '#domain';
+import { type Context, type Decision, instructionUnread, type Proposal, taskWaiting } from '#domain';
 import { NotLoaded } from '#event-store';
 import { quote, RemitError, unavailable } from '#protocol';
 import { type Contract, type ContractsState, findContract, isEnded, type OpenContract } from '../state';
@@ -41,6 +41,7 @@ const leaseLost = ({ terms, turn }: Contract, stale: number): RemitError =>
 export function stillOpen(contract: Contract, turn = contract.turn): OpenContract {
   if (isClosed(contract)) throw closedError(contract);
   if (turn !== contract.turn) throw leaseLost(contract, turn);
+  if (contract.held) throw taskWaiting(contract.terms.task_id as string);
   return contract;
 }
 
@@ -66,7 +67,11 @@ export function decideUnlessOvertaken<Reply>(
   const confirm = (state: ContractsState): void => {
     const now = committed(state, before.terms.contract_id);
     const reached = inTurn && now.turn !== before.turn ? now.revision_at_cut : now.revision;
-    if ((reached ?? 0) < after.revision) throw isEnded(now) ? closedError(now) : leaseLost(now, before.turn);
+    if ((reached ?? 0) >= after.revision) return;
+    if (isEnded(now)) throw closedError(now);
+    throw now.turn === before.turn
+      ? instructionUnread(now.terms.task_id as string)
+      : leaseLost(now, before.turn);
   };
   return { events: [...events, ...newGaps(before, after)], reply: reply(after), confirm };
 }

@@ -1,4 +1,11 @@
-import { bodyOf, type Entry, type EventOf, type Evolutions, recordAct } from '#domain';
+import {
+  bodyOf,
+  type Entry,
+  type EventOf,
+  type Evolutions,
+  isOvertakenByInstruction,
+  recordAct,
+} from '#domain';
 import { shorten } from '#protocol';
 import { Fifo } from '#util';
 import { cancelApprovals, freezeReservations } from '../approvals/evolutions';
@@ -46,6 +53,7 @@ function openForTask(state: ContractsState, event: EventOf<'task.opened'>, { pos
   contract.plan_task_id = event.plan_task_id;
   contract.from_instance = event.instance;
   if (event.reviewer) contract.under_review = true;
+  if (event.held) contract.held = true;
   state.contracts.set(contract_id, contract);
   state.contractOfTask.set(task_id, contract_id);
 }
@@ -124,6 +132,7 @@ function applyOwnEvent(state: ContractsState, event: OwnEvent, entry: Entry): vo
   const { contract_id, key } = event;
   const contract = state.contracts.get(contract_id);
   if (!contract || (event.turn ?? contract.turn) !== contract.turn) return;
+  if (isOvertakenByInstruction(state, entry.event)) return;
   const next = advanceAndStore(state, contract, entry);
   if (key !== undefined) {
     const scope = event.type === 'contract.opened' ? undefined : contract_id;
@@ -196,6 +205,11 @@ export const contractEvolutions: Evolutions<ContractsState> = {
   'task.heartbeat': noteInstance,
   'task.cut': moveTurn,
   'task.resumed': moveTurn,
+  'task.retrying': moveTurn,
+  'message.issued': (state, { kind, task_id }) => {
+    const contract = kind === 'task_delegation' ? contractOfTask(state, task_id) : undefined;
+    if (contract?.held) state.contracts.update(contract.terms.contract_id, { held: undefined });
+  },
   'task.closed': (state, { contract_id, status }, entry) => {
     const contract = state.contracts.get(contract_id);
     const reason = entry.bodyHash && shorten(bodyOf<{ reason: string }>(entry).reason, REASON_LENGTH);

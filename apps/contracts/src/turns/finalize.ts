@@ -1,4 +1,5 @@
 import {
+  assertInstructionsRead,
   assertQuota,
   type CommandOf,
   type Commands,
@@ -59,6 +60,7 @@ function validateClose(
   body?: Proposal['body'],
 ): { envelope: Envelope; commit?: string } {
   const problems = new Problems();
+  const { task_id } = contract.terms;
   const draft = draftOf(contract);
   const patched = withEdits(draft, allowedEdits(draft, 'fill', request, problems), context.now, body);
   const envelope = outlineOf(patched);
@@ -70,6 +72,8 @@ function validateClose(
   const commit = commitIn(request.result) ?? runs?.commit;
   if (envelope.agent_status.agent_state === 'COMPLETE')
     requireRuns(checksOf(contract, context), runs, commit, problems);
+  if (task_id !== undefined && delivers(envelope.agent_status.agent_state))
+    assertInstructionsRead(state, task_id, request.instructions_read);
   checkRequired(envelope, problems);
   checkParts(envelope, problems);
   if (!misspelt) checkClose(patched, needsVerifier, problems);
@@ -166,6 +170,7 @@ function finalize(
       key: complete ? undefined : command.idempotencyKey,
       state: closing,
       repeated: repeated || undefined,
+      usage: input.usage,
       responds: input.result !== undefined && delivers(closing) ? true : undefined,
       commit: delivers(closing) ? commit : undefined,
       approval_id: approval?.approval_id,

@@ -238,6 +238,7 @@ function afterOwnEvent(contract: OpenContract, entry: Entry): OpenContract {
 export function advance(contract: OpenContract, entry: Entry): OpenContract {
   const { event, at } = entry;
   if (event.type === 'task.resumed') return nextTurn(contract);
+  if (event.type === 'task.retrying') return { ...nextTurn(contract), held: true };
   if (event.type === 'task.cut') return event.final ? reap(contract, at) : nextTurn(reap(contract, at));
   const next = afterOwnEvent(contract, entry);
   if (next === contract) return contract;

@@ -109,6 +109,7 @@ describe('the registry', () => {
       revoke('writer'),
       delegate('a', 'lead', 'dev'),
       delegate('b', 'lead', 'dev'),
+      ['dev', 'tester'].map((agent) => ({ type: 'agent.disconnected' as const, agent })),
       elapse(5),
       ack('dev'),
     );

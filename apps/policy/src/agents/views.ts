@@ -1,4 +1,4 @@
-import { type Identity, iso, notFound, pageOf, type Queries } from '#domain';
+import { type Identity, iso, notFound, pageOf, pauseOfAgent, type Queries } from '#domain';
 import { type AgentView, DEFAULT_PROFILE, type Profile } from '#protocol';
 import type { PolicyState } from '../state';
 import { channelsOf } from './channels';
@@ -12,10 +12,12 @@ export const profileOf = (identity: Identity): Profile =>
     PROFILE_FIELDS.map((field) => [field, identity[field] ?? DEFAULT_PROFILE[field]]),
   ) as Profile;
 
-export function viewAgent(state: PolicyState, identity: Identity): AgentView {
+/** With `now`, a connected agent counts as seen then. */
+export function viewAgent(state: PolicyState, identity: Identity, now = 0): AgentView {
   const { id, revoked, created_at, token_expires_at } = identity;
+  const connected = state.connections.get(id) === true;
   const inbox = state.inboxes.get(id);
-  const seenAt = Math.max(inbox?.seen_at ?? 0, state.senders.get(id)?.seen_at ?? 0);
+  const seenAt = Math.max(connected ? now : 0, inbox?.seen_at ?? 0, state.senders.get(id)?.seen_at ?? 0);
   return {
     id,
     ...profileOf(identity),
@@ -24,6 +26,8 @@ export function viewAgent(state: PolicyState, identity: Identity): AgentView {
     created_at: iso(created_at),
     last_seen: seenAt > 0 ? iso(seenAt) : null,
     backlog: inbox?.backlog ?? 0,
+    connected,
+    ready_tasks: pauseOfAgent(state, id) ? 0 : state.tasks.count('ready', id),
     open_tasks: state.tasks.count('assignee', id),
     channels: channelsOf(state, id),
     reputation: reputationOf(state, id),
@@ -47,12 +51,12 @@ export const agentQueries: Queries<PolicyState, 'whoami' | 'getAgent' | 'listAge
     return { agent: viewAgent(state, identity), limits, nats_url: config.publicNatsUrl ?? null };
   },
 
-  getAgent: ({ state }, { input }) => {
-    const agent = viewAgent(state, identityOf(state, input.id));
+  getAgent: ({ state, now }, { input }) => {
+    const agent = viewAgent(state, identityOf(state, input.id), now);
     return { ...agent, agent };
   },
 
-  listAgents: ({ state }, { input }) => {
+  listAgents: ({ state, now }, { input }) => {
     const { capability, role, revoked } = input;
     const search = input.search?.toLowerCase();
     const found = [...state.identities.values()].filter(
@@ -63,6 +67,6 @@ export const agentQueries: Queries<PolicyState, 'whoami' | 'getAgent' | 'listAge
         (search === undefined || `${each.id} ${each.description}`.toLowerCase().includes(search)),
     );
     const { items, next } = pageOf(found, ({ id }) => id, input);
-    return { agents: items.map((each) => viewAgent(state, each)), total: found.length, next };
+    return { agents: items.map((each) => viewAgent(state, each, now)), total: found.length, next };
   },
 };

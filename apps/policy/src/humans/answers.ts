@@ -4,7 +4,9 @@ import { tell } from '../mail/plan';
 import { CONTINUE, continueExchange } from '../mail/replies';
 import { escalationToAnswer } from '../permissions';
 import type { Escalation, PolicyState } from '../state';
-import { CANCEL, nextTurn } from '../tasks/timers';
+import { raiseDailyBudget, raiseTaskBudget } from '../budgets/raises';
+import { sendTurn } from '../tasks/holds';
+import { CANCEL } from '../tasks/timers';
 import { closeTree } from '../tasks/closure';
 import { APPROVE, review } from '../tasks/scope-review';
 import { ruleByAnswer } from './conflicts';
@@ -41,6 +43,11 @@ function consequences(
       ? continueExchange(state, escalation, context)
       : [];
   }
+  if (matter?.kind === 'daily_budget') {
+    return choiceIn(answer, [CANCEL])
+      ? [{ type: 'task.cancel_requested', by, agent: escalation.agent, assigned_only: true }]
+      : raiseDailyBudget(state, escalation, { by, answer }, context);
+  }
   const task = task_id === undefined ? undefined : state.tasks.get(task_id);
   if (!matter || !task) return [];
   if (matter.kind === 'contract') {
@@ -60,14 +67,22 @@ function consequences(
     return closeTree(
       state,
       task,
-      { status: 'cancelled', by, reason: `${by} cancelled it when it was ${matter.kind}` },
+      {
+        status: 'cancelled',
+        by,
+        reason: `${by} cancelled it when it was ${matter.kind === 'budget' ? 'over its budget' : matter.kind}`,
+      },
       context,
     );
   }
+  if (matter.kind === 'budget') return raiseTaskBudget(state, task, matter.unit, { by, answer }, context);
   // A worker that has come back in the meantime keeps its turn.
-  if (matter.kind === 'overdue' || task.active_at > escalation.created_at) return [];
-  const resume = nextTurn(task, context);
-  return [{ type: 'task.resumed', task_id: task.task_id, agent: task.to, resume_ref: resume.ref }, resume];
+  if (matter.kind !== 'silent' || task.active_at > escalation.created_at) return [];
+  const resume = sendTurn(state, task, task.turn + 1, context);
+  return [
+    { type: 'task.resumed', task_id: task.task_id, agent: task.to, resume_ref: resume[0].ref },
+    ...resume,
+  ];
 }
 
 function assertUnanswered(state: PolicyState, { id, closed_at, answer, task_id }: Escalation): void {

@@ -40,13 +40,13 @@ export const accountEvolutions: Evolutions<PolicyState> = {
     const old = state.senders.get(from) ?? NEW_SENDER;
     const sent = old.sent + 1;
     state.senders.set(from, {
-      window: recordAct(old.window, time),
+      // Responses have limits of their own, so a busy worker can still delegate and ask.
+      window: event.kind === 'task_response' ? old.window : recordAct(old.window, time),
       sent,
       seen_at: Math.max(old.seen_at, time),
     });
-    const row: Sent = [ref, sent, at, salt, bodyHash.slice(0, HASH_LENGTH)];
+    const row: Sent = { ref, count: sent, at, salt, hash: bodyHash.slice(0, HASH_LENGTH), hops };
     if (hops) {
-      row.push(hops);
       state.hops.put(ref, hops);
       if (id !== ref) for (const to of event.recipients) state.hops.put(receivedKey(to, id), hops);
     }

@@ -25,11 +25,22 @@ export interface Sending<Sent extends MessageOutline = MessageOutline> {
 /** Where a message goes and what it sets off, by the rules of its type. */
 export interface Plan extends Pick<
   MessageAccepted,
-  'recipients' | 'task_id' | 'instance' | 'stamps' | 'gaps_at' | 'channel' | 'hops'
+  | 'recipients'
+  | 'task_id'
+  | 'instance'
+  | 'stamps'
+  | 'gaps_at'
+  | 'channel'
+  | 'hops'
+  | 'chain'
+  | 'dependencies'
+  | 'attached_bytes'
 > {
   /** They follow the message in the log. */
   events?: Proposal[];
   warnings?: string[];
+  /** As in a `Decision`. */
+  confirm?: (state: PolicyState) => void;
 }
 
 export type Planner<Type extends Message['type']> = (
@@ -70,6 +81,14 @@ export function addressee(state: PolicyState, to: string): Identity {
       details: [{ code: 'UNKNOWN_RECIPIENT', field: 'to', message: `to ${why}` }],
     },
   );
+}
+
+/** Warns that mail for this identity may wait for long. */
+export function absenceWarnings(state: PolicyState, { id, role, disabled }: Identity): string[] {
+  if (disabled) return [`${id} is disabled, and gets this once it is enabled.`];
+  const wasSeen =
+    state.connections.has(id) || state.senders.has(id) || Boolean(state.inboxes.get(id)?.seen_at);
+  return wasSeen || role !== 'agent' ? [] : [`${id} has never connected. This waits until it does.`];
 }
 
 /** Warns about identities that a message only mentions. */

@@ -1,16 +1,27 @@
-import { bodyOf, type Context, escalate, type MailEvent, type Proposal, relay } from '#domain';
+import {
+  bodyOf,
+  type Context,
+  escalate,
+  type Evolutions,
+  type MailEvent,
+  type Proposal,
+  relay,
+} from '#domain';
 import type { Escalation, PolicyState } from '../state';
 import { receivedKey, sentKey } from './accounts';
-import { addressee, type Planner, reachable } from './plan';
+import { planInstruction } from '../tasks/steering';
+import { absenceWarnings, addressee, type Planner, reachable } from './plan';
 
 export const CONTINUE = 'continue';
+/** A message sent later than this after one came does not count as following from it. */
+const CHAIN_GAP_MS = 10 * 60_000;
 
 /** The replies that lead up to a message, named by its ref or by its sender's id for it. */
 function hopsOf(state: PolicyState, name: string, replier: string, to: string): number {
   const byRef = state.hops.get(name);
   if (byRef !== undefined) return byRef;
   const answered = state.sent.get(sentKey(to, name));
-  if (answered) return answered[5] ?? 0;
+  if (answered) return answered.hops ?? 0;
   // In a ring of three or more, a reply goes to someone other than the sender of what it answers.
   return state.hops.get(receivedKey(replier, name)) ?? 0;
 }
@@ -26,34 +37,61 @@ export const replyPrefetchKeys = (
   state.hops.keyOf(receivedKey(replier, name)),
 ];
 
-/** Agents that answer each other for ever are stopped here: past the budget, a reply waits for a human. */
+/** The messages that lead up to one which names none: one more than led up to the last that its sender was given. */
+function chainOf({ chains }: PolicyState, sender: string, now: number): number {
+  const link = chains.get(sender);
+  return link?.delivered && now - link.at <= CHAIN_GAP_MS ? link.hops + 1 : 0;
+}
+
+/** Agents that keep each other going for ever are stopped here: past the limit, a message waits for a human. */
 export const planMessage: Planner<'message'> = (state, { message, sender, ref }, context) => {
-  const { to, in_reply_to } = message;
-  const recipient = addressee(state, to);
-  const warnings = recipient.disabled ? [`${to} is disabled, and gets this once it is enabled.`] : [];
-  if (in_reply_to === undefined || sender.role === 'human' || recipient.role === 'human')
-    return { recipients: [to], warnings };
+  const { in_reply_to, task_id } = message;
+  if (task_id !== undefined) return planInstruction(state, sender, task_id, message.to);
+  const recipient = addressee(state, message.to as string);
+  const to = recipient.id;
+  const warnings = absenceWarnings(state, recipient);
+  if (sender.role === 'human' || recipient.role === 'human') return { recipients: [to], warnings };
 
-  const hops = 1 + hopsOf(state, in_reply_to, sender.id, to);
-  const { replyHops } = context.config;
-  if (hops <= replyHops) return { recipients: [to], hops, warnings };
+  const { replyHops, chainHops } = context.config;
+  if (in_reply_to === undefined) {
+    const chain = chainOf(state, sender.id, context.now);
+    if (chain <= chainHops) return { recipients: [to], chain: chain || undefined, warnings };
+  } else {
+    const hops = 1 + hopsOf(state, in_reply_to, sender.id, to);
+    if (hops <= replyHops) return { recipients: [to], hops, warnings };
+  }
 
+  const length = in_reply_to === undefined ? `${chainHops} messages` : `${replyHops} replies`;
+  const question = `${sender.id} and ${to} are ${length} into one exchange. May it go on?`;
   const asked = escalate(
     context,
     sender.id,
     { kind: 'reply_loop', ref },
-    {
-      reason: 'reply_loop',
-      question: `${sender.id} and ${to} are ${replyHops} replies into one exchange. May it go on?`,
-      options: [CONTINUE, 'stop'],
-      message_ref: ref,
-    },
+    { reason: 'reply_loop', question, options: [CONTINUE, 'stop'], message_ref: ref },
   );
-  warnings.push(
-    `This exchange is past ${replyHops} replies, so this one is held for a human (${asked.escalation_id}).`,
-  );
-  // It counts no hops: the budget starts again if it is let through.
+  warnings.push(`This exchange is past ${length}, so this one is held for a human (${asked.escalation_id}).`);
+  // It counts no hops: the limit starts again if it is let through.
   return { recipients: [], events: [asked], warnings };
+};
+
+export const chainEvolutions: Evolutions<PolicyState> = {
+  'message.accepted': (
+    { chains },
+    { kind, ref, from, recipients: [to], task_id, hops, chain = 0 },
+    { at },
+  ) => {
+    if (kind !== 'message' || task_id !== undefined) return;
+    if (chains.has(from)) chains.delete(from);
+    // A reply is counted as one, so a producer whose consumer replies to it forms no chain.
+    if (to === undefined || hops !== undefined) return;
+    const other = chains.get(to);
+    // A sender that goes on without waiting for mail is a producer, and its next message starts the count anew.
+    const isLonger = other && other.from !== from && other.hops > chain && at - other.at <= CHAIN_GAP_MS;
+    if (!isLonger) chains.set(to, { ref, from, hops: chain, at });
+  },
+  'message.delivered': ({ chains }, { agent, ref }, { at }) => {
+    if (chains.get(agent)?.ref === ref) chains.update(agent, { delivered: true, at });
+  },
 };
 
 /** Lets the held reply through. It stands just before its escalation in the log. */

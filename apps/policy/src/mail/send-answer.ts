@@ -1,27 +1,21 @@
 import type { DecisionOf, MessageOutline } from '#domain';
+import { CAPABILITY_PREFIX } from '#protocol';
 import { nearMisses } from '#protocol/near-misses';
 import type { PolicyState } from '../state';
 import { findTask } from '../tasks/task-chain';
 
 type Accepted = DecisionOf<PolicyState, 'send'>;
 
-function parentIn(
-  state: PolicyState,
-  message: MessageOutline,
-  { events, reply }: Accepted,
-): string | undefined {
-  if (message.type !== 'task_delegation') return undefined;
+/** Tells the sender how the bus read its message. A retry is told too, since its first answer was probably lost. */
+export function explainToSender(state: PolicyState, message: MessageOutline, accepted: Accepted): Accepted {
+  const { events, reply } = accepted;
+  const typos = nearMisses(message);
+  if (typos.length > 0) reply.warnings = [...typos, ...(reply.warnings ?? [])];
+  if (message.type !== 'task_delegation') return accepted;
   const task = reply.duplicate
     ? findTask(state, message.task.id)
     : events.find((event) => event.type === 'task.opened');
-  return task?.parent_task_id;
-}
-
-/** Tells the sender how the bus read its message. A retry is told too, since its first answer was probably lost. */
-export function explainToSender(state: PolicyState, message: MessageOutline, accepted: Accepted): Accepted {
-  const { reply } = accepted;
-  const typos = nearMisses(message);
-  if (typos.length > 0) reply.warnings = [...typos, ...(reply.warnings ?? [])];
-  reply.parent_task_id = parentIn(state, message, accepted);
+  reply.parent_task_id = task?.parent_task_id;
+  if (message.to.startsWith(CAPABILITY_PREFIX)) reply.to = task?.to;
   return accepted;
 }

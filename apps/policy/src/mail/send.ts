@@ -44,12 +44,9 @@ export interface Submission extends Pick<Sending, 'message' | 'sender' | 'instan
   dropped?: { sequence: number; at: number };
 }
 
-/** These pass the rate limit and a full inbox. Each closes something that was opened within those limits. */
-function isEnding(message: MessageOutline): boolean {
-  if (message.type === 'task_response')
-    return message.status !== 'accepted' && message.status !== 'in_progress';
-  return message.type === 'task_cancel' || message.type === 'conflict_resolution';
-}
+/** These pass the rate limit and a full inbox. Each ends, or reports on, something that was opened within those limits. */
+const isAboutOpenWork = ({ type }: MessageOutline): boolean =>
+  type === 'task_response' || type === 'task_cancel' || type === 'conflict_resolution';
 
 function earlierWithSameId(
   state: PolicyState,
@@ -58,9 +55,8 @@ function earlierWithSameId(
 ): Sent | undefined {
   const earlier = message.id === undefined ? undefined : state.sent.get(sentKey(sender.id, message.id));
   if (!earlier) return undefined;
-  const [, number, at] = earlier;
-  const since = (state.senders.get(sender.id)?.sent ?? 0) - number;
-  return since < DEDUPE_MESSAGES || time - at <= DEDUPE_MS ? earlier : undefined;
+  const since = (state.senders.get(sender.id)?.sent ?? 0) - earlier.count;
+  return since < DEDUPE_MESSAGES || time - earlier.at <= DEDUPE_MS ? earlier : undefined;
 }
 
 /**
@@ -102,7 +98,7 @@ export function accept(
 
   const earlier = earlierWithSameId(state, submission, time);
   if (earlier) {
-    const [ref, , , salt, hash] = earlier;
+    const { ref, salt, hash } = earlier;
     const id = message.id as string;
     if (hashBody({ ...body, salt }).slice(0, HASH_LENGTH) === hash)
       return { events: [], reply: { id, ref, duplicate: true } };
@@ -113,7 +109,7 @@ export function accept(
   }
 
   const bytes = Buffer.byteLength(body.text);
-  const countedAt = isEnding(message) ? time : countAgainstRate(state, submission, context);
+  const countedAt = isAboutOpenWork(message) ? time : countAgainstRate(state, submission, context);
   const ref = context.newRef();
   const traceparent = message.traceparent ?? submission.traceparent;
   const sending: Sending = {
@@ -125,7 +121,7 @@ export function accept(
     traceparent,
   };
   const plan = (PLANNERS[message.type] as Planner<Message['type']>)(state, sending, context);
-  if (!isEnding(message)) assertRoom(state, plan, context);
+  if (!isAboutOpenWork(message)) assertRoom(state, plan, context);
   if (plan.events) assertRoomToOpen(state, sender.id, plan.events);
 
   const id = message.id ?? ref;
@@ -146,7 +142,10 @@ export function accept(
     instance: plan.instance,
     channel: plan.channel,
     hops: plan.hops,
+    chain: plan.chain,
     gaps_at: plan.gaps_at,
+    dependencies: plan.dependencies,
+    attached_bytes: plan.attached_bytes,
     stamps: Object.values(stamps).some((stamp) => stamp !== undefined) ? stamps : undefined,
     drop_sequence: dropped?.sequence,
     stored_at: dropped && iso(dropped.at),
@@ -155,15 +154,19 @@ export function accept(
   };
   const warnings = plan.warnings?.length ? plan.warnings : undefined;
   const events = [accepted, ...(plan.events ?? []), ...planCitations(body.text, sender.id, plan)];
-  return { events, reply: { id, ref, duplicate: false, warnings } };
+  return { events, reply: { id, ref, duplicate: false, warnings }, confirm: plan.confirm };
 }
 
 /** The archived rows that deciding a message will surely need. */
 export function sendPrefetchKeys(state: PolicyState, sender: string, message: MessageOutline): string[] {
   const keys: string[] = [];
   if (message.id !== undefined) keys.push(state.sent.keyOf(sentKey(sender, message.id)));
-  if (message.type === 'task_delegation') keys.push(state.closedTasks.keyOf(message.task.id));
-  if (message.type === 'message' && message.in_reply_to !== undefined) {
+  if (message.type === 'task_delegation') {
+    const { id, depends_on = [] } = message.task;
+    for (const each of [id, ...depends_on])
+      if (!state.tasks.has(each)) keys.push(state.closedTasks.keyOf(each));
+  }
+  if (message.type === 'message' && message.in_reply_to !== undefined && message.to !== undefined) {
     keys.push(...replyPrefetchKeys(state, message.in_reply_to, sender, message.to));
   }
   return keys;

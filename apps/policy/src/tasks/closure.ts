@@ -34,14 +34,16 @@ export function withdrawQuestions(
     .flatMap((question) => withdrawQuestion(state, question, reason, context));
 }
 
-export const delegatorOf = (task: OpenTask): { agent: string; instance?: string } => ({
+export const delegatorOf = (
+  task: Pick<OpenTask, 'from' | 'from_instance'>,
+): { agent: string; instance?: string } => ({
   agent: task.from,
   instance: task.from_instance,
 });
 
 /** Whether its assignee has been sent it, and can still be told to stop. */
 export const isOut = (state: PolicyState, task: OpenTask): boolean =>
-  !task.reviewer && exists(state, task.to);
+  task.held !== 'unsent' && exists(state, task.to);
 
 function closeOne(state: PolicyState, task: OpenTask, closing: Closing, context: Context): Proposal[] {
   const { task_id, from, to, contract_id } = task;

@@ -1,4 +1,4 @@
-import type { Evolutions } from '#domain';
+import { type Evolutions, isOvertakenByInstruction } from '#domain';
 import type { Finalized, OpenTask, PolicyState } from '../state';
 import { take } from './evolutions';
 
@@ -16,7 +16,7 @@ export const contractEvolutions: Evolutions<PolicyState> = {
   'contract.written': (state, event, { at }) => take(state, boundTo(state, event), event.instance, at),
   'contract.finalized': (state, event, { at, position }) => {
     const task = boundTo(state, event);
-    if (!task) return;
+    if (!task || isOvertakenByInstruction(state, event)) return;
     const early = task.open_children > 0 || undefined;
     const contract: Finalized = {
       state: event.state,

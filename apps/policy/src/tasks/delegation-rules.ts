@@ -49,19 +49,19 @@ export function deriveParent(
   return first;
 }
 
-export function assertNoCycle(sender: Identity, to: string, chain: OpenTask[]): void {
-  const refuse = (why: string): never => {
-    throw new RemitError('DELEGATION_CYCLE', `${why}. Send it a message or a response instead.`);
-  };
-  if (to === sender.id) refuse(`${to} is the sender`);
-  for (const task of chain) {
-    if (task.from === to) refuse(`${to} is above you in this chain: it delegated ${quote(task.task_id)}`);
-  }
-  if (sender.role === 'human') return;
+/** Why delegating to `to` would make a cycle, if it would. */
+export function cycleThrough(sender: Identity, to: string, chain: OpenTask[]): string | undefined {
+  if (to === sender.id) return `${to} is the sender`;
+  const delegated = chain.find((task) => task.from === to);
+  if (delegated) return `${to} is above you in this chain: it delegated ${quote(delegated.task_id)}`;
   // Where a human added a link, an agent can be above without having delegated.
-  for (const task of chain) {
-    if (task.to === to) refuse(`${to} is above you in this chain: it holds ${quote(task.task_id)}`);
-  }
+  const held = sender.role === 'human' ? undefined : chain.find((task) => task.to === to);
+  return held && `${to} is above you in this chain: it holds ${quote(held.task_id)}`;
+}
+
+export function assertNoCycle(sender: Identity, to: string, chain: OpenTask[]): void {
+  const why = cycleThrough(sender, to, chain);
+  if (why) throw new RemitError('DELEGATION_CYCLE', `${why}. Send it a message or a response instead.`);
 }
 
 /** The new task's depth. Each delegator above keeps its limit, by the trust that it has now. */

@@ -1,27 +1,39 @@
-import type { Context, Identity, TaskTerms, OutlineOf } from '#domain';
+import { type Context, type Identity, type OutlineOf, pauseOfAgent, type TaskOpened } from '#domain';
 import { quote, RemitError } from '#protocol';
-import { addressee, type Planner, unknownAgents } from '../mail/plan';
-import { assertMayBeAssigned, assertMayDelegate } from '../permissions';
-import type { OpenTask, PolicyState } from '../state';
-import { chainOf, findTask } from './task-chain';
+import { assertDailyBudgetLeft } from '../budgets/daily-budgets';
+import { assertBudgetBelow } from '../budgets/task-budgets';
+import { absenceWarnings, type Planner, unknownAgents } from '../mail/plan';
+import { assertMayDelegate, permittedTask } from '../permissions';
+import type { PolicyState } from '../state';
+import { assigneeByCapability, namedAssignee } from './assignment';
 import { assertNoCycle, assertRoomBelow, depthBelow, deriveParent } from './delegation-rules';
+import { attachResults, countUnmet, planDependencies } from './dependencies';
+import { startsHeld } from './holds';
+import { overlapWarnings } from './overlap';
 import { requestReview } from './scope-review';
-import { type Bounds, inherit, normalize, widenings } from './scope';
+import { chainOf, findTask, isClosed } from './task-chain';
+import { narrow, normalize } from './terms';
 
 type Asked = OutlineOf<'task_delegation'>['task'];
 
-function narrowed(asked: Bounds, parent: OpenTask): Bounds {
-  const details = widenings(asked, parent);
-  if (details.length === 0) return inherit(asked, parent);
-  const wider = details.slice(0, 5).map(({ message }) => message);
-  const message = `A sub-task must stay within its parent ${quote(parent.task_id)}: ${wider.join('; ')}.`;
-  throw new RemitError('SCOPE_EXCEEDED', message, { details });
+function assertIsNew(state: PolicyState, sender: Identity, { id, retry_of }: Asked): void {
+  if (findTask(state, id))
+    throw new RemitError('TASK_EXISTS', `There already is a task ${quote(id)}. Give this one a new task.id.`);
+  if (retry_of !== undefined && !isClosed(permittedTask(state, sender, 'refer', retry_of)))
+    throw new RemitError(
+      'TASK_EXISTS',
+      `task.retry_of names ${quote(retry_of)}, which is still open. Cancel it first.`,
+    );
 }
 
 function warningsAbout(state: PolicyState, task: Asked, assignee: Identity, { now }: Context): string[] {
   const { verifier, scope_reviewer, deadline, escalation_path: path } = task;
   const warnings = unknownAgents(state, { 'task.verifier': verifier, 'task.scope_reviewer': scope_reviewer });
-  if (assignee.disabled) warnings.push(`${assignee.id} is disabled, and gets this once it is enabled.`);
+  warnings.push(...absenceWarnings(state, assignee));
+  if (pauseOfAgent(state, assignee.id))
+    warnings.push(`${assignee.id} is paused, and gets this once it is resumed.`);
+  if (deadline && task.not_before && Date.parse(deadline) <= Date.parse(task.not_before))
+    warnings.push('task.deadline is before task.not_before.');
   if (verifier === assignee.id) warnings.push('No one verifies their own work, so a human will have to.');
   if (deadline && Date.parse(deadline) <= now) warnings.push('task.deadline has already passed.');
   if (path !== undefined && !state.identities.has(path)) {
@@ -38,37 +50,47 @@ function warningsAbout(state: PolicyState, task: Asked, assignee: Identity, { no
 
 export const planDelegation: Planner<'task_delegation'> = (state, sending, context) => {
   const { message, sender, ref } = sending;
-  const { task, to } = message;
+  const { task } = message;
   assertMayDelegate(sender);
-  const assignee = addressee(state, to);
-  assertMayBeAssigned(assignee);
+  const named = namedAssignee(state, message.to);
   const asked = normalize(task);
-  if (findTask(state, task.id)) {
-    throw new RemitError(
-      'TASK_EXISTS',
-      `There already is a task ${quote(task.id)}. Give this one a new task.id.`,
-    );
-  }
+  assertIsNew(state, sender, task);
 
   const parent = deriveParent(state, sender, task.parent_task_id);
   const chain = chainOf(state, parent);
+  const assignee =
+    named ?? assigneeByCapability(state, sender, { to: message.to, verifier: task.verifier, chain }, context);
+  const to = assignee.id;
   assertNoCycle(sender, to, chain);
   const depth = depthBelow(state, sender, chain);
-  const { scope, repository, deadline } = parent ? narrowed(asked, parent) : asked;
-  if (parent) assertRoomBelow(chain, context);
+  const { scope, repository, deadline, priority } = parent ? narrow(parent, asked) : asked;
+  if (parent) {
+    assertRoomBelow(chain, context);
+    assertBudgetBelow(state, chain, task.budget, context);
+    assertDailyBudgetLeft(state, sender.id);
+  }
+  const dependencies = planDependencies(state, sender, task, parent, context);
 
   // The reviewer from above stays, or a delegator could name a friendlier one.
   const reviewerAbove = parent && (parent.scope_reviewer ?? context.config.scopeReviewer);
   const reviewer = sender.role === 'human' ? undefined : reviewerAbove;
   const random = context.randomHex(14);
-  const terms: TaskTerms = {
+  const parent_task_id = parent?.task_id;
+  const { not_before } = task;
+  const held = startsHeld(
+    state,
+    { reviewer, unmet: countUnmet(dependencies), not_before, parent_task_id },
+    context.now,
+  );
+  const opened: TaskOpened = {
+    type: 'task.opened',
     task_id: task.id,
     ref,
     from: sender.id,
     to,
     depth,
     contract_id: `a${random.slice(0, 16)}.${random.slice(16)}`,
-    parent_task_id: parent?.task_id,
+    parent_task_id,
     root_task_id: chain.at(-1)?.task_id,
     scope,
     repository,
@@ -78,16 +100,30 @@ export const planDelegation: Planner<'task_delegation'> = (state, sending, conte
     plan_task_id: task.plan_task_id,
     verifier: task.verifier,
     checks: task.checks?.length || undefined,
+    priority,
+    not_before,
+    retries: task.retries || undefined,
+    retry_of: task.retry_of,
+    budget: task.budget,
     traceparent: sending.traceparent ?? parent?.traceparent,
+    instance: sending.instance,
+    reviewer,
+    held: held || undefined,
+    dependencies,
   };
-  const warnings = warningsAbout(state, task, assignee, context);
+  const warnings = [
+    ...warningsAbout(state, task, assignee, context),
+    ...overlapWarnings(state, sender, opened, chain),
+  ];
   if (reviewer) warnings.push(`This sub-task is held until ${reviewer} has reviewed its scope.`);
-  if (task.scope_reviewer !== undefined && task.scope_reviewer !== terms.scope_reviewer)
+  if (task.scope_reviewer !== undefined && task.scope_reviewer !== opened.scope_reviewer)
     warnings.push(`task.scope_reviewer is set from above, and stays ${reviewerAbove}.`);
   const inherited = task.repository === undefined ? repository : undefined;
-  const { contract_id, parent_task_id, traceparent } = terms;
+  const { contract_id, traceparent } = opened;
+  const { attached, citations } = attachResults(held ? [] : (dependencies ?? []), opened, context);
   return {
-    recipients: reviewer ? [] : [to],
+    recipients: held ? [] : [to],
+    ...attached,
     task_id: task.id,
     stamps: {
       contract_id,
@@ -96,12 +132,14 @@ export const planDelegation: Planner<'task_delegation'> = (state, sending, conte
       parent_task_id,
       scope,
       deadline,
+      priority,
       repository: inherited,
       traceparent,
     },
     events: [
-      { type: 'task.opened', ...terms, instance: sending.instance, reviewer },
-      ...(parent && reviewer ? requestReview(state, reviewer, sending, parent, context) : []),
+      opened,
+      ...citations,
+      ...(parent && reviewer ? requestReview(state, reviewer, sending, to, parent, context) : []),
     ],
     warnings,
   };

@@ -1,8 +1,19 @@
-import { bodyOf, type MessageCopy, type Entry, type EventOf, type Evolutions, type MailEvent } from '#domain';
+import {
+  bodyOf,
+  type MessageCopy,
+  type Entry,
+  type EventOf,
+  type Evolutions,
+  type MailEvent,
+  recordAct,
+} from '#domain';
+import { BUS } from '#protocol';
+import { Fifo } from '#util';
 import { tally } from '../agents/reputation';
 import { exists } from '../mail/plan';
 import type { OpenTask, PolicyState, TaskRecord } from '../state';
 import { delegatedBy } from './handover';
+import type { Complete } from './terms';
 
 export const taskTerm = {
   all: '',
@@ -14,7 +25,7 @@ export const taskTerm = {
 type Terms = Omit<TaskRecord, 'position' | 'created_at' | 'turn'>;
 
 /** Named field by field, since an event and an open task both carry more. */
-function recordOf(terms: Terms): Terms {
+function recordOf(terms: Terms): Complete<Terms> {
   return {
     task_id: terms.task_id,
     ref: terms.ref,
@@ -36,6 +47,16 @@ function recordOf(terms: Terms): Terms {
     reviewer: terms.reviewer,
     overdue: terms.overdue,
     branched: terms.branched,
+    priority: terms.priority,
+    not_before: terms.not_before,
+    retries: terms.retries,
+    retry_of: terms.retry_of,
+    budget: terms.budget,
+    gaps_at: terms.gaps_at,
+    progress_at: terms.progress_at,
+    depends: terms.depends,
+    retried: terms.retried,
+    raised: terms.raised,
   };
 }
 
@@ -50,7 +71,11 @@ function countBelow({ tasks }: PolicyState, task: TaskRecord, change: number, at
       active_at: at,
     });
   const root = tasks.get(task.root_task_id as string);
-  if (root) tasks.update(root.task_id, { open_below: root.open_below + change });
+  if (root)
+    tasks.update(root.task_id, {
+      open_below: root.open_below + change,
+      opened_below: (root.opened_below ?? 0) + Math.max(0, change),
+    });
 }
 
 function open(state: PolicyState, event: EventOf<'task.opened'>, { position, at }: Entry): void {
@@ -59,6 +84,7 @@ function open(state: PolicyState, event: EventOf<'task.opened'>, { position, at 
     created_at: at,
     turn: 1,
     turn_ref: event.ref,
+    held: event.held || event.reviewer ? ('unsent' as const) : undefined,
     started: false,
     taken: false,
     active_at: at,
@@ -87,7 +113,10 @@ function close(
   countBelow(state, task, -1, entry.at);
   if (cancel_ref !== undefined && task.started)
     state.unheardCancels.set(cancel_ref, { agent: task.to, task_id });
-  const { position, created_at, turn, gaps_at } = task;
+  const spend = state.spend.get(task_id);
+  if (spend) state.spend.delete(task_id);
+  if (state.progressWindows.has(task_id)) state.progressWindows.delete(task_id);
+  const { position, created_at, turn } = task;
   const verified_by = assurance === 'verified' ? task.contract?.verified_by : undefined;
   const response = responded && entry.position - 1;
   const reason = entry.bodyHash && bodyOf<{ reason: string }>(entry).reason;
@@ -99,7 +128,7 @@ function close(
     closed_at: entry.at,
     assurance,
     verified_by,
-    gaps_at,
+    spend,
     response,
     reason,
   };
@@ -113,11 +142,12 @@ export function take(
   at: number,
 ): void {
   if (!task) return;
-  if (!task.started) tally(state, task.to, { pickups: 1, pickup_ms: at - task.created_at });
+  if (!task.started) tally(state, task.to, { pickups: 1, pickup_ms: at - task.active_at });
   state.tasks.update(task.task_id, {
     started: true,
     taken: true,
     leased: undefined,
+    dead: undefined,
     active_at: at,
     to_instance: instance ?? task.to_instance,
   });
@@ -139,8 +169,35 @@ function beginTurn(
   });
 }
 
-function lose(state: PolicyState, task: OpenTask | undefined, lost: string): void {
-  if (task && !task.taken) state.tasks.update(task.task_id, { lost });
+function holdForRetry(
+  { tasks }: PolicyState,
+  { task_id, retry_at }: EventOf<'task.retrying'>,
+  { at }: Entry,
+): void {
+  const task = tasks.get(task_id);
+  if (!task) return;
+  tasks.update(task_id, {
+    turn: task.turn + 1,
+    retried: (task.retried ?? 0) + 1,
+    retry_at: Date.parse(retry_at),
+    held: 'again',
+    started: false,
+    taken: false,
+    active_at: at,
+    turn_ref: undefined,
+    leased: undefined,
+    dead: undefined,
+    stalled: undefined,
+    told_paused: undefined,
+    to_instance: undefined,
+  });
+}
+
+const failure = (reason: string): OpenTask['ending'] => ({ status: 'failed', by: BUS, reason });
+
+/** Its delegation will never come, so it fails, unless its assignee is at work on it anyway. */
+function lose(state: PolicyState, task: OpenTask | undefined, reason: string): void {
+  if (task && (!task.taken || task.dead)) state.tasks.update(task.task_id, { ending: failure(reason) });
 }
 
 function updateHeld({ tasks }: PolicyState, agent: string, change: Partial<OpenTask>): void {
@@ -163,17 +220,24 @@ export const taskEvolutions: Evolutions<PolicyState> = {
   'task.reviewed': (state, { task_id, verdict }, { at }) => {
     const task = state.tasks.get(task_id);
     if (!task || verdict !== 'approve') return;
-    const lost = exists(state, task.to) ? undefined : `${task.to} was revoked`;
-    state.tasks.update(task_id, { reviewer: undefined, active_at: at, lost });
+    const ending = exists(state, task.to) ? task.ending : failure(`${task.to} was revoked`);
+    state.tasks.update(task_id, { reviewer: undefined, active_at: at, ending });
   },
-  'task.progressed': (state, { task_id, instance }, { at, position }) => {
+  'task.progressed': (state, { task_id, instance, accepted }, { at, position }) => {
     take(state, state.tasks.get(task_id), instance, at);
+    if (!accepted) state.tasks.update(task_id, { progress_at: position - 1 });
+    state.progressWindows.set(task_id, recordAct(state.progressWindows.get(task_id) ?? Fifo.empty, at));
     state.taskMail.add(task_id, position - 1, 0);
   },
   'task.heartbeat': (state, { task_id, instance }, { at }) =>
     take(state, state.tasks.get(task_id), instance, at),
   'task.cut': beginTurn,
   'task.resumed': beginTurn,
+  'task.retrying': (state, event, entry) => {
+    holdForRetry(state, event, entry);
+    state.taskMail.add(event.task_id, entry.position - 1, 0);
+  },
+  'task.stalled': ({ tasks }, { task_id, told }) => tasks.update(task_id, { stalled: told }),
   'task.overdue': ({ tasks }, { task_id }) => tasks.update(task_id, { overdue: true }),
 
   'message.accepted': fileMail,
@@ -195,7 +259,7 @@ export const taskEvolutions: Evolutions<PolicyState> = {
     if (changes.idle_ms !== undefined) updateHeld(state, agent, {});
   },
   'agent.revoked': (state, { agent }) => {
-    updateHeld(state, agent, { lost: `${agent} was revoked` });
+    updateHeld(state, agent, { ending: failure(`${agent} was revoked`) });
     for (const ref of [...state.unheardCancels.keysWhere('agent', agent)]) state.unheardCancels.delete(ref);
   },
 };

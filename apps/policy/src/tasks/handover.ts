@@ -20,13 +20,34 @@ function endLease(state: PolicyState, copy: MessageCopy): void {
 export const handoverEvolutions: Evolutions<PolicyState> = {
   'message.delivered': (state, event) => {
     const task = delegatedBy(state, event);
-    if (task) state.tasks.update(task.task_id, { leased: true, to_instance: event.instance });
+    if (!task) return;
+    state.tasks.update(task.task_id, { leased: true, to_instance: event.instance });
+    if (task.stalled !== 'humans') return;
+    for (const { id, matter } of state.escalations.where('task', task.task_id))
+      if (matter?.kind === 'unclaimed')
+        state.mootQuestions.set(id, { id, reason: `${task.to} has taken it` });
   },
   'message.released': (state, event) => {
     // An agent that is slow to ack has given nothing back, and may well be at work.
     if (event.cause !== 'timeout') endLease(state, event);
   },
   'message.acked': endLease,
-  'message.dead_lettered': endLease,
+  'message.dead_lettered': (state, event) => {
+    const task = delegatedBy(state, event);
+    if (task) state.tasks.update(task.task_id, { leased: undefined, dead: true });
+  },
+  'message.replayed': (state, event, { at }) => {
+    const task = delegatedBy(state, event);
+    if (task) state.tasks.update(task.task_id, { dead: undefined, active_at: at });
+  },
+  // The current turn is withdrawn only when its tree is paused.
+  'message.withdrawn': (state, event) => {
+    const task = delegatedBy(state, event);
+    if (task) state.tasks.update(task.task_id, { leased: undefined, held: 'again' });
+  },
+  'message.issued': ({ tasks }, { kind, task_id, ref }, { at }) => {
+    if (kind === 'task_delegation' && tasks.get(task_id as string)?.held)
+      tasks.update(task_id as string, { held: undefined, retry_at: undefined, turn_ref: ref, active_at: at });
+  },
   'message.expired': endLease,
 };

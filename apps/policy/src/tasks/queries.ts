@@ -10,69 +10,22 @@ import {
   type Queries,
   type QueryContext,
   readGaps,
+  resultIn,
   scanPage,
 } from '#domain';
 import type { Posting } from '#event-store';
-import { merge, type Input, type MessageOf, shorten, type TaskStatus, type TaskSummary } from '#protocol';
+import { merge, type Input, type MessageOf, LIMITS, type Output, stringifyJson } from '#protocol';
 import { hasPartIn, isPartyTo, seesBelow, seesNotices, taskFor } from '../permissions';
 import type { PolicyState } from '../state';
-import { type AnyTask, isClosed, loadTasks } from './task-chain';
-import { isWaiting, waitingFor } from './timers';
+import { type AnyTask, chainOf, isClosed, loadTasks } from './task-chain';
+import { budgetLeft } from '../budgets/task-budgets';
+import { statusOf, summaries, summaryOf } from './summaries';
 import { taskTerm } from './evolutions';
 
 type Delegation = MessageOf<'task_delegation'>;
 
-const SUMMARY_LENGTH = 500;
 const MAX_TREE = 2500;
 const MAX_CHILDREN_SHOWN = 10_000;
-const READS_AT_ONCE = 32;
-
-function statusOf(task: AnyTask): TaskStatus {
-  if (isClosed(task)) return task.status;
-  if (isWaiting(task)) return 'waiting';
-  return task.started ? 'in_progress' : 'pending';
-}
-
-function summarize(state: PolicyState, task: AnyTask, description: string): TaskSummary {
-  const closed = isClosed(task);
-  return {
-    id: task.task_id,
-    ref: task.ref,
-    from: task.from,
-    to: task.to,
-    description,
-    status: statusOf(task),
-    waiting_for: closed ? [] : waitingFor(state, task),
-    depth: task.depth,
-    parent_task_id: task.parent_task_id ?? null,
-    root_task_id: task.root_task_id ?? task.task_id,
-    open_children: closed ? 0 : task.open_children,
-    turn: task.turn,
-    contract_id: task.contract_id,
-    assurance: (closed && task.assurance) || null,
-    verified_by: (closed && task.verified_by) || null,
-    deadline: task.deadline ?? null,
-    overdue: task.overdue ?? false,
-    created_at: iso(task.created_at),
-    updated_at: iso(closed ? task.closed_at : task.active_at),
-    closed_at: closed ? iso(task.closed_at) : null,
-  };
-}
-
-async function summaries(
-  { state, entry }: QueryContext<PolicyState>,
-  tasks: AnyTask[],
-): Promise<TaskSummary[]> {
-  const all: TaskSummary[] = [];
-  for (let start = 0; start < tasks.length; start += READS_AT_ONCE) {
-    const reads = tasks.slice(start, start + READS_AT_ONCE).map(async (task) => {
-      const { description } = bodyOf<Delegation>(await entry(task.position)).task;
-      return summarize(state, task, shorten(description, SUMMARY_LENGTH));
-    });
-    all.push(...(await Promise.all(reads)));
-  }
-  return all;
-}
 
 async function visibleTask(state: PolicyState, caller: Caller, id: string): Promise<AnyTask> {
   const task = await taskFor(state, caller, id);
@@ -89,11 +42,14 @@ async function childrenOf(state: PolicyState, task: AnyTask, limit: number): Pro
 }
 
 function matches(
+  reader: QueryContext<PolicyState>,
   task: AnyTask,
   { status, from, to, parent_task_id, roots, overdue }: Input<'listTasks'>,
 ): boolean {
   return (
-    (status === undefined || status === statusOf(task) || status === (isClosed(task) ? 'closed' : 'open')) &&
+    (status === undefined ||
+      status === statusOf(reader, task) ||
+      status === (isClosed(task) ? 'closed' : 'open')) &&
     (from ?? task.from) === task.from &&
     (to ?? task.to) === task.to &&
     (parent_task_id ?? task.parent_task_id) === task.parent_task_id &&
@@ -103,15 +59,17 @@ function matches(
 }
 
 async function findTasks(
-  state: PolicyState,
+  reader: QueryContext<PolicyState>,
   caller: Caller,
   filter: Input<'listTasks'>,
 ): Promise<Page<AnyTask>> {
+  const { state } = reader;
   const { status = '', parent_task_id: parent, limit } = filter;
   const after = cursorOf(filter.after);
   const [above] = parent === undefined ? [] : await loadTasks(state, [parent]);
   const seesAll = await seesBelow(state, caller, above);
-  const wanted = (task: AnyTask): boolean => (seesAll || isPartyTo(caller, task)) && matches(task, filter);
+  const wanted = (task: AnyTask): boolean =>
+    (seesAll || isPartyTo(caller, task)) && matches(reader, task, filter);
 
   if (filter.overdue || ['open', 'pending', 'in_progress', 'waiting'].includes(status)) {
     const found = [...state.tasks.values()].filter(
@@ -147,73 +105,132 @@ async function* mailOf(state: PolicyState, task: AnyTask, after = 0): AsyncGener
   if (response !== undefined) yield [response, 0];
 }
 
-export const taskQueries: Queries<PolicyState, 'getTask' | 'listTasks' | 'getTaskTree' | 'listTaskMessages'> =
-  {
-    getTask: async ({ state, entry }, { caller, input: { id } }) => {
-      const task = await visibleTask(state, caller, id);
-      const closed = isClosed(task) ? task : undefined;
-      const [delegation, response, children, open_gaps] = await Promise.all([
-        entry(task.position).then(bodyOf<Delegation>),
-        closed?.response === undefined ? undefined : StoredMessage.read(closed.response, entry),
-        childrenOf(state, task, MAX_CHILDREN_SHOWN),
-        readGaps(closed?.gaps_at, entry),
-      ]);
-      const answer = response?.message() as MessageOf<'task_response'> | undefined;
-      return merge(summarize(state, task, delegation.task.description), {
-        children,
-        scope: task.scope ?? {},
-        repository: task.repository ?? null,
-        success_criteria: delegation.task.success_criteria ?? [],
-        checks: (task.checks && delegation.task.checks) || [],
-        escalation_path: task.escalation_path ?? null,
-        scope_reviewer: task.scope_reviewer ?? null,
-        plan_task_id: task.plan_task_id ?? null,
-        verifier: task.verifier ?? null,
-        context: delegation.context ?? null,
-        result: answer?.result ?? null,
-        open_gaps,
-        confidence: answer?.confidence ?? null,
-        reason: closed?.reason ?? null,
-      });
-    },
+/** The row says whether it has any: in a delegation of format 1, `depends_on` was its sender's own field. */
+const dependsOn = (task: AnyTask, delegation: Delegation): string[] =>
+  task.depends ? [...new Set(delegation.task.depends_on)] : [];
 
-    listTasks: async (reading, { caller, input }) => {
-      const { items, next } = await findTasks(reading.state, caller, input);
-      return { tasks: await summaries(reading, items), next };
-    },
-
-    getTaskTree: async (reading, { caller, input: { id } }) => {
-      const { state } = reading;
-      const top = await visibleTask(state, caller, id);
-      const below = new Map<string, AnyTask[]>();
-      let size = 1;
-      for (let level = [top]; level.length > 0 && size <= MAX_TREE;) {
-        const ids = await Promise.all(level.map((task) => childrenOf(state, task, MAX_TREE)));
-        level = (await loadTasks(state, ids.flat().slice(0, MAX_TREE + 1 - size))).filter(
-          (task) => task !== undefined,
-        );
-        size += level.length;
-        for (const task of level) {
-          const parent = task.parent_task_id as string;
-          if (!below.get(parent)?.push(task)) below.set(parent, [task]);
-        }
-      }
-      const flatten = (task: AnyTask, seesAll: boolean): AnyTask[] => {
-        if (!seesAll && !hasPartIn(caller, task)) return [];
-        const children = below.get(task.task_id) ?? [];
-        return [task, ...children.flatMap((child) => flatten(child, seesAll || task.from === caller.id))];
+function instructionsOf(
+  { state, entry }: QueryContext<PolicyState>,
+  id: string,
+): Promise<Output<'getTask'>['instructions']> {
+  const positions = state.instructions.get(id)?.positions ?? [];
+  return Promise.all(
+    positions.map(async (position) => {
+      const stored = await StoredMessage.read(position, entry);
+      const { ref, from } = stored.event;
+      return {
+        ref,
+        from,
+        body: (stored.message() as MessageOf<'message'>).body,
+        sent_at: iso(stored.entry.at),
       };
-      const tasks = flatten(top, await seesBelow(state, caller, top)).slice(0, MAX_TREE);
-      return { tasks: await summaries(reading, tasks), truncated: size > MAX_TREE };
-    },
+    }),
+  );
+}
 
-    listTaskMessages: async (reading, { caller, input: { id, after, limit } }) => {
-      const task = await visibleTask(reading.state, caller, id);
-      const { messages, next } = await pastMessages(
-        reading,
-        mailOf(reading.state, task, cursorOf(after)),
-        limit,
+async function dependencyPage(
+  reader: QueryContext<PolicyState>,
+  task: AnyTask,
+  { after, limit }: Input<'listDependencies'>,
+): Promise<Output<'listDependencies'>> {
+  const ids = dependsOn(task, bodyOf<Delegation>(await reader.entry(task.position)));
+  const start = cursorOf(after) ?? 0;
+  const dependencies: Output<'listDependencies'>['dependencies'] = [];
+  let [bytes, end] = [0, start];
+  for (const each of await loadTasks(reader.state, ids.slice(start, start + limit))) {
+    if (bytes >= LIMITS.pageBytes) break;
+    end++;
+    if (!each) continue;
+    const position = isClosed(each) && each.status === 'completed' ? each.response : undefined;
+    const response =
+      position === undefined ? undefined : (await StoredMessage.read(position, reader.entry)).message();
+    const result = (response as MessageOf<'task_response'> | undefined)?.result ?? null;
+    bytes += stringifyJson(result).length;
+    dependencies.push({ task_id: each.task_id, status: statusOf(reader, each), result });
+  }
+  return { dependencies, next: end < ids.length ? String(end) : null };
+}
+
+export const taskQueries: Queries<
+  PolicyState,
+  'getTask' | 'listTasks' | 'getTaskTree' | 'listTaskMessages' | 'listDependencies'
+> = {
+  getTask: async (reader, { caller, input: { id } }) => {
+    const { state, entry } = reader;
+    const task = await visibleTask(state, caller, id);
+    const closed = isClosed(task) ? task : undefined;
+    const [delegation, response, children, open_gaps] = await Promise.all([
+      entry(task.position).then(bodyOf<Delegation>),
+      closed?.response === undefined ? undefined : StoredMessage.read(closed.response, entry),
+      childrenOf(state, task, MAX_CHILDREN_SHOWN),
+      readGaps(closed?.gaps_at, entry),
+    ]);
+    const answer = response?.message() as MessageOf<'task_response'> | undefined;
+    return merge(await summaryOf(reader, task, delegation.task.description), {
+      children,
+      scope: task.scope ?? {},
+      repository: task.repository ?? null,
+      success_criteria: delegation.task.success_criteria ?? [],
+      checks: (task.checks && delegation.task.checks) || [],
+      escalation_path: task.escalation_path ?? null,
+      scope_reviewer: task.scope_reviewer ?? null,
+      plan_task_id: task.plan_task_id ?? null,
+      verifier: task.verifier ?? null,
+      depends_on: dependsOn(task, delegation),
+      retries: task.retries ?? 0,
+      retries_left: (task.retries ?? 0) - (task.retried ?? 0),
+      retry_of: task.retry_of ?? null,
+      budget_left: budgetLeft(state, chainOf(state, state.tasks.get(id))),
+      instructions: await instructionsOf(reader, id),
+      progress: task.progress_at === undefined ? null : resultIn(await entry(task.progress_at)),
+      context: delegation.context ?? null,
+      result: answer?.result ?? null,
+      open_gaps,
+      confidence: answer?.confidence ?? null,
+      reason: closed?.reason ?? null,
+    });
+  },
+
+  listTasks: async (reading, { caller, input }) => {
+    const { items, next } = await findTasks(reading, caller, input);
+    return { tasks: await summaries(reading, items), next };
+  },
+
+  getTaskTree: async (reading, { caller, input: { id } }) => {
+    const { state } = reading;
+    const top = await visibleTask(state, caller, id);
+    const below = new Map<string, AnyTask[]>();
+    let size = 1;
+    for (let level = [top]; level.length > 0 && size <= MAX_TREE;) {
+      const ids = await Promise.all(level.map((task) => childrenOf(state, task, MAX_TREE)));
+      level = (await loadTasks(state, ids.flat().slice(0, MAX_TREE + 1 - size))).filter(
+        (task) => task !== undefined,
       );
-      return { messages: messages.filter(({ type }) => type !== 'notice' || seesNotices(caller)), next };
-    },
-  };
+      size += level.length;
+      for (const task of level) {
+        const parent = task.parent_task_id as string;
+        if (!below.get(parent)?.push(task)) below.set(parent, [task]);
+      }
+    }
+    const flatten = (task: AnyTask, seesAll: boolean): AnyTask[] => {
+      if (!seesAll && !hasPartIn(caller, task)) return [];
+      const children = below.get(task.task_id) ?? [];
+      return [task, ...children.flatMap((child) => flatten(child, seesAll || task.from === caller.id))];
+    };
+    const tasks = flatten(top, await seesBelow(state, caller, top)).slice(0, MAX_TREE);
+    return { tasks: await summaries(reading, tasks), truncated: size > MAX_TREE };
+  },
+
+  listDependencies: async (reader, { caller, input }) =>
+    dependencyPage(reader, await visibleTask(reader.state, caller, input.id), input),
+
+  listTaskMessages: async (reading, { caller, input: { id, after, limit } }) => {
+    const task = await visibleTask(reading.state, caller, id);
+    const { messages, next } = await pastMessages(
+      reading,
+      mailOf(reading.state, task, cursorOf(after)),
+      limit,
+    );
+    return { messages: messages.filter(({ type }) => type !== 'notice' || seesNotices(caller)), next };
+  },
+};

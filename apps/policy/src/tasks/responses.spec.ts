@@ -120,14 +120,11 @@ describe('cancel and failure', () => {
     story.when(ask('writer', { task_id: 't3' })).thenRefused('TASK_CLOSED');
   });
 
-  it('has the last word where a cancel could overtake its delegation', () => {
-    const { events } = given(t1).when(cancel('t1', 'human'));
-    expect(events.at(2)).toMatchObject({ kind: 'task_cancel', recipients: ['dev'], behind: 'lead' });
+  it("passes on a human's cancel, and tells the delegator", () =>
     expect(mailOf(given(t1, ack('dev')).when(cancel('t1', 'human')).events)).toEqual([
       'dev: task_cancel t1',
       'lead: task.cancelled t1',
-    ]);
-  });
+    ]));
 
   it('sends nothing to a revoked agent', () => {
     const { events } = given(...tree, revoke('dev')).when(elapse(0));

@@ -1,5 +1,19 @@
-import { bodyOf, type Commands, type Context, identify, type Identity, type Proposal } from '#domain';
+import {
+  assertInstructionsRead,
+  type TaskClosed,
+  taskWaiting,
+  waitMs,
+  bodyOf,
+  type Commands,
+  type Context,
+  identify,
+  type Identity,
+  type Proposal,
+} from '#domain';
 import { areOtherCommits, type Assurance, commitIn, type MessageOf, quote, RemitError } from '#protocol';
+import { Fifo } from '#util';
+import { planReport } from '../budgets/reports';
+import { hasRetryLeft, retry } from './retries';
 import { misaddressed, type Planner, reachable } from '../mail/plan';
 import { permittedTask } from '../permissions';
 import type { OpenTask, PolicyState } from '../state';
@@ -16,8 +30,22 @@ function heldTask(state: PolicyState, id: string, worker: Identity, turn: number
       `The task ${quote(id)} is in turn ${task.turn}, not ${turn}. Stop work on this turn.`,
     );
   }
+  if (task.held && !task.taken) throw taskWaiting(id);
   return task;
 }
+
+const PROGRESS_PER_MINUTE = 600;
+
+function assertProgressRate({ progressWindows }: PolicyState, { task_id }: OpenTask, { now }: Context): void {
+  const retry_after_ms = waitMs(progressWindows.get(task_id) ?? Fifo.empty, now, PROGRESS_PER_MINUTE);
+  if (retry_after_ms <= 0) return;
+  const message = `A task may report progress ${PROGRESS_PER_MINUTE} times a minute. Send only the latest.`;
+  throw new RemitError('RATE_LIMITED', message, { retry_after_ms });
+}
+
+/** Progress always shows in the task's view, so it need not be what fills an inbox. */
+const hasRoomForProgress = (state: PolicyState, agent: string, { config }: Context): boolean =>
+  (state.inboxes.get(agent)?.backlog ?? 0) < config.inboxLimit / 2;
 
 /** The gate: it trusts what is stored, never the message. Returns how far the result can be trusted. */
 function passGate(
@@ -70,32 +98,52 @@ export const planResponse: Planner<'task_response'> = (
   const task = heldTask(state, task_id, sender, message.turn);
   const recipients = reachable(state, [task.from]);
   const warnings = misaddressed(state, message.to, recipients);
-  const assurance =
-    status === 'completed'
-      ? passGate(state, task, sender, task.checks ? commitIn(resultIn(text)) : undefined, context)
-      : undefined;
-  const goesOn = status === 'accepted' || status === 'in_progress';
-  const events: Proposal[] = goesOn
-    ? [{ type: 'task.progressed', task_id, agent: sender.id, instance }]
-    : closeTree(state, task, { status, by: sender.id, responded: true, assurance }, context);
-  const contract_id = task.contract && task.contract_id;
-  const stamps = { assurance, contract_id, traceparent: task.traceparent };
-  const gaps_at = goesOn ? undefined : task.gaps_at;
-  return { recipients, task_id, instance: task.from_instance, stamps, gaps_at, events, warnings };
+  const { usage } = message;
+  const stamps = { contract_id: task.contract && task.contract_id, traceparent: task.traceparent };
+  const plan = { recipients, task_id, instance: task.from_instance, stamps, warnings };
+  const reported = (closes: boolean): Proposal[] =>
+    usage ? planReport(state, task, usage, { closes }, context) : [];
+
+  if (status === 'accepted' || status === 'in_progress') {
+    assertProgressRate(state, task, context);
+    const accepted = status === 'accepted' || undefined;
+    const events: Proposal[] = [
+      { type: 'task.progressed', task_id, agent: sender.id, instance, accepted },
+      ...reported(false),
+    ];
+    return { ...plan, recipients: hasRoomForProgress(state, task.from, context) ? recipients : [], events };
+  }
+  // The delegator gets a notice in place of the response, which it would take for the end of the task.
+  if (status === 'failed' && hasRetryLeft(task))
+    return { ...plan, recipients: [], events: [...retry(state, task, text, context), ...reported(false)] };
+
+  let assurance: Assurance | undefined;
+  if (status === 'completed') {
+    assertInstructionsRead(state, task_id, message.instructions_read);
+    assurance = passGate(state, task, sender, task.checks ? commitIn(resultIn(text)) : undefined, context);
+  }
+  const closing = closeTree(state, task, { status, by: sender.id, responded: true, assurance }, context);
+  // The report rides on `task.closed`, which must come straight after the response.
+  const [report, ...overruns] = reported(true);
+  if (report) (closing[0] as TaskClosed).usage = usage;
+  return {
+    ...plan,
+    stamps: { assurance, ...stamps },
+    gaps_at: task.gaps_at,
+    events: [...closing, ...overruns],
+  };
 };
 
 export const planCancel: Planner<'task_cancel'> = (state, { message, sender, ref }, context) => {
   const { task_id } = message;
   const task = requireOpen(permittedTask(state, sender, 'cancel', task_id));
   const recipients = isOut(state, task) ? [task.to] : [];
-  // Senders take turns, so another's cancel can overtake a queued delegation. The bus then repeats it behind that.
-  const cancelRef = task.taken || sender.id === task.from ? ref : undefined;
   const reason = message.reason ?? `${sender.id} cancelled it`;
   return {
     recipients,
     task_id,
     instance: task.to_instance,
-    events: closeTree(state, task, { status: 'cancelled', by: sender.id, cancelRef, reason }, context),
+    events: closeTree(state, task, { status: 'cancelled', by: sender.id, cancelRef: ref, reason }, context),
     warnings: misaddressed(state, message.to, recipients),
   };
 };

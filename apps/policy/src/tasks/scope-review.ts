@@ -9,14 +9,14 @@ import {
   type OutlineOf,
   type Proposal,
   type Question,
-  relay,
-  type Timer,
 } from '#domain';
 import type { Payload } from '#event-store';
 import { BUS, type MessageOf, quote, RemitError, shorten } from '#protocol';
-import { reachable, type Sending } from '../mail/plan';
+import type { Sending } from '../mail/plan';
 import { isImpartialReviewer, permittedTask } from '../permissions';
 import type { OpenTask, PolicyState } from '../state';
+import { releaseIfFree } from './holds';
+import type { TaskTimer } from './task-timer';
 import { requireOpen } from './task-chain';
 import { closeTree, withdrawQuestions } from './closure';
 
@@ -37,6 +37,7 @@ export function requestReview(
   state: PolicyState,
   reviewerId: string,
   { message, text, sender }: Sending<OutlineOf<'task_delegation'>>,
+  assignee: string,
   parent: OpenTask,
   context: Context,
 ): Proposal[] {
@@ -49,7 +50,7 @@ export function requestReview(
     answer_by: iso(context.now + context.config.scopeReviewMs),
   };
   const reviewer = state.identities.get(reviewerId);
-  const able = isActive(reviewer) && isImpartialReviewer(reviewerId, { from: sender.id, to: message.to });
+  const able = isActive(reviewer) && isImpartialReviewer(reviewerId, { from: sender.id, to: assignee });
   const events = able ? [notify(context, reviewerId, 'scope.review_requested', facts)] : [];
   if (able && reviewer.role === 'agent') return events;
   const question = `Does ${sender.id}'s sub-task stay within its goal?\nGoal: ${facts.parent_description}\nSub-task: ${facts.description}`;
@@ -92,7 +93,7 @@ export function review(state: PolicyState, task: OpenTask, verdict: Verdict, con
       `${by} approved it`,
       context,
     ),
-    { ...relay(context, context.entry(task.position), reachable(state, [task.to])), ref: task.ref },
+    ...releaseIfFree(state, { ...task, reviewer: undefined }, context),
   ];
 }
 
@@ -111,8 +112,7 @@ export const reviewCommands: Commands<PolicyState, 'reviewScope'> = {
   },
 };
 
-export const reviewTimeouts: Timer<PolicyState, OpenTask> = {
-  table: (state) => state.tasks,
+export const reviewTimeouts: TaskTimer = {
   dueAt: (task, _state, { config, leadingSince }) =>
     task.reviewer ? Math.max(task.created_at, leadingSince) + config.scopeReviewMs : undefined,
   fire: (task, state, context) => {

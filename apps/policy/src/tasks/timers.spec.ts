@@ -31,9 +31,7 @@ describe('turns', () => {
   const exhausted = [...taken, ...lostTurn, ...lostTurn, ...lostTurn, elapse(SILENCE)];
 
   it('do not run until the task is taken', () =>
-    given(taken[0]!)
-      .when(elapse(100 * SILENCE))
-      .thenEvents());
+    expect(eventsOf(given(taken[0]!).when(elapse(100 * SILENCE)).events, 'task.cut')).toEqual([]));
 
   it('deliver a silent task again as the next turn, and tell the delegator', () => {
     const { events } = given(...taken).when(elapse(SILENCE));
@@ -66,7 +64,7 @@ describe('turns', () => {
     ['input', finalize('t1', 'NEEDS_INPUT'), contract('resumed', 't1', { by: 'lead' })],
   ])('stop while the task waits for %s', (_, wait, end) => {
     const story = given(...taken, wait);
-    story.when(elapse(100 * SILENCE)).thenEvents();
+    expect(eventsOf(story.when(elapse(100 * SILENCE)).events, 'task.cut')).toEqual([]);
     expectCutAfter(SILENCE, story.after(end));
   });
 
@@ -118,7 +116,7 @@ describe('deadlines', () => {
     expect(await queueIn(story)).toMatchObject([{ reason: 'task_overdue', escalation_path: 'ops' }]);
     story
       .after(answer('wait'), (bench) => bench.outage(MINUTE))
-      .when(elapse(100 * MINUTE))
+      .when(elapse(20 * MINUTE))
       .thenEvents();
     expect(await taskIn(story.after(respond('t1', 'dev', 'completed')), 't1')).toMatchObject({
       status: 'completed',

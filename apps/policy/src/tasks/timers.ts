@@ -1,9 +1,11 @@
-import { type Context, escalate, type MessageIssued, type Proposal, relay, type Timer } from '#domain';
-import { BUS, quote } from '#protocol';
+import { bodyOf, type Context, escalate, lastResumeAt, type MessageIssued, type Proposal } from '#domain';
+import { quote } from '#protocol';
 import { reachable, tell } from '../mail/plan';
 import { mayEscalate } from '../open-limits';
 import type { Finalized, OpenTask, PolicyState } from '../state';
+import { holdsOn, pauseOf, sendTurn } from './holds';
 import { parentOf } from './task-chain';
+import { NEXT_TICK, type TaskTimer } from './task-timer';
 import { closeTree, delegatorOf } from './closure';
 
 /** What happens to a task when no one does anything. */
@@ -16,27 +18,36 @@ export const HEARTBEAT_SHARE = 1 / 20;
 export const idleMsOf = (state: PolicyState, agent: string, { config }: Pick<Context, 'config'>): number =>
   state.identities.get(agent)?.idle_ms ?? config.idleMs;
 
-export function waitingFor(state: PolicyState, { task_id, reviewer, contract }: OpenTask): string[] {
-  const blockers = [...state.escalations.where('task', task_id)]
-    .filter(({ blocking }) => blocking)
-    .sort((a, b) => a.position - b.position)
-    .map(({ id }) => id);
-  const forContract = contract && contract.state !== 'COMPLETE' ? [contract.state] : [];
-  return [...(reviewer ? ['scope_review'] : []), ...forContract, ...blockers];
+/** Why a task is `waiting`. Empty if it is not. */
+export function waitingFor(state: PolicyState, task: OpenTask, now: number): string[] {
+  const reasons = holdsOn(state, task, now);
+  if (task.dead) reasons.push('dead_letter');
+  if (task.contract && task.contract.state !== 'COMPLETE') reasons.push(task.contract.state);
+  if (task.blockers === 0) return reasons;
+  const questions = [...state.escalations.where('task', task.task_id)].filter(({ blocking }) => blocking);
+  return [...reasons, ...questions.sort((a, b) => a.position - b.position).map(({ id }) => id)];
 }
 
-export const isWaiting = ({ reviewer, blockers, contract }: OpenTask): boolean =>
-  reviewer !== undefined || blockers > 0 || (contract !== undefined && contract.state !== 'COMPLETE');
+const isClockStopped = (state: PolicyState, task: OpenTask): boolean =>
+  task.held !== undefined ||
+  task.dead === true ||
+  task.blockers > 0 ||
+  (task.contract !== undefined && task.contract.state !== 'COMPLETE') ||
+  pauseOf(state, task) !== undefined;
 
-export const nextTurn = (task: OpenTask, context: Context): MessageIssued =>
-  relay(context, context.entry(task.position), [task.to], { turn: task.turn + 1 });
+/** The turns that began because the one before fell silent, and the first. */
+const silentTurns = ({ turn, retried = 0 }: OpenTask): number => turn - retried;
 
 function cut(state: PolicyState, task: OpenTask, context: Context): Proposal[] {
   const { task_id, from, to: agent, contract_id, turn } = task;
   const told = tell(state, context, delegatorOf(task), 'task.cut', { task_id, turn, contract_id });
-  if (task.taken && turn <= MAX_RESUMES) {
-    const resume = nextTurn(task, context);
-    return [{ type: 'task.cut', task_id, agent, contract_id, turn, resume_ref: resume.ref }, resume, ...told];
+  if (task.taken && silentTurns(task) <= MAX_RESUMES) {
+    const resume = sendTurn(state, task, turn + 1, context);
+    return [
+      { type: 'task.cut', task_id, agent, contract_id, turn, resume_ref: resume[0].ref },
+      ...resume,
+      ...told,
+    ];
   }
   const question = `${agent} has fallen silent on the task ${quote(task_id)} in ${turn} turns. Deliver it again, or cancel it?`;
   const asked = { reason: 'task_silent', question, task_id, options: ['retry', CANCEL], blocking: true };
@@ -78,28 +89,40 @@ function completeFromContract(state: PolicyState, task: OpenTask, context: Conte
 }
 
 /** The clock stops while a task waits for children or an answer, and starts again with each leader. */
-export const idleTimeouts: Timer<PolicyState, OpenTask> = {
-  table: (state) => state.tasks,
+export const idleTimeouts: TaskTimer = {
   dueAt: (task, state, context) => {
     const delivery = deliveryOf(task);
-    if (task.lost && !delivery) return 0;
     if (!task.started || task.open_children > 0) return undefined;
     if (delivery?.responds || delivery?.verified_by) return 0;
-    if (!delivery && isWaiting(task)) return undefined;
+    if (!delivery && isClockStopped(state, task)) return undefined;
     // More copies of a resume that no one picks up would only pile up, so it gets the time of the turns left.
-    const turns = task.taken ? 1 : Math.max(1, MAX_RESUMES + 2 - task.turn);
+    const turns = task.taken ? 1 : Math.max(1, MAX_RESUMES + 2 - silentTurns(task));
     const idleMs = idleMsOf(state, task.to, context);
-    return Math.max(task.active_at, context.leadingSince) + Math.ceil(idleMs * (turns + HEARTBEAT_SHARE));
+    return (
+      Math.max(task.active_at, context.leadingSince, lastResumeAt(state)) +
+      Math.ceil(idleMs * (turns + HEARTBEAT_SHARE))
+    );
   },
   fire: (task, state, context) => {
     if (deliveryOf(task)) return completeFromContract(state, task, context);
-    if (task.lost) return closeTree(state, task, { status: 'failed', by: BUS, reason: task.lost }, context);
     return cut(state, task, context);
   },
 };
 
-export const deadlines: Timer<PolicyState, OpenTask> = {
-  table: (state) => state.tasks,
+/** Closes a task that an earlier event has marked. Work that was already finished is delivered instead of failed. */
+export const endings: TaskTimer = {
+  dueAt: (task) => {
+    if (!task.ending || (task.ending.status === 'failed' && deliveryOf(task))) return undefined;
+    return task.ending.request === undefined ? 0 : NEXT_TICK;
+  },
+  fire: (task, state, context) => {
+    const { status, by, request, reason } = task.ending as NonNullable<OpenTask['ending']>;
+    const given = request === undefined ? reason : bodyOf<{ reason?: string }>(context.entry(request)).reason;
+    return closeTree(state, task, { status, by, reason: given ?? `${by} cancelled it` }, context);
+  },
+};
+
+export const deadlines: TaskTimer = {
   dueAt: ({ deadline, overdue }) => (deadline && !overdue ? Math.max(1, Date.parse(deadline)) : undefined),
   fire: (task, state, context) => {
     const { task_id, from, to, deadline, escalation_path } = task;

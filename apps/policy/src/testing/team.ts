@@ -16,6 +16,10 @@ const TEAM = [
   ...['lead', 'dev', 'tester', 'writer', 'judge'].map((id) =>
     registered(id, { trust_level: 4, contracts: false }),
   ),
+  ...['lead', 'dev', 'tester', 'writer', 'judge'].map((agent): Proposal => ({
+    type: 'agent.connected',
+    agent,
+  })),
 ];
 
 type History = (Proposal | Proposal[] | Action)[];

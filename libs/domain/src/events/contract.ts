@@ -1,4 +1,4 @@
-import type { ClosingState } from '#protocol';
+import type { ClosingState, UsageReport } from '#protocol';
 
 /** The contracts service's facts. `agent` is the contract's owner. */
 
@@ -58,6 +58,7 @@ export type ContractEvent =
       commit?: string;
       /** Its owner took the last close back, or has closed it very often. Limits treat it as new work. */
       repeated?: true;
+      usage?: UsageReport;
       /** What it now waits for. */
       approval_id?: string;
       escalation_id?: string;

@@ -1,6 +1,7 @@
 import type { Elected } from '#event-store';
 import type { ArtifactEvent } from './artifact';
 import type { AuditEvent } from './audit';
+import type { BudgetEvent } from './budget';
 import type { ApprovalEvent, ContractEvent } from './contract';
 import type { GatewayEvent } from './gateway';
 import type { IdentityEvent } from './identity';
@@ -10,6 +11,7 @@ import type { ConflictEvent, EscalationEvent, TaskEvent, WebhookEvent } from './
 
 export type * from './artifact';
 export type * from './audit';
+export type * from './budget';
 export type * from './contract';
 export type * from './gateway';
 export type * from './identity';
@@ -36,6 +38,7 @@ export type BusEvent = Unframed<
   | DropSkipped
   | DeliveryEvent
   | TaskEvent
+  | BudgetEvent
   | EscalationEvent
   | ConflictEvent
   | WebhookEvent

@@ -14,9 +14,18 @@ export interface MessageRouting {
   /** The running copy of the recipient that should get it, while that copy lives. */
   instance?: string;
   /** What delivery adds to the stored text. */
-  stamps?: Omit<Stamps, 'open_gaps'> & { id?: string; from?: string; to?: string };
+  stamps?: Omit<Stamps, 'open_gaps' | 'dependencies'> & { id?: string; from?: string; to?: string };
   /** On a closing response: the positions of the entries that hold its `open_gaps`, which delivery adds too. */
   gaps_at?: readonly number[];
+  /** On a delegation: the results of its dependencies, which delivery adds too, and their size. */
+  dependencies?: AttachedResult[];
+  attached_bytes?: number;
+}
+
+export interface AttachedResult {
+  task_id: string;
+  /** The position of the entry that holds the result. Unset if there was no room for it. */
+  result_at?: number;
 }
 
 /** An identity's message, whose exact bytes are the body. */
@@ -26,6 +35,8 @@ export interface MessageAccepted extends MessageRouting {
   channel?: string;
   /** How many plain replies lead up to it. */
   hops?: number;
+  /** For a message that is no reply: how many others led up to it, each sent soon after the last came. */
+  chain?: number;
   /** For mail from the drop box: its place there, and when it was stored. */
   drop_sequence?: number;
   stored_at?: string;
@@ -77,6 +88,8 @@ export interface ArchivedMail {
 
 /** The router's facts. */
 export type DeliveryEvent =
+  /** Its first instance began to ask for mail, or its last one stopped. */
+  | { type: 'agent.connected' | 'agent.disconnected'; agent: string }
   /** `claimed`: it has a lease of its own, which holds up none of its sender's other mail. */
   | ({
       type: 'message.delivered';
@@ -92,7 +105,7 @@ export type DeliveryEvent =
   | ({ type: 'message.released'; cause: ReleaseCause; charged: boolean; delay_ms: number } & MessageCopy)
   | ({ type: 'message.dead_lettered'; cause: ReleaseCause; attempts: number } & MessageCopy)
   | ({ type: 'message.expired' } & MessageCopy)
-  /** A delegation or an instruction is not delivered, because its task has closed or begun another turn. */
+  /** A delegation or an instruction is not delivered, because its task has closed, begun another turn or been paused. */
   | ({ type: 'message.withdrawn' } & MessageCopy)
   /** A dead letter left the list to make room. It can still be replayed. */
   | ({ type: 'message.archived' } & MessageCopy)

@@ -1,4 +1,13 @@
-import type { Assurance, ClosedStatus, ConflictDecision, Scope, Urgency } from '#protocol';
+import type {
+  Assurance,
+  Budget,
+  ClosedStatus,
+  ConflictDecision,
+  Scope,
+  Urgency,
+  UsageReport,
+} from '#protocol';
+import type { BudgetUnit } from './budget';
 
 /** What a delegation fixes for good. Scope, repository and deadline include what is inherited. */
 export interface TaskTerms {
@@ -20,16 +29,59 @@ export interface TaskTerms {
   verifier?: string;
   /** How many it has. Their text is in the delegation's body. */
   checks?: number;
+  priority?: Urgency;
+  not_before?: string;
+  retries?: number;
+  retry_of?: string;
+  budget?: Budget;
   traceparent?: string;
+}
+
+export interface Dependency {
+  on: string;
+  /** Once it has closed: how, and the position of its closing response. */
+  status?: ClosedStatus;
+  response?: number;
+}
+
+/** Comes straight after its delegation in the log. */
+export interface TaskOpened extends TaskTerms {
+  type: 'task.opened';
+  instance?: string;
+  /** Its delegation goes out later, as a `message.issued`. */
+  held?: true;
+  /** It is held until this one's verdict. */
+  reviewer?: string;
+  dependencies?: Dependency[];
 }
 
 /** Policy's facts about tasks. `agent` is the assignee. */
 export type TaskEvent =
-  /** Comes straight after its delegation in the log. With `reviewer`, it is held until that one's verdict. */
-  | ({ type: 'task.opened'; instance?: string; reviewer?: string } & TaskTerms)
+  | TaskOpened
   | { type: 'task.reviewed'; task_id: string; by: string; verdict: 'approve' | 'reject' }
   /** The assignee answered that it is at work, or sent a heartbeat. */
-  | { type: 'task.progressed' | 'task.heartbeat'; task_id: string; agent: string; instance?: string }
+  | {
+      type: 'task.progressed' | 'task.heartbeat';
+      task_id: string;
+      agent: string;
+      instance?: string;
+      accepted?: true;
+    }
+  /** `turn` failed, in the response just before, and the next goes out at `retry_at`. */
+  | {
+      type: 'task.retrying';
+      task_id: string;
+      agent: string;
+      contract_id: string;
+      turn: number;
+      retry_at: string;
+    }
+  /** No one has claimed it for too long. */
+  | { type: 'task.stalled'; task_id: string; agent: string; told: 'delegator' | 'humans' }
+  /** Its handler was told that a pause began or ended. */
+  | { type: 'task.paused' | 'task.unpaused'; task_id: string; agent: string }
+  /** Cancels the tasks from and to `agent`, or with none every tree. The body is the request. */
+  | { type: 'task.cancel_requested'; by: string; agent?: string; assigned_only?: true }
   /** `turn` fell silent. Unless `final`, the task goes out again as `resume_ref`. */
   | {
       type: 'task.cut';
@@ -61,11 +113,16 @@ export interface TaskClosed {
   responded?: true;
   /** The message that tells the assignee to stop. */
   cancel_ref?: string;
+  /** The closing response's report. */
+  usage?: UsageReport;
 }
 
 /** What the bus asked about, which decides what an answer sets off. */
 export type EscalationCause =
   | { kind: 'overdue' | 'silent' | 'scope_review' }
+  | { kind: 'unclaimed'; assignee: string }
+  | { kind: 'budget'; unit: BudgetUnit }
+  | { kind: 'daily_budget' }
   | { kind: 'conflict'; conflict_id: string }
   | { kind: 'reply_loop'; ref: string }
   /** `helpers` did a part of its work, and may not answer. With `rework`, the answer can cancel its task. */

@@ -14,14 +14,14 @@ export class TimerRunner<State, E extends Event, Config> {
   private readonly queue = new TimerQueue(Date.now());
   private readonly changed = new Set<string>();
   private tickedAt = Date.now();
+  private allChanged = true;
 
   constructor(
     private readonly timer: Timer<State, E, Config>,
     private readonly leader: Leader<State, E, Config>,
   ) {
-    const table = timer.table(leader.state);
-    for (const [key] of table.entries()) this.queue.set(key, this.dueAt(key));
-    table.watch((key) => this.changed.add(key), leader.signal);
+    timer.table(leader.state).watch((key) => this.changed.add(key), leader.signal);
+    timer.dependsOn?.(leader.state).watch(() => (this.allChanged = true), leader.signal);
     leader.onApplied(() => this.reschedule());
     const ticking = setInterval(() => this.tick(), TICK_MS);
     leader.signal.addEventListener('abort', () => clearInterval(ticking));
@@ -35,6 +35,10 @@ export class TimerRunner<State, E extends Event, Config> {
     if (Math.abs(step_ms) > CLOCK_JUMP_MS) {
       this.leader.logger.warn({ step_ms }, 'the clock jumped');
       return this.leader.end();
+    }
+    if (this.allChanged) {
+      this.allChanged = false;
+      for (const [key] of this.timer.table(this.leader.state).entries()) this.queue.set(key, this.dueAt(key));
     }
     for (const key of this.queue.take(now, FIRINGS_PER_TICK)) this.fire(key);
   }

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { dollars } from '../budget';
 import { agentId, count, label, next, paging, time } from '../fields';
 import { type Operation, ROLES } from './operation';
 
@@ -31,6 +32,10 @@ const profile = z.strictObject({
   rate_limit: count.nullable(),
   ack_timeout_ms: count.nullable(),
   idle_ms: count.nullable(),
+  daily_usd: dollars
+    .positive()
+    .nullable()
+    .describe('A ceiling on what it reports in a UTC day. Null is none.'),
   capabilities: z.array(label).max(100),
   description: z.string().max(2000),
 });
@@ -52,6 +57,7 @@ export const DEFAULT_PROFILE: Profile = {
   rate_limit: null,
   ack_timeout_ms: null,
   idle_ms: null,
+  daily_usd: null,
   capabilities: [],
   description: '',
 };
@@ -77,7 +83,9 @@ const agent = z.object({
   created_at: time,
   last_seen: time.nullable(),
   backlog: z.int().describe('Messages that it has not acked.'),
+  connected: z.boolean().describe('An instance of it is asking for mail, or did in the last 30 seconds.'),
   open_tasks: z.int(),
+  ready_tasks: z.int().describe('Open tasks that wait only for a free slot. Scale its pool on this.'),
   channels: z.array(label),
   reputation,
 });

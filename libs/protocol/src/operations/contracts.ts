@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import { usageReport } from '../budget';
+import { instructionsRead } from '../messages';
 import {
   AGENT_STATES,
   byList,
@@ -162,6 +164,8 @@ const finalize = write.extend({
   patch: patch.optional(),
   result: z.unknown().optional().describe("Makes this the task's response too."),
   confidence: z.number().min(0).max(1).optional(),
+  usage: usageReport.optional().describe("A last report of its task's cost."),
+  instructions_read: instructionsRead,
   ...bindings,
 });
 const written = contractProgress.extend({ duplicate: z.boolean() });

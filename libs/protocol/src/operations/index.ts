@@ -1,5 +1,6 @@
 import type { z } from 'zod';
 import { agentOperations } from './agents';
+import { budgetOperations } from './budgets';
 import { contractOperations } from './contracts';
 import { approvalOperations } from './approvals';
 import { auditOperations } from './audit';
@@ -10,6 +11,7 @@ import { mailOperations } from './mail';
 import { taskOperations } from './tasks';
 
 export * from './agents';
+export * from './budgets';
 export * from './contracts';
 export * from './approvals';
 export * from './audit';
@@ -25,6 +27,7 @@ export const operations = {
   ...agentOperations,
   ...mailOperations,
   ...taskOperations,
+  ...budgetOperations,
   ...escalationOperations,
   ...contractOperations,
   ...approvalOperations,

@@ -54,6 +54,7 @@ export const mailOperations = {
       id: label,
       ref: z.string().describe("The bus's unique name for the message."),
       duplicate: z.boolean(),
+      to: agentId.optional().describe('For a delegation by capability: who got it.'),
       parent_task_id: label.optional().describe('For a delegation: the task that it went under, if any.'),
       warnings: z.array(z.string()).optional(),
     }),

@@ -1,5 +1,7 @@
 import { z } from 'zod';
-import { agentId, assurance, count, label, next, paging, scope, time } from '../fields';
+import { budget, usageTotal } from '../budget';
+import { budgetLeft } from './budgets';
+import { agentId, assurance, count, label, next, paging, scope, time, urgency } from '../fields';
 import { pastMessage } from './mail';
 import { ACTORS, type Operation, ROLES } from './operation';
 
@@ -18,12 +20,18 @@ const summary = z.object({
   status,
   waiting_for: z
     .array(z.string())
-    .describe('Why it is `waiting`: escalation ids, `scope_review` or a contract state.'),
+    .describe(
+      'Why it is `waiting`: `scope_review`, `dependency:ID`, `not_before`, `retry`, `pause`, `budget`, `dead_letter`, a contract state or escalation ids.',
+    ),
   depth: z.int().describe('The levels of delegation used down to it. A human uses none.'),
   parent_task_id: label.nullable(),
   root_task_id: label,
   open_children: z.int(),
   turn: count,
+  priority: urgency,
+  not_before: time.nullable().describe('The earliest start of its turn, after a back-off too.'),
+  usage: usageTotal.describe('As workers reported it, summed over the task and all below it.'),
+  budget: budget.nullable().describe('Its own ceiling, as last raised.'),
   contract_id: z.string(),
   assurance: assurance.nullable().describe('Null unless completed.'),
   verified_by: agentId.nullable().describe('Who passed it, who need not be its `verifier`.'),
@@ -45,6 +53,15 @@ const task = summary.extend({
   scope_reviewer: agentId.nullable(),
   plan_task_id: label.nullable(),
   verifier: agentId.nullable(),
+  depends_on: z.array(label),
+  retries: z.int(),
+  retries_left: z.int(),
+  retry_of: label.nullable(),
+  budget_left: budgetLeft,
+  instructions: z
+    .array(z.object({ ref: z.string(), from: agentId, body: z.unknown(), sent_at: time }))
+    .describe('While it is open: all that it was sent, oldest first.'),
+  progress: z.unknown().describe('The latest `in_progress` result.'),
   context: z.unknown(),
   result: z.unknown(),
   open_gaps: z
@@ -101,6 +118,34 @@ export const taskOperations = {
     roles: ROLES,
     input: byId.extend(paging),
     output: z.object({ messages: z.array(pastMessage), next }),
+  },
+  listDependencies: {
+    summary: "A task's dependencies, with the results of those that have completed.",
+    method: 'GET',
+    path: '/api/v1/a2a/tasks/:id/dependencies',
+    service: 'policy',
+    roles: ROLES,
+    input: byId.extend(paging),
+    output: z.object({
+      dependencies: z.array(z.object({ task_id: label, status, result: z.unknown() })),
+      next,
+    }),
+  },
+  cancelTasks: {
+    summary: 'Cancel every open task that an agent delegated or was given, or every open tree on the bus.',
+    method: 'POST',
+    path: '/api/v1/a2a/tasks/cancel',
+    service: 'policy',
+    roles: ['human', 'admin'],
+    input: z.strictObject({
+      agent: agentId.optional(),
+      all: z.literal(true).optional(),
+      reason: z.string().max(2000).optional(),
+    }),
+    output: z.object({
+      cancelled: z.int().describe('How many were chosen. They close, with all below them, straight after.'),
+    }),
+    keepsBody: true,
   },
   heartbeat: {
     summary: 'Say that work on a task goes on.',

@@ -1,9 +1,12 @@
 import type { TaskTerms } from '#domain';
-import { type ErrorDetail, invalid, quote, type Scope } from '#protocol';
+import { type ErrorDetail, invalid, quote, RemitError, type Scope } from '#protocol';
 import { comparablePath, normalizePath } from './paths';
 
-/** What a task may touch, and until when. A part that is absent has no bound. */
-export type Bounds = Pick<TaskTerms, 'scope' | 'repository' | 'deadline'>;
+/** The terms that pass down a tree: what a task may touch, until when and how urgently. Absent means no bound. */
+export type Bounds = Pick<TaskTerms, 'scope' | 'repository' | 'deadline' | 'priority'>;
+
+/** Names every field, so that a copy which forgets one does not compile. */
+export type Complete<Fields> = { [Field in keyof Required<Fields>]: Fields[Field] };
 
 const EVERYTHING_BELOW = '**';
 
@@ -18,7 +21,7 @@ function normalizeScopePath(path: string, index: number): string {
 }
 
 /** Whether a comparable path is one of `allowed`, or below a prefix among them. */
-function isCovered(path: string, allowed: ReadonlySet<string>): boolean {
+export function isCovered(path: string, allowed: ReadonlySet<string>): boolean {
   if (allowed.has(path)) return true;
   // No prefix covers what is above it, and a relative one covers nothing absolute.
   const [anchor] = /^(\/|(\.\.(\/|$))+|([a-z]:|~)[^/]*\/?)?/i.exec(path) as RegExpExecArray;
@@ -35,11 +38,12 @@ function repositoriesOf({ scope, repository }: Bounds): string[] | undefined {
   return [repository, ...(scope?.repositories ?? [])];
 }
 
-export function normalize({ scope, repository, deadline }: Bounds): Bounds {
+export function normalize({ scope, repository, deadline, priority }: Bounds): Complete<Bounds> {
   return {
     scope: scope?.paths ? { ...scope, paths: scope.paths.map(normalizeScopePath) } : scope,
     repository,
     deadline,
+    priority,
   };
 }
 
@@ -80,7 +84,7 @@ export function widenings(child: Bounds, parent: Bounds): ErrorDetail[] {
 }
 
 /** `child`, with what it leaves out taken from `parent`. */
-export function inherit(child: Bounds, parent: Bounds): Bounds {
+export function inherit(child: Bounds, parent: Bounds): Complete<Bounds> {
   const scope: Scope | undefined = (child.scope ?? parent.scope) && { ...parent.scope, ...child.scope };
   const dropped =
     parent.repository !== undefined && child.scope?.repositories?.includes(parent.repository) === false;
@@ -88,5 +92,15 @@ export function inherit(child: Bounds, parent: Bounds): Bounds {
     scope,
     repository: child.repository ?? (dropped ? undefined : parent.repository),
     deadline: child.deadline ?? parent.deadline,
+    priority: child.priority ?? parent.priority,
   };
+}
+
+/** The bounds of a sub-task that asks for `asked`. Throws if that is more than its parent has. */
+export function narrow(parent: Bounds & { task_id: string }, asked: Bounds): Bounds {
+  const details = widenings(asked, parent);
+  if (details.length === 0) return inherit(asked, parent);
+  const wider = details.slice(0, 5).map(({ message }) => message);
+  const message = `A sub-task must stay within its parent ${quote(parent.task_id)}: ${wider.join('; ')}.`;
+  throw new RemitError('SCOPE_EXCEEDED', message, { details });
 }

@@ -1,6 +1,6 @@
 import { Random } from '#testing';
 import { delegate, eventsOf, given, taskIn } from '../testing/team';
-import { normalize, widenings } from './scope';
+import { normalize, widenings } from './terms';
 
 const bounds = {
   repository: 'acme/shop',

@@ -1,0 +1,124 @@
+import {
+  bodyOf,
+  type CommandOf,
+  type Commands,
+  type Context,
+  type DecisionOf,
+  type Entry,
+  type Evolutions,
+  findPause,
+  iso,
+  type Pause,
+  type PauseTarget,
+  type Queries,
+} from '#domain';
+import { invalid, type PauseView, RemitError } from '#protocol';
+import { identityOf } from '../agents/views';
+import { tell } from '../mail/plan';
+import { permittedTask } from '../permissions';
+import type { OpenTask, PolicyState } from '../state';
+import { pauseOf } from '../tasks/holds';
+import { openBelow, requireOpen } from '../tasks/task-chain';
+import { NEXT_TICK, type TaskTimer } from '../tasks/task-timer';
+
+/** Pausing and resuming by hand, and telling the handlers that are running. */
+
+const MAX_LISTED = 1000;
+
+const reasonIn = (entry: Entry): string | undefined => bodyOf<{ reason?: string }>(entry).reason;
+
+function targetOf(
+  state: PolicyState,
+  { caller, input: { agent, task_id } }: CommandOf<'pause'>,
+): PauseTarget {
+  if (agent !== undefined && task_id !== undefined) {
+    const message = 'give one target only, or none for the whole bus';
+    throw invalid('INVALID_REQUEST', [{ code: 'FIELD_VALUE', field: 'task_id', message }]);
+  }
+  if (agent !== undefined) identityOf(state, agent);
+  if (task_id !== undefined) requireOpen(permittedTask(state, caller, 'refer', task_id));
+  return { agent, task_id };
+}
+
+function setPaused(
+  state: PolicyState,
+  command: CommandOf<'pause'>,
+  paused: boolean,
+  { config }: Context,
+): DecisionOf<PolicyState, 'pause'> {
+  const target = targetOf(state, command);
+  const changed = paused !== (findPause(state, 'pause', target) !== undefined);
+  if (!changed && !paused && findPause(state, 'budget', target))
+    throw new RemitError(
+      'BUDGET_EXCEEDED',
+      'It is paused because its budget is used up. Answer that question to raise it.',
+    );
+  const type = paused ? 'work.paused' : 'work.resumed';
+  const announce = config.hasWebhook || undefined;
+  return {
+    events: changed ? [{ type, ...target, by: command.caller.id, announce, body: command.body }] : [],
+    reply: { paused, changed },
+  };
+}
+
+export const pauseCommands: Commands<PolicyState, 'pause' | 'resume'> = {
+  pause: (state, command, context) => setPaused(state, command, true, context),
+  resume: (state, command, context) => setPaused(state, command, false, context),
+};
+
+export const pauseQueries: Queries<PolicyState, 'listPauses'> = {
+  listPauses: async ({ state, entry }) => {
+    const view = async ({ agent, task_id, cause, by, at, position }: Pause): Promise<PauseView> => ({
+      agent: agent ?? null,
+      task_id: task_id ?? null,
+      cause,
+      by,
+      reason: reasonIn(await entry(position)) ?? null,
+      paused_at: iso(at),
+    });
+    const all = [...state.pauses.values(), ...state.treePauses.values()];
+    return { pauses: await Promise.all(all.slice(0, MAX_LISTED).map(view)) };
+  },
+};
+
+const isRunning = ({ started, leased, held }: OpenTask): boolean => (started || leased === true) && !held;
+
+export const pauseNotices: TaskTimer = {
+  dueAt: (task, state) =>
+    isRunning(task) && !pauseOf(state, task) !== !task.told_paused ? NEXT_TICK : undefined,
+  fire: (task, state, context) => {
+    const { task_id, to: agent, to_instance: instance } = task;
+    const pause = pauseOf(state, task);
+    if (!pause)
+      return [
+        { type: 'task.unpaused', task_id, agent },
+        ...tell(state, context, { agent, instance }, 'task.unpaused', { task_id }),
+      ];
+    const facts = {
+      task_id,
+      cause: pause.cause,
+      by: pause.by,
+      reason: reasonIn(context.entry(pause.position)),
+    };
+    return [
+      { type: 'task.paused', task_id, agent },
+      ...tell(state, context, { agent, instance }, 'task.paused', facts),
+    ];
+  },
+};
+
+/** Timers look again only at a row that is written. The clocks of these tasks start anew. */
+function restartTree(state: PolicyState, { task_id }: PauseTarget, { at }: Entry): void {
+  const top = task_id === undefined ? undefined : state.tasks.get(task_id);
+  if (top)
+    for (const task of [top, ...openBelow(state, top)]) state.tasks.update(task.task_id, { active_at: at });
+}
+
+export const pausedTaskEvolutions: Evolutions<PolicyState> = {
+  'work.paused': restartTree,
+  'work.resumed': restartTree,
+  'budget.exhausted': restartTree,
+  'budget.raised': restartTree,
+  'task.paused': ({ tasks }, { task_id }) => tasks.update(task_id, { told_paused: true }),
+  'task.unpaused': ({ tasks }, { task_id }) => tasks.update(task_id, { told_paused: undefined }),
+};

@@ -55,7 +55,9 @@ export class Workshop {
 
   async open(env = {}) {
     this.bus = await startBus({ env: { REMIT_RATE_LIMIT: '10000', ...env } });
-    this.lead = await connect((await this.bus.register('lead', { trust_level: 4 })).credentials);
+    const { credentials } = await this.bus.register('lead', { trust_level: 4 });
+    // A task may be given before its worker has connected.
+    this.lead = await connect({ ...credentials, onWarning: () => undefined });
     this.human = await connect((await this.bus.register('ops', { role: 'human' })).credentials);
   }
 

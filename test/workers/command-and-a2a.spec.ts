@@ -168,6 +168,26 @@ describe('a command in a repository', () => {
     expect(task.result.error).toContain(`:\n${path}`);
   });
 
+  it('ends its agent when its lease is lost, and never again moves the branch', async () => {
+    const identity = await shop.bus.register('frozen', { ack_timeout_ms: 1000 });
+    const start = () => shop.start(identity, ['worker', '--repo', repo, '--', ...OBEYING]);
+    const [first, file] = [start(), shop.path('pids')];
+    const stall = `echo stale > src/total.txt; sleep 300 & echo $$ $! > ${file}; wait`;
+    const id = await shop.give(
+      'frozen',
+      {},
+      `if [ -f ${file} ]; then echo 42 > src/total.txt; else ${stall}; fi`,
+    );
+    const pids = await pidsIn(file);
+    first.child.kill('SIGSTOP');
+    start();
+    const { result } = await shop.closed(id);
+    first.child.kill('SIGCONT');
+    await ended(pids);
+    await eventually(() => expect(git(repo, 'worktree', 'list')).not.toContain(result.branch));
+    expect(git(repo, 'show', `${result.branch}:src/total.txt`)).toBe('42');
+  });
+
   it('keeps tasks that run at once apart, whatever their ids', async () => {
     const meeting = shop.path('meeting');
     const ids = ['a b', 'a-b', '../--a.lock'];

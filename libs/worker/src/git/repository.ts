@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, openAsBlob } from 'node:fs';
-import { mkdir, readdir, readFile, realpath, rename, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, readFile, realpath, rename, rm, writeFile } from 'node:fs/promises';
 import { hostname, tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { hashIn } from '#protocol/citations';
@@ -96,11 +96,14 @@ export class Repository {
     }
   }
 
-  /** Removes the worktrees of processes that died on this host. Their unsaved work goes to their branches. */
-  async recoverWorktrees(onError: (error: unknown) => void): Promise<void> {
+  /**
+   * Removes the worktrees of processes that died on this host. Their unsaved work goes to their branches. A live
+   * worktree of `takenBranch` loses the right to move it, since its worker may not know yet that its lease is lost.
+   */
+  async recoverWorktrees(onError: (error: unknown) => void, takenBranch?: string): Promise<void> {
     const names = existsSync(this.worktreesDir) ? await readdir(this.worktreesDir) : [];
     for (const name of names.filter((each) => each.startsWith(WORKTREE_PREFIX)))
-      await this.recover(join(this.worktreesDir, name)).catch((error: NodeJS.ErrnoException) => {
+      await this.recover(join(this.worktreesDir, name), takenBranch).catch((error: NodeJS.ErrnoException) => {
         // Its owner removed it meanwhile, or another process is recovering it.
         if (error.code !== 'ENOENT') onError(error);
       });
@@ -129,10 +132,13 @@ export class Repository {
       );
   }
 
-  private async recover(gitDir: string): Promise<void> {
+  private async recover(gitDir: string, takenBranch?: string): Promise<void> {
     const lock = join(gitDir, 'locked');
     const owner = JSON.parse(await readFile(lock, 'utf8')) as Owner;
-    if (!hasDied(owner)) return;
+    if (!hasDied(owner)) {
+      if (takenBranch && owner.branch === takenBranch) await rm(privateIndexIn(gitDir), { force: true });
+      return;
+    }
     // Only one process can win the rename.
     await rename(lock, `${lock}.stale`);
     const path = dirname((await readFile(join(gitDir, 'gitdir'), 'utf8')).trim());

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { cp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { ConflictDecision } from '#protocol';
@@ -12,7 +13,7 @@ export interface FileChange {
 
 const splitAtNul = (output: string): string[] => output.split('\0').slice(0, -1);
 
-/** The index that commits are made from. It exists only while the checkout is whole. */
+/** The index that commits are made from. It exists only while the checkout is whole, and its branch is its own. */
 export const privateIndexIn = (gitDir: string): string => join(gitDir, 'remit-index');
 
 /** Git compares a file's time with its index's, to catch an edit made within the same second. */
@@ -46,6 +47,7 @@ export class Worktree {
 
   /** Also removes the files that a check left behind, or they would be committed with the next change. */
   async restore(commit: string): Promise<void> {
+    this.assertOwnsBranch();
     await this.checkOut(commit);
     await this.git.run('clean', '--quiet', '--force', '-d');
   }
@@ -55,6 +57,7 @@ export class Worktree {
    * an agent from hiding an edit with `git update-index --assume-unchanged`.
    */
   async commit(message: string, base?: string): Promise<string> {
+    this.assertOwnsBranch();
     const staging = this.git.with({ GIT_INDEX_FILE: this.privateIndex });
     const [tree, heads] = await Promise.all([
       staging.run('add', '--all').then(() => staging.run('write-tree')),
@@ -101,6 +104,11 @@ export class Worktree {
     await rm(this.privateIndex, { force: true });
     await rm(this.path, { recursive: true, force: true, maxRetries: 3 });
     await rm(this.gitDir, { recursive: true, force: true });
+  }
+
+  private assertOwnsBranch(): void {
+    if (!existsSync(this.privateIndex))
+      throw new Error(`Another worker has taken over the branch ${this.branch}.`);
   }
 
   /** Resolves to the files in conflict. */

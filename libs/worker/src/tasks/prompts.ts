@@ -33,7 +33,7 @@ export function firstPrompt({ delegation, contract, instructions, branch, unreso
     delegation.context !== undefined && section('# Context', { context: delegation.context }),
     instructionsSection(instructions),
     section('# How to finish', {
-      answer:
+      when_done:
         'Do the work, then say what you did. That is your result. The worker keeps the record and runs any checks.',
       folder:
         branch && `It is a git worktree on the branch ${branch}. The worker commits what you leave in it.`,

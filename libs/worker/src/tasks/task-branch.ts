@@ -107,7 +107,7 @@ export class TaskBranch {
     const { base, commit, bundle } = this.record.saved;
     if (base === undefined) return undefined;
     const { repository } = this;
-    await repository.recoverWorktrees(this.runtime.onError);
+    await repository.recoverWorktrees(this.runtime.onError, this.name);
     // A clone that lacks the bundle's starting point begins afresh.
     if (commit) await repository.obtain({ commit, bundle }).catch(this.runtime.onError);
     const handedIn = commit && (await repository.git.commitOf(commit));

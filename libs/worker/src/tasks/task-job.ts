@@ -83,7 +83,9 @@ export class TaskJob {
     const cwd = (await branch?.open()) ?? this.runtime.cwd;
     const { unresolved = [] } = record.saved;
     const scope = new FileScope(cwd, contract.scope.paths?.concat(unresolved));
-    const [host, instructions] = await Promise.all([this.startHost(scope), this.instructions.take()]);
+    const host = await this.startHost(scope);
+    // An agent that rejoins its earlier session is not sent the first prompt again.
+    const instructions = host.savedSession ? [] : await this.instructions.take();
     const session = this.startSession(host);
 
     let prompt = firstPrompt({

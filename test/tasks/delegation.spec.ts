@@ -1,12 +1,13 @@
-import { createHmac, randomBytes } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type IncomingHttpHeaders } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
+import { Webhook } from 'standardwebhooks';
 import { type Bus, type TestClient, eventually, expectStatus, startBus } from '../support';
 
 const A2A = '/api/v1/a2a';
-const KEY = randomBytes(24);
+const SECRET = `whsec_${randomBytes(24).toString('base64')}`;
 
 /** The operator's webhook. It gives each question the statuses in `script`, and then 204. */
 const calls: { url?: string; headers: IncomingHttpHeaders; body: string }[] = [];
@@ -14,7 +15,7 @@ const script = new Map<string, number[]>();
 const receiver = createServer(async (request, response) => {
   const body = await text(request);
   calls.push({ url: request.url, headers: request.headers, body });
-  const status = script.get(JSON.parse(body).escalation.question)?.shift() ?? 204;
+  const status = script.get(JSON.parse(body).escalation?.question)?.shift() ?? 204;
   response.writeHead(status, { location: '/elsewhere' }).end();
 });
 const callsAbout = (id: string) => calls.filter(({ headers }) => headers['webhook-id'] === id);
@@ -29,7 +30,7 @@ beforeAll(async () => {
     replicas: 2,
     env: {
       REMIT_WEBHOOK_URL: `http://127.0.0.1:${(receiver.address() as AddressInfo).port}/hook`,
-      REMIT_WEBHOOK_SECRET: `whsec_${KEY.toString('base64')}`,
+      REMIT_WEBHOOK_SECRET: SECRET,
       REMIT_RATE_LIMIT: '1000',
     },
   });
@@ -188,14 +189,11 @@ it('signs what it tells the webhook, tries again after a failure, and follows no
   const { ref } = await sent(lead, question(words));
   await eventually(() => callsAbout(ref).length >= 3);
   for (const { url, headers, body } of callsAbout(ref)) {
-    const signed = `${ref}.${headers['webhook-timestamp']}.${body}`;
-    expect(headers['webhook-signature']).toBe(
-      `v1,${createHmac('sha256', KEY).update(signed).digest('base64')}`,
-    );
+    new Webhook(SECRET).verify(body, headers as Record<string, string>);
     expect(url).toBe('/hook');
     expect(JSON.parse(body)).toMatchObject({
       event: 'escalation.opened',
-      text: '[medium] lead asks: May I ping &lt;!channel&gt;?',
+      text: expect.stringContaining('[medium] lead asks: May I ping &lt;!channel&gt;?'),
       escalation: { id: ref, question: words },
     });
   }

@@ -204,8 +204,11 @@ export interface Conflict {
 export interface Announcement {
   subject: string;
   position: number;
+  created_at: number;
   failures: number;
   failed_at: number;
+  /** The receiver asked for no call until then. */
+  not_before?: number;
 }
 
 export interface PolicyState

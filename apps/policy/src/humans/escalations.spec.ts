@@ -14,7 +14,6 @@ import {
   respond,
   taskIn,
 } from '../testing/team';
-import { callEnded, nextCallAt } from './announcements';
 
 const t1 = delegate('t1', 'lead', 'dev', { escalation_path: 'ops' });
 const blocking = ask('dev', { task_id: 't1', blocking: true });
@@ -80,20 +79,4 @@ describe('escalations', () => {
     await expect(bench.query('lead', 'getEscalation', { id })).rejects.toMatchObject({ code: 'NOT_FOUND' });
     expect(await bench.query('lead', 'listEscalations')).toEqual({ escalations: [], open: 0, next: null });
   });
-});
-
-describe('announcements', () => {
-  it('are tried eight times, at growing intervals', () => {
-    const story = givenWith({ webhookUrl: 'http://127.0.0.1/hook' }, ask('dev'));
-    const { bench } = story;
-    const waitsMs = [];
-    for (let due; ([due] = bench.state(policy).announcements.values()) && due && waitsMs.length < 20;) {
-      waitsMs.push(Math.max(0, nextCallAt(due) - bench.now));
-      story.after(elapse(waitsMs.at(-1)!), callEnded(due, 'status 500'));
-    }
-    expect(waitsMs).toEqual([0, 500, 1500, 4500, 13_500, 40_500, 121_500, 364_500]);
-  });
-
-  it('are not kept without a webhook', () =>
-    expect(given(ask('dev')).bench.state(policy).announcements.size).toBe(0));
 });

@@ -59,6 +59,7 @@ function closeOne(state: PolicyState, task: OpenTask, closing: Closing, context:
     by,
     assurance,
     responded,
+    announce: (context.config.hasWebhook && state.identities.get(from)?.role === 'human') || undefined,
     body,
   };
   const events: Proposal[] = [closed];

@@ -115,6 +115,8 @@ export interface TaskClosed {
   cancel_ref?: string;
   /** The closing response's report. */
   usage?: UsageReport;
+  /** A human started it, and the operator's webhook is to be told. */
+  announce?: true;
 }
 
 /** What the bus asked about, which decides what an answer sets off. */
@@ -170,7 +172,14 @@ export type ConflictEvent =
   /** It ends without a ruling, because `from`, who raised it, was revoked. */
   | { type: 'conflict.closed'; conflict_id: string; from: string };
 
-/** `subject` is an escalation's or an approval's id. */
+/** `subject` is the call's `webhook-id`. */
 export type WebhookEvent =
   | { type: 'webhook.delivered'; subject: string }
-  | { type: 'webhook.failed'; subject: string; attempt: number; error: string; final: boolean };
+  | {
+      type: 'webhook.failed';
+      subject: string;
+      attempt: number;
+      error: string;
+      retry_after_ms?: number;
+      final: boolean;
+    };

@@ -329,3 +329,19 @@ it('shows the earlier rejections of a command set, and takes it three times at m
     });
   expect(ask('git push origin fix').earlier_rejections).toBeUndefined();
 });
+
+it.each(['signApproval', 'rejectApproval'] as const)(
+  'stops the idle clock from a request for approval until %s',
+  async (decision) => {
+    const { bench, dev, add, task } = turn();
+    add('started');
+    const { approval_id, fingerprint } = dev('requestApproval', { commands: ['git push'], rationale: 'why' });
+    bench.advance(5 * IDLE_MS);
+    expect(await task()).toMatchObject({ turn: 1, status: 'waiting', waiting_for: [approval_id] });
+    bench.call('owner', decision, { approval_id, fingerprint });
+    bench.advance(0.9 * IDLE_MS);
+    expect(await task()).toMatchObject({ turn: 1, status: 'in_progress' });
+    bench.advance(0.2 * IDLE_MS);
+    expect((await task()).turn).toBe(2);
+  },
+);

@@ -122,6 +122,8 @@ export interface OpenTask extends TaskRecord {
   opened_below?: number;
   /** How many blocking escalations it waits for. */
   blockers: number;
+  /** The approvals of its contract that no human has decided yet. */
+  pending_approvals?: readonly string[];
   /** How its contract was last finalized, until it is resumed. */
   contract?: Finalized;
   /** A timer is about to close it in this way. `request` is the position of a request that gives the reason. */

@@ -1,4 +1,4 @@
-import { type Evolutions, isOvertakenByInstruction } from '#domain';
+import { type AboutApproval, type Entry, type Evolutions, isOvertakenByInstruction } from '#domain';
 import type { Finalized, OpenTask, PolicyState } from '../state';
 import { take } from './evolutions';
 
@@ -9,6 +9,13 @@ function boundTo(
 ): OpenTask | undefined {
   const task = task_id === undefined ? undefined : tasks.get(task_id);
   return task?.contract_id === contract_id && (turn ?? task.turn) === task.turn ? task : undefined;
+}
+
+function endApprovalWait(state: PolicyState, event: AboutApproval, { at }: Entry): void {
+  const task = boundTo(state, event);
+  if (!task?.pending_approvals?.includes(event.approval_id)) return;
+  const pending_approvals = task.pending_approvals.filter((id) => id !== event.approval_id);
+  state.tasks.update(task.task_id, { pending_approvals, active_at: at });
 }
 
 /** What the contracts service's facts mean for a task. */
@@ -26,8 +33,21 @@ export const contractEvolutions: Evolutions<PolicyState> = {
       early,
     };
     take(state, task, undefined, at);
-    state.tasks.update(task.task_id, { contract });
+    // COMPLETE cancels them, with no event of its own.
+    const pending_approvals = event.state === 'COMPLETE' ? undefined : task.pending_approvals;
+    state.tasks.update(task.task_id, { contract, pending_approvals });
   },
+  'approval.requested': (state, event) => {
+    const task = boundTo(state, event);
+    if (task)
+      state.tasks.update(task.task_id, {
+        pending_approvals: [...(task.pending_approvals ?? []), event.approval_id],
+      });
+  },
+  'approval.approved': endApprovalWait,
+  'approval.rejected': endApprovalWait,
+  'approval.revoked': endApprovalWait,
+  'approval.expired': endApprovalWait,
   'contract.gaps_added': (state, event, { position }) => {
     const task = boundTo(state, event);
     if (task) state.tasks.update(task.task_id, { gaps_at: [...(task.gaps_at ?? []), position] });

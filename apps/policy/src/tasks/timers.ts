@@ -23,6 +23,7 @@ export function waitingFor(state: PolicyState, task: OpenTask, now: number): str
   const reasons = holdsOn(state, task, now);
   if (task.dead) reasons.push('dead_letter');
   if (task.contract && task.contract.state !== 'COMPLETE') reasons.push(task.contract.state);
+  if (task.contract?.state !== 'APPROVAL_REQUEST') reasons.push(...(task.pending_approvals ?? []));
   if (task.blockers === 0) return reasons;
   const questions = [...state.escalations.where('task', task.task_id)].filter(({ blocking }) => blocking);
   return [...reasons, ...questions.sort((a, b) => a.position - b.position).map(({ id }) => id)];
@@ -32,6 +33,7 @@ const isClockStopped = (state: PolicyState, task: OpenTask): boolean =>
   task.held !== undefined ||
   task.dead === true ||
   task.blockers > 0 ||
+  Boolean(task.pending_approvals?.length) ||
   (task.contract !== undefined && task.contract.state !== 'COMPLETE') ||
   pauseOf(state, task) !== undefined;
 

@@ -5,6 +5,7 @@ import { OTLPTraceExporter as ProtobufExporter } from '@opentelemetry/exporter-t
 import { detectResources, envDetector, resourceFromAttributes } from '@opentelemetry/resources';
 import { BasicTracerProvider, BatchSpanProcessor } from '@opentelemetry/sdk-trace-base';
 import { VERSION } from '#protocol/version';
+import { totalOf } from '../budgets/spend';
 import type { ClosedTask, TaskRecord } from '../state';
 import type { TraceExport } from './trace-export';
 
@@ -62,6 +63,8 @@ export class TaskSpans {
       'remit.task.status': task.status,
       'remit.task.turns': task.turn,
       'remit.task.assurance': task.assurance,
+      'remit.usage.usd': task.spend && totalOf(task.spend).usd,
+      'remit.usage.tokens': task.spend?.tokens,
       'remit.contract.id': task.contract_id,
     };
     const options = { kind: SpanKind.CLIENT, startTime: new Date(task.created_at), attributes };

@@ -18,22 +18,28 @@ export function subjectOf(request: Request): [what: string, id: string] {
   throw invalid('INVALID_REQUEST', [{ code: 'FIELD_VALUE', field: others[0] ?? 'task', message }]);
 }
 
-/** The subject's records among the first `size`, and those that give their signers' keys, in order. */
+/** The subject's records among the first `size`, and those that give their signers' keys or record their erasure, in order. */
 export async function contentsOf(reader: TreeReader, request: Request, size: number): Promise<number[]> {
   const found = await recordsAbout(reader, request, size);
   if (found.length === 0) throw notFound(...subjectOf(request));
 
   const lastSigned = new Map<string | undefined, number>();
+  const erasures = new Set<number>();
   for (let start = 0; start < found.length; start += CHUNK_RECORDS) {
     const indexes = found.slice(start, start + CHUNK_RECORDS);
     const entries = await Promise.all(indexes.map((index) => reader.record(index)));
-    for (const [i, { event, body }] of entries.entries()) {
+    for (const [i, { event, body, erased }] of entries.entries()) {
       if (body?.signature) lastSigned.set(signerOf(event), indexes[i] as number);
+      if (erased) erasures.add(erased.record);
     }
   }
   const contents = new Set(found);
   for (const [signer = '', last] of lastSigned) {
     for await (const [index] of reader.state.keyRecords.scan(signer)) if (index < last) contents.add(index);
+  }
+  for (const position of erasures) {
+    const index = await reader.indexAt(position);
+    if (index < size) contents.add(index);
   }
   assertFits(contents.size);
   return [...contents].sort((a, b) => a - b);

@@ -7,22 +7,12 @@ import {
   type Leader,
   type QueryContext,
 } from '#domain';
-import { type AuditFilePage, type CheckpointView, LIMITS } from '#protocol';
-import {
-  formatRecord,
-  formatSeal,
-  type Hash,
-  hashLeaf,
-  leafCheck,
-  parseCheckpoint,
-  parseKey,
-  proveInclusion,
-  signContents,
-  type VerifierKey,
-} from '#tlog';
+import { type AuditFilePage, type CheckpointView, LIMITS, RemitError } from '#protocol';
+import { formatSeal, parseCheckpoint, parseKey, proveInclusion, signContents, type VerifierKey } from '#tlog';
 import { contentsOf, subjectOf } from './bundles';
 import { checkpointIfNeeded, type SignerFor } from './checkpoints';
 import { TreeReader } from './tree-reader';
+import { lineOf } from './lines';
 import { badField } from './proofs';
 import { batchesBetween } from './batches';
 import { type AuditState, type SignedCheckpoint, SINGLETON_KEY } from './state';
@@ -59,7 +49,8 @@ export class SignedFiles {
       const entries = batch.entries.filter(({ position }) => position >= from) as Entry[];
       batch.dropDecoded();
       for (const entry of entries.slice(0, signed.size - page.done)) {
-        if (!page.add(lineOf(page.done, entry, input.bodies))) return page.unfinished();
+        if (!page.add(lineOf(page.done, inFile(entry, signed, input.bodies), input.bodies)))
+          return page.unfinished();
       }
     }
     return page.sealed(formatSeal({ checkpoint: signed.note }));
@@ -75,7 +66,7 @@ export class SignedFiles {
         reader.record(index),
         proveInclusion(index, signed.size, reader.subtree),
       ]);
-      return lineOf(index, entry, input.bodies, proof);
+      return lineOf(index, inFile(entry, signed, input.bodies), input.bodies, proof);
     };
     while (page.done < contents.length) {
       const lines = await Promise.all(contents.slice(page.done, page.done + CHUNK_RECORDS).map(prove));
@@ -116,10 +107,10 @@ export class SignedFiles {
   }
 }
 
-function lineOf(index: number, entry: Entry, withBody: boolean, proof?: Hash[]): string {
-  const { header: leaf } = entry;
-  const check = leafCheck(index, hashLeaf(leaf));
-  return formatRecord({ index, leaf, check, proof, body: withBody ? entry.body : undefined });
+/** A file cannot lack a body unless it holds the record of that erasure, so one that began before it must start again. */
+function inFile(entry: Entry, signed: SignedCheckpoint, withBody: boolean): Entry {
+  if (!withBody || (entry.erased?.record ?? 0) < signed.position) return entry;
+  throw new RemitError('NOT_FOUND', 'A body was erased while this file was being read. Start it again.');
 }
 
 /** Room for the last line, which for a bundle lists its records. */

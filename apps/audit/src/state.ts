@@ -6,7 +6,14 @@ import {
   identityEvolutions,
   type WithIdentities,
 } from '#domain';
-import { type ArchiveIndex, type ArchiveTable, type Store, type Table, UNCOMMITTED } from '#event-store';
+import {
+  type ArchiveIndex,
+  type ArchiveTable,
+  type Store,
+  type Table,
+  UNCOMMITTED,
+  withoutText,
+} from '#event-store';
 import { append, type Frontier, type Hash, hashLeaf, keySetBy } from '#tlog';
 import { masksOf } from './search/terms';
 import { type PendingRecord, inLogOrder, packChunk, CHUNK_RECORDS, type Chunk } from './chunks';
@@ -91,7 +98,7 @@ function grow(state: AuditState, { event, header, position, at }: Entry): void {
   });
   const { size } = frontier;
   const latestMs = Math.max(tree.latestMs, at);
-  let pending: PendingRecord | undefined = { event, position, at, earlier: tree.pending };
+  let pending: PendingRecord | undefined = { event: withoutText(event), position, at, earlier: tree.pending };
   if (size % CHUNK_RECORDS === 0) {
     archiveChunk(state, size / CHUNK_RECORDS - 1, inLogOrder(pending), latestMs);
     pending = undefined;

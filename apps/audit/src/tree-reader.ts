@@ -34,6 +34,17 @@ export class TreeReader {
     return (await this.positions(String(chunkOf(index))))[index % CHUNK_RECORDS] as number;
   }
 
+  /** The index of the record at a position of the log. */
+  async indexAt(position: number): Promise<number> {
+    let [low, high] = [0, this.size - 1];
+    while (low < high) {
+      const middle = Math.floor((low + high) / 2);
+      if ((await this.position(middle)) < position) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+
   async record(index: number): Promise<Entry> {
     return this.reading.entry(await this.position(index));
   }

@@ -12,6 +12,7 @@ import { approvalEvolutions } from './approvals/evolutions';
 import { approvalQueries } from './approvals/queries';
 import { requestCommands } from './approvals/requests';
 import { runCommands } from './approvals/reservations';
+import { erasureEvolutions } from './erasure';
 import { readCosts } from './read-costs';
 import { type ContractsState, createState } from './state';
 import { contractEvolutions } from './turns/evolutions';
@@ -36,6 +37,7 @@ export const contracts: CompleteSpec<ContractsState, 'contracts'> = {
         instructionEvolutions,
         contractEvolutions,
         approvalEvolutions,
+        erasureEvolutions,
       ),
     ),
     timers: [questions, idleDrafts, overdueVerdicts, approvalExpiry],

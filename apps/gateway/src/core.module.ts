@@ -4,6 +4,7 @@ import { IdentityLimits } from './api/identity-limits';
 import { Api } from './api/api';
 import { CommandExecutor } from './api/command-executor';
 import { Finalizing } from './handlers/task-completion';
+import { Erasures } from './handlers/erasures';
 import { Mailbox } from './handlers/mailbox';
 import { RequestMetrics } from './api/request-metrics';
 import { MetricsAccess } from './auth/metrics-access';
@@ -27,6 +28,7 @@ const shared = [Api, CommandExecutor, Mailbox, Services, Sessions];
     JwtVerifier,
     IdentityLimits,
     Finalizing,
+    Erasures,
     RequestMetrics,
     MetricsAccess,
     Signatures,

@@ -356,12 +356,28 @@ const artifacts: PermissionRow[] = [
   },
 ];
 
+const erasure: PermissionRow = {
+  operation: 'getErasure',
+  history: [
+    {
+      type: 'erasure.requested',
+      erasure_id: 'e',
+      by: 'admin',
+      ref: 'r',
+      start: 0,
+      body: { text: '{"reason":"Why"}' },
+    },
+  ],
+  input: { id: 'e' },
+  answers: { ok: OVERSEERS },
+};
+
 describe("policy's permissions", () => {
   permissionMatrix({
     service: 'policy',
     cast: EVERYONE,
     given,
-    rows: [...tasks, ...conflicts, ...escalations, ...mail, ...identities, ...artifacts],
+    rows: [...tasks, ...conflicts, ...escalations, ...mail, ...identities, ...artifacts, erasure],
   });
 
   it('keep an agent that has become a human from letting its own held reply through', () =>

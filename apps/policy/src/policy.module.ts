@@ -1,6 +1,7 @@
 import { Module } from '@nestjs/common';
-import { type ServiceDefinition, ServiceModule, type Settings, SettingsError } from '#service';
+import { EveryService, type ServiceDefinition, ServiceModule, type Settings, SettingsError } from '#service';
 import { FirstAdmin } from './agents/first-admin';
+import { LogKeeper } from './erasure/log-keeper';
 import { Webhook } from './humans/webhook';
 import { DropBox } from './mail/drop-box';
 import { policy } from './policy';
@@ -15,7 +16,7 @@ function checkSettings({ webhookUrl, webhookSecret }: Settings): void {
 
 @Module({
   imports: [ServiceModule.register('policy', () => policy)],
-  providers: [DropBox, FirstAdmin, PolicyMetrics, Tracing, Webhook],
+  providers: [DropBox, EveryService, FirstAdmin, LogKeeper, PolicyMetrics, Tracing, Webhook],
 })
 export class PolicyModule {}
 

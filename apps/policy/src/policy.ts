@@ -21,6 +21,8 @@ import { pauseCommands, pausedTaskEvolutions, pauseNotices, pauseQueries } from 
 import { reportCommands, reportEvolutions, reportPrefetchKeys } from './budgets/reports';
 import { budgetLevels, taskBudgetEvolutions } from './budgets/task-budgets';
 import { usageQueries } from './budgets/usage-query';
+import { erasureEvolutions } from './erasure/evolutions';
+import { erasureQueries, requestErasure } from './erasure/requests';
 import { announcementEvolutions } from './humans/announcements';
 import { answerCommands } from './humans/answers';
 import { conflictDeadlines, conflictEvolutions, conflictQueries, mootConflicts } from './humans/conflicts';
@@ -84,6 +86,7 @@ export const policy: CompleteSpec<PolicyState, 'policy'> = {
         announcementEvolutions,
         storageEvolutions,
         citationEvolutions,
+        erasureEvolutions,
       ),
     ),
     timers: [
@@ -120,7 +123,7 @@ export const policy: CompleteSpec<PolicyState, 'policy'> = {
     ...answerCommands,
     ...artifactCommands,
   }),
-  internalCommands: uploadCommands,
+  internalCommands: { ...uploadCommands, requestErasure },
   prefetchKeys: (state, command) => {
     const { operation, caller, idempotencyKey } = command;
     if (operation === 'send') return sendPrefetchKeys(state, caller.id, (command as CommandOf<'send'>).input);
@@ -137,5 +140,6 @@ export const policy: CompleteSpec<PolicyState, 'policy'> = {
     ...escalationQueries,
     ...conflictQueries,
     ...artifactQueries,
+    ...erasureQueries,
   },
 };

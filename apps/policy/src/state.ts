@@ -18,6 +18,7 @@ import {
 import type { ArchiveIndex, ArchiveTable, Store, Table } from '#event-store';
 import type { Assurance, ClosedStatus, ConflictDecision, Urgency } from '#protocol';
 import { type ArtifactState, createArtifactState } from './artifacts/state';
+import { createErasureState, type ErasureState } from './erasure/state';
 import { type BudgetState, createBudgetState } from './budgets/state';
 
 /** Times are in ms. A `position` points into the log, where the words are. */
@@ -214,7 +215,7 @@ export interface Announcement {
 }
 
 export interface PolicyState
-  extends WithIdentities, WithUsage, WithPauses, WithInstructions, ArtifactState, BudgetState {
+  extends WithIdentities, WithUsage, WithPauses, WithInstructions, ArtifactState, ErasureState, BudgetState {
   /** By hash: every token that has ever been good. */
   tokenOwners: Table<string>;
   senders: Table<Sender>;
@@ -271,6 +272,7 @@ export function createState(store: Store): PolicyState {
     ...pauseTables(store),
     instructions: instructionsTable(store),
     ...createArtifactState(store),
+    ...createErasureState(store),
     ...createBudgetState(store),
     tokenOwners: store.table('tokenOwners'),
     senders: store.table('senders'),

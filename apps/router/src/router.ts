@@ -15,7 +15,7 @@ import { mailEvolutions } from './evolutions';
 import { ackPrefetchKeys, receiptCommands } from './receipts';
 import { ackTimeouts, removals } from './release';
 import { createState, type RouterState } from './state';
-import { statusQueries } from './status';
+import { locateMessage, statusQueries } from './status';
 
 /** Inboxes, leases, retries and dead letters. */
 export const router: CompleteSpec<RouterState, 'router', 'receive' | 'hangUp'> = {
@@ -28,6 +28,7 @@ export const router: CompleteSpec<RouterState, 'router', 'receive' | 'hangUp'> =
     timers: [ackTimeouts, removals, deadLetterOverflow],
   },
   commands: { ...receiptCommands, ...deadLetterCommands },
+  internalCommands: { locateMessage },
   prefetchKeys: (state, command) =>
     command.operation === 'ack' ? ackPrefetchKeys(state, command as CommandOf<'ack'>) : undefined,
   queries: { ...statusQueries, ...deadLetterQueries },

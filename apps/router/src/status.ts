@@ -1,4 +1,7 @@
 import {
+  type Command,
+  type Context,
+  type Decision,
   iso,
   StoredMessage,
   type MailEvent,
@@ -62,3 +65,15 @@ export const statusQueries: Queries<RouterState, 'getMessage'> = {
     };
   },
 };
+
+/** A message's position in the log, for an erasure. */
+export function locateMessage(
+  state: RouterState,
+  { input: { ref } }: Command<{ ref: string }>,
+  context: Context,
+): Decision<RouterState, number> {
+  const position = state.statuses.get(ref)?.position;
+  if (position === undefined || (context.entry(position).event as MailEvent).ref !== ref)
+    throw notFound('message', ref);
+  return { events: [], reply: position };
+}

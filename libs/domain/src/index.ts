@@ -4,6 +4,7 @@ export * from './escalations';
 export type * from './events';
 export * from './polls';
 export * from './identities';
+export type * from './maintenance';
 export * from './messages';
 export * from './holds';
 export * from './instructions';

@@ -1,4 +1,4 @@
-import type { Body } from '#event-store';
+import type { Payload } from '#event-store';
 import {
   BUS,
   type Delivery,
@@ -80,9 +80,15 @@ export function relay(
 export const orderingSenderOf = (event: MailEvent): string =>
   ('behind' in event && event.behind) || event.from;
 
-/** The JSON in an entry's body. */
-export const bodyOf = <Fields>(entry: Entry): Fields =>
-  parseJson(entry.body?.text.trimStart() ?? '{}') as Fields;
+/** An entry's body, or what stands in for it once it is erased. */
+const payloadOf = (entry: Entry): Payload => entry.body ?? entry.erased ?? { text: '{}' };
+
+/**
+ * The JSON in an entry's body, and the one way for a rule or a view to read it. An erased body has the same
+ * shape, with "[erased]" for each text, and a message has `erased` too.
+ */
+export const bodyOf = <Fields>(entry: Entry): Fields & { erased?: true } =>
+  parseJson(payloadOf(entry).text.trimStart()) as Fields & { erased?: true };
 
 type ReadEntry = (position: number) => Entry | Promise<Entry>;
 
@@ -107,7 +113,7 @@ const readResults = (attached: AttachedResult[], read: ReadEntry): Promise<Depen
 /** A message's log entry, and the entry that holds its text. They differ only for a relayed message. */
 export class StoredMessage {
   readonly event: MailEvent;
-  readonly body: Body;
+  readonly body: Payload;
 
   constructor(
     readonly entry: Entry,
@@ -116,7 +122,7 @@ export class StoredMessage {
     private readonly attached?: Pick<Stamps, 'open_gaps' | 'dependencies'>,
   ) {
     this.event = entry.event as MailEvent;
-    this.body = textEntry.body as Body;
+    this.body = payloadOf(textEntry);
   }
 
   static async read(position: number, read: ReadEntry): Promise<StoredMessage> {
@@ -138,6 +144,7 @@ export class StoredMessage {
 
   get auth(): Delivery['auth'] {
     if (this.event.from === BUS) return 'bus';
+    if (this.textEntry.erased && 'auth' in this.textEntry.event) return this.textEntry.event.auth;
     return this.body.signature ? 'signature' : 'token';
   }
 
@@ -160,6 +167,7 @@ export class StoredMessage {
   private responseText(): string {
     const { result, confidence } = bodyOf<{ result?: unknown; confidence?: number }>(this.textEntry);
     const { task_id } = this.event;
-    return stringifyJson({ type: 'task_response', task_id, status: 'completed', result, confidence });
+    const erased = this.textEntry.erased && true;
+    return stringifyJson({ type: 'task_response', task_id, status: 'completed', result, confidence, erased });
   }
 }

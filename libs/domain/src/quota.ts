@@ -51,7 +51,10 @@ function payerOf(event: BusEvent): string | undefined {
 function sizeOf(entry: Entry): number {
   const { event, header } = entry;
   // A message states its size, which saves decoding its body.
-  const body = event.type === 'message.accepted' ? event.bytes : Buffer.byteLength(entry.body?.text ?? '');
+  const body =
+    event.type === 'message.accepted'
+      ? event.bytes
+      : (entry.erased?.bytes ?? Buffer.byteLength(entry.body?.text ?? ''));
   return Buffer.byteLength(header) + body;
 }
 

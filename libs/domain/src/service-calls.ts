@@ -1,6 +1,7 @@
 import { type Input, type OperationName, operations, type Output, type ServiceName } from '#protocol';
 import type { Command } from './decider-types';
 import type { GatewayEvent } from './events';
+import type { ErasureRequest } from './maintenance';
 import type { LeasedMessage, HangUp, Poll } from './polls';
 import type { CompletedUpload, Reservation } from './uploads';
 
@@ -16,6 +17,8 @@ export interface InternalCalls {
   commitUpload: OnBehalf<CompletedUpload, { kept: string }>;
   releaseUpload: WithNoCaller<{ object: string }, object>;
   listSpentUploads: WithNoCaller<object, string[]>;
+  locateMessage: WithNoCaller<{ ref: string }, number>;
+  requestErasure: OnBehalf<ErasureRequest, { id: string }>;
 }
 
 const internalCalls = {
@@ -25,6 +28,8 @@ const internalCalls = {
   commitUpload: { service: 'policy' },
   releaseUpload: { service: 'policy' },
   listSpentUploads: { service: 'policy' },
+  locateMessage: { service: 'router' },
+  requestErasure: { service: 'policy' },
 } as const;
 
 const calls = { ...operations, ...internalCalls };

@@ -73,3 +73,9 @@ export interface Elected {
   service: ServiceName;
   epoch: string;
 }
+
+/** What the store itself reads of the record of an erasure. */
+export interface BodiesErased {
+  type: 'erasure.recorded';
+  positions: number[];
+}

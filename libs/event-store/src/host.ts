@@ -36,6 +36,7 @@ export class Host<State, E extends Event, Config> {
   private readonly electionListeners: ((leader: Leader<State, E, Config>) => void)[] = [];
   private loops: Promise<void>[] = [];
   private readonly schedule: SnapshotSchedule;
+  private snapshotting: Promise<unknown> = Promise.resolve();
 
   private constructor(
     private readonly options: HostOptions<State, E, Config>,
@@ -86,6 +87,16 @@ export class Host<State, E extends Event, Config> {
     if (this.leader?.signal.aborted === false) listener(this.leader);
   }
 
+  /** Resolves once what the log has removed so far is out of the database, and no older snapshot is being saved. */
+  async settle(): Promise<void> {
+    await Promise.allSettled([this.snapshotting]);
+    await this.history.settle();
+  }
+
+  snapshotSoon(): void {
+    this.schedule.unsavedBytes = Infinity;
+  }
+
   /** Finishes what is decided, hands over the lease, and leaves a snapshot for the next start. */
   async stop(): Promise<void> {
     const { leader } = this;
@@ -114,7 +125,7 @@ export class Host<State, E extends Event, Config> {
       repeat(
         SNAPSHOT_CHECK_MS,
         signal,
-        () => this.snapshotIfDue(),
+        () => (this.snapshotting = this.snapshotIfDue()),
         (err) => logger.warn({ err }, 'no snapshot was saved'),
       ),
     ];

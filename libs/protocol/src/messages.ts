@@ -176,6 +176,8 @@ export type DependencyResult = { task_id: string; result: unknown; omitted?: tru
 
 /** What the bus adds to a message beside `id` and `from`. No sender can set these. */
 export interface Stamps {
+  /** An admin has erased it. Each of its texts reads "[erased]". */
+  erased?: true;
   /** On a delegation, and on a response that a contract backs. */
   contract_id?: string;
   /** On a delegation: 1, and one more each time that it is delivered as a resume. */

@@ -22,6 +22,9 @@ export const BUCKETS = {
   artifacts: 'ARTIFACTS',
 } as const;
 
+/** The stream behind an object store. */
+export const objectStreamOf = (bucket: string): string => `OBJ_${bucket}`;
+
 export const SUBJECTS = {
   events: (service: ServiceName | '*' | '>'): string => `remit.events.${service}`,
   redacted: (sequence: number | '*'): string => `remit.redacted.${sequence}`,

@@ -38,6 +38,7 @@ export class CommandDispatcher<State extends WithIdentities> {
   constructor(
     private readonly spec: ServiceSpec<State>,
     readonly leader: Leader<State>,
+    sharedHandlers: Handlers = {},
   ) {
     for (const [name, decide] of Object.entries(spec.commands ?? {}) as [string, AnyDecide<State>][]) {
       this.decisions.set(name, (state, command, context) => {
@@ -50,7 +51,7 @@ export class CommandDispatcher<State extends WithIdentities> {
     }
     this.queries = new Map(Object.entries(spec.queries ?? {}) as [string, AnyQuery<State>][]);
     this.queryContext = queryContextOf(leader);
-    this.handlers = spec.lead?.(leader, this.queryContext) ?? {};
+    this.handlers = { ...sharedHandlers, ...spec.lead?.(leader, this.queryContext) };
   }
 
   async serve(commands: Command[]): Promise<Outcome[]> {

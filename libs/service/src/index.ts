@@ -1,7 +1,9 @@
 export * from './command-client';
 export { CommandServer, LocalLeaders } from './command-server';
 export { queryContextOf } from './command-dispatcher';
+export * from './every-service';
 export * from './issuer';
+export type { Stores } from './resources';
 export * from './logger';
 export * from './metrics';
 export * from './nats-connections';

@@ -9,11 +9,12 @@ import {
 import { MessagePattern } from '@nestjs/microservices';
 import { Observable } from 'rxjs';
 import type { ServiceHost, WithIdentities } from '#domain';
-import { Host, UnknownFormatError } from '#event-store';
+import { EventLog, Host, UnknownFormatError } from '#event-store';
 import type { ServiceName } from '#protocol';
 import { CommandServer } from './command-server';
 import { CommandDispatcher } from './command-dispatcher';
 import { ServiceLogger } from './logger';
+import { afterErasure, maintenanceHandlers } from './maintenance-handlers';
 import { ProcessControl } from './process-control';
 import type { Stores } from './resources';
 import { ruleSettingsOf, Settings } from './settings';
@@ -58,8 +59,13 @@ function commandsController(service: ServiceName): Type {
     constructor(
       @Inject(SPEC) spec: Spec,
       @Inject(Host) private readonly host: ServiceHost,
+      @Inject(EventLog) log: EventLog,
     ) {
-      host.onElected((leader) => (this.dispatcher = new CommandDispatcher(spec, leader)));
+      host.onElected(
+        (leader) =>
+          (this.dispatcher = new CommandDispatcher(spec, leader, maintenanceHandlers(host, leader))),
+      );
+      host.onBatch((batch) => afterErasure(batch, host, log));
     }
 
     /** Each request of a bundle is answered when it is ready, so a slow one holds up no other. */

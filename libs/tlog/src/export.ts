@@ -1,14 +1,12 @@
 import { type Checkpoint, openCheckpoint, parseCheckpoint } from './checkpoint';
 import { BadRecord, VerificationError } from './errors';
 import type { Evidence } from './evidence';
-import { type RecordLine, tryJson } from './lines';
+import { hasType, type RecordLine, tryJson } from './lines';
 import type { VerifierKey } from './note';
 import { append, type Frontier, type Hash, rootOf } from './tree';
 
 /** A checkpoint's record comes a little after the records that it covers: this is how far back it is checked. */
 const RECENT_TREES = 4096;
-const CHECKPOINT_TYPE = '"type":"audit.checkpoint"';
-const TYPE_OFFSET = '{"v":1,"at":"2030-01-01T00:00:00.000Z",'.length;
 
 /** Rebuilds the tree from a whole log, in constant memory. */
 export class ExportEvidence implements Evidence {
@@ -28,7 +26,7 @@ export class ExportEvidence implements Evidence {
       throw new BadRecord(this.next, `is missing or out of order: record ${index} stands in its place.`);
     }
     if (proof) throw new BadRecord(index, 'has a proof, which the records of an export do not.');
-    if (leaf.startsWith(CHECKPOINT_TYPE, TYPE_OFFSET)) this.compare(index, leaf);
+    if (hasType(leaf, 'audit.checkpoint')) this.compare(index, leaf);
     this.tree = append(this.tree, leafHash);
     this.recent[++this.next % RECENT_TREES] = this.tree;
     if (this.next === this.since?.size && rootOf(this.tree) !== this.since.root) {

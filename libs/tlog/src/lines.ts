@@ -7,6 +7,7 @@ import type { Hash } from './tree';
  * fixed end. So the leaf is cut out, never written anew, and no field can be added without changing it.
  *
  *   {"index":7,  …the leaf's fields…  ,"leaf_check":"…","proof":[…],"salt":"…","signature":"…","body":"…"}
+ *   {"index":8,  …the leaf's fields…  ,"leaf_check":"…","proof":[…],"erased":true}
  */
 
 export interface RecordBody {
@@ -23,6 +24,8 @@ export interface RecordLine {
   check: string;
   proof?: Hash[];
   body?: RecordBody;
+  /** In a file with bodies: this one was erased, as a later record must say. */
+  erased?: true;
 }
 
 /** The last line. Only a bundle has `contents`. */
@@ -37,7 +40,7 @@ export const MAX_LINE_LENGTH = 16 * 1024 * 1024;
 const START = /^\{"index":(0|[1-9]\d{0,14}),/;
 const CHECK = ',"leaf_check":"';
 const END =
-  /,"leaf_check":"([\w:+/]+)"(?:,"proof":(\[[\w+/=",]*\]))?(?:\}$|,"salt":"([\w-]+)"(?:,"signature":"([\w+/=]+)")?,"body":(?="))/y;
+  /,"leaf_check":"([\w:+/]+)"(?:,"proof":(\[[\w+/=",]*\]))?(?:(,"erased":true)?\}$|,"salt":"([\w-]+)"(?:,"signature":"([\w+/=]+)")?,"body":(?="))/y;
 const BODY_HASH = ',"body_sha256":"';
 const BODY_HASH_LENGTH = 44;
 
@@ -47,8 +50,15 @@ export const leafCheck = (index: number, leafHash: Hash): string => `${index}:${
 /** A record with nothing at its end, as the stream AUDIT has it. */
 export const numbered = (index: number, leaf: string): string => `{"index":${index},${leaf.slice(1)}`;
 
-export function formatRecord({ index, leaf, check, proof, body }: RecordLine): string {
-  const end = { leaf_check: check, proof, salt: body?.salt, signature: body?.signature, body: body?.text };
+export function formatRecord({ index, leaf, check, proof, body, erased }: RecordLine): string {
+  const end = {
+    leaf_check: check,
+    proof,
+    erased,
+    salt: body?.salt,
+    signature: body?.signature,
+    body: body?.text,
+  };
   return `${numbered(index, leaf.slice(0, -1))},${JSON.stringify(end).slice(1)}\n`;
 }
 
@@ -71,11 +81,12 @@ export function parseRecord(line: string): RecordLine | undefined {
   END.lastIndex = cut;
   const end = END.exec(line);
   if (!end) return undefined;
-  const [whole, check = '', hashes, salt, signature] = end;
+  const [whole, check = '', hashes, erased, salt, signature] = end;
   const leaf = `{${line.slice(start[0].length, cut)}}`;
   const proof = hashes === undefined ? undefined : (tryJson(hashes) as Hash[] | undefined);
   if (hashes !== undefined && !proof) return undefined;
-  if (salt === undefined) return { index: Number(start[1]), leaf, check, proof, body: undefined };
+  if (salt === undefined)
+    return { index: Number(start[1]), leaf, check, proof, erased: erased ? true : undefined };
   // The rest must be one JSON string, which leaves no room for a field after it.
   const text = tryJson(line.slice(cut + whole.length, -1));
   if (typeof text !== 'string' || !line.endsWith('}')) return undefined;
@@ -89,6 +100,12 @@ export function parseSeal(line: string): Seal | undefined {
     return undefined;
   return formatSeal({ checkpoint, contents }) === `${line}\n` ? { checkpoint, contents } : undefined;
 }
+
+const TYPE_OFFSET = '{"v":1,"at":"2030-01-01T00:00:00.000Z",'.length;
+
+/** A leaf's type is always its third field, so this needs no parsing. */
+export const hasType = (leaf: string, type: string): boolean =>
+  leaf.startsWith(`"type":"${type}"`, TYPE_OFFSET);
 
 /** The hash by which a leaf names its body. It is always the last field. */
 export function bodyHashIn(leaf: string): Hash | undefined {

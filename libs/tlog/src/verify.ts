@@ -1,5 +1,6 @@
 import { BundleEvidence } from './bundle';
 import { type Checkpoint, openCheckpoint } from './checkpoint';
+import { Erasures } from './erasures';
 import { BadRecord, VerificationError } from './errors';
 import type { Evidence } from './evidence';
 import { ExportEvidence } from './export';
@@ -34,6 +35,8 @@ export interface Verified extends Checkpoint {
   bodies: number;
   /** Bodies that records name and the file leaves out. Their signatures cannot be checked. */
   withheld: number;
+  /** Bodies that are gone, as the log itself records. */
+  erased: number;
   signatures: number;
 }
 
@@ -50,6 +53,7 @@ export async function verifyFile(
 class Verifier {
   private readonly senders?: Senders;
   private readonly counts = { records: 0, bodies: 0, withheld: 0 };
+  private readonly erasures = new Erasures();
   private evidence?: Evidence;
   private seal?: Seal;
   private first = 0;
@@ -85,7 +89,14 @@ class Verifier {
       throw new BadRecord(this.first, 'has no proof.');
     }
     const subject = evidence.conclude(checkpoint, seal);
-    return { ...checkpoint, subject, ...counts, signatures: this.senders?.signatures ?? 0 };
+    this.erasures.conclude();
+    return {
+      ...checkpoint,
+      subject,
+      ...counts,
+      erased: this.erasures.count,
+      signatures: this.senders?.signatures ?? 0,
+    };
   }
 
   private check(record: RecordLine): void {
@@ -102,12 +113,13 @@ class Verifier {
     if (body && hashRecordBody(body) !== bodyHash) {
       throw new BadRecord(index, 'has a body other than the one that it names.');
     }
-    if (bodyHash) this.countBody(record);
+    if (bodyHash && !record.erased) this.countBody(record);
+    this.erasures.check(record);
     this.senders?.check(record);
     if (evidence instanceof BundleEvidence) this.options.onBundleRecord?.(record);
   }
 
-  /** A file has every body or none. Otherwise the one that matters could be cut out, and the rest pass. */
+  /** A file has every body that was not erased, or none. Otherwise the one that matters could be cut out, and the rest pass. */
   private countBody({ index, body }: RecordLine): void {
     this.counts[body ? 'bodies' : 'withheld']++;
     if (!body) this.firstWithheld ??= index;

@@ -108,6 +108,7 @@ export const searchQueries: Queries<AuditState, 'searchAudit'> = {
           return { records, next: String(last.index), size };
         }
         const record = parseJson(text) as AuditRecord;
+        if (entry.erased) record.erased = true;
         records.push(body ? { ...record, signature: body.signature, body: body.text } : record);
       }
       if (stoppedAt !== undefined) return { records, next: String(stoppedAt), size };

@@ -91,7 +91,7 @@ async function* chunksOf(file: string): AsyncGenerator<string> {
 }
 
 function summary(verified: Verified, signatures: boolean, since?: Checkpoint): string {
-  const { origin, size, root, subject, records, bodies, withheld } = verified;
+  const { origin, size, root, subject, records, bodies, withheld, erased } = verified;
   return [
     subject === undefined
       ? `OK: all ${records} records of ${line(origin)}.`
@@ -99,6 +99,7 @@ function summary(verified: Verified, signatures: boolean, since?: Checkpoint): s
     `Root ${root}, signed with the key given.`,
     since && `It extends the earlier checkpoint of ${since.size} records.`,
     `Bodies checked: ${bodies}.`,
+    erased > 0 && `Bodies erased, as the log records: ${erased}.`,
     withheld > 0 && `Bodies withheld, with any signatures on them: ${withheld}.`,
     signatures
       ? `Senders' signatures checked: ${verified.signatures}.`

@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { headers, type NatsConnection, type NatsError } from 'nats';
-import { REQUEST_TIMEOUT_MS } from '#event-store';
-import { BUCKETS, RemitError, unavailable } from '#protocol';
+import { base64url, objectSubjects, overwriteObject, REQUEST_TIMEOUT_MS } from '#event-store';
+import { BUCKETS, objectStreamOf, RemitError, unavailable } from '#protocol';
 
-const STREAM = `OBJ_${BUCKETS.artifacts}`;
+const STREAM = objectStreamOf(BUCKETS.artifacts);
 const CHUNK_BYTES = 512 * 1024;
 /** JetStream's ways to say that the server, the account or the stream has no room. */
 const NO_ROOM = [10002, 10023, 10047, 10077];
@@ -15,10 +15,8 @@ interface ApiAnswer {
   message: { seq: number; data: string };
 }
 
-const base64url = (bytes: Buffer): string =>
-  bytes.toString('base64').replaceAll('+', '-').replaceAll('/', '_');
-const chunksOf = (object: string): string => `$O.${BUCKETS.artifacts}.C.${object}`;
-const infoOf = (object: string): string => `$O.${BUCKETS.artifacts}.M.${base64url(Buffer.from(object))}`;
+const chunksOf = (object: string): string => objectSubjects(BUCKETS.artifacts, object).chunks;
+const infoOf = (object: string): string => objectSubjects(BUCKETS.artifacts, object).info;
 
 async function* inChunks(source: Bytes): AsyncGenerator<Buffer> {
   // NATS copies what it is given, so one buffer serves for all.
@@ -83,7 +81,7 @@ export class Objects {
   async *read(object: string, sha256: string, bytes: number): AsyncGenerator<Buffer> {
     const hash = createHash('sha256');
     for (let seq = 1, left = bytes; left > 0;) {
-      const { message } = await this.ask('MSG.GET', { seq, next_by_subj: chunksOf(object) });
+      const { message } = await this.getMessage({ seq, next_by_subj: chunksOf(object) });
       const chunk = Buffer.from(message.data, 'base64');
       hash.update(chunk);
       seq = message.seq + 1;
@@ -96,12 +94,13 @@ export class Objects {
 
   /** Works on half an object too. */
   async remove(object: string): Promise<void> {
-    for (const filter of [infoOf(object), chunksOf(object)]) await this.ask('PURGE', { filter });
+    const manager = await this.nats.jetstreamManager({ timeout: REQUEST_TIMEOUT_MS, checkAPI: false });
+    await overwriteObject(manager, BUCKETS.artifacts, object).catch(storeFailed);
   }
 
-  private async ask(verb: string, request: object): Promise<ApiAnswer> {
+  private async getMessage(request: object): Promise<ApiAnswer> {
     const reply = await this.nats
-      .request(`$JS.API.STREAM.${verb}.${STREAM}`, JSON.stringify(request), { timeout: REQUEST_TIMEOUT_MS })
+      .request(`$JS.API.STREAM.MSG.GET.${STREAM}`, JSON.stringify(request), { timeout: REQUEST_TIMEOUT_MS })
       .catch(storeFailed);
     const answer = JSON.parse(reply.string()) as ApiAnswer;
     if (answer.error) throw unavailable(`The object store cannot be used (${answer.error.description}).`);

@@ -15,7 +15,7 @@ export class DashboardModule {
     @Inject(Overview) overview: Overview,
     @Inject(Trees) trees: Trees,
   ) {
-    const handlers: Handlers<CallsOf<'gateway'> & OperationName> = {
+    const handlers: Handlers<Exclude<CallsOf<'gateway'> & OperationName, 'erase'>> = {
       ...overview.handlers,
       ...trees.handlers,
     };

@@ -1,4 +1,5 @@
 import type { Entry, EventOf, MailEvent } from '#domain';
+import { ERASED } from '#protocol';
 import { RingBuffer } from './ring-buffer';
 import { Series } from './series';
 
@@ -73,6 +74,8 @@ export class Traffic {
         return this.closed(event, at);
       case 'task.cut':
         return this.count(event.agent, at, AGENT.faults);
+      case 'erasure.recorded':
+        return this.eraseReasons(new Set(event.positions));
       case 'request.refused':
         return this.refused(event.agent, entry, 1, event.code, event.message, event.task_id);
       case 'dropbox.skipped':
@@ -116,6 +119,11 @@ export class Traffic {
   ): void {
     this.count(from, at, AGENT.refusals, times);
     this.refusals.push({ position, at, kind: REFUSAL, from, to: [], recipients: 0, task_id, code, reason });
+  }
+
+  private eraseReasons(positions: Set<number>): void {
+    for (const refusal of this.refusals.find(({ position }) => positions.has(position), Infinity))
+      refusal.reason = ERASED;
   }
 
   private count(agent: string | undefined, at: number, column: number, amount = 1): void {

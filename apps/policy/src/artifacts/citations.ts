@@ -31,7 +31,8 @@ function noteBody(
   { agent, by, task_id }: { agent: string; by?: string; task_id?: string },
   entry: Entry,
 ): void {
-  note(state, citedIn(entry.body?.text ?? ''), { agent: by ?? agent, recipients: [agent], task_id }, entry);
+  const artifacts = entry.erased?.artifacts ?? citedIn(entry.body?.text ?? '');
+  note(state, artifacts, { agent: by ?? agent, recipients: [agent], task_id }, entry);
 }
 
 export const citationEvolutions: Evolutions<PolicyState> = {

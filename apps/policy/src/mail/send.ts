@@ -100,7 +100,8 @@ export function accept(
   if (earlier) {
     const { ref, salt, hash } = earlier;
     const id = message.id as string;
-    if (hashBody({ ...body, salt }).slice(0, HASH_LENGTH) === hash)
+    // An erased message has no hash left, and a retry must not bring its text back.
+    if (hash === '' || hashBody({ ...body, salt }).slice(0, HASH_LENGTH) === hash)
       return { events: [], reply: { id, ref, duplicate: true } };
     throw new RemitError(
       'ID_REUSED',

@@ -1,5 +1,6 @@
 import type { Elected } from '#event-store';
 import type { ArtifactEvent } from './artifact';
+import type { ErasureEvent, FenceMoved } from './erasure';
 import type { AuditEvent } from './audit';
 import type { BudgetEvent } from './budget';
 import type { ApprovalEvent, ContractEvent } from './contract';
@@ -13,6 +14,7 @@ export type * from './artifact';
 export type * from './audit';
 export type * from './budget';
 export type * from './contract';
+export type * from './erasure';
 export type * from './gateway';
 export type * from './identity';
 export type * from './mail';
@@ -46,6 +48,8 @@ export type BusEvent = Unframed<
   | ApprovalEvent
   | ArtifactEvent
   | AuditEvent
+  | ErasureEvent
+  | FenceMoved
   | GatewayEvent
 >;
 

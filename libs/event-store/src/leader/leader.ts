@@ -27,7 +27,7 @@ type Verdict<State, E extends Event> = { group?: CommitGroup<E> } & (
 
 const MAX_FETCHES = 4096;
 
-/** One term of one replica's leadership: it decides against a draft, and commits under the fence. */
+/** One term of one replica's leadership: it decides against its uncommitted state, and commits under the fence. */
 export class Leader<State, E extends Event, Config> {
   readonly leadingSince = Date.now();
   readonly epoch = this.leadingSince.toString(36) + randomText(2, 'hex');
@@ -145,7 +145,7 @@ export class Leader<State, E extends Event, Config> {
     const decision = step.decide(this.overlay, context);
     if (decision.events.length > 0) {
       const entries = decision.events.map((event) => new PendingEntry(event, context.now));
-      // Should evolve or the committer throw, the draft is rebuilt and the events never reach the log.
+      // Should evolve or the committer throw, the overlay is rebuilt and the events never reach the log.
       this.overlayIsStale = true;
       for (const entry of entries) decider.evolve(this.overlay, entry);
       this.committer.add(entries, decision.privileged);
@@ -199,7 +199,7 @@ export class Leader<State, E extends Event, Config> {
     return toRemitError(error, this.logger);
   }
 
-  /** The draft is the committed state plus what is uncommitted, so it is laid anew when the former moves. */
+  /** The overlay is the committed state plus what is uncommitted, so it is rebuilt when the former changes. */
   private refreshOverlay(): void {
     if (!this.overlayIsStale) return;
     this.overlayIsStale = false;

@@ -36,7 +36,10 @@ export class Replica<State, E extends Event, Config> {
     this.sequence = batch.sequence;
     if (own) this.fence = batch.sequence;
     if (!own && !(decider.reads as string[]).includes(batch.service)) return false;
-    for (const entry of batch.entries) decider.evolve(state, entry as Entry<E>);
+    for (const entry of batch.entries) {
+      decider.evolve(state, entry as Entry<E>);
+      this.store.applyRemoval(entry.event);
+    }
     return true;
   }
 

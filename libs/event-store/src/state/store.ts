@@ -1,5 +1,7 @@
 import type { Archive, ArchiveTableOptions } from '../archive/archive';
 import { ArchiveIndex, ArchiveTable, SearchIndex } from '../archive/tables';
+import type { BodiesErased } from '../decider';
+import type { Event } from '../log/entry';
 import { OverlayTable, type Grouping, Table } from './table';
 
 /** Each table's rows. A table may come in several parts. */
@@ -10,6 +12,7 @@ export class Store {
   readonly tables = new Map<string, Table<unknown, string>>();
   /** Whether any part of the state is in the archive. */
   usesArchive = false;
+  private search?: SearchIndex;
 
   constructor(protected readonly archive: Archive) {}
 
@@ -33,7 +36,12 @@ export class Store {
 
   searchIndex(): SearchIndex {
     this.usesArchive = true;
-    return new SearchIndex(this.archive);
+    return (this.search = new SearchIndex(this.archive));
+  }
+
+  /** Applies the events that remove things from every decider's archive alike. */
+  applyRemoval(event: Event): void {
+    if (event.type === 'erasure.recorded') this.search?.eraseTexts((event as BodiesErased).positions);
   }
 
   protected makeTable<Row, By extends string>(

@@ -10,6 +10,7 @@ const record = z.looseObject({
   at: time,
   type: z.string(),
   body: z.string().optional().describe("With `bodies`: the sender's exact text."),
+  erased: z.literal(true).optional().describe('Its body has been erased.'),
 });
 export type AuditRecord = z.infer<typeof record>;
 

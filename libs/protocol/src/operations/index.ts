@@ -6,6 +6,7 @@ import { approvalOperations } from './approvals';
 import { auditOperations } from './audit';
 import { overviewOperations } from './overview';
 import { artifactOperations } from './artifacts';
+import { erasureOperations } from './erasures';
 import { escalationOperations } from './escalations';
 import { mailOperations } from './mail';
 import { taskOperations } from './tasks';
@@ -17,6 +18,7 @@ export * from './approvals';
 export * from './audit';
 export * from './overview';
 export * from './artifacts';
+export * from './erasures';
 export * from './escalations';
 export * from './mail';
 export * from './operation';
@@ -34,6 +36,7 @@ export const operations = {
   ...auditOperations,
   ...overviewOperations,
   ...artifactOperations,
+  ...erasureOperations,
 };
 
 export type OperationName = keyof typeof operations;

@@ -1,0 +1,47 @@
+import { randomUUID } from 'node:crypto';
+import type { Command } from 'commander';
+import type { ErasureView } from '#protocol';
+import { RemitError } from '#protocol/errors';
+import { UsageError } from '../failure';
+import { clientCommand, examples, operatorAction, type Session } from '../session';
+
+interface Flags {
+  task?: string;
+  ref?: string;
+  reason: string;
+}
+
+async function erase(session: Session, { task: task_id, ref, reason }: Flags): Promise<void> {
+  if ((task_id === undefined) === (ref === undefined))
+    throw new UsageError('Give exactly one of --task and --ref.');
+  const options = { idempotencyKey: randomUUID() };
+  const ask = (): Promise<ErasureView> =>
+    session.call('erase', { task_id, ref, reason }, options).catch(async (error: unknown) => {
+      if (!(error instanceof RemitError) || error.code !== 'UNAVAILABLE') throw error;
+      // An erasure far back in a long log outlasts one request. A bus that is away fails this call too.
+      await session.call('whoami', {});
+      session.hint(`${error.message} Still waiting.`);
+      return ask();
+    });
+  const erasure = await ask();
+  session.show(
+    erasure,
+    () =>
+      `Erased ${erasure.bodies} texts and ${erasure.artifacts} artifacts. It is on record as ${erasure.id}.`,
+  );
+}
+
+export function command(): Command {
+  return clientCommand('erase', 'as an admin, erase the text of a message or a task for good')
+    .option('--task <id>', 'a task and all below it; if it is open, it is cancelled')
+    .option('--ref <ref>', 'one message, as `remit send` printed it')
+    .requiredOption('--reason <text>', 'stays on record, so do not quote the text in it')
+    .addHelpText(
+      'after',
+      examples(
+        'remit erase --ref REF --reason "It held a password"',
+        'remit erase --task fix-login --reason "Customer data"',
+      ),
+    )
+    .action(operatorAction(erase));
+}

@@ -1,0 +1,88 @@
+import {
+  bodyOf,
+  type Command,
+  type Context,
+  type Decision,
+  type ErasureRequest,
+  iso,
+  type MailEvent,
+  notFound,
+  type Proposal,
+  type Queries,
+} from '#domain';
+import { RemitError } from '#protocol';
+import type { PolicyState } from '../state';
+import { closeTree } from '../tasks/closure';
+import { findTask } from '../tasks/task-chain';
+import type { Erasure } from './state';
+
+/** Each reads the log from its target on, one after another, so a longer queue would only time out. */
+const MAX_IN_PROGRESS = 100;
+
+/** Where the text begins, and the task that cannot go on without it. */
+function targetOf(
+  state: PolicyState,
+  { task_id, position }: ErasureRequest,
+  context: Context,
+): { start: number; cancels?: string } {
+  if (task_id !== undefined) {
+    const task = findTask(state, task_id);
+    if (!task) throw notFound('task', task_id);
+    return { start: task.position, cancels: task_id };
+  }
+  const message = context.entry(position as number).event as MailEvent;
+  const start = ('source' in message ? message.source : undefined) ?? (position as number);
+  return { start, cancels: message.kind === 'task_delegation' ? message.task_id : undefined };
+}
+
+/** Puts the erasure on record and cancels what is open. `Eraser` does the rest. A repeat joins the first. */
+export function requestErasure(
+  state: PolicyState,
+  { caller: { id: by }, input, idempotencyKey: key }: Command<ErasureRequest>,
+  context: Context,
+): Decision<PolicyState, { id: string }> {
+  const { task_id, ref, reason } = input;
+  const isSame = (erasure: Erasure): boolean => erasure.task_id === task_id && erasure.ref === ref;
+  const keyed = key === undefined ? undefined : (state.erasures.get(key) ?? state.completedErasures.get(key));
+  if (keyed && !isSame(keyed))
+    throw new RemitError(
+      'ID_REUSED',
+      'This Idempotency-Key was used for another erasure. Give each its own.',
+    );
+  const earlier = keyed ?? [...state.erasures.values()].find(isSame);
+  if (earlier) return { events: [], reply: { id: earlier.id } };
+  if (state.erasures.size >= MAX_IN_PROGRESS) {
+    const message = `${MAX_IN_PROGRESS} erasures are in progress, the most. Ask again once some are done.`;
+    throw new RemitError('RATE_LIMITED', message, { retry_after_ms: 5000 });
+  }
+
+  const { start, cancels } = targetOf(state, input, context);
+  const id = key ?? context.newRef();
+  const body = { text: JSON.stringify({ reason }) };
+  const events: Proposal[] = [{ type: 'erasure.requested', erasure_id: id, by, task_id, ref, start, body }];
+  const open = cancels === undefined ? undefined : state.tasks.get(cancels);
+  const closing = open
+    ? closeTree(state, open, { status: 'cancelled', by, reason: `${by} erased it` }, context)
+    : [];
+  return { events: events.concat(closing), reply: { id }, privileged: true };
+}
+
+export const erasureQueries: Queries<PolicyState, 'getErasure'> = {
+  getErasure: async ({ state, entry }, { input: { id } }) => {
+    const erasure = state.erasures.get(id) ?? (await state.completedErasures.load(id));
+    if (!erasure) throw notFound('erasure', id);
+    const { by, task_id = null, ref = null, bodies, artifacts, completed_at } = erasure;
+    return {
+      id,
+      status: completed_at === undefined ? 'in_progress' : 'completed',
+      task_id,
+      ref,
+      by,
+      reason: bodyOf<{ reason: string }>(await entry(erasure.position)).reason,
+      requested_at: iso(erasure.requested_at),
+      completed_at: completed_at === undefined ? null : iso(completed_at),
+      bodies,
+      artifacts,
+    };
+  },
+};

@@ -1,0 +1,29 @@
+import type { ArchiveTable, Store, Table } from '#event-store';
+
+export interface Erasure {
+  id: string;
+  by: string;
+  task_id?: string;
+  ref?: string;
+  /** The position of the message, or of the task's delegation. No text of it lies before. */
+  start: number;
+  /** Of its request, whose body is the reason. */
+  position: number;
+  requested_at: number;
+  /** The positions of its `erasure.recorded` events. */
+  records: readonly number[];
+  bodies: number;
+  artifacts: number;
+  completed_at?: number;
+}
+
+export interface ErasureState {
+  /** Those in progress. */
+  erasures: Table<Erasure>;
+  completedErasures: ArchiveTable<Erasure>;
+}
+
+export const createErasureState = (store: Store): ErasureState => ({
+  erasures: store.table('erasures'),
+  completedErasures: store.archiveTable('x'),
+});

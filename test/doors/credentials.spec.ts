@@ -74,6 +74,7 @@ describe('a JWT', () => {
       [issuer.token('sa:picky', { nbf: inSeconds(600) }), '"nbf"'],
       [issuer.token('sa:picky', { iss: 'other' }), 'not in REMIT_JWT_ISSUERS'],
       [issuer.token('sa:picky', {}, { ...newSigningKey(), kid: issuer.keys[0]!.kid }), 'signature'],
+      [issuer.token('x'.repeat(513)), '"sub"'],
       [issuer.token('sa:nobody'), 'No identity has the subject "sa:nobody"'],
       [`${headed('none')}.`, 'alg'],
       [

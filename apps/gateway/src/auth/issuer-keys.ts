@@ -18,7 +18,8 @@ export class IssuerKeys {
   version = 0;
   private keys?: { text: string; find: JWTVerifyGetKey };
   private fetching?: Promise<void>;
-  private fetchedAt = -Infinity;
+  /** When a token last caused a fetch. */
+  private missedAt = -Infinity;
 
   constructor(
     private readonly config: JwtIssuer,
@@ -31,22 +32,21 @@ export class IssuerKeys {
     } catch (error) {
       if (!(error instanceof errors.JWKSNoMatchingKey)) throw error;
     }
-    await this.refresh();
+    if (performance.now() - this.missedAt >= MIN_FETCH_GAP_MS) {
+      await this.refresh();
+      this.missedAt = performance.now();
+    }
     if (!this.keys) throw unavailable(`The keys of ${this.config.issuer} cannot be fetched.`);
     return this.keys.find(header, token);
   };
 
   /** It never fails. */
   async refresh(): Promise<void> {
-    if (performance.now() - this.fetchedAt < MIN_FETCH_GAP_MS) return;
     this.fetching ??= this.fetchKeys()
       .catch((err: unknown) =>
         this.logger.warn({ err, issuer: this.config.issuer }, "an issuer's keys cannot be fetched"),
       )
-      .finally(() => {
-        this.fetching = undefined;
-        this.fetchedAt = performance.now();
-      });
+      .finally(() => (this.fetching = undefined));
     await this.fetching;
   }
 

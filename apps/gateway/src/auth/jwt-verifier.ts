@@ -1,7 +1,7 @@
 import { Inject, Injectable, type OnModuleInit } from '@nestjs/common';
 import { decodeJwt, errors, type JWTPayload, jwtVerify } from 'jose';
 import { LRUCache } from 'lru-cache';
-import { type Login, quote, RemitError } from '#protocol';
+import { type Login, loginSchema, quote, RemitError } from '#protocol';
 import { ProcessControl, ServiceLogger, Settings } from '#service';
 import { repeat } from '#util';
 import { IssuerKeys } from './issuer-keys';
@@ -74,9 +74,11 @@ export class JwtVerifier implements OnModuleInit {
       if (!issuer || !trusted)
         throw refused(`its issuer, ${quote(String(issuer))}, is not in REMIT_JWT_ISSUERS`);
       const keysVersion = trusted.keys.version;
-      const { sub: subject, exp = 0 } = await claimsOf(token, trusted);
-      if (typeof subject !== 'string') throw refused('"sub" must be a string');
-      const jwt = { login: { issuer, subject }, expiresAt: exp * 1000 };
+      const { sub, exp = 0 } = await claimsOf(token, trusted);
+      // A refusal's record names the login in its header, which holds no free text.
+      const { data: login } = loginSchema.safeParse({ issuer, subject: sub });
+      if (!login) throw refused('"sub" must be 1 to 512 printable ASCII characters');
+      const jwt = { login, expiresAt: exp * 1000 };
       this.verified.set(tokenSha256, { jwt, keysVersion });
       return jwt;
     } catch (error) {

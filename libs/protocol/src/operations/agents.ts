@@ -6,10 +6,10 @@ import { type Operation, ROLES } from './operation';
 const publicKey = z.string().regex(/^[A-Za-z0-9+/]{43}=$/, 'must be 32 raw Ed25519 bytes in base64');
 
 const claim = z.string().regex(/^[!-~][ -~]{0,511}$/, 'must be 1 to 512 printable ASCII characters');
-const login = z.strictObject({ issuer: claim, subject: claim });
-export type Login = z.infer<typeof login>;
+export const loginSchema = z.strictObject({ issuer: claim, subject: claim });
+export type Login = z.infer<typeof loginSchema>;
 
-export const MAX_GRACE_MS = 30 * 24 * 3_600_000;
+const MAX_GRACE_MS = 30 * 24 * 3_600_000;
 const expires_at = time.nullish().describe('When the new token stops working.');
 const grace_ms = z
   .int()
@@ -23,7 +23,7 @@ const profile = z.strictObject({
   role: z.enum(ROLES),
   trust_level: z.int().min(0).max(4),
   public_key: publicKey.nullable(),
-  login: login.nullable().describe('A JWT with this `iss` and `sub` serves as its token.'),
+  login: loginSchema.nullable().describe('A JWT with this `iss` and `sub` serves as its token.'),
   reads_bodies: z.boolean().describe('False limits an auditor to records without what anyone wrote.'),
   contracts: z.boolean().describe('False lets it complete tasks with no contract, as `unverified`.'),
   originator: z.boolean().describe('May start a new tree while it holds a task.'),

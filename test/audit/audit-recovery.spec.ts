@@ -169,11 +169,14 @@ it.each<[string, () => Promise<unknown>]>([
 });
 
 it('searches and proves as before once its database has been wiped', async () => {
-  const answers = () =>
-    Promise.all(
-      ['?agent=ann&type=message&limit=1000', '/proof?index=40', '/consistency?from=33&to=70'].map(get),
-    );
   await eventually(async () => (await say()) && (await get('/checkpoint')).size > 70);
+  // Reading adds records to the log, so each bundle is asked for under this one checkpoint.
+  const [checkpoint] = (await get('?type=audit.checkpoint&order=desc&limit=1')).records;
+  const answers = async () => [
+    (await get('?agent=ann&type=message&limit=1000')).records,
+    await get(`/proof?index=40&after=${checkpoint.index}.0`),
+    await get('/consistency?from=33&to=70'),
+  ];
   const before = await answers();
   bus.servers.wipeHistory();
   await eventually(() => expect(bus.logs('audit')).toMatch('rebuilt the history database'));

@@ -221,17 +221,18 @@ describe('the log', () => {
     for (const _again of [1, 2]) {
       for (const who of [auditor, writer])
         expectStatus(200, await who.post('/api/v1/call/getMessage', { ref }));
-      for (const path of ['audit', 'audit?bodies=true', 'audit/export?bodies=false'])
+      for (const path of ['audit', 'audit?bodies=true', 'audit/export?bodies=false', 'audit/proof?index=1'])
         await auditor.get(`/api/v1/${path}`);
     }
     await recorded('type=access.read&agent=reader', [
       { operation: 'getMessage', target: ref },
       { operation: 'searchAudit' },
     ]);
-    await recorded('type=access.export&agent=reader', [
-      { bodies: false },
-      { bodies: false, address: '127.0.0.1' },
-    ]);
+    const files = [
+      { operation: 'exportAudit', bodies: false, address: '127.0.0.1' },
+      { operation: 'proveAudit', bodies: true, target: '1' },
+    ];
+    await recorded('type=access.export&agent=reader', [...files, ...files]);
     expect(await records('type=access.read&agent=writer')).toEqual([]);
   });
 

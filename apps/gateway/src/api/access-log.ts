@@ -94,7 +94,7 @@ export class AccessLog implements OnModuleInit, OnApplicationShutdown {
 
   /** For a command that has succeeded, before its answer leaves. */
   answered(session: Session, command: Command): Promise<void> | undefined {
-    if (!isOverseer(command.caller) || command.operation === 'proveAudit') return undefined;
+    if (!isOverseer(command.caller)) return undefined;
     const { operation } = command;
     const input = command.input as Record<string, unknown>;
     const bodies = showsBodies(operation as OperationName, input);

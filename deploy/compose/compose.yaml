@@ -80,6 +80,8 @@ services:
       REMIT_WEBHOOK_SECRET_FILE: /secrets/remit/webhook-secret
       REMIT_PUBLIC_URL: http://127.0.0.1:8080
       REMIT_PUBLIC_NATS_URL: nats://127.0.0.1:4222
+      # For single sign-on, set it in your shell or a .env file. See docs/sign-on.md.
+      REMIT_JWT_ISSUERS: ${REMIT_JWT_ISSUERS:-}
     healthcheck:
       test:
         [CMD, node, -e, "fetch('http://127.0.0.1:8080/readyz').then(({ ok }) => process.exit(ok ? 0 : 1))"]

@@ -1,10 +1,10 @@
 import { execFile } from 'node:child_process';
-import { rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { Child, eventually, freePort, generateSecrets, LOOPBACK, secretFiles } from '#launcher';
 import { generateToken } from '#protocol';
-import { runCli } from '../support';
+import { runCli, startBus } from '../support';
 import {
   certificate,
   CHART,
@@ -157,3 +157,49 @@ it('makes its secrets once, and keeps them through an upgrade, a rollback and a 
   expect(await install()).toMatchObject({ code: 0, stdout: expect.stringContaining('Kept the secrets') });
   expect(get('secret remit-secrets')).toEqual(secret);
 }, 180_000);
+
+it("lets the manual's worker pod log in with its service-account token", async () => {
+  const manual = readFileSync(join(__dirname, '../../docs/kubernetes.md'), 'utf8');
+  const example = (name: string) => new RegExp(`# ${name}\\n(.*?)\`\`\``, 's').exec(manual)![1]!;
+  const server = `https://${LOOPBACK}:${apiPort}`;
+  const agents = (args: string, input?: string) =>
+    tool('kubectl', ['-n', 'agents', ...args.split(' ')], { env, input });
+  kubectl('create namespace agents');
+  agents('apply -f -', example('worker.yaml'));
+  const pod = JSON.parse(agents('get deployment linter -o json')).spec.template.spec;
+  const { audience } = pod.volumes[0].projected.sources[0].serviceAccountToken;
+
+  // What the kubelet would mount in each of the two pods.
+  writeFileSync(
+    join(dir, 'worker-token'),
+    agents(`create token ${pod.serviceAccountName} --audience ${audience}`),
+  );
+  writeFileSync(join(dir, 'token'), kubectl('create token default'));
+  copyFileSync(join(dir, 'tls.crt'), join(dir, 'ca.crt'));
+  const gateway = render({ signOn: { kubernetes: { enabled: true, issuer: server } } }).find(
+    ({ kind, metadata }) => kind === 'Deployment' && metadata.name.endsWith('gateway'),
+  );
+  const { value } = podTemplateOf(gateway).spec.containers[0].env.find(
+    ({ name }: any) => name === 'REMIT_JWT_ISSUERS',
+  );
+  const REMIT_JWT_ISSUERS = value
+    .replace('https://kubernetes.default.svc', server)
+    .replaceAll('/run/kubernetes', dir);
+
+  const bus = await startBus({ env: { REMIT_JWT_ISSUERS } });
+  try {
+    const input = example('linter.yaml').replace('https://kubernetes.default.svc.cluster.local', server);
+    expect(await bus.cli(['apply', '-f', '-'], { as: bus.admin, input })).toMatchObject({ code: 0 });
+    writeFileSync(join(dir, 'lint.sh'), '#!/bin/sh\necho clean\n', { mode: 0o755 });
+    const worker = { cwd: dir, env: { REMIT_URL: bus.url, REMIT_TOKEN_FILE: join(dir, 'worker-token') } };
+    bus.spawnCli(pod.containers[0].command.slice(1), worker);
+    const done = await bus.cli(['task', 'delegate', 'linter', 'Lint it', '--id', 'lint'], { as: bus.admin });
+    expect(done).toMatchObject({ code: 0 });
+    expect((await bus.cli(['wait', 'lint'], { as: bus.admin })).stdout).toContain('clean');
+
+    writeFileSync(worker.env.REMIT_TOKEN_FILE, agents(`create token ${pod.serviceAccountName}`));
+    expect((await bus.cli(['whoami'], worker)).stderr).toContain('"aud"');
+  } finally {
+    await bus.stop();
+  }
+});

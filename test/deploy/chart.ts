@@ -9,6 +9,11 @@ export const CHART = join(ROOT, 'deploy/helm/remit');
 
 /** Every feature that needs no custom resource. */
 export const FULL = {
+  signOn: {
+    kubernetes: { enabled: true },
+    issuers: [{ issuer: 'https://sso.example.com', audience: 'remit', client_id: 'remit' }],
+  },
+  trustedProxies: ['10.0.0.0/8'],
   ingress: { enabled: true, host: 'remit.example.com', className: 'nginx' },
   tls: { secretName: 'remit-tls' },
   nats: { service: { type: 'LoadBalancer' } },

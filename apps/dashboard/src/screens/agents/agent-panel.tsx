@@ -61,6 +61,8 @@ export function AgentPanel({ id, onClose }: PanelProps): ReactNode {
                 Failed: reputation.failed,
                 'Picks up in':
                   reputation.average_pickup_ms !== null && duration(reputation.average_pickup_ms),
+                'Logs in as': agent.login && <Text>{`${agent.login.subject} at ${agent.login.issuer}`}</Text>,
+                'Token expires': agent.expires_at && new Date(agent.expires_at).toLocaleString(),
                 Capabilities: agent.capabilities.length > 0 && <Text>{agent.capabilities.join(', ')}</Text>,
                 Channels: agent.channels.length > 0 && <Text>{agent.channels.join(', ')}</Text>,
               }}

@@ -39,7 +39,10 @@ async function inspect(
   findings: Findings,
 ): Promise<void> {
   const evidence = await sources.read(log.id);
-  const keptCheckpoint = await sources.folder.readCheckpoint();
+  const keptCheckpoint = await sources.folder.readCheckpoint().catch(({ message }: Error) => {
+    findings.unchecked.push(`The file ${sources.folder.checkpointFile}: ${message}`);
+    return undefined;
+  });
   const inspection = await eventually(() => Inspection.of(log), { timeoutMs: PATIENCE_MS });
   findings.compared_with = [...new Set(evidence.map(({ source }) => source))];
   findings.unsafe.push(...checkStream(inspection.info.config).unsafe);
@@ -86,6 +89,8 @@ export async function examine(nats: NatsConnection, given: Settings, scope: Scop
       onUnreadable: (source, { message }) =>
         findings.unchecked.push(`What ${source} shows of the log: ${message}.`),
     });
+    if (await infoOf(manager, STREAMS.migration))
+      throw new Error('The log is being migrated. Start the bus, and try again once it is ready.');
     if (await infoOf(manager, STREAMS.events)) {
       log = await EventLog.open(nats, { replicas: settings.replicas, logger: SILENT, onFatal: ignore });
       await inspect(log, sources, scope, findings);

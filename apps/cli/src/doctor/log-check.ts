@@ -8,7 +8,6 @@ import {
   type Frontier,
   hashLeaf,
   openCheckpoint,
-  parseCheckpoint,
   parseKey,
   rootOf,
   type VerifierKey,
@@ -37,9 +36,9 @@ export class LogCheck {
 
   private constructor(private readonly kept?: Checkpoint) {}
 
-  /** `keptNote` is a checkpoint from outside the log, which the log must extend. */
-  static async of(inspection: Inspection, keptNote?: string): Promise<LogCheck> {
-    const check = new LogCheck(keptNote ? parseCheckpoint(keptNote) : undefined);
+  /** `kept` is a checkpoint from outside the log, which the log must extend. */
+  static async of(inspection: Inspection, kept?: Checkpoint): Promise<LogCheck> {
+    const check = new LogCheck(kept);
     const { start, end } = inspection;
     for (let first = start; first <= end; first += WINDOW) {
       const read = (): Promise<(Batch | undefined)[]> =>

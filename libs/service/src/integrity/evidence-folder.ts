@@ -1,6 +1,7 @@
 import { constants, existsSync, writeSync } from 'node:fs';
 import { type FileHandle, mkdir, open, readFile, rename, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { type Checkpoint, parseCheckpoint } from '#tlog';
 import { type Evidence, type Head, parseEvidence } from './evidence';
 
 /** Padded to one length within a disk sector, so that each write replaces the last one whole. */
@@ -27,8 +28,9 @@ export class EvidenceFolder {
     return text ? [parseEvidence(text.trim(), `the file ${this.headFile}`)] : [];
   }
 
-  readCheckpoint(): Promise<string | undefined> {
-    return readFile(this.checkpointFile, 'utf8').catch(unlessAbsent);
+  async readCheckpoint(): Promise<Checkpoint | undefined> {
+    const note = await readFile(this.checkpointFile, 'utf8').catch(unlessAbsent);
+    return note ? parseCheckpoint(note) : undefined;
   }
 
   /** False before `open`, and once someone has deleted the folder. */

@@ -104,7 +104,7 @@ it('remit login serves later commands, which renew it, until remit logout', asyn
   const file = join(env.XDG_CONFIG_HOME, 'remit/login.json');
   expect(statSync(file).mode & 0o777).toBe(0o600);
   const whoami = async () => (await bus.cli(['whoami', '--json'], { env })).stdout;
-  for (const _round of [1, 2]) {
+  for (let round = 0; round < 2; round++) {
     writeFileSync(
       file,
       JSON.stringify({ ...JSON.parse(readFileSync(file, 'utf8')), token: 'expired', renew_at: new Date(0) }),

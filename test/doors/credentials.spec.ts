@@ -218,7 +218,7 @@ describe('the log', () => {
       await bus.register('writer'),
     ];
     const { ref } = (await writer.send(note(writer))).body;
-    for (const _again of [1, 2]) {
+    for (let round = 0; round < 2; round++) {
       for (const who of [auditor, writer])
         expectStatus(200, await who.post('/api/v1/call/getMessage', { ref }));
       for (const path of ['audit', 'audit?bodies=true', 'audit/export?bodies=false', 'audit/proof?index=1'])

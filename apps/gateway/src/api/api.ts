@@ -1,14 +1,7 @@
 import { type BeforeApplicationShutdown, Inject, Injectable } from '@nestjs/common';
 import type { Command, Origin, Request } from '#domain';
 import { EventLog, toRemitError } from '#event-store';
-import {
-  type ErrorBody,
-  isOperationName,
-  type Outcome,
-  RemitError,
-  traceparent,
-  unavailable,
-} from '#protocol';
+import { type ErrorBody, isOperationName, type Outcome, RemitError, unavailable } from '#protocol';
 import { ServiceLogger } from '#service';
 import { Admission } from './admission';
 import { IdentityLimits, REQUEST_BYTES } from './identity-limits';
@@ -98,10 +91,12 @@ export class Api implements BeforeApplicationShutdown {
       this.assertOpen();
       const commands = await this.admission.admitAll(session, calls);
       const outcomes = await this.executor.execute(commands, calls, session);
-      const records = commands.map((command, i) =>
-        outcomes[i]?.error ? undefined : this.accessLog.answered(session, command as Command),
-      );
-      if (records.some(Boolean)) await Promise.all(records);
+      const records = commands
+        .map((command, i) =>
+          outcomes[i]?.error ? undefined : this.accessLog.answered(session, command as Command),
+        )
+        .filter((record) => record !== undefined);
+      if (records.length > 0) await Promise.all(records);
       if (!outcomes.some(({ error }) => error)) return outcomes;
       return await Promise.all(
         outcomes.map((outcome, i) => this.review(session, calls[i] as ApiCall, commands[i], outcome)),

@@ -60,7 +60,7 @@ export class JwtVerifier implements OnModuleInit {
         KEY_REFRESH_MS,
         control.signal,
         () => keys.refresh(),
-        (error) => control.fail(error as Error),
+        (error) => control.fail(error),
       );
   }
 

@@ -81,7 +81,9 @@ export class Webhook {
     @Inject(Settings) { webhookUrl, webhookSecret }: Settings,
     @Inject(Host) host: ServiceHost<PolicyState>,
   ) {
-    if (webhookUrl && webhookSecret)
-      host.onElected((leader) => callWebhook(leader, webhookUrl, signerFor(webhookSecret)));
+    if (!webhookUrl || !webhookSecret) return;
+    // Made here, so that a bad secret stops the start and not an election.
+    const sign = signerFor(webhookSecret);
+    host.onElected((leader) => callWebhook(leader, webhookUrl, sign));
   }
 }

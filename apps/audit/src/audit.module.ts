@@ -6,7 +6,11 @@ import { signerWith } from './checkpoints';
 import { CopyAccount } from './copy/account';
 
 @Module({
-  imports: [ServiceModule.register('audit', ({ auditKey }) => createAudit(signerWith(auditKey as string)))],
+  imports: [
+    ServiceModule.register('audit', ({ auditKey, archiveDir }) =>
+      createAudit(signerWith(auditKey as string), archiveDir),
+    ),
+  ],
   providers: [CopyAccount],
 })
 export class AuditModule {}

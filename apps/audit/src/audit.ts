@@ -1,4 +1,4 @@
-import type { CommandOf } from '#domain';
+import type { Command, CommandOf } from '#domain';
 import { SERVICES } from '#protocol';
 import type { CompleteSpec } from '#service';
 import { checkpointTimer, type SignerFor } from './checkpoints';
@@ -6,10 +6,12 @@ import { SignedFiles } from './signed-files';
 import { proofQueries } from './proofs';
 import { searchQueries } from './search/search';
 import { type AuditState, createState, evolve } from './state';
+import { preserveRecords } from './trimmed/preservation';
 
 /** The Merkle tree over every event, its checkpoints, proofs and search. */
 export const createAudit = (
   signerFor: SignerFor,
+  archiveDir?: string,
 ): CompleteSpec<AuditState, 'audit', 'getCheckpoint' | 'exportAudit' | 'proveAudit'> => ({
   decider: {
     service: 'audit',
@@ -26,6 +28,8 @@ export const createAudit = (
       getCheckpoint: (command: CommandOf<'getCheckpoint'>) => files.checkpoint(command),
       exportAudit: (command: CommandOf<'exportAudit'>) => files.export(command),
       proveAudit: (command: CommandOf<'proveAudit'>) => files.prove(command),
+      preserveRecords: ({ input }: Command<{ first: number }>) =>
+        preserveRecords(leader, input.first, signerFor, archiveDir),
     };
   },
 });

@@ -48,9 +48,11 @@ export async function contentsOf(reader: TreeReader, request: Request, size: num
 async function recordsAbout(reader: TreeReader, request: Request, size: number): Promise<number[]> {
   if (request.index !== undefined) return request.index < size ? [request.index] : [];
   const found: number[] = [];
-  const range = { first: 0, last: chunkOf(size - 1), descending: false };
+  const range = { first: chunkOf(reader.first), last: chunkOf(size - 1), descending: false };
   for await (const [chunk, mask] of matches(reader, termsOf(request), range)) {
-    assertFits(found.push(...indexesIn(chunk, mask).filter((index) => index < size)));
+    assertFits(
+      found.push(...indexesIn(chunk, mask).filter((index) => index >= reader.first && index < size)),
+    );
   }
   return found;
 }

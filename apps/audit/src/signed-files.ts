@@ -8,7 +8,16 @@ import {
   type QueryContext,
 } from '#domain';
 import { type AuditFilePage, type CheckpointView, LIMITS, RemitError } from '#protocol';
-import { formatSeal, parseCheckpoint, parseKey, proveInclusion, signContents, type VerifierKey } from '#tlog';
+import {
+  formatSeal,
+  formatStart,
+  formatSubtrees,
+  parseCheckpoint,
+  parseKey,
+  proveInclusion,
+  signContents,
+  type VerifierKey,
+} from '#tlog';
 import { contentsOf, subjectOf } from './bundles';
 import { checkpointIfNeeded, type SignerFor } from './checkpoints';
 import { TreeReader } from './tree-reader';
@@ -23,6 +32,8 @@ interface PageStart {
   reader: TreeReader;
   signed: SignedCheckpoint;
   done: number;
+  /** While an export's pages still hold subtrees of the removed records: where the last of those ended. */
+  subtreesAfter?: number;
 }
 
 /** Hands out checkpoints, and the files that end with one. It shows no checkpoint before it is committed. */
@@ -42,9 +53,17 @@ export class SignedFiles {
   }
 
   async export({ caller, input }: CommandOf<'exportAudit'>): Promise<AuditFilePage> {
-    const { reader, signed, done } = await this.pageStart(caller, input.after);
-    const page = new Page(signed, done, signed.size);
-    const from = await reader.position(done);
+    const { reader, signed, done, subtreesAfter } = await this.pageStart(caller, input.after);
+    const isFirst = input.after === undefined;
+    const page = new Page(signed, isFirst ? reader.first : done, signed.size);
+    const from = await reader.position(page.done);
+    if (isFirst) await this.addStart(page, reader, signed);
+    let sent = isFirst ? 0 : (subtreesAfter ?? Infinity);
+    for (const end of sent < reader.first ? await reader.removed.groupEnds() : []) {
+      if (end <= sent || end > reader.first) continue;
+      if (!page.addText(formatSubtrees(await reader.removed.group(end)))) return page.unfinished(sent);
+      sent = end;
+    }
     for await (const batch of batchesBetween(this.leader.log, from, signed.position)) {
       const entries = batch.entries.filter(({ position }) => position >= from) as Entry[];
       batch.dropDecoded();
@@ -61,6 +80,7 @@ export class SignedFiles {
     const { reader, signed, done } = await this.pageStart(caller, input.after);
     const contents = await contentsOf(reader, input, signed.size);
     const page = new Page(signed, done, contents.length);
+    if (input.after === undefined) await this.addStart(page, reader, signed);
     const prove = async (index: number): Promise<string> => {
       const [entry, proof] = await Promise.all([
         reader.record(index),
@@ -75,6 +95,13 @@ export class SignedFiles {
     const { origin, root } = parseCheckpoint(signed.note);
     const list = signContents(subject, root, contents, this.signerFor(origin));
     return page.sealed(formatSeal({ checkpoint: signed.note, contents: list }));
+  }
+
+  /** A trimmed log's file begins with what the removed records would have told, such as each identity's key. */
+  private async addStart(page: Page, reader: TreeReader, { note }: SignedCheckpoint): Promise<void> {
+    if (reader.first === 0) return;
+    const start = await reader.removed.start(reader.firstMessage);
+    page.addText(formatStart(start, this.signerFor(parseCheckpoint(note).origin)));
   }
 
   private async authenticate(caller: Caller): Promise<void> {
@@ -96,11 +123,18 @@ export class SignedFiles {
     if (after === undefined)
       return { signed: await this.sign(), reader: new TreeReader(this.reading), done: 0 };
     const reader = new TreeReader(this.reading);
-    const [, index = NaN, done = NaN] = /^(\d{1,15})\.(\d{1,15})$/.exec(after)?.map(Number) ?? [];
+    const [index = NaN, done = NaN, subtreesAfter] = /^\d{1,15}(\.\d{1,15}){1,2}$/.test(after)
+      ? after.split('.').map(Number)
+      : [];
     if (index < reader.size) {
       const { event, position, at } = await reader.record(index);
       if (event.type === 'audit.checkpoint' && done < event.size) {
-        return { reader, signed: { index, position, at, size: event.size, note: event.note }, done };
+        return {
+          reader,
+          signed: { index, position, at, size: event.size, note: event.note },
+          done,
+          subtreesAfter,
+        };
       }
     }
     throw badField('after', "must be a page's next");
@@ -127,17 +161,23 @@ class Page {
   ) {}
 
   /** False if the line has to wait for the next page. */
-  add(line: string): boolean {
+  add(record: string): boolean {
+    const fits = this.addText(record);
+    if (fits) this.done++;
+    return fits;
+  }
+
+  /** The same for a line that is no record. */
+  addText(line: string): boolean {
     this.bytes += Buffer.byteLength(line);
     if (this.text && this.bytes > LIMITS.pageBytes) return false;
     this.text += line;
-    this.done++;
     return true;
   }
 
-  unfinished(): AuditFilePage {
+  unfinished(subtreesAfter?: number): AuditFilePage {
     const { text, done, total, signed } = this;
-    return { text, done, total, next: `${signed.index}.${done}` };
+    return { text, done, total, next: [signed.index, done, subtreesAfter ?? []].flat().join('.') };
   }
 
   sealed(seal: string): AuditFilePage {

@@ -56,6 +56,8 @@ export interface AuditState extends WithIdentities {
   /** Each chunk that moved `latestMs`, filed under that time. `clock` is the last such time. */
   times: ArchiveIndex<number>;
   clock: Table<number>;
+  /** Where retention has the log start: its first message, and the index of its first record. */
+  trim: Table<{ first: number; records: number }>;
 }
 
 export const createState = (store: Store): AuditState => ({
@@ -63,23 +65,27 @@ export const createState = (store: Store): AuditState => ({
   tree: store.table('tree'),
   key: store.table('key'),
   checkpoint: store.table('checkpoint'),
-  chunks: store.archiveTable('t'),
-  subtrees: store.archiveTable('h'),
+  chunks: store.archiveTable('t', { keptWithLog: true }),
+  subtrees: store.archiveTable('h', { keptWithLog: true }),
   keyRecords: store.index('k'),
   terms: store.index('s'),
   times: store.index('w'),
   clock: store.table('clock'),
+  trim: store.table('trim'),
 });
 
 const EMPTY: Tree = { sizeToSign: 0, latestMs: 0, skewMs: 0 };
 
 export const treeOf = (state: AuditState): Tree => state.tree.get(SINGLETON_KEY) ?? EMPTY;
+export const trimOf = (state: AuditState): { first: number; records: number } =>
+  state.trim.get(SINGLETON_KEY) ?? { first: 1, records: 0 };
 export const sizeOf = (tree: Tree): number => tree.frontier?.size ?? 0;
 
 /** Names a perfect subtree by its middle index, which no other shares. */
 export const subtreeKey = (width: number, end: number): string => (end - width / 2).toString(36);
 
 const evolveFacts = evolveBy<AuditState>(identityEvolutions, {
+  'log.trimmed': (state, { first, records }) => state.trim.set(SINGLETON_KEY, { first, records }),
   'audit.key_set': (state, { origin, key }) => state.key.set(SINGLETON_KEY, { origin, key }),
   'audit.checkpoint': (state, { size, note }, { position, at }) =>
     state.checkpoint.set(SINGLETON_KEY, { index: sizeOf(treeOf(state)), position, at, size, note }),

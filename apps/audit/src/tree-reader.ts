@@ -1,8 +1,11 @@
 import type { Entry, QueryContext } from '#domain';
+import { RemitError } from '#protocol';
 import { collectPerTick } from '#util';
 import type { ArchiveTable } from '#event-store';
-import { type Hash, hashLeaf, rootOfLeaves, type Span } from '#tlog';
-import { type AuditState, sizeOf, subtreeKey, type Tree, treeOf } from './state';
+import type { BaseStore } from '#event-store/log/base-store';
+import { type Hash, hashChildren, hashLeaf, rootOfLeaves, type Span } from '#tlog';
+import { type AuditState, sizeOf, subtreeKey, type Tree, treeOf, trimOf } from './state';
+import { RemovedRecords } from './trimmed/removed-records';
 import { inLogOrder, packChunk, positionsIn, CHUNK_RECORDS, type Chunk, chunkOf } from './chunks';
 
 /** The records and subtrees of the log as it stood at one instant, for one request. */
@@ -10,6 +13,10 @@ export class TreeReader {
   readonly state: AuditState;
   readonly tree: Tree;
   readonly size: number;
+  /** The index of the first record that retention has left. */
+  readonly first: number;
+  readonly firstMessage: number;
+  readonly removed: RemovedRecords;
   /** The chunk that is still filling. It is not archived yet. */
   readonly openChunk: number;
   private readonly loadChunk: (key: string) => Promise<Chunk>;
@@ -19,6 +26,8 @@ export class TreeReader {
     this.state = reading.state;
     this.tree = treeOf(this.state);
     this.size = sizeOf(this.tree);
+    ({ records: this.first, first: this.firstMessage } = trimOf(this.state));
+    this.removed = new RemovedRecords(reading.bases as BaseStore);
     this.openChunk = chunkOf(this.size);
     this.loadChunk = loader(this.state.chunks);
     this.loadSubtree = loader(this.state.subtrees);
@@ -31,12 +40,17 @@ export class TreeReader {
   }
 
   async position(index: number): Promise<number> {
+    if (index < this.first)
+      throw new RemitError(
+        'NOT_FOUND',
+        `Retention has removed record ${index}. The log starts at ${this.first}.`,
+      );
     return (await this.positions(String(chunkOf(index))))[index % CHUNK_RECORDS] as number;
   }
 
   /** The index of the record at a position of the log. */
   async indexAt(position: number): Promise<number> {
-    let [low, high] = [0, this.size - 1];
+    let [low, high] = [this.first, this.size - 1];
     while (low < high) {
       const middle = Math.floor((low + high) / 2);
       if ((await this.position(middle)) < position) low = middle + 1;
@@ -50,7 +64,15 @@ export class TreeReader {
   }
 
   readonly subtree = async ({ start, end }: Span): Promise<Hash> => {
+    if (end <= this.first) return this.removed.subtree({ start, end });
     if (end - start >= CHUNK_RECORDS) return this.loadSubtree(subtreeKey(end - start, end));
+    if (start < this.first) {
+      const middle = (start + end) / 2;
+      return hashChildren(
+        await this.subtree({ start, end: middle }),
+        await this.subtree({ start: middle, end }),
+      );
+    }
     const leaves = Array.from({ length: end - start }, (_, i) => this.leafHash(String(start + i)));
     return rootOfLeaves(await Promise.all(leaves));
   };

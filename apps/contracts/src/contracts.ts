@@ -52,5 +52,10 @@ export const contracts: CompleteSpec<ContractsState, 'contracts'> = {
     ...runCommands,
   }),
   queries: { ...contractQueries, ...approvalQueries },
+  *holds({ contracts, approvals }) {
+    for (const { terms } of contracts.values())
+      yield [terms.task_id === undefined ? 'contract' : 'task', terms.position];
+    for (const { position } of approvals.values()) yield ['approval', position];
+  },
   costs: readCosts,
 };

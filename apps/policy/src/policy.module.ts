@@ -1,7 +1,7 @@
 import { Module } from '@nestjs/common';
 import { EveryService, type ServiceDefinition, ServiceModule, type Settings, SettingsError } from '#service';
 import { FirstAdmin } from './agents/first-admin';
-import { LogKeeper } from './erasure/log-keeper';
+import { LogKeeper } from './log-keeper';
 import { Webhook } from './humans/webhook';
 import { DropBox } from './mail/drop-box';
 import { policy } from './policy';

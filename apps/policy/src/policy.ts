@@ -35,6 +35,7 @@ import { chainEvolutions } from './mail/replies';
 import { explainToSender } from './mail/send-answer';
 import { accept, sendPrefetchKeys } from './mail/send';
 import { openBytesEvolutions } from './open-limits';
+import { holds } from './retention/holds';
 import { createState, type PolicyState } from './state';
 import { assignmentEvolutions } from './tasks/assignment';
 import { bulkCancelCommands, bulkCancelEvolutions } from './tasks/bulk-cancel';
@@ -123,6 +124,7 @@ export const policy: CompleteSpec<PolicyState, 'policy'> = {
     ...answerCommands,
     ...artifactCommands,
   }),
+  holds,
   internalCommands: { ...uploadCommands, requestErasure },
   prefetchKeys: (state, command) => {
     const { operation, caller, idempotencyKey } = command;

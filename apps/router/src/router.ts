@@ -12,6 +12,7 @@ import { connectionEvolutions } from './connections';
 import { deadLetterCommands, deadLetterOverflow, deadLetterQueries } from './dead-letters';
 import { Dispatcher } from './dispatcher';
 import { mailEvolutions } from './evolutions';
+import { holds } from './holds';
 import { ackPrefetchKeys, receiptCommands } from './receipts';
 import { ackTimeouts, removals } from './release';
 import { createState, type RouterState } from './state';
@@ -28,6 +29,7 @@ export const router: CompleteSpec<RouterState, 'router', 'receive' | 'hangUp'> =
     timers: [ackTimeouts, removals, deadLetterOverflow],
   },
   commands: { ...receiptCommands, ...deadLetterCommands },
+  holds,
   internalCommands: { locateMessage },
   prefetchKeys: (state, command) =>
     command.operation === 'ack' ? ackPrefetchKeys(state, command as CommandOf<'ack'>) : undefined,

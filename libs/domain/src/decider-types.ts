@@ -1,4 +1,5 @@
 import type * as Store from '#event-store';
+import type { BaseStore } from '#event-store/log/base-store';
 import type { Input, OperationName, Output, Role } from '#protocol';
 import type { BusEvent } from './events';
 import type { WithIdentities } from './identities';
@@ -63,6 +64,8 @@ export interface QueryContext<State> {
   config: RuleSettings;
   readonly now: number;
   entry: (position: number) => Promise<Entry>;
+  /** What is kept of the part of the log that retention removed. */
+  bases?: BaseStore;
 }
 
 export type Queries<State, Names extends OperationName> = {

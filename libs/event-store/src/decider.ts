@@ -79,3 +79,13 @@ export interface BodiesErased {
   type: 'erasure.recorded';
   positions: number[];
 }
+
+/** Retention's record. It stands on policy's subject, which every service reads. */
+export interface Trimmed {
+  type: 'log.trimmed';
+  /** The message with which the log now starts, and how many records came before it. */
+  first: number;
+  records: number;
+  /** Work that finished before this message is gone. The log starts earlier, where the rest began. */
+  finished_before: number;
+}

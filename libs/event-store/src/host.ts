@@ -7,6 +7,7 @@ import type { Event } from './log/entry';
 import { Leader } from './leader/leader';
 import { Lease } from './leader/lease';
 import { History, type HistoryOptions } from './archive/history';
+import { startingPoint } from './state/base';
 import type { Replica } from './state/replica';
 import { Snapshots, SnapshotSchedule } from './state/snapshots';
 import { STORAGE_SHARES } from './log/storage-shares';
@@ -59,7 +60,11 @@ export class Host<State, E extends Event, Config> {
       logger.warn({ err }, 'the snapshot cannot be read, so the whole log is replayed');
       return undefined;
     });
-    const host = new Host(options, snapshots, new History(options, name, snapshot));
+    const host = new Host(
+      options,
+      snapshots,
+      new History(options, name, await startingPoint(decider, log, snapshot)),
+    );
     await host.run().catch(async (error: unknown) => {
       await host.history.close();
       throw error;

@@ -10,6 +10,8 @@ export const STREAMS = {
   events: 'EVENTS',
   /** Stands in for the messages of EVENTS that an erasure deleted. It is a part of the log. */
   redacted: 'REDACTED',
+  /** Stands in for the messages of EVENTS that retention removed. It is a part of the log. */
+  base: 'BASE',
   /** Holds the log while EVENTS is made anew, once, after an upgrade from format 1. */
   migration: 'MIGRATION',
   dropBox: 'DROPBOX',
@@ -28,6 +30,7 @@ export const objectStreamOf = (bucket: string): string => `OBJ_${bucket}`;
 export const SUBJECTS = {
   events: (service: ServiceName | '*' | '>'): string => `remit.events.${service}`,
   redacted: (sequence: number | '*'): string => `remit.redacted.${sequence}`,
+  base: (name: string): string => `remit.base.${name}`,
   /** The migration's two copies: out of the old EVENTS, and into the new one. */
   migration: (direction: 'out' | 'in', service: string): string => `remit.migration.${direction}.${service}`,
   /** NATS republishes each stored message of EVENTS here. No client may publish to it. */

@@ -24,6 +24,7 @@ export function queryContextOf<State>({ state, config, log }: Leader<State>): Qu
       return Date.now();
     },
     entry: (position) => log.entry(position) as Promise<Entry>,
+    bases: log.stream.bases,
   };
 }
 

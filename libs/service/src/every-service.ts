@@ -35,9 +35,13 @@ export class EveryService {
   }
 
   /** Waits for all to answer, and then throws the first failure. */
-  async ask<Name extends keyof MaintenanceCalls>(name: Name, input: MaintenanceCalls[Name]): Promise<void> {
-    const answers = await Promise.allSettled(SERVICES.map((service) => this.askOne(service, name, input)));
-    for (const answer of answers) if (answer.status === 'rejected') throw answer.reason;
+  async ask<Name extends keyof MaintenanceCalls, Reply>(
+    name: Name,
+    input: MaintenanceCalls[Name],
+  ): Promise<Reply[]> {
+    const answers = SERVICES.map((service) => this.askOne<Reply>(service, name, input));
+    await Promise.allSettled(answers);
+    return Promise.all(answers);
   }
 
   async askOne<Reply>(service: ServiceName, name: string, input: object): Promise<Reply> {

@@ -10,6 +10,7 @@ import { MessagePattern } from '@nestjs/microservices';
 import { Observable } from 'rxjs';
 import type { ServiceHost, WithIdentities } from '#domain';
 import { EventLog, Host, UnknownFormatError } from '#event-store';
+import { BaseVersionError } from '#event-store/state/base';
 import type { ServiceName } from '#protocol';
 import { CommandServer } from './command-server';
 import { CommandDispatcher } from './command-dispatcher';
@@ -45,7 +46,7 @@ function startHost(
       redisBytes,
       logger,
     }).catch((error: unknown) => {
-      if (error instanceof UnknownFormatError) control.fail(error);
+      if (error instanceof UnknownFormatError || error instanceof BaseVersionError) control.fail(error);
       throw error;
     }),
   );
@@ -63,7 +64,7 @@ function commandsController(service: ServiceName): Type {
     ) {
       host.onElected(
         (leader) =>
-          (this.dispatcher = new CommandDispatcher(spec, leader, maintenanceHandlers(host, leader))),
+          (this.dispatcher = new CommandDispatcher(spec, leader, maintenanceHandlers(spec, host, leader))),
       );
       host.onBatch((batch) => afterErasure(batch, host, log));
     }

@@ -5,6 +5,7 @@ import {
   IsIn,
   IsInt,
   IsOptional,
+  IsPositive,
   IsUrl,
   Matches,
   Max,
@@ -65,6 +66,7 @@ function problemWithProxies(value: unknown): string | undefined {
 
 const Text = setting(String);
 const Count = setting(Number, IsInt(), Min(1));
+const Amount = setting(Number, IsPositive());
 const Port = setting(Number, IsInt(), Min(0), Max(65535));
 const Flag = setting((text) => ({ true: true, 1: true, false: false, 0: false })[text] ?? text, IsBoolean());
 const HttpUrl = setting(String, url('http', 'https'));
@@ -139,6 +141,8 @@ export class Settings extends VisibleSettings {
   @Count('REMIT_REDIS_BYTES') readonly redisBytes: number = 256 * 1024 ** 2;
   @Count('REMIT_AUDIT_STREAM_BYTES') readonly auditStreamBytes: number = GIB;
   @Count('REMIT_LOG_MAX_BYTES') readonly logMaxBytes?: number;
+  @Amount('REMIT_RETENTION_DAYS') readonly retentionDays?: number;
+  @Text('REMIT_ARCHIVE_DIR') readonly archiveDir?: string;
   @Text('REMIT_EVIDENCE_DIR') readonly evidenceDir?: string;
 
   @Sha256('REMIT_ADMIN_TOKEN_SHA256') readonly adminTokenSha256?: string;

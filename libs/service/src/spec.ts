@@ -29,6 +29,8 @@ export interface ServiceSpec<State extends WithIdentities> {
   queries?: Partial<Queries<State, OperationName>>;
   /** By operation: about how many ms an answer takes, where a short request can ask for a costly one. */
   costs?: Record<string, (state: State, command: Command<never>) => number | Promise<number>>;
+  /** The entries that open work still needs, which retention must keep. */
+  holds?(state: State): Iterable<[kind: string, position: number | undefined]>;
   /** Starts what only the leader does. That must end when `leader.signal` aborts. */
   lead?(leader: Leader<State>, queryContext: QueryContext<State>): Handlers | void;
 }

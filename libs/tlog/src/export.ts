@@ -4,13 +4,14 @@ import type { Evidence } from './evidence';
 import { hasType, type RecordLine, tryJson } from './lines';
 import type { VerifierKey } from './note';
 import { append, type Frontier, type Hash, rootOf } from './tree';
+import { frontierOf, NO_START } from './trimmed';
 
 /** A checkpoint's record comes a little after the records that it covers: this is how far back it is checked. */
 const RECENT_TREES = 4096;
 
-/** Rebuilds the tree from a whole log, in constant memory. */
+/** Rebuilds the tree from all the records that a log has, in constant memory. */
 export class ExportEvidence implements Evidence {
-  next = 0;
+  next: number;
   private tree?: Frontier;
   private readonly recent = new Array<Frontier | undefined>(RECENT_TREES);
   /** The newest of the log's own checkpoints that the records matched. Its signature matters only on failure. */
@@ -19,7 +20,11 @@ export class ExportEvidence implements Evidence {
   constructor(
     private readonly key: VerifierKey,
     private readonly since?: Checkpoint,
-  ) {}
+    start = NO_START,
+  ) {
+    this.tree = frontierOf(start);
+    this.next = start.size;
+  }
 
   add({ index, leaf, proof }: RecordLine, leafHash: Hash): void {
     if (index !== this.next) {

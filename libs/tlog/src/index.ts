@@ -7,3 +7,4 @@ export * from './proofs';
 export { type Header, keySetBy, signerOf } from './senders';
 export * from './tree';
 export * from './verify';
+export * from './trimmed';

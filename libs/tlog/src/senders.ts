@@ -49,6 +49,11 @@ export class Senders {
   signatures = 0;
   private readonly keys = new Map<string | undefined, Keys>();
 
+  /** `known` are the keys from before the file's first record. */
+  constructor(known: [agent: string, key: string][]) {
+    for (const [agent, key] of known) this.keys.set(agent, { current: importKey(key), changedAt: -Infinity });
+  }
+
   check({ index, leaf, body }: RecordLine): void {
     const header = tryJson(leaf) as Header | undefined;
     if (!header) throw new BadRecord(index, 'is not JSON.');

@@ -113,7 +113,7 @@ const forged = (index: number, from: string, to: string) =>
 
 describe('an export', () => {
   it('verifies, however it is cut into chunks or saved', async () => {
-    const expected = { ...log.head(), records: 8, bodies: 2, withheld: 0, erased: 0, signatures: 2 };
+    const expected = { ...log.head(), records: 8, bodies: 2, first: 0, withheld: 0, erased: 0, signatures: 2 };
     const text = lines.join('');
     for (const chunks of [
       lines,

@@ -17,6 +17,7 @@ import {
 import type { VerifierKey } from './note';
 import { Senders } from './senders';
 import { hashLeaf } from './tree';
+import { TrimmedPart } from './trimmed';
 
 export interface VerifyOptions {
   key: VerifierKey;
@@ -31,6 +32,8 @@ export interface VerifyOptions {
 export interface Verified extends Checkpoint {
   /** What a bundle is about. An export has none. */
   subject?: string;
+  /** The records before this one were removed by retention. */
+  first: number;
   records: number;
   bodies: number;
   /** Bodies that records name and the file leaves out. Their signatures cannot be checked. */
@@ -51,7 +54,8 @@ export async function verifyFile(
 }
 
 class Verifier {
-  private readonly senders?: Senders;
+  private readonly trimmed: TrimmedPart;
+  private senders?: Senders;
   private readonly counts = { records: 0, bodies: 0, withheld: 0 };
   private readonly erasures = new Erasures();
   private evidence?: Evidence;
@@ -60,13 +64,14 @@ class Verifier {
   private firstWithheld?: number;
 
   constructor(private readonly options: VerifyOptions) {
-    if (options.signatures ?? true) this.senders = new Senders();
+    this.trimmed = new TrimmedPart(options.key, options.since);
   }
 
   take(line: string): void {
     const record = parseRecord(line);
     if (this.seal) throw new BadRecord(this.placeOf(line), 'comes after the checkpoint, which must be last.');
     if (record) return this.check(record);
+    if (!this.evidence && this.trimmed.take(line)) return;
     this.seal = parseSeal(line);
     if (!this.seal)
       throw new BadRecord(
@@ -75,7 +80,7 @@ class Verifier {
       );
   }
 
-  finish(): Verified {
+  async finish(): Promise<Verified> {
     const { seal, counts } = this;
     if (!seal) {
       throw new BadRecord(
@@ -90,9 +95,11 @@ class Verifier {
     }
     const subject = evidence.conclude(checkpoint, seal);
     this.erasures.conclude();
+    if (subject === undefined) await this.trimmed.conclude();
     return {
       ...checkpoint,
       subject,
+      first: this.trimmed.start.size,
       ...counts,
       erased: this.erasures.count,
       signatures: this.senders?.signatures ?? 0,
@@ -115,7 +122,8 @@ class Verifier {
     }
     if (bodyHash && !record.erased) this.countBody(record);
     this.erasures.check(record);
-    this.senders?.check(record);
+    if (this.options.signatures ?? true)
+      (this.senders ??= new Senders(this.trimmed.start.keys)).check(record);
     if (evidence instanceof BundleEvidence) this.options.onBundleRecord?.(record);
   }
 
@@ -130,7 +138,9 @@ class Verifier {
   /** The first line settles which kind of file it is. */
   private evidenceFor(isBundle: boolean): Evidence {
     const { key, since } = this.options;
-    return (this.evidence ??= isBundle ? new BundleEvidence(key, since) : new ExportEvidence(key, since));
+    return (this.evidence ??= isBundle
+      ? new BundleEvidence(key, since)
+      : new ExportEvidence(key, since, this.trimmed.start));
   }
 
   /** An export's line is known by its place; a bundle's, which skips, only by what it says. */

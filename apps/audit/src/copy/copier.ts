@@ -4,7 +4,7 @@ import { SUBJECTS } from '#protocol';
 import { queryContextOf } from '#service';
 import { numbered } from '#tlog';
 import { batchesBetween } from '../batches';
-import { type AuditState, type SignedCheckpoint, SINGLETON_KEY } from '../state';
+import { type AuditState, type SignedCheckpoint, SINGLETON_KEY, trimOf } from '../state';
 import { TreeReader } from '../tree-reader';
 import type { AuditStream, Progress } from './stream';
 
@@ -29,6 +29,7 @@ export class Copier {
 
   async round(): Promise<void> {
     const { leader, stream } = this;
+    stream.removedRecords = trimOf(leader.state).records;
     let progress: Progress | undefined;
     for (let i = 0; i < INSPECTIONS && !progress; i++) progress = await stream.inspect();
     this.copied = progress?.records ?? 0;
@@ -42,6 +43,7 @@ export class Copier {
         `The log is damaged: the stream AUDIT holds records that it lacks. Run remit doctor.`,
       );
     if (progress.checkpoint < signed.size) await this.copy(progress, signed);
+    await stream.trim();
   }
 
   private get signed(): SignedCheckpoint | undefined {
@@ -50,8 +52,11 @@ export class Copier {
 
   private async copy({ records, position, checkpoint }: Progress, signed: SignedCheckpoint): Promise<void> {
     const { leader, stream } = this;
-    // Older records would only be pushed out again.
-    const firstThatFits = signed.size - Math.ceil(stream.maxBytes / MIN_RECORD_BYTES);
+    // Older records are gone, or would only be pushed out again.
+    const firstThatFits = Math.max(
+      stream.removedRecords,
+      signed.size - Math.ceil(stream.maxBytes / MIN_RECORD_BYTES),
+    );
     if (records < firstThatFits) {
       records = firstThatFits;
       position = await new TreeReader(queryContextOf(leader)).position(records);

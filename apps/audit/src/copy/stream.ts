@@ -59,6 +59,9 @@ export class AuditStream {
   private accountBytes?: number;
   /** The setting, or less if the account has no room for it. */
   maxBytes = 0;
+  /** How many records retention has removed from the log, and how many `trim` has dealt with. */
+  removedRecords = 0;
+  private trimmedTo = 0;
 
   constructor(
     nats: NatsConnection,
@@ -112,6 +115,22 @@ export class AuditStream {
     this.known = { created, mark, held: held + 1 };
   }
 
+  /** Drops the messages that hold only records which retention has removed. The last stays, as it is the cursor. */
+  async trim(): Promise<void> {
+    const { removedRecords, streams } = this;
+    if (removedRecords === this.trimmedTo) return;
+    const { state } = await streams.info(STREAMS.audit);
+    let [low, high] = [state.first_seq, state.last_seq];
+    while (low < high) {
+      const seq = Math.floor((low + high) / 2);
+      const message = await streams.getMessage(STREAMS.audit, { seq }).catch(unless(NO_MESSAGE));
+      if (message && parseMark(message.header.get(MARK)).records <= removedRecords) low = seq + 1;
+      else high = seq;
+    }
+    if (low > state.first_seq) await streams.purge(STREAMS.audit, { seq: low });
+    this.trimmedTo = removedRecords;
+  }
+
   /** A purge, unlike a deletion, keeps auditors' consumers. */
   async empty(why: string, upTo = this.known?.mark.sequence ?? 0): Promise<void> {
     this.logger.warn({ why }, `the stream ${STREAMS.audit} is copied anew`);
@@ -147,9 +166,9 @@ export class AuditStream {
     return { compression: compressionFor(replicas), discard: DiscardPolicy.Old, max_bytes: this.maxBytes };
   }
 
-  /** How many of our messages made way for newer ones. From a stream that is far from full, none did. */
+  /** How many of our messages made way for newer ones. None did from a stream that is far from full and was never trimmed. */
   private async pushedOut({ bytes, first_seq: seq }: StreamState): Promise<number> {
-    if (bytes < this.maxBytes / 2) return 0;
+    if (bytes === 0 || (bytes < this.maxBytes / 2 && this.removedRecords === 0)) return 0;
     const first = await this.streams.getMessage(STREAMS.audit, { seq });
     return parseMark(first.header.get(MARK)).messages - 1;
   }

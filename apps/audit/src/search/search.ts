@@ -29,9 +29,11 @@ async function chunkPast({ state, openChunk }: TreeReader, ms: number): Promise<
 }
 
 /** The indexes between which all that is wanted lies, both included. */
-function boundsOf({ size }: TreeReader, { after, order }: Search): [low: number, high: number] {
-  if (after === undefined) return [0, size - 1];
-  return order === 'asc' ? [Number(after) + 1, size - 1] : [0, Math.min(Number(after), size) - 1];
+function boundsOf({ first, size }: TreeReader, { after, order }: Search): [low: number, high: number] {
+  if (after === undefined) return [first, size - 1];
+  return order === 'asc'
+    ? [Math.max(first, Number(after) + 1), size - 1]
+    : [first, Math.min(Number(after), size) - 1];
 }
 
 async function rangeOf(

@@ -91,11 +91,12 @@ async function* chunksOf(file: string): AsyncGenerator<string> {
 }
 
 function summary(verified: Verified, signatures: boolean, since?: Checkpoint): string {
-  const { origin, size, root, subject, records, bodies, withheld, erased } = verified;
+  const { origin, size, root, subject, first, records, bodies, withheld, erased } = verified;
   return [
     subject === undefined
       ? `OK: all ${records} records of ${line(origin)}.`
       : `OK: ${records} records for ${line(subject)}, out of ${size} in ${line(origin)}.`,
+    first > 0 && subject === undefined && `It starts at record ${first}. Retention removed those before.`,
     `Root ${root}, signed with the key given.`,
     since && `It extends the earlier checkpoint of ${since.size} records.`,
     `Bodies checked: ${bodies}.`,

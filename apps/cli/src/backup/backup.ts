@@ -10,6 +10,7 @@ import { UsageError } from '../failure';
 import type { Session } from '../session';
 import { describe, type Summary } from './contents';
 import { saveBackup } from './stream-reader';
+import { TrimmedMeanwhile } from './streams';
 import { folderFiles, folderOf, type SiteOptions, withFolder, withNats } from './site';
 
 export interface BackupOptions extends SiteOptions {
@@ -19,6 +20,7 @@ export interface BackupOptions extends SiteOptions {
   salvage?: boolean;
 }
 
+const ATTEMPTS = 5;
 /** Such names sort by time. */
 const newName = (): string => `remit-${new Date().toISOString().replace(/[-:.]/g, '')}.backup`;
 const OUR_NAME = /^remit-\d{8}T\d{9}Z\.backup(\.[\w-]+\.partial)?$/;
@@ -79,7 +81,12 @@ export async function backup(session: Session, options: BackupOptions): Promise<
     return session.hint(`Saved ${describe(await save(options, () => process.stdout))}.`);
   }
   const file = isFolder ? join(out, newName()) : out;
-  const summary = await saveAs(file, options);
+  const attempt = (left: number): Promise<Summary> =>
+    saveAs(file, options).catch((error: unknown) => {
+      if (!(error instanceof TrimmedMeanwhile) || left === 1) throw error;
+      return attempt(left - 1);
+    });
+  const summary = await attempt(ATTEMPTS);
   if (keep) dropOld(out, keep);
   session.show({ file, ...summary }, () =>
     [

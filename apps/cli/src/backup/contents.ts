@@ -1,5 +1,6 @@
+import type { StreamConfig } from 'nats';
 import type { BusEvent } from '#domain';
-import { Batch } from '#event-store';
+import { Batch, firstSequenceOf } from '#event-store';
 import { STREAMS, SUBJECTS } from '#protocol/names';
 import { type ArchiveRecord, damaged, type Manifest, readArchive } from './archive';
 import { ARTIFACTS_STREAM } from './streams';
@@ -7,7 +8,7 @@ import { ARTIFACTS_STREAM } from './streams';
 export interface Summary {
   taken_at: string;
   sha256: string;
-  /** Events, each of which is one record of the audit log. */
+  /** Events, each of which is one record of the audit log. Those that retention removed count too. */
   records: number;
   /** Messages in the drop box that the log has not dealt with. */
   waiting_mail: number;
@@ -23,8 +24,9 @@ interface Dropped {
 /** What a backup holds, gathered as its records go by. */
 export class Contents {
   manifest!: Manifest;
-  /** Messages of the log, each a batch of events. */
-  batches = 0;
+  /** The log's first message and its last. */
+  first = 1;
+  last = 0;
   /** By the subject of each sender to the drop box: its last message that the log has dealt with. */
   private readonly dropCursors = new Map<string, number>();
   private stream?: string;
@@ -69,7 +71,7 @@ export class Contents {
   add(record: ArchiveRecord): void {
     if (record.kind === 'manifest') this.manifest = record;
     else if (record.kind === 'seal') this.sha256 = record.sha256;
-    else if (record.kind === 'stream') this.stream = record.config.name;
+    else if (record.kind === 'stream') this.addStream(record.config);
     else if (this.stream === STREAMS.events) this.addBatch(record.sequence, record.data!);
     else if (this.stream === STREAMS.dropBox)
       this.dropped.push({ subject: record.subject, sequence: record.sequence });
@@ -78,15 +80,23 @@ export class Contents {
   }
 
   assertWhole(): void {
-    if (!this.manifest || this.batches === 0) throw new Error('The log is empty');
+    if (!this.manifest || this.last < this.first) throw new Error('The log is empty');
+  }
+
+  private addStream(config: StreamConfig): void {
+    this.stream = config.name;
+    if (config.name !== STREAMS.events) return;
+    this.first = firstSequenceOf(config);
+    this.last = this.first - 1;
   }
 
   private addBatch(sequence: number, data: Uint8Array): void {
-    if (sequence !== ++this.batches) throw new Error(`The log lacks message ${this.batches}`);
+    if (sequence !== ++this.last) throw new Error(`The log lacks message ${this.last}`);
     for (const entry of new Batch(sequence, '', data).entries) {
       const event = entry.event as BusEvent;
       if (event.type === 'message.accepted') this.advanceCursor(event.from, event.drop_sequence);
       if (event.type === 'dropbox.skipped') this.advanceCursor(event.agent, event.drop_sequence);
+      if (event.type === 'log.trimmed' && event.first === this.first) this.records += event.records;
       this.records++;
     }
   }

@@ -1,6 +1,6 @@
 import type { Writable } from 'node:stream';
 import type { NatsConnection, StreamInfo } from 'nats';
-import { EventStream, MESSAGE_NOT_FOUND } from '#event-store';
+import { EventStream, firstSequenceOf, MESSAGE_NOT_FOUND } from '#event-store';
 import { type ServiceName, STREAMS, SUBJECTS } from '#protocol/names';
 import { type ArchiveRecord, writeArchive } from './archive';
 import { Contents, type Summary } from './contents';
@@ -10,6 +10,7 @@ import {
   JETSTREAM_TIMEOUT_MS,
   readLogMessage,
   readPatiently,
+  TrimmedMeanwhile,
   WINDOW,
 } from './streams';
 
@@ -67,6 +68,7 @@ async function* copyOfLog(
   { config, state }: StreamInfo,
   through = Infinity,
 ): AsyncGenerator<ArchiveRecord> {
+  if (firstSequenceOf(config) !== stream.firstAtOpen) throw new TrimmedMeanwhile();
   yield { kind: 'stream', config };
   for (let first = stream.firstAtOpen, last = Math.min(state.last_seq, through); first <= last;) {
     const length = Math.min(WINDOW, last - first + 1);
@@ -96,11 +98,13 @@ async function* recordsOf(
   if (!log_id) throw new Error('There is no log here to back up.');
   yield { kind: 'manifest', taken_at: new Date().toISOString(), log_id, files };
   yield* copyOf(nats, await infoOf(manager, STREAMS.dropBox));
-  yield* copyOfLog(
-    await EventStream.open(nats, 1),
-    (await infoOf(manager, STREAMS.events)) as StreamInfo,
-    logThrough,
-  );
+  const bases = await infoOf(manager, STREAMS.base);
+  const stream = await EventStream.open(nats, 1);
+  yield* copyOf(nats, bases);
+  yield* copyOfLog(stream, (await infoOf(manager, STREAMS.events)) as StreamInfo, logThrough);
+  // The log that was copied may record a trim whose base was not.
+  if ((await infoOf(manager, STREAMS.base))?.state.last_seq !== bases?.state.last_seq)
+    throw new TrimmedMeanwhile();
   yield* copyOf(nats, await infoOf(manager, ARTIFACTS_STREAM));
 }
 

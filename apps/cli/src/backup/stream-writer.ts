@@ -48,7 +48,14 @@ class Filler {
 
 /** Removes empty streams and the remains of an unfinished restore. Anything else is somebody's data. */
 async function clear(manager: JetStreamManager): Promise<void> {
-  const names = [STREAMS.events, STREAMS.redacted, STREAMS.migration, STREAMS.dropBox, ARTIFACTS_STREAM];
+  const names = [
+    STREAMS.events,
+    STREAMS.redacted,
+    STREAMS.base,
+    STREAMS.migration,
+    STREAMS.dropBox,
+    ARTIFACTS_STREAM,
+  ];
   const found = await Promise.all(names.map((name) => infoOf(manager, name)));
   const isFinished = found[0]?.config.metadata?.remit_log_id !== undefined;
   const streams = found.filter((info) => info !== undefined);
@@ -100,7 +107,7 @@ async function fill(
   const create = async (config: StreamConfig): Promise<Filler> => {
     let own: Partial<StreamConfig> = {};
     if (config.name === STREAMS.dropBox) own = await dropBoxFor(manager, config, contents, replicas);
-    if (config.name === STREAMS.events) own = eventStreamConfig(replicas);
+    if (config.name === STREAMS.events) own = { ...eventStreamConfig(replicas), first_seq: contents.first };
     const common = { num_replicas: replicas, placement: undefined, metadata: UNFINISHED };
     await manager.streams.add({ ...config, ...common, ...own });
     return new Filler(manager.jetstream(), config.name, own.first_seq ?? 1);
@@ -132,12 +139,16 @@ export async function restoreBackup(
   const event = restoredEvent(contents);
   try {
     await fill(manager, file, contents, replicas);
-    const log = new Filler(manager.jetstream(), STREAMS.events, contents.batches + 1);
+    const log = new Filler(manager.jetstream(), STREAMS.events, contents.last + 1);
     await log.add(SUBJECTS.events('policy'), encodeBatch('restore', [new PendingEntry(event, Date.now())]));
     await log.flush();
     // A new id, so that no snapshot or Redis row of the old log is ever taken for this one's.
     await manager.streams.update(STREAMS.events, {
-      metadata: { remit_log_id: event.log_id, remit_restored_from: event.previous_log_id },
+      metadata: {
+        remit_log_id: event.log_id,
+        remit_restored_from: event.previous_log_id,
+        remit_first_sequence: String(contents.first),
+      },
     });
   } catch (error) {
     const way = 'No service will use what it wrote. Run it again to start afresh.';

@@ -17,6 +17,12 @@ export const WINDOW = 32;
 /** Outlasts the election that follows a NATS node's death. */
 export const PATIENCE_MS = 30_000;
 
+export class TrimmedMeanwhile extends Error {
+  constructor() {
+    super('Retention trimmed the log while it was being copied. Run the backup again.');
+  }
+}
+
 /** Retries a read, and gives undefined if JetStream answers with the code `absent`. */
 export function readPatiently<T>(read: () => Promise<T>, absent: number): Promise<T | undefined> {
   const attempt = (): Promise<T | undefined> =>
@@ -37,6 +43,6 @@ export async function readLogMessage(stream: EventStream, sequence: number): Pro
       throw error;
     });
   const read = await eventually(attempt, { timeoutMs: PATIENCE_MS });
-  if (read instanceof MissingMessageError) throw read;
+  if (read instanceof MissingMessageError) throw read.trimmed ? new TrimmedMeanwhile() : read;
   return read;
 }

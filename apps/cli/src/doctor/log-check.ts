@@ -6,10 +6,12 @@ import {
   append,
   type Checkpoint,
   type Frontier,
+  frontierOf,
   hashLeaf,
   openCheckpoint,
   parseKey,
   rootOf,
+  type Start,
   type VerifierKey,
 } from '#tlog';
 import { PATIENCE_MS, WINDOW } from '../backup/streams';
@@ -34,11 +36,18 @@ export class LogCheck {
   private readonly unsigned = new Map<number, Frontier>();
   private key?: VerifierKey;
 
-  private constructor(private readonly kept?: Checkpoint) {}
+  private constructor(
+    private readonly start: Start,
+    private readonly kept?: Checkpoint,
+  ) {
+    this.tree = frontierOf(start);
+    if (this.tree) this.unsigned.set(start.size, this.tree);
+    this.key = parseKey(start.log_key ?? '');
+  }
 
   /** `kept` is a checkpoint from outside the log, which the log must extend. */
   static async of(inspection: Inspection, kept?: Checkpoint): Promise<LogCheck> {
-    const check = new LogCheck(kept);
+    const check = new LogCheck(await inspection.auditStart(), kept);
     const { start, end } = inspection;
     for (let first = start; first <= end; first += WINDOW) {
       const read = (): Promise<(Batch | undefined)[]> =>
@@ -100,6 +109,8 @@ export class LogCheck {
   private verifyCheckpoint(note: string): void {
     if (!this.key) throw new Error('A checkpoint comes before any key.');
     const { size, root } = openCheckpoint(note, this.key);
+    // It may cover only records that retention has removed.
+    if (size < this.start.size) return;
     if (rootOf(this.unsigned.get(size)) !== root)
       throw new Error(`The first ${size} records are not those that its checkpoint signs.`);
     for (const earlier of this.unsigned.keys()) if (earlier < size) this.unsigned.delete(earlier);

@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { Inject, Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
 import { type CommandOf, type Entry, iso, StoredMessage, isOverseer } from '#domain';
-import { type Batch, EventLog } from '#event-store';
+import { type Batch, EventLog, sequenceOf } from '#event-store';
 import { type OperationName, type Output, type TrafficItem, unavailable } from '#protocol';
 import { ServiceLogger } from '#service';
 import type { Handler, Handlers } from '../api/command-executor';
@@ -117,7 +117,8 @@ export class Overview implements OnModuleInit, OnModuleDestroy {
   }
 
   private async describe(record: TrafficRecord, preview: boolean): Promise<TrafficItem> {
-    if (!preview || (record.bytes ?? Infinity) > PREVIEW_BYTES) return trafficItemOf(record);
+    const isRemoved = sequenceOf(record.position) < this.log.first;
+    if (!preview || isRemoved || (record.bytes ?? Infinity) > PREVIEW_BYTES) return trafficItemOf(record);
     const stored = await StoredMessage.read(record.position, (at) => this.log.entry(at) as Promise<Entry>);
     return trafficItemOf(record, previewOf(stored.message()));
   }

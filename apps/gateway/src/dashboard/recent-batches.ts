@@ -24,10 +24,10 @@ export async function readRecentBatches(
   const strides: Batch[][] = [];
   const found = (since: number): RecentBatches => ({ batches: strides.reverse().flat(), end, since });
   let bytes = 0;
-  for (let last = end; last > 0; last -= STRIDE) {
+  for (let last = end; last >= log.first; last -= STRIDE) {
     signal.throwIfAborted();
     const stride: Batch[] = [];
-    for await (const batch of log.read(Math.max(1, last - STRIDE + 1), last)) {
+    for await (const batch of log.read(Math.max(log.first, last - STRIDE + 1), last)) {
       stride.push(batch);
       bytes += batch.bytes;
     }

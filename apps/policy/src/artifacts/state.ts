@@ -39,7 +39,7 @@ export const holdingKey = (sha256: string, agent: string): string => `${sha256} 
 export const createArtifactState = (store: Store): ArtifactState => ({
   uploads: store.table('uploads', { agent: ({ agent }: Upload) => agent }),
   storers: store.table('storers'),
-  artifacts: store.archiveTable('a', { filtered: true }),
-  holdings: store.archiveTable('o', { filtered: true }),
+  artifacts: store.archiveTable('a', { filtered: true, keptWithLog: true }),
+  holdings: store.archiveTable('o', { filtered: true, keptWithLog: true }),
   mentions: store.index('a'),
 });

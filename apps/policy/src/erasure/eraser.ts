@@ -1,9 +1,9 @@
 import type { Redis } from 'ioredis';
 import type { Entry, EventOf, Leader, Proposal, QueryContext } from '#domain';
-import { ENTRIES_PER_BATCH, type ErasedBody, overwriteObject, sequenceOf } from '#event-store';
+import { ENTRIES_PER_BATCH, type ErasedBody, sequenceOf } from '#event-store';
 import { BUCKETS, objectStreamOf } from '#protocol';
 import { type EveryService, queryContextOf } from '#service';
-import { holdingKey } from '../artifacts/state';
+import { deleteHoldings } from '../artifacts/deletion';
 import type { PolicyState } from '../state';
 import { hasLeftDropBox, rewriteRedisFiles } from './leftovers';
 import { type Found, foundIn, recordOf } from './records';
@@ -142,25 +142,8 @@ export class Eraser {
       const uploads = await uploadsIfUncited(this.context, sha256, request.position);
       if (uploads.length === 0) continue;
       names.push(...uploads.filter(({ erased }) => !erased));
-      const agents = new Set(uploads.map(({ event }) => (event as EventOf<'artifact.stored'>).agent));
-      const object = await leader.run((state) => {
-        const { object: kept = '', bytes = 0, holders = 0 } = state.artifacts.get(sha256) ?? {};
-        const events = [...agents]
-          .filter((agent) => state.holdings.get(holdingKey(sha256, agent)))
-          .map((agent, i): Proposal => ({
-            type: 'artifact.deleted',
-            sha256,
-            agent,
-            by: request.by,
-            bytes,
-            kept,
-            holders: holders - 1 - i,
-          }));
-        return { events, reply: events.length === holders ? kept : undefined, privileged: true };
-      });
-      if (!object) continue;
-      await overwriteObject(leader.log.stream.manager, BUCKETS.artifacts, object);
-      deleted++;
+      const agents = uploads.map(({ event }) => (event as EventOf<'artifact.stored'>).agent);
+      if (await deleteHoldings(leader, sha256, agents, request.by)) deleted++;
     }
     if (await this.record(names.map(foundIn))) await this.applyRecords();
     return deleted;

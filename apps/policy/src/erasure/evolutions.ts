@@ -38,6 +38,8 @@ export const erasureEvolutions: Evolutions<PolicyState> = {
     });
     blankDerived(state, event, entry);
   },
+  'log.trimmed': ({ trim }, { first, records, finished_before }) =>
+    trim.set('', { first, records, finished_before }),
   'erasure.completed': ({ erasures, completedErasures }, { erasure_id: id, artifacts }, { at }) => {
     const erasure = erasures.get(id);
     erasures.delete(id);

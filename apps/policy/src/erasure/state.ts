@@ -1,4 +1,4 @@
-import type { ArchiveTable, Store, Table } from '#event-store';
+import type { ArchiveTable, Store, Table, Trimmed } from '#event-store';
 
 export interface Erasure {
   id: string;
@@ -21,9 +21,12 @@ export interface ErasureState {
   /** Those in progress. */
   erasures: Table<Erasure>;
   completedErasures: ArchiveTable<Erasure>;
+  /** Retention's last trim, under the empty key. */
+  trim: Table<Omit<Trimmed, 'type'>>;
 }
 
 export const createErasureState = (store: Store): ErasureState => ({
   erasures: store.table('erasures'),
   completedErasures: store.archiveTable('x'),
+  trim: store.table('trim'),
 });

@@ -1,4 +1,4 @@
-import type { Elected } from '#event-store';
+import type { Elected, Trimmed } from '#event-store';
 import type { ArtifactEvent } from './artifact';
 import type { ErasureEvent, FenceMoved } from './erasure';
 import type { AuditEvent } from './audit';
@@ -35,6 +35,7 @@ type Unframed<Events extends { type: string } & Partial<Record<Framing, never>>>
 export type BusEvent = Unframed<
   | Elected
   | LogRestored
+  | Trimmed
   | IdentityEvent
   | MailEvent
   | DropSkipped

@@ -12,6 +12,8 @@ export interface ArchiveTableOptions<Row> {
   filtered?: boolean;
   /** Which rows Redis may hold. Default: none. It must leave out those with text, which Redis cannot erase. */
   cached?(row: Row): boolean;
+  /** Retention keeps its rows for as long as their messages of the log, which outlast the work that has expired. */
+  keptWithLog?: boolean;
 }
 
 /** What a search finds. It has the words of the texts at `positions`. */

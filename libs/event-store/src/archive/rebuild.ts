@@ -3,6 +3,7 @@ import type { Logger } from '#util';
 import type { Decider } from '../decider';
 import type { Event } from '../log/entry';
 import type { EventLog } from '../log/event-log';
+import { startingPoint } from '../state/base';
 import { Replica } from '../state/replica';
 import { packSnapshot, SnapshotSchedule, unpackSnapshot } from '../state/snapshots';
 import type { Database } from './database/database';
@@ -33,7 +34,9 @@ export async function rebuild<State, E extends Event, Config>(job: Rebuild<State
     unpackSnapshot(saved).catch(() =>
       database.call('discard', 'its snapshot is damaged').then(() => undefined),
     ));
-  const scratch = new Replica(decider, { database }, snapshot);
+  const start = await startingPoint(decider, log, snapshot);
+  if (start && start !== snapshot) await database.call('skipTo', start.sequence);
+  const scratch = new Replica(decider, { database }, start);
   const { projection } = scratch;
   const schedule = new SnapshotSchedule(job.snapshotBytes);
   const report = (): void => {

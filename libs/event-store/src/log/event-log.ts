@@ -136,6 +136,8 @@ export class EventLog {
       if (state.last_seq < known) throw new Error(`It ends before message ${known}.`);
       this.reachedAt = performance.now();
       this.first = Math.max(this.first, firstSequenceOf(config));
+      if (this.sequence < this.first - 1)
+        throw this.stop(new Error('Retention has removed messages that this process had yet to read.'));
       this.end = Math.max(this.end, state.last_seq);
       if (this.sequence < state.last_seq) await this.fillGap();
     } catch (error) {

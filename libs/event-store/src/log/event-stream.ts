@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { JetStreamClient, JetStreamManager, Msg, NatsConnection, StreamInfo } from 'nats';
 import { type ServiceName, STREAMS, SUBJECTS } from '#protocol/names';
 import { hedge } from '#util';
+import { BaseStore } from './base-store';
 import { Batch } from './batch';
 import { readInBulk } from './bulk-read';
 import {
@@ -31,6 +32,7 @@ export class MissingMessageError extends Error {
 /** The JetStream requests on the stream EVENTS. It keeps no state: `EventLog` does. */
 export class EventStream {
   readonly copies: RedactedCopies;
+  readonly bases: BaseStore;
 
   private constructor(
     private readonly nats: NatsConnection,
@@ -43,6 +45,7 @@ export class EventStream {
     readonly firstAtOpen: number,
   ) {
     this.copies = new RedactedCopies(manager);
+    this.bases = new BaseStore(manager);
   }
 
   /** Makes the stream if there is none. */
@@ -97,6 +100,25 @@ export class EventStream {
     const last = await this.lastOf(batch.service as ServiceName);
     if (last?.sequence === sequence) throw new Error(`Message ${sequence} is the last of ${batch.service}.`);
     await this.copies.replace(batch, redact, (await this.info()).config.num_replicas);
+  }
+
+  /**
+   * Removes the messages before `first`. A purge leaves their bytes in the one file that they share with later
+   * messages, so those in `overwrite` are deleted one by one. No service's last message may be among them.
+   */
+  async trim(first: number, overwrite: number[]): Promise<void> {
+    const { streams } = this.manager;
+    const { config } = await this.info();
+    // First, so that no reader takes the gap for damage.
+    if (firstSequenceOf(config) < first)
+      await streams.update(STREAMS.events, {
+        metadata: { ...config.metadata, remit_first_sequence: String(first) },
+      });
+    for (const seq of overwrite)
+      if (await readMessage(this.manager, STREAMS.events, seq))
+        await streams.deleteMessage(STREAMS.events, seq, true);
+    await streams.purge(STREAMS.events, { seq: first });
+    await this.copies.removeBefore(first);
   }
 
   /** The newest message of a service's, which names the term that leads it. There is none before its first term. */

@@ -1,7 +1,7 @@
 import { DiscardPolicy, headers, type JetStreamManager, type StoredMsg } from 'nats';
 import { STREAMS, SUBJECTS } from '#protocol/names';
 import { Batch } from './batch';
-import { ifAbsent, lastTokenOf, readFirst } from './jetstream';
+import { ifAbsent, lastTokenOf, overwriteSubject, readFirst } from './jetstream';
 
 /** Names the service that wrote the original. */
 export const SERVICE_HEADER = 'Remit-Service';
@@ -46,6 +46,12 @@ export class RedactedCopies {
       await streams.deleteMessage(STREAMS.events, sequence, true);
     for (let old; (old = await this.oldest(sequence)) && old.seq < seq;)
       await streams.deleteMessage(STREAMS.redacted, old.seq, true);
+  }
+
+  async removeBefore(first: number): Promise<void> {
+    for (const sequence of await this.sequences())
+      if (sequence < first)
+        await overwriteSubject(this.manager, STREAMS.redacted, SUBJECTS.redacted(sequence));
   }
 
   private oldest(sequence: number): Promise<StoredMsg | undefined> {

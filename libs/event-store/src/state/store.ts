@@ -1,7 +1,7 @@
 import type { Archive, ArchiveTableOptions } from '../archive/archive';
 import { ArchiveIndex, ArchiveTable, SearchIndex } from '../archive/tables';
-import type { BodiesErased } from '../decider';
-import type { Event } from '../log/entry';
+import type { BodiesErased, Trimmed } from '../decider';
+import { type Event, positionOf } from '../log/entry';
 import { OverlayTable, type Grouping, Table } from './table';
 
 /** Each table's rows. A table may come in several parts. */
@@ -12,6 +12,8 @@ export class Store {
   readonly tables = new Map<string, Table<unknown, string>>();
   /** Whether any part of the state is in the archive. */
   usesArchive = false;
+  private readonly archivedParts: { part: { dropBefore(position: number): void }; keptWithLog: boolean }[] =
+    [];
   private search?: SearchIndex;
 
   constructor(protected readonly archive: Archive) {}
@@ -24,24 +26,34 @@ export class Store {
 
   /** The name is in every row's key, so keep it short. */
   archiveTable<Row>(name: string, options: ArchiveTableOptions<Row> = {}): ArchiveTable<Row> {
-    this.usesArchive = true;
     this.archive.define(`${name}:`, options);
-    return new ArchiveTable(this.archive, `${name}:`);
+    return this.inArchive(new ArchiveTable<Row>(this.archive, `${name}:`), options.keptWithLog ?? false);
   }
 
   index<Value>(name: string): ArchiveIndex<Value> {
-    this.usesArchive = true;
-    return new ArchiveIndex(this.archive, `${name}:`);
+    return this.inArchive(new ArchiveIndex<Value>(this.archive, `${name}:`), true);
   }
 
   searchIndex(): SearchIndex {
-    this.usesArchive = true;
-    return (this.search = new SearchIndex(this.archive));
+    return (this.search = this.inArchive(new SearchIndex(this.archive), true));
   }
 
   /** Applies the events that remove things from every decider's archive alike. */
   applyRemoval(event: Event): void {
     if (event.type === 'erasure.recorded') this.search?.eraseTexts((event as BodiesErased).positions);
+    if (event.type !== 'log.trimmed') return;
+    const { first, finished_before } = event as Trimmed;
+    for (const { part, keptWithLog } of this.archivedParts)
+      part.dropBefore(positionOf(keptWithLog ? first : finished_before, 0));
+  }
+
+  private inArchive<Part extends { dropBefore(position: number): void }>(
+    part: Part,
+    keptWithLog: boolean,
+  ): Part {
+    this.usesArchive = true;
+    this.archivedParts.push({ part, keptWithLog });
+    return part;
   }
 
   protected makeTable<Row, By extends string>(

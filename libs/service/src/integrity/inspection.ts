@@ -9,7 +9,8 @@ import {
 } from '#event-store';
 import { hasQuorum } from '#event-store/log/quorum';
 import { STREAMS } from '#protocol';
-import { hashLeaf } from '#tlog';
+import { hashLeaf, type Start } from '#tlog';
+import { readLogStart } from '../log-start';
 import type { Evidence } from './evidence';
 
 export interface Damage {
@@ -52,6 +53,11 @@ export class Inspection {
   /** The first message that the log should hold. */
   get start(): number {
     return firstSequenceOf(this.info.config);
+  }
+
+  /** The audit log as it stood before that message. */
+  auditStart(): Promise<Start> {
+    return readLogStart(this.log.stream.bases, this.start);
   }
 
   get end(): number {

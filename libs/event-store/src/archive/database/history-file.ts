@@ -122,6 +122,13 @@ export class HistoryFile {
     this.sequence = sequence;
   }
 
+  /** For a log that starts after `sequence`. What the file holds from before goes when it reads of that trim. */
+  skipTo(sequence: number): void {
+    if (sequence <= this.sequence) return;
+    this.db.run('UPDATE progress SET sequence = ?', sequence);
+    this.sequence = sequence;
+  }
+
   /** One step of overwriting what was removed. Returns whether more are needed. No write may come between them. */
   scrub(): boolean {
     const { db } = this;

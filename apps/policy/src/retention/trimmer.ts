@@ -1,0 +1,151 @@
+import { DAY_MS, type Entry, type Holds, type Leader } from '#domain';
+import { positionOf, sequenceOf, type Trimmed } from '#event-store';
+import { baseName } from '#event-store/log/base-store';
+import { BUCKETS, BUS, objectStreamOf } from '#protocol';
+import type { EveryService } from '#service';
+import { deleteHoldings } from '../artifacts/deletion';
+import type { PolicyState } from '../state';
+import { fateOf } from './expired-artifacts';
+
+/** What the services write of their own accord, a trim's own events included. It is never worth a trim. */
+const HOUSEKEEPING = /^(service|audit|log)\./;
+/** Each costs NATS a rewrite of a file. A larger trim is a busy bus's, whose next trims remove that file whole. */
+const MOST_OVERWRITTEN = 500;
+
+/** What lies in the messages that are to go. */
+interface Contents {
+  hasWork: boolean;
+  uploaded: Set<string>;
+}
+
+/**
+ * Removes what is past the retention limit. Nothing that it stores counts until `log.trimmed` is committed, and
+ * what follows that event is done again after a crash.
+ */
+export class Trimmer {
+  /** For each kind of open work: how far its oldest lies past the limit. */
+  heldBackMs: Record<string, number> = {};
+  private finishedFor = 0;
+  /** A look that found nothing to remove is not repeated until the limit has passed more of the log. */
+  private lookedAt = 0;
+
+  constructor(
+    private readonly leader: Leader<PolicyState>,
+    private readonly services: EveryService,
+    private readonly retentionDays: number | undefined,
+  ) {}
+
+  async run(): Promise<void> {
+    await this.finish();
+    if (this.retentionDays === undefined) return;
+    const { log, state } = this.leader;
+    const limit = Date.now() - this.retentionDays * DAY_MS;
+    const holds = await this.holds();
+    await this.measure(holds, limit);
+    const before = Math.min(await this.firstAfter(limit), oldestOf(holds));
+    if (before <= Math.max(this.lookedAt, log.first, state.trim.get('')?.finished_before ?? 0)) return;
+    if ((await log.stream.info()).config.deny_purge) throw new Error('The log has not been migrated.');
+    await this.trim(before);
+    this.lookedAt = before;
+  }
+
+  /** Work that finished before the message `before` goes. The log is kept from where the rest began. */
+  private async trim(before: number): Promise<void> {
+    const { leader, services } = this;
+    const { log, state } = leader;
+    const first = Math.min(before, oldestOf(await this.holds(before)));
+    const { hasWork, uploaded } = await this.contentsBefore(first);
+    this.heldBackMs.artifact = 0;
+    if (!hasWork) return;
+    const { heldBy = Infinity } = await fateOf(state, uploaded, first);
+    if (heldBy < Infinity) {
+      const { at } = await log.entry(heldBy);
+      await this.trim(sequenceOf(heldBy));
+      this.heldBackMs.artifact = Math.max(0, Date.now() - (this.retentionDays as number) * DAY_MS - at);
+      return;
+    }
+
+    await log.stream.bases.create((await log.stream.info()).config.num_replicas);
+    await services.ask('moveFence', { past: first });
+    await services.ask('saveBase', { first });
+    const records = await services.askOne<number>('audit', 'preserveRecords', { first });
+    // Meanwhile new work may have come to rest on old, as a replayed message or a citation does.
+    const fate = await fateOf(state, uploaded, first);
+    if (oldestOf(await this.holds()) < first || fate.heldBy !== undefined) return;
+    for (const [sha256, agents] of fate.expired) await deleteHoldings(leader, sha256, agents, BUS);
+    const trim: Trimmed = { type: 'log.trimmed', first, finished_before: before, records };
+    await leader.run(() => ({ events: [trim], reply: undefined, privileged: true }));
+    await this.finish();
+  }
+
+  /** Deletes what the last `log.trimmed` gave up. */
+  private async finish(): Promise<void> {
+    const { log, state, logger } = this.leader;
+    const { first = 0, records } = state.trim.get('') ?? {};
+    if (first <= this.finishedFor) return;
+    const { stream } = log;
+    await this.services.ask('settle', {});
+    const withBodies = first - log.first <= 4 * MOST_OVERWRITTEN ? await this.withBodiesBefore(first) : [];
+    await stream.trim(first, withBodies.slice(-MOST_OVERWRITTEN));
+    for (const name of await stream.bases.names(baseName('*', '*')))
+      if (!name.startsWith(baseName(first, ''))) await stream.bases.remove(name);
+    // Older snapshots hold the drafts of work that has gone, and only this takes them out of NATS's files.
+    await stream.manager.streams.purge(objectStreamOf(BUCKETS.snapshots));
+    await this.services.ask('saveSnapshot', {});
+    await log.catchUp();
+    this.finishedFor = first;
+    logger.info({ first, records }, 'the log is trimmed');
+  }
+
+  /** The oldest position of each kind of open work, now or just before a message. */
+  private async holds(before?: number): Promise<Holds> {
+    const answers = await this.services.ask<'findHolds', Holds>('findHolds', { before });
+    const oldest: Holds = {};
+    for (const [kind, position] of answers.flatMap((holds) => Object.entries(holds)))
+      oldest[kind] = Math.min(oldest[kind] ?? Infinity, position);
+    return oldest;
+  }
+
+  private async measure(holds: Holds, limit: number): Promise<void> {
+    const { artifact } = this.heldBackMs;
+    const heldBackMs: Record<string, number> = { artifact: artifact ?? 0 };
+    for (const [kind, position] of Object.entries(holds))
+      heldBackMs[kind] = Math.max(0, limit - (await this.leader.log.entry(position)).at);
+    this.heldBackMs = heldBackMs;
+  }
+
+  /** The first message that was decided after this time. */
+  private async firstAfter(time: number): Promise<number> {
+    const { log } = this.leader;
+    let [low, high] = [log.first, log.sequence + 1];
+    while (low < high) {
+      const middle = Math.floor((low + high) / 2);
+      if ((await log.entry(positionOf(middle, 0))).at <= time) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+
+  private async contentsBefore(first: number): Promise<Contents> {
+    const { log } = this.leader;
+    const contents: Contents = { hasWork: false, uploaded: new Set() };
+    for await (const batch of log.read(log.first, first - 1)) {
+      for (const { event } of batch.entries as Entry[]) {
+        contents.hasWork ||= !HOUSEKEEPING.test(event.type);
+        if (event.type === 'artifact.stored') contents.uploaded.add(event.sha256);
+      }
+      batch.dropDecoded();
+    }
+    return contents;
+  }
+
+  private async withBodiesBefore(first: number): Promise<number[]> {
+    const { log } = this.leader;
+    const sequences: number[] = [];
+    for await (const batch of log.read(log.first, first - 1))
+      if (batch.entries.some(({ bodyHash }) => bodyHash)) sequences.push(batch.sequence);
+    return sequences;
+  }
+}
+
+const oldestOf = (holds: Holds): number => sequenceOf(Math.min(...Object.values(holds)));

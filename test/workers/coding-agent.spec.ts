@@ -167,6 +167,31 @@ describe('a coding agent over ACP', () => {
     expect(task.result.output).toMatch(/the answer is 42.*FORBIDDEN: .* is not a part of your task/s);
   });
 
+  it('gets an instruction as its next prompt, and waits at its next step while paused', async () => {
+    const proof = shop.path('proof');
+    const id = await shop.give('dev', {}, { prompts: [[{ run: `touch ${proof}` }], [{ echo: true }]] });
+    const approval = await shop.approval(id);
+    await shop.human.call('pause', { task_id: id });
+    await shop.approve(approval);
+    await shop.lead.send({ type: 'message', task_id: id, body: 'Round half to even.' });
+    await eventually(async () => expect((await shop.task(id)).waiting_for).toEqual(['pause']));
+    expect(existsSync(proof)).toBe(false);
+    await shop.human.call('resume', { task_id: id });
+    expect((await shop.closed(id)).result.output).toMatch(/^# Instructions.*lead: Round half to even.$/s);
+    expect(existsSync(proof)).toBe(true);
+  });
+
+  it('reports a running total once, and is held when its budget is used up', async () => {
+    const steps = [{ cost: 0.5 }, { cost: 1.25 }, FIX, { cost: 1.25 }, { cost: 1.5 }];
+    const id = await shop.give('dev', { ...TERMS, budget: { usd: 1 } }, { prompts: [steps] });
+    const question: any = await eventually(
+      async () => (await shop.human.call('listEscalations', { task_id: id })).escalations[0] ?? false,
+    );
+    expect(await shop.task(id)).toMatchObject({ status: 'waiting', usage: { usd: 1.25 } });
+    await shop.human.call('answerEscalation', { id: question.id, answer: 'raise: 5' });
+    expect(await shop.closed(id)).toMatchObject({ status: 'completed', usage: { usd: 1.5 } });
+  });
+
   it('fails the task of an agent that crashes, with its last words', async () => {
     const task = await shop.run('dev', {}, { prompts: [[{ crash: true }]] });
     expect(task).toMatchObject({

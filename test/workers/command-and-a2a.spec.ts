@@ -188,6 +188,68 @@ describe('a command in a repository', () => {
     expect(git(repo, 'show', `${result.branch}:src/total.txt`)).toBe('42');
   });
 
+  it('continues from its unfinished work when a failed task is retried', async () => {
+    const script =
+      'if [ -f src/draft.txt ]; then mv src/draft.txt src/total.txt; else echo 42 > src/draft.txt; exit 1; fi';
+    expect(await shop.run('coder', { ...TERMS, retries: 1 }, script)).toMatchObject({
+      status: 'completed',
+      turn: 2,
+      result: { files: ['src/total.txt'] },
+    });
+  });
+
+  describe('with dependencies that ran on another clone', () => {
+    let docs: string, ten: string, twenty: string;
+    beforeAll(async () => {
+      shop.start(await shop.register('remote'), ['worker', '--repo', shop.clone(repo), '--', ...OBEYING]);
+      docs = await shop.give('remote', {}, 'echo notes > NOTES; echo wrote the notes');
+      ten = await shop.give('remote', {}, 'echo 10 > src/rate.txt; echo > src/ten.txt');
+      twenty = await shop.give('remote', {}, 'echo 20 > src/rate.txt; echo > src/twenty.txt');
+    });
+
+    it('starts from their commits, which do not count against its scope', async () => {
+      const script =
+        'cat NOTES src/rate.txt; grep -c "^  - .*wrote the notes" "$BRIEFING"; echo 42 > src/total.txt';
+      expect(
+        await shop.run('coder', { ...TERMS, verifier: 'ci', depends_on: [docs, ten] }, script),
+      ).toMatchObject({
+        assurance: 'verified',
+        result: { output: 'notes\n10\n1\n', files: ['src/total.txt'] },
+      });
+    });
+
+    it.each([
+      ['change_a', /^10\n$/],
+      ['change_b', /^20\n$/],
+      ['neither', /^none\n$/],
+      ['both', /^<<<<<<< .*\n10\n=======\n20\n>>>>>>> /],
+    ] as const)('raises their merge conflict, and follows the ruling %s', async (decision, output) => {
+      const terms = {
+        checks: [CHECK],
+        scope: { paths: ['src/total.txt'] },
+        verifier: 'ci',
+        depends_on: [ten, twenty],
+      };
+      const script =
+        'cat src/rate.txt || echo none; echo 42 > src/total.txt; test -f src/ten.txt -a -f src/twenty.txt';
+      const id = await shop.give('coder', terms, script);
+      const conflict: any = await eventually(
+        async () => (await shop.lead.call('listConflicts', {})).conflicts[0] ?? false,
+      );
+      expect(conflict).toMatchObject({ resolver: 'lead', files_in_conflict: ['src/rate.txt'] });
+      await shop.lead.send({
+        type: 'conflict_resolution',
+        conflict_id: conflict.id,
+        decision,
+        rationale: 'Chosen.',
+      });
+      expect(await shop.closed(id)).toMatchObject({
+        assurance: 'verified',
+        result: { output: expect.stringMatching(output) },
+      });
+    });
+  });
+
   it('keeps tasks that run at once apart, whatever their ids', async () => {
     const meeting = shop.path('meeting');
     const ids = ['a b', 'a-b', '../--a.lock'];

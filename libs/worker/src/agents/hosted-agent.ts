@@ -1,3 +1,4 @@
+import type { UsageReport } from '#protocol';
 import type { Artifacts } from '#sdk';
 import { OutputCapture } from '#sdk/contracts/output-capture';
 
@@ -27,13 +28,6 @@ export type Permission =
       settle?: (outcome: ActionOutcome) => Promise<void>;
     };
 
-/** What was spent since the last report. */
-export interface Usage {
-  usd?: number;
-  input_tokens?: number;
-  output_tokens?: number;
-}
-
 /** How an agent starts the MCP server that has Remit's tools for its task. */
 export interface ToolServerAddress {
   command: string;
@@ -59,7 +53,8 @@ export interface AgentHost {
   /** Told after a step. */
   observe(action: Action, outcome: ActionOutcome): void;
   progress(text: string): void;
-  reportUsage(usage: Usage): void;
+  /** What was spent since the last report. */
+  reportUsage(usage: UsageReport): void;
   askDelegator(question: string): Promise<string>;
 }
 

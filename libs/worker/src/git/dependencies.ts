@@ -1,22 +1,39 @@
-import type { Artifacts } from '#sdk';
+import type { DependencyResult } from '#protocol';
+import type { Agent } from '#sdk';
 import { type HandedInCommit, handedInCommit, type Repository } from './repository';
 
 export interface DependencyCommit extends HandedInCommit {
   task_id: string;
 }
 
-/** The commits that a task's dependencies handed in, in their order, once the repository has them. */
-export async function obtainDependencies(
-  { dependencies = [] }: { id: string; dependencies?: { task_id: string; result?: unknown }[] },
+/** Read from the bus, since a delegation leaves out large results and a verifier gets none. */
+export async function readDependencies(
+  bus: Agent,
+  { id, depends_on }: { id: string; depends_on?: string[] },
+): Promise<DependencyResult[]> {
+  const results: DependencyResult[] = [];
+  if (!depends_on?.length) return results;
+  let after: string | undefined;
+  do {
+    const { dependencies, next } = await bus.call('listDependencies', { id, after });
+    for (const { task_id, result } of dependencies)
+      results.push(await bus.artifacts.unpack({ task_id, result }));
+    after = next ?? undefined;
+  } while (after !== undefined);
+  return results;
+}
+
+/** The commits that these results name, in their order, once the repository has them. */
+export async function obtainCommits(
+  dependencies: DependencyResult[],
   repository: Repository,
-  artifacts: Artifacts,
 ): Promise<DependencyCommit[]> {
   const commits: DependencyCommit[] = [];
-  for (const dependency of dependencies) {
-    const handedIn = handedInCommit((await artifacts.unpack(dependency)).result);
+  for (const { task_id, result } of dependencies) {
+    const handedIn = handedInCommit(result);
     if (!handedIn) continue;
     await repository.obtain(handedIn);
-    commits.push({ task_id: dependency.task_id, ...handedIn });
+    commits.push({ task_id, ...handedIn });
   }
   return commits;
 }

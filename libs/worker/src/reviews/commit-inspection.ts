@@ -4,7 +4,7 @@ import { shorten } from '#protocol/text';
 import { runCommand } from '#sdk/contracts/command-runner';
 import { OutputCapture } from '#sdk/contracts/output-capture';
 import { messageOf } from '../errors';
-import { obtainDependencies } from '../git/dependencies';
+import { obtainCommits, readDependencies } from '../git/dependencies';
 import { COMMIT_ID } from '../git/git';
 import { type HandedInCommit, handedInCommit, type Repository } from '../git/repository';
 import { setUp } from '../git/setup';
@@ -122,10 +122,10 @@ export class CommitInspection {
 
   /** Leaves `commit` checked out, and resolves to the files that were exempt because dependencies conflict there. */
   private async checkScope(worktree: Worktree, root: string, commit: string): Promise<string[]> {
-    const { artifacts } = this.runtime.bus;
+    const dependencies = await readDependencies(this.runtime.bus, this.task);
     const conflicted: string[] = [];
     let base = root;
-    for (const dependency of await obtainDependencies(this.task, this.repository, artifacts))
+    for (const dependency of await obtainCommits(dependencies, this.repository))
       base = await worktree.merge(dependency.commit, (files) => {
         conflicted.push(...files);
         return Promise.resolve('both');

@@ -2,6 +2,7 @@ import { RemitError } from '#protocol/errors';
 import { shorten, tailOf } from '#protocol/text';
 import type { Agent, TaskContext } from '#sdk';
 import type { ActionOutcome, Permission } from '../agents/hosted-agent';
+import type { TaskControl } from './task-control';
 import type { TaskRecord } from './task-record';
 
 const RATIONALE_LENGTH = 2000;
@@ -14,6 +15,7 @@ export class Approvals {
     private readonly bus: Agent,
     private readonly context: TaskContext,
     private readonly record: TaskRecord,
+    private readonly control: TaskControl,
   ) {}
 
   /** `command` is one plain command. A grant is good for one run, and with `commit` for that commit alone. */
@@ -24,6 +26,7 @@ export class Approvals {
         const { approval_id, status, reason } = await contract.requestApproval(set);
         if (status !== 'approved')
           return { allowed: false, reason: `its approval was ${status}${reason ? `: ${reason}` : ''}` };
+        await this.control.untilResumed();
         const { turn } = this.context.delegation;
         await this.bus.call('reserveCommand', {
           approval_id,

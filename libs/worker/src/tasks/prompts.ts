@@ -1,7 +1,7 @@
-import type { ContractView } from '#protocol';
+import type { ContractView, DependencyResult } from '#protocol';
 import { freshBriefing, resumedBriefing, section } from '#protocol/briefing';
 import type { Delegation } from '#sdk';
-import type { Instruction } from './instructions';
+import type { Instruction } from './task-control';
 
 /** What a hosted agent is told. Others' text goes through `section`, where it cannot pose as a heading. */
 
@@ -21,16 +21,25 @@ const instructionsSection = (instructions: Instruction[]): string | false =>
 export interface Opening {
   delegation: Delegation;
   contract: ContractView;
+  dependencies: DependencyResult[];
   instructions: Instruction[];
   branch?: string;
   unresolved?: string[];
 }
 
-export function firstPrompt({ delegation, contract, instructions, branch, unresolved }: Opening): string {
+export function firstPrompt({
+  delegation,
+  contract,
+  dependencies,
+  instructions,
+  branch,
+  unresolved,
+}: Opening): string {
   const briefing = contract.adopted ? resumedBriefing(contract) : freshBriefing(delegation);
   return join(
     briefing.replace(CLOSE_AS, '').trimEnd(),
     delegation.context !== undefined && section('# Context', { context: delegation.context }),
+    dependencies.length > 0 && section('# Results of the tasks that this one depends on', { dependencies }),
     instructionsSection(instructions),
     section('# How to finish', {
       when_done:

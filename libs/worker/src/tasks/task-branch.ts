@@ -1,7 +1,8 @@
 import { hash } from 'node:crypto';
+import type { DependencyResult } from '#protocol';
 import { shorten } from '#protocol/text';
 import type { TaskContext } from '#sdk';
-import { obtainDependencies } from '../git/dependencies';
+import { obtainCommits } from '../git/dependencies';
 import type { Repository } from '../git/repository';
 import { setUp } from '../git/setup';
 import type { FileChange, Worktree } from '../git/worktree';
@@ -52,11 +53,11 @@ export class TaskBranch {
   }
 
   /** Checks out the work of an earlier run if there is any, and resolves to the folder. */
-  async open(): Promise<string> {
+  async open(dependencies: DependencyResult[]): Promise<string> {
     const earlier = await this.earlierWork();
     const head = earlier ?? (await this.repository.baseCommit());
     const worktree = (this.worktree = await this.repository.addWorktree(head, this.name));
-    if (!earlier) await this.begin(worktree, head);
+    if (!earlier) await this.begin(worktree, head, dependencies);
     const { root, base } = this.record.saved as { root: string; base: string };
     await setUp(this.runtime, worktree, earlier ?? base, this.signal);
     this.start = { root, base };
@@ -117,9 +118,9 @@ export class TaskBranch {
     return local && latestKnown && (await repository.git.isAncestor(latestKnown, local)) ? local : handedIn;
   }
 
-  private async begin(worktree: Worktree, root: string): Promise<void> {
+  private async begin(worktree: Worktree, root: string, results: DependencyResult[]): Promise<void> {
     const { bus } = this.runtime;
-    const dependencies = await obtainDependencies(this.context.delegation, this.repository, bus.artifacts);
+    const dependencies = await obtainCommits(results, this.repository);
     const unresolved: string[] = [];
     let base = root;
     for (const [at, incoming] of dependencies.entries())

@@ -1,16 +1,11 @@
+import type { UsageReport } from '#protocol';
 import type { Artifacts, TaskContext } from '#sdk';
-import type {
-  Action,
-  ActionOutcome,
-  AgentHost,
-  Permission,
-  ToolServerAddress,
-  Usage,
-} from '../agents/hosted-agent';
+import type { Action, ActionOutcome, AgentHost, Permission, ToolServerAddress } from '../agents/hosted-agent';
 import { decide, describeAction, type Rules } from '../rules/permissions';
 import type { Runtime } from '../runtime';
 import type { Approvals } from './approvals';
 import type { ProgressReporter } from './progress';
+import type { TaskControl } from './task-control';
 import type { TaskRecord } from './task-record';
 
 export interface HostParts {
@@ -18,6 +13,7 @@ export interface HostParts {
   context: TaskContext;
   record: TaskRecord;
   approvals: Approvals;
+  control: TaskControl;
   reporter: ProgressReporter;
   rules: Rules;
   tools: ToolServerAddress;
@@ -48,6 +44,7 @@ export class TaskHost implements AgentHost {
   }
 
   async permit(action: Action): Promise<Permission> {
+    await this.parts.control.untilResumed();
     const permission = await this.rule(action);
     if (permission.allowed) return permission;
     const refusal = `Refused \`${describeAction(action)}\`: ${permission.reason}`;
@@ -71,7 +68,9 @@ export class TaskHost implements AgentHost {
     this.parts.reporter.report(text);
   }
 
-  reportUsage(_usage: Usage): void {}
+  reportUsage(usage: UsageReport): void {
+    this.parts.control.reportUsage(usage);
+  }
 
   askDelegator(question: string): Promise<string> {
     return this.parts.record.inTurn((contract) => contract.needsInput(question, ['any answer']));

@@ -3,16 +3,17 @@ import { RemitError } from '#protocol/errors';
 import { shorten, tailOf } from '#protocol/text';
 import type { TaskContext } from '#sdk';
 import type { AgentSession, HostedAgent } from '../agents/hosted-agent';
+import { readDependencies } from '../git/dependencies';
 import { runWithin } from '../processes/time-limit';
 import { isFinalFailure } from '../reviews/verdict';
 import { FileScope } from '../rules/file-scope';
 import type { Runtime } from '../runtime';
 import { startToolServer } from '../tools/tool-server';
 import { Approvals } from './approvals';
-import { Instructions } from './instructions';
 import { ProgressReporter } from './progress';
 import { firstPrompt, nextPrompt } from './prompts';
 import { type BranchResult, type Snapshot, TaskBranch } from './task-branch';
+import { TaskControl } from './task-control';
 import { TaskHost } from './task-host';
 import { TaskRecord } from './task-record';
 
@@ -34,7 +35,7 @@ export class TaskJob {
   private readonly signal: AbortSignal;
   private readonly record: TaskRecord;
   private readonly approvals: Approvals;
-  private readonly instructions: Instructions;
+  private readonly control: TaskControl;
   private readonly branch?: TaskBranch;
   /** Each ends something that this run started. They run last first. */
   private readonly cleanUps: (() => Promise<void>)[] = [];
@@ -49,8 +50,8 @@ export class TaskJob {
     const { bus, repository } = runtime;
     this.signal = AbortSignal.any([context.signal, runtime.stopping]);
     this.record = new TaskRecord(context.contract, contract, bus.artifacts, this.signal);
-    this.approvals = new Approvals(bus, context, this.record);
-    this.instructions = new Instructions(bus, this.taskId);
+    this.control = new TaskControl(runtime, this.taskId, this.signal);
+    this.approvals = new Approvals(bus, context, this.record, this.control);
     this.branch = repository && new TaskBranch(runtime, repository, context, this.record, this.signal);
     this.hasDelegated = contract.adopted;
   }
@@ -77,43 +78,46 @@ export class TaskJob {
   }
 
   private async work(): Promise<WorkerResult> {
-    const { context, contract, record, branch } = this;
+    const { context, contract, record, control, branch } = this;
     this.giveUpAfterFinalVerdict();
     record.enter('framing');
-    const cwd = (await branch?.open()) ?? this.runtime.cwd;
+    const dependencies = await readDependencies(this.runtime.bus, context.delegation.task);
+    const cwd = (await branch?.open(dependencies)) ?? this.runtime.cwd;
     const { unresolved = [] } = record.saved;
     const scope = new FileScope(cwd, contract.scope.paths?.concat(unresolved));
     const host = await this.startHost(scope);
     // An agent that rejoins its earlier session is not sent the first prompt again.
-    const instructions = host.savedSession ? [] : await this.instructions.take();
+    const instructions = host.savedSession ? [] : await control.takeInstructions();
     const session = this.startSession(host);
 
     let prompt = firstPrompt({
       delegation: context.delegation,
       contract,
+      dependencies,
       instructions,
       branch: branch?.name,
       unresolved,
     });
     for (let shortfalls = 0; ;) {
-      this.signal.throwIfAborted();
       const output = await session.prompt(prompt);
       if (output.trim())
         await record.claim('key_outputs', `The agent said: ${shorten(output.trim(), OUTPUT_LENGTH)}`);
       const snapshot = await branch?.commit();
       const problems = await this.inspect(scope, snapshot);
-      const instructions = await this.instructions.take();
+      const instructions = await control.takeInstructions();
       if (instructions.length === 0) {
         if (problems.length === 0) return this.finish(output, snapshot);
         if (++shortfalls >= this.settings.rounds) throw this.outOfRounds(problems);
       }
       if (snapshot) await branch?.restore(snapshot);
+      await control.untilResumed();
+      instructions.push(...(await control.takeInstructions()));
       prompt = nextPrompt({ problems, instructions, refusals: host.takeRefusals() });
     }
   }
 
   private async startHost(scope: FileScope): Promise<TaskHost> {
-    const { runtime, context, record, approvals, signal } = this;
+    const { runtime, context, record, approvals, control, signal } = this;
     const { bus, allowed, credentialsFile } = runtime;
     const tools = await startToolServer(
       {
@@ -132,11 +136,12 @@ export class TaskJob {
     );
     const reporter = new ProgressReporter(context.progress, this.settings.progressIntervalMs);
     this.cleanUps.push(
+      () => control.reported(),
       () => tools.close(),
       () => reporter.stop(),
     );
     const rules = { scope, allowed, credentialsFile };
-    return new TaskHost({ runtime, context, record, approvals, reporter, rules, tools, signal });
+    return new TaskHost({ runtime, context, record, approvals, control, reporter, rules, tools, signal });
   }
 
   private startSession(host: TaskHost): AgentSession {
@@ -192,6 +197,8 @@ export class TaskJob {
     const { runtime, record, signal } = this;
     const problems: string[] = [];
     for (const command of this.contract.checks) {
+      // A check costs no model anything, so work that used up its budget can still be handed in.
+      await this.control.untilResumed(['pause']);
       record.enter('verifying');
       const permission = runtime.allowed.covers(command)
         ? ({ allowed: true } as const)

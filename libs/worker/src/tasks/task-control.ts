@@ -1,0 +1,59 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { TaskView, UsageReport } from '#protocol';
+import type { Runtime } from '../runtime';
+import { untilAborted } from './abort';
+
+const FIRST_POLL_MS = 100;
+const MAX_POLL_MS = 3000;
+
+export type Instruction = Pick<TaskView['instructions'][number], 'from' | 'body'>;
+type Hold = 'pause' | 'budget';
+
+/**
+ * What others do to a running task: instructions, pauses and budgets. It reads the task and not the mail, which
+ * would lose what came before a crash.
+ */
+export class TaskControl {
+  instructionsRead = 0;
+  private reports: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly id: string,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  /** Those that no earlier call has returned. */
+  async takeInstructions(): Promise<Instruction[]> {
+    const fresh = (await this.read()).instructions.slice(this.instructionsRead);
+    this.instructionsRead += fresh.length;
+    return fresh;
+  }
+
+  reportUsage(usage: UsageReport): void {
+    const { bus, onError } = this.runtime;
+    this.reports = this.reports.then(() => bus.call('reportUsage', { id: this.id, ...usage })).catch(onError);
+  }
+
+  /** Resolves once the task is held for none of these reasons. */
+  async untilResumed(holds: Hold[] = ['pause', 'budget']): Promise<void> {
+    for (let pauseMs = FIRST_POLL_MS; ; pauseMs *= 1.5) {
+      const { waiting_for } = await this.read();
+      if (!holds.some((hold) => waiting_for.includes(hold))) return;
+      await sleep(Math.min(pauseMs, MAX_POLL_MS), undefined, { signal: this.signal });
+    }
+  }
+
+  /** Behind the usage reports, any of which may use up a budget. */
+  private read(): Promise<TaskView> {
+    return untilAborted(
+      this.reported().then(() => this.runtime.bus.call('getTask', { id: this.id })),
+      this.signal,
+    );
+  }
+
+  /** A task that its worker has closed takes no more reports. */
+  async reported(): Promise<void> {
+    await this.reports;
+  }
+}

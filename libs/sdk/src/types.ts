@@ -55,6 +55,8 @@ export interface TaskContext {
   ) => Promise<TaskResponse<Result>>;
   /** Asks the humans about this task, and resolves to the answer. */
   readonly ask: (question: string | Question, options?: AskOptions) => Promise<string>;
+  /** States how many of the task's instructions the handler has followed. If there are more, it runs again. */
+  readonly markInstructionsRead: (count: number) => void;
   /** Tells the delegator how the work stands. */
   readonly progress: (result?: unknown) => Promise<void>;
 }

@@ -194,6 +194,7 @@ export class Contract {
       host.call('finalizeContract', {
         contract_id: this.id,
         turn: delegation.turn,
+        instructions_read: this.run.instructionsRead,
         ...finalizeRequest({ ...closing, patch: merge(recorded, closing.patch ?? {}) }),
       }),
     );

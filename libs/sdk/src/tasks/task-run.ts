@@ -44,6 +44,7 @@ export class TaskRun implements TaskContext {
   aborted?: RemitError;
   /** The handler is done and its response is on the way. */
   answering = false;
+  instructionsRead?: number;
   /** Since it started, and at its last heartbeat. */
   ageMs = 0;
   heartbeatAtMs = 0;
@@ -102,6 +103,10 @@ export class TaskRun implements TaskContext {
     return (question, options) => this.host.ask(question, options, this);
   }
 
+  get markInstructionsRead(): TaskContext['markInstructionsRead'] {
+    return (count) => void (this.instructionsRead = count);
+  }
+
   get progress(): TaskContext['progress'] {
     return async (result) => void (await this.respond('in_progress', result));
   }
@@ -131,6 +136,14 @@ export class TaskRun implements TaskContext {
   async respond(status: TaskResponse['status'], result?: unknown): Promise<unknown> {
     if (this.record) await this.record.flushed();
     const { task, turn } = this.delegation;
-    return this.host.send({ type: 'task_response', task_id: task.id, status, result, turn });
+    const instructions_read = this.instructionsRead;
+    return this.host.send({
+      type: 'task_response',
+      task_id: task.id,
+      status,
+      result,
+      turn,
+      instructions_read,
+    });
   }
 }

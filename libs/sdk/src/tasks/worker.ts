@@ -19,6 +19,7 @@ const RETRYABLE_CODES: ErrorCode[] = [
   'STORAGE_FULL',
   'INTERNAL',
   'UNAUTHENTICATED',
+  'INSTRUCTION_UNREAD',
 ];
 
 const isGone = (error: unknown): error is RemitError =>

@@ -223,6 +223,7 @@ export class TaskJob {
   }
 
   private async finish(output: string, snapshot: Snapshot | undefined): Promise<WorkerResult> {
+    this.context.markInstructionsRead(this.control.instructionsRead);
     const handedIn = snapshot && (await this.branch?.handIn(snapshot));
     this.record.observe({
       key_outputs: [handedIn ? `Committed ${handedIn.commit} to ${handedIn.branch}.` : 'The agent finished.'],

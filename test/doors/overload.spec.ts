@@ -76,7 +76,8 @@ it('refuses the rest of a batch once its answers come to 32 MiB', async () => {
   const calls = upTo(100).map(() => ({ operation: 'getTask', input: { id: agent.id } }));
   const { outcomes } = await socket.ask({ type: 'batch', calls });
   const ends = outcomes.map(({ result, error }) => result?.id ?? error.code);
-  expect(ends).toEqual(upTo(100).map((i) => (i < 68 ? agent.id : 'RATE_LIMITED')));
+  const answered = Math.ceil((32 * 1024 ** 2) / JSON.stringify(outcomes[0].result).length);
+  expect(ends).toEqual(upTo(100).map((i) => (i < answered ? agent.id : 'RATE_LIMITED')));
   await isServed(agent);
 });
 

@@ -1,4 +1,4 @@
-import type { AuditFilePage } from '#protocol';
+import type { FilePage } from '#sdk/transport/http-client';
 import { parseRecord } from '#tlog';
 import { UsageError } from '../failure';
 import type { Session } from '../session';
@@ -17,18 +17,21 @@ export function proofFileName(ids: unknown[]): string {
 export async function download(
   session: Session,
   file: string,
-  readPage: (after?: string) => Promise<AuditFilePage>,
+  readPage: (after?: string) => Promise<FilePage>,
   reader?: TaskProofReader,
 ): Promise<void> {
   const progress = new Progress('Writing');
   let records = 0;
-  async function* texts(): AsyncGenerator<string> {
-    for (let after: string | null | undefined; after !== null;) {
-      const page = await readPage(after);
-      progress.show((records = page.done), page.total);
-      if (reader) for (const record of page.text.split('\n').map(parseRecord)) if (record) reader.add(record);
-      yield page.text;
-      after = page.next;
+  async function* texts(): AsyncGenerator<Buffer> {
+    for (let coming: Promise<FilePage> | undefined = readPage(); coming;) {
+      const { bytes, done, total, next }: FilePage = await coming;
+      // The bus makes the next page while this one is written. If that fails, the await above says so.
+      coming = next === null ? undefined : readPage(next);
+      coming?.catch(() => undefined);
+      progress.show((records = done), total);
+      if (reader)
+        for (const record of String(bytes).split('\n').map(parseRecord)) if (record) reader.add(record);
+      yield bytes;
     }
   }
   await writeWhole(file, texts()).finally(() => progress.clear());

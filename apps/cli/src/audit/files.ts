@@ -12,7 +12,10 @@ export function blame(doing: string, error: unknown): never {
 }
 
 /** The file appears whole and on disk, or not at all. Only its owner may read it. */
-export async function writeWhole(file: string, texts: AsyncIterable<string> | string[]): Promise<void> {
+export async function writeWhole(
+  file: string,
+  texts: AsyncIterable<string | Buffer> | string[],
+): Promise<void> {
   const partial = `${file}.${process.pid}.partial`;
   try {
     if (statSync(file, { throwIfNoEntry: false })?.isFile() === false) {

@@ -62,7 +62,7 @@ export function command(): Command {
     .option(...NO_BODIES)
     .action(
       operatorAction((session, { out, bodies }: Required<FileOptions>) =>
-        download(session, out, (after) => session.call('exportAudit', { bodies, after })),
+        download(session, out, (after) => session.client.readFilePage('exportAudit', { bodies, after })),
       ),
     );
   audit
@@ -80,7 +80,7 @@ export function command(): Command {
         return download(
           session,
           out ?? name,
-          (after) => session.call('proveAudit', { ...subject, bodies, after }),
+          (after) => session.client.readFilePage('proveAudit', { ...subject, bodies, after }),
           subject.task === undefined ? undefined : new TaskProofReader(),
         );
       }),

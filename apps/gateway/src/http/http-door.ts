@@ -3,6 +3,7 @@ import { HttpAdapterHost } from '@nestjs/core';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { invalidCodeOf } from '#domain';
 import {
+  type AuditFilePage,
   decodeText,
   isOperationName,
   type Operation,
@@ -16,7 +17,7 @@ import { Api } from '../api/api';
 import type { Session } from '../auth/sessions';
 import { Door } from './door';
 import { jsonSchemaOf, openApiDocument, takesQuery } from './openapi';
-import { answer, whenGone } from './replies';
+import { answer, whenGone, answerWithLines, wantsLines } from './replies';
 
 const BODY_TIMEOUT_MS = 10_000;
 
@@ -115,6 +116,8 @@ export class HttpDoor extends Door {
       traceparent: headers.traceparent,
       gone: () => whenGone(reply),
     });
+    if (!outcome.error && wantsLines(operation, request))
+      return answerWithLines(reply, outcome.result as AuditFilePage);
     return answer(
       reply,
       outcome,

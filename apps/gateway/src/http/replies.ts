@@ -1,7 +1,8 @@
 import type { Socket } from 'node:net';
 import { type ArgumentsHost, Catch, type ExceptionFilter, NotFoundException } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { ERROR_STATUS, type Outcome, quote } from '#protocol';
+import { FILE_PAGE } from '#protocol/file-pages';
+import { type AuditFilePage, ERROR_STATUS, type Outcome, quote } from '#protocol';
 import { bodyText } from '../api/raw-json';
 
 export const bearerToken = ({ headers }: Pick<FastifyRequest, 'headers'>): string | undefined =>
@@ -51,6 +52,22 @@ export function answer(reply: FastifyReply, outcome: Outcome, status = 200): Fas
     .header('content-type', 'application/json; charset=utf-8')
     .header('cache-control', 'no-store')
     .send(bodyText(outcome));
+}
+
+export const wantsLines = (operation: string, { headers }: FastifyRequest): boolean =>
+  headers.accept === FILE_PAGE.type && FILE_PAGE.operations.some((name) => name === operation);
+
+export function answerWithLines(
+  reply: FastifyReply,
+  { text, done, total, next }: AuditFilePage,
+): FastifyReply {
+  const { headers } = FILE_PAGE;
+  if (next !== null) reply.header(headers.next, next);
+  return reply
+    .headers({ [headers.done]: done, [headers.total]: total })
+    .header('content-type', `${FILE_PAGE.type}; charset=utf-8`)
+    .header('cache-control', 'no-store')
+    .send(Buffer.from(text));
 }
 
 @Catch(NotFoundException)

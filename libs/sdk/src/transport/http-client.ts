@@ -2,10 +2,11 @@
 import { randomUUID } from 'node:crypto';
 import type { Message, OperationName, Output, Params } from '#protocol';
 import type { CallOptions } from '#protocol/calls';
+import { FILE_PAGE, type FileOperation } from '#protocol/file-pages';
 import { stringifyJson } from '#protocol/json';
 import type * as Signing from '#protocol/signatures';
 import { isSigned } from './calls';
-import { requestJson } from './http-request';
+import { notTheBus, readBytes, request, requestJson } from './http-request';
 import { Retrier } from './retrier';
 import type { LiveCredentials } from '../credentials';
 
@@ -15,6 +16,11 @@ export interface HttpOptions {
   /** How long one request may stay silent, beyond any `wait` that it asks for. Default: 20 s. */
   timeoutMs?: number;
 }
+
+/** A page of an export or a bundle, as it goes into the file. */
+export type FilePage = Omit<Output<FileOperation>, 'text'> & { bytes: Buffer };
+
+const TIMEOUT_MS = 20_000;
 
 /** Calls the bus one request at a time. It suits scripts; an agent that stays up is better served by `connect`. */
 export class HttpClient {
@@ -56,6 +62,27 @@ export class HttpClient {
     return (await this.retrier.run(() => this.post('send', text, key, 0))) as Output<'send'>;
   }
 
+  /** The same as `call`, but the lines stay bytes, which for a large file is several times faster. */
+  readFilePage<Name extends FileOperation>(operation: Name, params: Params<Name>): Promise<FilePage> {
+    return this.retrier.run(async () => {
+      const response = await request(this.credentials, `/api/v1/call/${operation}`, {
+        headers: { 'content-type': 'application/json', accept: FILE_PAGE.type },
+        body: stringifyJson(params),
+        timeoutMs: this.options.timeoutMs ?? TIMEOUT_MS,
+      });
+      const bytes = await readBytes(this.credentials, response);
+      const field = (name: keyof typeof FILE_PAGE.headers): string | undefined =>
+        response.headers[FILE_PAGE.headers[name]] as string | undefined;
+      if (field('total') === undefined) throw notTheBus(this.credentials, response);
+      return {
+        bytes,
+        done: Number(field('done')),
+        total: Number(field('total')),
+        next: field('next') ?? null,
+      };
+    });
+  }
+
   private async stamp(message: Message): Promise<Message> {
     return { ...message, id: message.id ?? randomUUID(), from: message.from ?? (await this.identity()) };
   }
@@ -67,7 +94,7 @@ export class HttpClient {
       this.signer ??= (require('#protocol/signatures') as typeof Signing).createSigner(privateKey);
       headers['remit-signature'] = this.signer(body);
     }
-    const timeoutMs = (this.options.timeoutMs ?? 20_000) + waitMs;
+    const timeoutMs = (this.options.timeoutMs ?? TIMEOUT_MS) + waitMs;
     return requestJson(this.credentials, `/api/v1/call/${operation}`, { headers, body, timeoutMs });
   }
 }

@@ -41,6 +41,13 @@ export async function request(
 export const requestJson = async (target: Target, path: string, sent: HttpRequest): Promise<unknown> =>
   readJson(target, await request(target, path, sent));
 
+export async function readBytes(target: Target, response: http.IncomingMessage): Promise<Buffer> {
+  const chunks = await response.toArray().catch((error: Error) => {
+    throw unreachable(target.url, error);
+  });
+  return Buffer.concat(chunks as Buffer[]);
+}
+
 function send(
   url: string,
   token: string,
@@ -62,7 +69,7 @@ function send(
 }
 
 /** For an answer that the bus cannot have given, such as a proxy's error page. */
-const notTheBus = ({ url }: Target, { statusCode }: http.IncomingMessage): RemitError =>
+export const notTheBus = ({ url }: Target, { statusCode }: http.IncomingMessage): RemitError =>
   unreachable(url, new Error(`something else answered with HTTP ${statusCode}`));
 
 async function readJson(target: Target, response: http.IncomingMessage): Promise<unknown> {

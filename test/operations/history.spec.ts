@@ -1,6 +1,6 @@
 import { cpSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { type Bus, eventually, expectStatus, startBus, type TestClient } from '../support';
+import { type Bus, eventually, expectStatus, runCli, startBus, type TestClient } from '../support';
 
 let bus: Bus;
 let lead: TestClient;
@@ -123,4 +123,20 @@ it('takes new work with neither store, and never takes an old id for a new one',
   bus.servers.wipeHistory();
   await eventually(async () => expect((await lead.once.get(paths[0])).text).toMatch(/without-stores.*"t1"/));
   expect(readdirSync(historyDir)).toContain('policy-1.db');
+});
+
+it('finds tasks by their words at once, from the command line too', async () => {
+  const task = { id: 'open', description: 'Work on the Überweisung' };
+  expectStatus(202, await lead.send({ type: 'task_delegation', to: 'dev', task }));
+  const found = async (query: string) =>
+    expectStatus(200, await dev.once.get(`/api/v1/a2a/tasks?${query}`)).tasks.map(({ id }) => id);
+  expect(await found('search=uberweisung')).toEqual(['open']);
+  expect(await found('search=work+t2&status=completed&since=2020-01-01T00:00:00Z')).toEqual(['t2']);
+  expect(await found('search=work&until=2020-01-01T00:00:00Z')).toEqual([]);
+  expect(await found('search=142')).toEqual([]);
+  const env = { REMIT_URL: bus.url, REMIT_TOKEN: bus.admin.token };
+  const { stdout } = await runCli(['task', 'list', '--search', 'work', '--since', '1h', '--limit', '2'], {
+    env,
+  });
+  expect(stdout).toMatch(/open .*\nwithout-stores .*\n$/);
 });

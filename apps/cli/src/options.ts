@@ -21,6 +21,15 @@ export function duration(text: string): number {
   return Number(amount) * (UNIT_MS[unit] as number);
 }
 
+/** A time, or how long ago. */
+export function pastTime(text: string): string {
+  if (/^\d+[smhd]$/.test(text)) return new Date(Date.now() - duration(text)).toISOString();
+  if (/^\d{4}-\d\d-\d\dT/.test(text)) return text;
+  throw new InvalidArgumentError(
+    'It must be a time such as 2030-05-04T16:00:00Z, or an age such as 15m, 2h or 7d.',
+  );
+}
+
 /** For an option that may be given several times. */
 export const repeated = (text: string, earlier: string[] = []): string[] => [...earlier, text];
 

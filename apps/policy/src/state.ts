@@ -18,6 +18,7 @@ import {
 import type { ArchiveIndex, ArchiveTable, Store, Table } from '#event-store';
 import type { Assurance, ClosedStatus, ConflictDecision, Urgency } from '#protocol';
 import { type ArtifactState, createArtifactState } from './artifacts/state';
+import { createTaskSearchState, type TaskSearchState } from './tasks/search-index';
 import { createErasureState, type ErasureState } from './erasure/state';
 import { type BudgetState, createBudgetState } from './budgets/state';
 
@@ -215,7 +216,15 @@ export interface Announcement {
 }
 
 export interface PolicyState
-  extends WithIdentities, WithUsage, WithPauses, WithInstructions, ArtifactState, ErasureState, BudgetState {
+  extends
+    WithIdentities,
+    WithUsage,
+    WithPauses,
+    WithInstructions,
+    ArtifactState,
+    ErasureState,
+    BudgetState,
+    TaskSearchState {
   /** By hash: every token that has ever been good. */
   tokenOwners: Table<string>;
   senders: Table<Sender>;
@@ -272,6 +281,7 @@ export function createState(store: Store): PolicyState {
     ...pauseTables(store),
     instructions: instructionsTable(store),
     ...createArtifactState(store),
+    ...createTaskSearchState(store),
     ...createErasureState(store),
     ...createBudgetState(store),
     tokenOwners: store.table('tokenOwners'),

@@ -1,5 +1,6 @@
 export * from './archive/archive';
 export * from './archive/tables';
+export { wordsToFind } from './archive/words';
 export * from './log/batch';
 export * from './log/body';
 export { storageFull } from './leader/committer';

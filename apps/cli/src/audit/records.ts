@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Command, InvalidArgumentError } from 'commander';
+import type { Command } from 'commander';
 import type { AuditRecord, Output, Params } from '#protocol';
 import { stringifyJson } from '#protocol/json';
 import { LIMITS } from '#protocol/limits';
-import { duration, type Paging } from '../options';
+import { type Paging, pastTime } from '../options';
 import type { Session } from '../session';
 import { briefLine, line, printable } from '../terminal';
 import { throughOutages } from './outages';
@@ -16,14 +16,6 @@ const BODY_WIDTH = 400;
 /** What people need not see. `--json` has it all. */
 const MACHINERY = new Set(['v', 'body_sha256', 'token_sha256', 'signature', 'lease', 'stamps', 'note']);
 
-function time(text: string): string {
-  if (/^\d+[smhd]$/.test(text)) return new Date(Date.now() - duration(text)).toISOString();
-  if (/^\d{4}-\d\d-\d\dT/.test(text)) return text;
-  throw new InvalidArgumentError(
-    'It must be a time such as 2030-05-04T16:00:00Z, or an age such as 15m, 2h or 7d.',
-  );
-}
-
 export const filtered = (command: Command): Command =>
   command
     .option('--agent <id>', 'who acted, sent, or was addressed or acted on')
@@ -31,8 +23,8 @@ export const filtered = (command: Command): Command =>
     .option('--contract <id>', 'about this contract')
     .option('--approval <id>', 'about this approval')
     .option('--type <type>', 'a type (task.closed), a family (task) or a kind of message (task_response)')
-    .option('--since <time>', 'at or after this time, or this long ago (15m, 2h, 7d)', time)
-    .option('--until <time>', 'at or before it', time)
+    .option('--since <time>', 'at or after this time, or this long ago (15m, 2h, 7d)', pastTime)
+    .option('--until <time>', 'at or before it', pastTime)
     .option('--bodies', 'show what people and agents wrote too');
 
 /** Quoted unless it is one plain word, so that an agent's text cannot pose as another field. */

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { Argument, type Command, Option } from 'commander';
 import type { MessageOf, Params } from '#protocol';
 import { readValue } from '../input';
-import { decimal, integer, paged, type Paging, repeated } from '../options';
+import { decimal, integer, paged, type Paging, repeated, pastTime } from '../options';
 import { action, clientCommand, examples, type Session } from '../session';
 import { age, briefLine, line, table } from '../terminal';
 import { messagesView, sentView, taskStatus, taskView, treeView } from '../views';
@@ -62,13 +62,16 @@ async function delegate(
 
 function addReads(task: Command): void {
   paged(task.command('list'))
-    .description('list tasks, newest first')
+    .description('list or search tasks, newest first')
+    .option('--search <words>', 'with all these words in the description or result')
     .option('--status <status>', 'open, closed, or one status such as waiting')
     .option('--from <agent>', 'delegated by this agent')
     .option('--to <agent>', 'given to this agent')
     .option('--parent <task>', 'the children of this task')
     .option('--roots', 'only tasks that have no parent')
     .option('--overdue', 'only open tasks past their deadline')
+    .option('--since <time>', 'at or after this time, or this long ago (15m, 2h, 7d)', pastTime)
+    .option('--until <time>', 'at or before it', pastTime)
     .action(
       action(async (session, { parent, ...filters }: Params<'listTasks'> & { parent?: string }) => {
         const answer = await session.call('listTasks', { ...filters, parent_task_id: parent });

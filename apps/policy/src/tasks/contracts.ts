@@ -1,6 +1,7 @@
 import { type AboutApproval, type Entry, type Evolutions, isOvertakenByInstruction } from '#domain';
 import type { Finalized, OpenTask, PolicyState } from '../state';
 import { take } from './evolutions';
+import { indexText } from './search-index';
 
 /** The open task that a contract's event still counts for. */
 function boundTo(
@@ -21,9 +22,11 @@ function endApprovalWait(state: PolicyState, event: AboutApproval, { at }: Entry
 /** What the contracts service's facts mean for a task. */
 export const contractEvolutions: Evolutions<PolicyState> = {
   'contract.written': (state, event, { at }) => take(state, boundTo(state, event), event.instance, at),
-  'contract.finalized': (state, event, { at, position }) => {
+  'contract.finalized': (state, event, entry) => {
+    const { at, position } = entry;
     const task = boundTo(state, event);
     if (!task || isOvertakenByInstruction(state, event)) return;
+    if (event.responds) indexText(state, 'task_response', entry);
     const early = task.open_children > 0 || undefined;
     const contract: Finalized = {
       state: event.state,

@@ -13,6 +13,7 @@ import { tally } from '../agents/reputation';
 import { exists } from '../mail/plan';
 import type { OpenTask, PolicyState, TaskRecord } from '../state';
 import { delegatedBy } from './handover';
+import { indexClosed, indexOpened, indexText } from './search-index';
 import type { Complete } from './terms';
 
 export const taskTerm = {
@@ -100,6 +101,7 @@ function open(state: PolicyState, event: EventOf<'task.opened'>, { position, at 
   for (const term of [taskTerm.all, place, taskTerm.party(task.from), taskTerm.party(task.to)]) {
     state.taskLists.add(term, task.position, task_id);
   }
+  indexOpened(state, task);
 }
 
 function close(
@@ -132,7 +134,11 @@ function close(
     response,
     reason,
   };
-  state.closedTasks.put(task_id, Object.assign(recordOf(task), ending));
+  const closed = Object.assign(recordOf(task), ending);
+  state.closedTasks.put(task_id, closed);
+  // The response that the bus makes from a contract only points to that contract's text.
+  const result = status === 'completed' && task.contract?.responds ? task.contract.position : response;
+  indexClosed(state, closed, entry.position, result);
 }
 
 export function take(
@@ -209,9 +215,10 @@ function forgetCancel({ unheardCancels }: PolicyState, { ref }: MessageCopy): vo
 }
 
 /** The delegation and the closing response are found from the task's row, so most tasks file nothing here. */
-function fileMail(state: PolicyState, { task_id, kind }: MailEvent, { position }: Entry): void {
+function fileMail(state: PolicyState, { task_id, kind }: MailEvent, entry: Entry): void {
+  indexText(state, kind, entry);
   if (task_id !== undefined && kind !== 'task_delegation' && kind !== 'task_response')
-    state.taskMail.add(task_id, position, 0);
+    state.taskMail.add(task_id, entry.position, 0);
 }
 
 export const taskEvolutions: Evolutions<PolicyState> = {

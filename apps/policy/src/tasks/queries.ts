@@ -5,22 +5,21 @@ import {
   iso,
   StoredMessage,
   notFound,
-  type Page,
   pastMessages,
   type Queries,
   type QueryContext,
   readGaps,
   resultIn,
-  scanPage,
 } from '#domain';
 import type { Posting } from '#event-store';
 import { merge, type Input, type MessageOf, LIMITS, type Output, stringifyJson } from '#protocol';
-import { hasPartIn, isPartyTo, seesBelow, seesNotices, taskFor } from '../permissions';
+import { hasPartIn, seesBelow, seesNotices, taskFor } from '../permissions';
 import type { PolicyState } from '../state';
 import { type AnyTask, chainOf, isClosed, loadTasks } from './task-chain';
 import { budgetLeft } from '../budgets/task-budgets';
 import { statusOf, summaries, summaryOf } from './summaries';
 import { taskTerm } from './evolutions';
+import { findTasks } from './lists';
 
 type Delegation = MessageOf<'task_delegation'>;
 
@@ -39,56 +38,6 @@ async function childrenOf(state: PolicyState, task: AnyTask, limit: number): Pro
   for await (const [, child] of state.taskLists.scan(taskTerm.parent(task.task_id)))
     if (children.push(child) >= limit) break;
   return children;
-}
-
-function matches(
-  reader: QueryContext<PolicyState>,
-  task: AnyTask,
-  { status, from, to, parent_task_id, roots, overdue }: Input<'listTasks'>,
-): boolean {
-  return (
-    (status === undefined ||
-      status === statusOf(reader, task) ||
-      status === (isClosed(task) ? 'closed' : 'open')) &&
-    (from ?? task.from) === task.from &&
-    (to ?? task.to) === task.to &&
-    (parent_task_id ?? task.parent_task_id) === task.parent_task_id &&
-    (!roots || task.parent_task_id === undefined) &&
-    (!overdue || (task.overdue === true && !isClosed(task)))
-  );
-}
-
-async function findTasks(
-  reader: QueryContext<PolicyState>,
-  caller: Caller,
-  filter: Input<'listTasks'>,
-): Promise<Page<AnyTask>> {
-  const { state } = reader;
-  const { status = '', parent_task_id: parent, limit } = filter;
-  const after = cursorOf(filter.after);
-  const [above] = parent === undefined ? [] : await loadTasks(state, [parent]);
-  const seesAll = await seesBelow(state, caller, above);
-  const wanted = (task: AnyTask): boolean =>
-    (seesAll || isPartyTo(caller, task)) && matches(reader, task, filter);
-
-  if (filter.overdue || ['open', 'pending', 'in_progress', 'waiting'].includes(status)) {
-    const found = [...state.tasks.values()].filter(
-      (task) => task.position < (after ?? Infinity) && wanted(task),
-    );
-    const items = found.sort((a, b) => b.position - a.position).slice(0, limit);
-    return { items, next: found.length > limit ? String(items.at(-1)?.position) : null };
-  }
-  const party = seesAll ? (filter.from ?? filter.to) : caller.id;
-  let term = filter.roots ? taskTerm.roots : taskTerm.all;
-  if (party !== undefined) term = taskTerm.party(party);
-  if (parent !== undefined) term = taskTerm.parent(parent);
-  return scanPage(state.taskLists.scan(term, { after, descending: true }), limit, async (postings) => {
-    const tasks = await loadTasks(
-      state,
-      postings.map(([, id]) => id),
-    );
-    return tasks.map((task) => (task && wanted(task) ? task : undefined));
-  });
 }
 
 /** The positions of a task's messages, in order. */

@@ -8,7 +8,10 @@ export interface ScanOptions {
 }
 
 export interface ArchiveTableOptions<Row> {
-  /** Keep a filter of its keys in memory, so that asking for a key that was never put needs no store. */
+  /**
+   * Keep a filter of its keys in memory, so that asking for a key that was never put needs no store. Turning it
+   * on takes a new version of the decider, since its snapshots lack the filter.
+   */
   filtered?: boolean;
   /** Which rows Redis may hold. Default: none. It must leave out those with text, which Redis cannot erase. */
   cached?(row: Row): boolean;

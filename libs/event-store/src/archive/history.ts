@@ -30,6 +30,7 @@ const RETRY_MS = 1000;
 const SWEEP_MS = 60_000;
 /** How long a start or a stop waits for the database. Neither needs it. */
 const PATIENCE_MS = 3000;
+const SHORT_LAG_MESSAGES = 2000;
 
 /** Keeps one replica's stores of finished work: writes its database, rebuilds it, and fills Redis while it leads. */
 export class History<State, E extends Event, Config> {
@@ -94,17 +95,17 @@ export class History<State, E extends Event, Config> {
     if (projection.buffer.backedUp && this.isUsable) await projection.flush().catch(this.reportDatabase);
   };
 
-  /** Keeps the database level with the replica until the signal. Resolves once it is, or has had its time. */
+  /** Keeps the database level with the replica until the signal. It waits for a short catch-up, but not for a rebuild. */
   async follow(signal: AbortSignal): Promise<void> {
     if (!this.isNeeded) return;
+    const first = this.write(signal).catch(this.reportDatabase);
     const write = (): Promise<void> =>
       this.write(signal).catch(async (error: unknown) => {
         if (!signal.aborted) this.reportDatabase(error);
         await pause(RETRY_MS, signal);
       });
-    const first = write();
     this.writing = first.then(() => repeat(FLUSH_MS, signal, write, this.reportDatabase));
-    await within(PATIENCE_MS, first).catch(() => undefined);
+    if (this.lag <= SHORT_LAG_MESSAGES) await within(PATIENCE_MS, first).catch(() => undefined);
   }
 
   /** Only the leader writes to Redis. */

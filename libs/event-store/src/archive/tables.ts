@@ -71,7 +71,7 @@ export class ArchiveIndex<Value> {
 export class SearchIndex {
   constructor(private readonly archive: Archive) {}
 
-  /** Its words are kept if a document names its position within the same message of the log. Later ones may then too. */
+  /** Keeps a message's words for the documents that will name its position. */
   addText(text: SearchText): void {
     this.archive.addText(text);
   }

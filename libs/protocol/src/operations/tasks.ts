@@ -85,7 +85,8 @@ export const taskOperations = {
     output: task,
   },
   listTasks: {
-    summary: 'Tasks, newest first. An agent sees those that it delegated or was given.',
+    summary:
+      'List or search tasks, newest first. Closed ones sort by when they closed. An agent sees those that it delegated or was given.',
     method: 'GET',
     path: '/api/v1/a2a/tasks',
     service: 'policy',
@@ -97,6 +98,9 @@ export const taskOperations = {
       parent_task_id: label.optional(),
       roots: z.boolean().optional().describe('Only tasks that have no parent.'),
       overdue: z.boolean().optional().describe('Only open tasks past their deadline.'),
+      search: z.string().max(500).optional().describe('Words that must all be in its description or result.'),
+      since: time.optional().describe('At or after, by the time that the list is sorted by.'),
+      until: time.optional().describe('At or before.'),
       ...paging,
     }),
     output: z.object({ tasks: z.array(summary), next }),

@@ -1,4 +1,3 @@
-import { flatMap } from '#util';
 import { runAfter, type Segment, type Sequenced } from '../write-buffer';
 import type { Changes } from './messages';
 
@@ -19,15 +18,13 @@ export function changesAfter(segment: Segment, start: number): Changes {
   }
   const lacking = <Item>(all: Sequenced<Item>[]): Item[] =>
     all.filter(({ sequence }) => sequence > start).map(({ item }) => item);
-  const documents = lacking(segment.documents);
-  const named = new Set(flatMap(documents, ({ positions }) => positions));
   return {
     start,
     sequence: segment.sequence,
     rows,
     runs,
-    texts: lacking(segment.texts).filter(({ position }) => named.has(position)),
-    documents,
+    texts: lacking(segment.texts),
+    documents: lacking(segment.documents),
     removals: lacking(segment.removals),
   };
 }

@@ -1,13 +1,14 @@
 import { cpus, totalmem } from 'node:os';
 import { Argument, Command } from 'commander';
 import { growth } from './suites/growth';
+import { history } from './suites/history';
 import { neighbours } from './suites/neighbours';
 import { roundTrips } from './suites/round-trips';
 import { scale } from './suites/scale';
 import { wide } from './suites/wide';
 import type { Options, Suite } from './trial';
 
-const SUITES: Record<string, Suite> = { 'round-trips': roundTrips, scale, growth, neighbours, wide };
+const SUITES: Record<string, Suite> = { 'round-trips': roundTrips, scale, growth, history, neighbours, wide };
 
 async function report(names: string[], options: Options): Promise<void> {
   console.log(

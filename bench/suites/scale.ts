@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { eventually } from '#launcher';
 import type { Agent } from '#sdk';
-import { type BenchBus, onBus } from '../bench-bus';
+import { onBus } from '../bench-bus';
 import { sdkTeam } from '../teams';
 import { checkedTrip, IN_FLIGHT, inParallel, measure, timeMs } from '../timing';
 import { mb, ms, type Options, runnerOf, type Suite, times, whole } from '../trial';
@@ -13,12 +13,6 @@ const OFFLINE_AGENTS = 100;
 
 const rateOf = async (subject: Parameters<typeof measure>[0], { seconds }: Options): Promise<number> =>
   (await measure(subject, IN_FLIGHT, seconds)).perSecond;
-
-/** From a SIGKILL, and so from a periodic snapshot and the log after it. */
-async function restartMs(bus: BenchBus): Promise<number> {
-  await bus.kill('all');
-  return timeMs(() => bus.start('all').then(() => bus.ready()));
-}
 
 export const trials = {
   hundred: roundTrips['signed-100'],
@@ -66,22 +60,12 @@ export const trials = {
     return { count, bytesEach, rateBefore, rateAfter: await rateOf(team, options) };
   }),
 
-  history: onBus({}, async (bus, { scale }) => {
+  disk: onBus({}, async (bus, { scale }) => {
     const { roundTrip } = await sdkTeam(bus, 2);
-    const stages = [];
-    let tasks = 0;
-    for (const goal of [100_000 * scale, 1_000_000 * scale]) {
-      await inParallel(goal - tasks, IN_FLIGHT, () => checkedTrip(roundTrip));
-      tasks = goal;
-      await bus.settled();
-      const [heapBytes, diskBytes, redisBytes] = [
-        await bus.heapBytes(),
-        bus.diskBytes(),
-        await bus.redisBytes(),
-      ];
-      stages.push({ tasks, heapBytes, diskBytes, redisBytes, restartMs: await restartMs(bus) });
-    }
-    return stages as [(typeof stages)[0], (typeof stages)[0]];
+    const tasks = 100_000 * scale;
+    await inParallel(tasks, IN_FLIGHT, () => checkedTrip(roundTrip));
+    await bus.settled();
+    return bus.diskBytes() / tasks;
   }),
 };
 
@@ -135,26 +119,11 @@ export const scale: Suite = async function* (options) {
     met: rateAfter >= 0.8 * rateBefore,
   };
 
-  const [few, many] = await run('history');
-  const after = `after ${whole(many.tasks)} tasks, against ${whole(few.tasks)}`;
-  for (const [what, field, show] of [
-    ['heap', 'heapBytes', mb],
-    ['restart', 'restartMs', ms],
-  ] as const) {
-    const ratio = many[field] / few[field];
-    yield {
-      case: `${after}: ${what}`,
-      figure: `${show(many[field])}, ${times(ratio)}`,
-      target: 'within 1.5x',
-      met: ratio <= 1.5,
-    };
-  }
-  const disk = many.diskBytes / many.tasks;
+  const disk = await run('disk');
   yield {
-    case: 'disk for each round trip',
+    case: "NATS's disk for each round trip",
     figure: `${whole(disk)} bytes, ${times(disk / PAYLOAD_BYTES)} the payload`,
     target: 'under 2x',
     met: disk < 2 * PAYLOAD_BYTES,
   };
-  yield { case: 'Redis for each round trip', figure: `${whole(many.redisBytes / many.tasks)} bytes` };
 };

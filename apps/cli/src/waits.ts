@@ -1,47 +1,38 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Option } from 'commander';
-import { quote, RemitError } from '#protocol/errors';
+import { quote } from '#protocol/errors';
+import { LIMITS } from '#protocol/limits';
+import { Retrier } from '#sdk/transport/retrier';
 import { EXIT } from './failure';
 import { decimal } from './options';
 import type { Session } from './session';
 import { taskView } from './views';
 
-const MAX_PAUSE_MS = 1000;
 /** Long enough for the bus to restart. */
 const OUTAGE_MS = 60_000;
 
 export const timeoutOption = (): Option =>
   new Option('--timeout <seconds>', 'stop waiting after this long, with exit code 1').argParser(decimal);
 
-/** Reads until `isOver` or the time is up, and gives the last reading. It takes no mail from the inbox. */
-export async function poll<Value>(
-  read: () => Promise<Value>,
+/** Reads with `wait` until `isOver` or the time is up. One request waits a minute at most, so it may take several. */
+export async function waitUntil<Value>(
+  read: (wait: number) => Promise<Value>,
   isOver: (value: Value) => boolean,
   seconds = Infinity,
 ): Promise<Value> {
   const endMs = Date.now() + seconds * 1000;
-  let value = await read();
-  let readAtMs = Date.now();
-  for (
-    let pauseMs = 50;
-    !isOver(value) && Date.now() < endMs;
-    pauseMs = Math.min(MAX_PAUSE_MS, pauseMs * 1.5)
-  ) {
-    await sleep(Math.min(pauseMs, endMs - Date.now()));
-    try {
-      value = await read();
-      readAtMs = Date.now();
-    } catch (error) {
-      const isAway = error instanceof RemitError && error.code === 'UNAVAILABLE';
-      if (!isAway || Date.now() > Math.min(endMs, readAtMs + OUTAGE_MS)) throw error;
-    }
+  const leftMs = (): number => Math.max(0, endMs - Date.now());
+  // A bus that cannot be reached at the start is reported at once, and a later outage is waited out.
+  let value = await read(0);
+  while (!isOver(value) && leftMs() > 0) {
+    const retrier = new Retrier(Math.min(OUTAGE_MS, leftMs()));
+    value = await retrier.run(() => read(Math.min(leftMs() / 1000, LIMITS.waitSeconds)));
   }
   return value;
 }
 
 export async function waitForTask(session: Session, id: string, seconds?: number): Promise<void> {
-  const task = await poll(
-    () => session.call('getTask', { id }),
+  const task = await waitUntil(
+    (wait) => session.call('getTask', { id, wait }),
     ({ closed_at }) => closed_at !== null,
     seconds,
   );
@@ -51,8 +42,8 @@ export async function waitForTask(session: Session, id: string, seconds?: number
 }
 
 export async function waitForAnswer(session: Session, id: string, seconds?: number): Promise<void> {
-  const escalation = await poll(
-    () => session.call('getEscalation', { id }),
+  const escalation = await waitUntil(
+    (wait) => session.call('getEscalation', { id, wait }),
     ({ status }) => status !== 'open',
     seconds,
   );

@@ -12,6 +12,7 @@ import {
 } from '#service';
 import { DashboardModule } from './dashboard/dashboard.module';
 import { directory } from './auth/directory';
+import { WaitsModule } from './api/waits.module';
 import { HttpModule } from './http/http.module';
 import { A2aModule } from './a2a/a2a.module';
 import { ArtifactsModule } from './artifacts/artifacts.module';
@@ -22,6 +23,7 @@ import { WebSocketModule } from './websocket/websocket.module';
 @Module({
   imports: [
     ServiceModule.register('gateway', () => directory),
+    WaitsModule,
     HttpModule,
     WebSocketModule,
     NatsModule,

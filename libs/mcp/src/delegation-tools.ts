@@ -13,7 +13,7 @@ import {
   urgency,
 } from '#protocol';
 import { messageId, report, tool, waitSeconds } from './tool';
-import { waitForAnswer, waitForApproval, waitForTask } from './waits';
+import { keepingId, waitForAnswer, waitForApproval, waitForTask } from './waits';
 
 const AGENTS_SHOWN = 50;
 
@@ -78,14 +78,7 @@ export const delegationTools = {
         task: { id, ...terms },
         context,
       });
-      const outcome = await waitForTask(port, id, wait_seconds).catch((error: unknown) => {
-        if (!(error instanceof RemitError)) throw error;
-        return report(
-          { task_id: id },
-          `It was delegated, but not read back (${error.code}). Call wait with its task_id.`,
-        );
-      });
-      return withRemarks(outcome, sent);
+      return withRemarks(await keepingId({ task_id: id }, waitForTask(port, id, wait_seconds)), sent);
     },
   }),
 
@@ -137,7 +130,10 @@ export const delegationTools = {
     run: async ({ id, wait_seconds, ...asked }, port) => {
       const escalation = { ...asked, blocking: asked.task_id !== undefined };
       const sent = await port.call('send', { type: 'human_escalation', id, escalation });
-      return withRemarks(await waitForAnswer(port, sent.ref, wait_seconds), sent);
+      return withRemarks(
+        await keepingId({ escalation_id: sent.ref }, waitForAnswer(port, sent.ref, wait_seconds)),
+        sent,
+      );
     },
   }),
 };

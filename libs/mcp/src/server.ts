@@ -54,10 +54,9 @@ export function createServer(
       destructiveHint: name === 'cancel_task',
       openWorldHint: false,
     };
-    server.registerTool(name, { description, inputSchema, annotations }, async (input, { mcpReq }) => {
-      const gone = port.gone ? AbortSignal.any([port.gone, mcpReq.signal]) : mcpReq.signal;
+    server.registerTool(name, { description, inputSchema, annotations }, async (input) => {
       try {
-        return { content: [{ type: 'text', text: await tool.run(input, { ...port, gone }) }] };
+        return { content: [{ type: 'text', text: await tool.run(input, port) }] };
       } catch (error) {
         if (error instanceof RemitError) return refusal(error);
         throw error;

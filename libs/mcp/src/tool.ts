@@ -6,8 +6,6 @@ import type { CallOperation } from '#protocol/calls';
 export interface Port {
   call: CallOperation;
   download(sha256: string): Promise<AsyncIterable<Uint8Array>>;
-  /** Aborts when the client can no longer get an answer. */
-  gone?: AbortSignal;
 }
 
 export interface Tool<Input extends z.ZodObject = z.ZodObject> {
@@ -15,7 +13,7 @@ export interface Tool<Input extends z.ZodObject = z.ZodObject> {
   input: Input;
   readOnly?: true;
   /** Returns what the model reads. A refusal is thrown. */
-  run(input: z.output<Input>, port: Port & { gone: AbortSignal }): Promise<string>;
+  run(input: z.output<Input>, port: Port): Promise<string>;
 }
 
 export const tool = <Input extends z.ZodObject>(definition: Tool<Input>): Tool => definition;

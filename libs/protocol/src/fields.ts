@@ -98,3 +98,13 @@ export const checks = z
 export const traceparent = z
   .string()
   .regex(/^00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$/, 'must be a W3C traceparent');
+
+/** For a read whose subject has yet to end. */
+export const wait = z
+  .number()
+  .min(0)
+  .max(LIMITS.waitSeconds)
+  .optional()
+  .describe(
+    'Seconds to wait. The answer comes as soon as it is closed or decided, or else when they are over.',
+  );

@@ -10,7 +10,7 @@ import { EXIT } from '../failure';
 import { paged, type Paging } from '../options';
 import { action, clientCommand, examples, type Session } from '../session';
 import { age, briefLine, fields, line, printable, table } from '../terminal';
-import { poll, timeoutOption } from '../waits';
+import { timeoutOption, waitUntil } from '../waits';
 
 interface ListFlags extends Paging {
   status: ApprovalStatus | 'all';
@@ -88,8 +88,8 @@ async function run(
 ): Promise<void> {
   const call: CallOperation = (operation, params) => session.call(operation, params);
   if (flags.wait)
-    await poll(
-      () => call('getApproval', { approval_id }),
+    await waitUntil(
+      (wait) => call('getApproval', { approval_id, wait }),
       ({ status }) => status !== 'pending',
       flags.timeout,
     );

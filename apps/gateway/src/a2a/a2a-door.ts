@@ -12,6 +12,7 @@ import { Artifacts } from '../artifacts/artifacts';
 import { callAs } from '../api/call-as';
 import { cardOf } from './card';
 import { InboxCleaner } from './inbox-cleaner';
+import { EventWatches } from '../api/event-watches';
 import { TaskWatch } from './task-watch';
 import type { A2aRequestContext } from './request-context';
 
@@ -39,7 +40,7 @@ export class A2aDoor extends Door {
     @Inject(Api) api: Api,
     @Inject(Sessions) private readonly identities: Sessions,
     @Inject(Artifacts) private readonly artifacts: Artifacts,
-    @Inject(TaskWatch) private readonly tasks: TaskWatch,
+    @Inject(EventWatches) private readonly watches: EventWatches,
   ) {
     super('a2a', adapter, logger, api);
   }
@@ -88,7 +89,7 @@ export class A2aDoor extends Door {
       call,
       collect: (tasks) => this.inboxCleaner.collect(session.agent, call, tasks),
       store: (upload) => this.artifacts.store(session, upload),
-      watch: (taskId) => this.tasks.watch(session.agent, taskId),
+      watch: (taskId) => this.watches.add(session.agent, ['task_id', taskId], new TaskWatch()),
       logger: this.logger,
     });
   }

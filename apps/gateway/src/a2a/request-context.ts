@@ -3,7 +3,7 @@ import type { Logger } from '#util';
 import type { ArtifactReference, OperationName, Output, Params, TaskSummary } from '#protocol';
 import type { ApiCall } from '../api/api';
 import type { Upload } from '../artifacts/artifacts';
-import type { Watch } from './task-watch';
+import type { TaskWatch } from './task-watch';
 
 /** One A2A request: who calls which agent, and the bus as that caller may use it. */
 export interface A2aRequestContext {
@@ -20,7 +20,7 @@ export interface A2aRequestContext {
     more?: Partial<ApiCall>,
   ) => Promise<Output<Name>>;
   store(upload: Upload): Promise<ArtifactReference>;
-  watch(taskId: string): Watch;
+  watch(taskId: string): TaskWatch;
   /** What the caller has been shown of these tasks need not wait in its inbox too. */
   collect(tasks: TaskSummary[]): Promise<void>;
 }

@@ -15,6 +15,7 @@ import { ServiceLogger } from '#service';
 import { IdentityLimits } from './identity-limits';
 import type { Session } from '../auth/sessions';
 import type { ApiCall } from './api';
+import { LongPolls } from './long-polls';
 import { RawJson, resultText } from './raw-json';
 import { Services } from './services';
 
@@ -45,6 +46,7 @@ export class CommandExecutor {
     @Inject(ServiceLogger) private readonly logger: ServiceLogger,
     @Inject(Services) private readonly services: Services,
     @Inject(IdentityLimits) private readonly limits: IdentityLimits,
+    @Inject(LongPolls) private readonly longPolls: LongPolls,
   ) {}
 
   handle<Name extends OperationName>(operation: Name, handler: Handler<Name>): void {
@@ -78,9 +80,10 @@ export class CommandExecutor {
             ),
           ),
         );
-      else if (reads(next))
-        outcomes.push(await this.outcomeOf(this.read(next, commands.length > 1 ? releases : undefined)));
-      else {
+      else if (reads(next)) {
+        const read = (): Promise<unknown> => this.read(next, commands.length > 1 ? releases : undefined);
+        outcomes.push(await this.outcomeOf(this.longPolls.read(next, read, calls[start]?.gone)));
+      } else {
         let end = start + 1;
         while (destination(commands[end]) === destination(next)) end++;
         outcomes.push(...(await this.forward(commands.slice(start, end) as Command[])));

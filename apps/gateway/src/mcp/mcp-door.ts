@@ -83,7 +83,6 @@ export class McpDoor extends Door {
     const port: Port = {
       call: (operation, params) => callAs(this.api, session, operation, params, { gone: () => gone }),
       download: async (sha256) => (await this.artifacts.open(session, sha256)).content,
-      gone,
     };
     reply.hijack();
     await serveHttp(port, request.raw, reply.raw, body);

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { agentId, commitHash as commit, count, label, next, paging, prose, time } from '../fields';
+import { agentId, commitHash as commit, count, label, next, paging, prose, time, wait } from '../fields';
 import { ACTORS, type Operation, ROLES } from './operation';
 
 export const APPROVAL_STATUSES = [
@@ -98,7 +98,7 @@ export const approvalOperations = {
     path: '/api/v1/approvals/:approval_id',
     service: 'contracts',
     roles: ROLES,
-    input: byId,
+    input: byId.extend({ wait }),
     output: approval,
   },
   signApproval: {

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { agentId, decision, filePath, label, next, paging, prose, time, urgency } from '../fields';
+import { agentId, decision, filePath, label, next, paging, prose, time, urgency, wait } from '../fields';
 import { type Operation, ROLES } from './operation';
 
 const escalation = z.object({
@@ -62,7 +62,7 @@ export const escalationOperations = {
     path: '/api/v1/a2a/escalations/:id',
     service: 'policy',
     roles: ROLES,
-    input: byId,
+    input: byId.extend({ wait }),
     output: escalation,
   },
   answerEscalation: {

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { budget, usageTotal } from '../budget';
 import { budgetLeft } from './budgets';
-import { agentId, assurance, count, label, next, paging, scope, time, urgency } from '../fields';
+import { agentId, assurance, count, label, next, paging, scope, time, urgency, wait } from '../fields';
 import { pastMessage } from './mail';
 import { ACTORS, type Operation, ROLES } from './operation';
 
@@ -81,7 +81,13 @@ export const taskOperations = {
     path: '/api/v1/a2a/tasks/:id',
     service: 'policy',
     roles: ROLES,
-    input: byId,
+    input: byId.extend({
+      wait,
+      until: z
+        .enum(['closed', 'actionable'])
+        .optional()
+        .describe('With `actionable`, the wait also ends when the task needs your answer or your verdict.'),
+    }),
     output: task,
   },
   listTasks: {

@@ -1,0 +1,7 @@
+import type { TaskView } from './operations';
+
+/** Whether the task is stopped until this identity answers its question or judges its work. */
+export function needsActionBy({ waiting_for, from, verifier }: TaskView, identity: string): boolean {
+  if (waiting_for.includes('NEEDS_INPUT')) return identity === from;
+  return waiting_for.includes('NEEDS_VERIFICATION') && identity === (verifier ?? from);
+}

@@ -61,7 +61,10 @@ function send(
       headers: { ...headers, ...(token && { authorization: `Bearer ${token}` }) },
       timeout: timeoutMs,
     });
-    outgoing.on('response', resolve).on('error', reject);
+    outgoing.on('error', reject).on('response', (response) => {
+      // The bus reads no more of an upload that it has refused, so sending the rest would hang.
+      resolve(response.on('end', () => outgoing.writableFinished || outgoing.destroy()));
+    });
     outgoing.on('timeout', () => outgoing.destroy(new Error('no answer in time')));
     if (typeof body === 'object' && Symbol.asyncIterator in body) pipeline(body, outgoing).catch(reject);
     else outgoing.end(body);

@@ -10,8 +10,10 @@ import {
   WORK_PHASES,
 } from '#protocol';
 import { finalizeRequest } from '#protocol/finalize-request';
+import { contentDigest, requestId } from '#protocol/request-ids';
+import { occurrence, repeatRemark } from './rejoin';
 import { report, tool, turn, waitSeconds } from './tool';
-import { waitForApproval } from './waits';
+import { keepingId, waitForApproval } from './waits';
 
 const contract_id = label.describe('It comes with the task.');
 
@@ -125,8 +127,18 @@ export const contractTools = {
     description:
       'Ask a human to sign the exact commands that reach beyond your machine (a push, a pull request, a deploy) before you run ' +
       'any. No chaining, pipes or redirects. If the wait ends first, call wait with its approval_id.',
-    input: commandSet.extend({ contract_id, turn, wait_seconds: waitSeconds(45) }),
-    run: async ({ wait_seconds, ...request }, port) =>
-      waitForApproval(port, (await port.call('requestApproval', request)).approval_id, wait_seconds),
+    input: commandSet.extend({ contract_id, turn, occurrence, wait_seconds: waitSeconds(45) }),
+    run: async ({ contract_id, turn, occurrence, wait_seconds, ...set }, port) => {
+      const idempotencyKey = requestId(contract_id, contentDigest(set), occurrence);
+      const { approval_id, status } = await port.call(
+        'requestApproval',
+        { contract_id, turn, ...set },
+        { idempotencyKey },
+      );
+      const outcome = await keepingId({ approval_id }, waitForApproval(port, approval_id, wait_seconds));
+      return status === 'pending' || status === 'approved'
+        ? outcome
+        : `${outcome}\n${repeatRemark(occurrence)}`;
+    },
   }),
 };

@@ -12,15 +12,21 @@ import {
   time,
   urgency,
 } from '#protocol';
+import { contentDigest, delegationDigest } from '#protocol/request-ids';
+import { idWithinTask, occurrence, repeatRemark } from './rejoin';
 import { messageId, report, tool, waitSeconds } from './tool';
 import { keepingId, waitForAnswer, waitForApproval, waitForTask } from './waits';
 
 const AGENTS_SHOWN = 50;
 
 /** Adds what the bus said when it took the message to what came of that message. */
-function withRemarks(outcome: string, { parent_task_id, warnings = [] }: Output<'send'>): string {
+function withRemarks(
+  outcome: string,
+  { parent_task_id, warnings = [], duplicate }: Partial<Output<'send'>>,
+  ifRepeated?: string,
+): string {
   const parent = parent_task_id === undefined ? [] : [`parent_task_id: ${quote(parent_task_id)}`];
-  return [outcome, ...parent, ...warnings].join('\n');
+  return [outcome, ...parent, ...warnings, ...(duplicate && ifRepeated ? [ifRepeated] : [])].join('\n');
 }
 
 export const delegationTools = {
@@ -68,17 +74,25 @@ export const delegationTools = {
       task_id: label
         .optional()
         .describe('Your own id for it. Calling again with the same one starts no second task.'),
+      occurrence,
       wait_seconds: waitSeconds(45),
     }),
-    run: async ({ to, context, task_id: id = randomUUID(), wait_seconds, ...terms }, port) => {
-      const sent = await port.call('send', {
-        type: 'task_delegation',
-        id,
-        to,
-        task: { id, ...terms },
-        context,
-      });
-      return withRemarks(await keepingId({ task_id: id }, waitForTask(port, id, wait_seconds)), sent);
+    run: async ({ to, context, task_id, occurrence, wait_seconds, ...terms }, port) => {
+      const { parent_task_id, ...content } = terms;
+      const derived =
+        task_id === undefined
+          ? await idWithinTask(port.call, parent_task_id, delegationDigest(to, content, context), occurrence)
+          : undefined;
+      const id = task_id ?? derived ?? randomUUID();
+      const sent = await port
+        .call('send', { type: 'task_delegation', id, to, task: { id, ...terms }, context })
+        .catch((error: RemitError) => {
+          // The earlier request may differ in its deadline, or be older than the bus's memory of message ids.
+          if (!derived || (error.code !== 'ID_REUSED' && error.code !== 'TASK_EXISTS')) throw error;
+          return { duplicate: true };
+        });
+      const outcome = await keepingId({ task_id: id }, waitForTask(port, id, wait_seconds));
+      return withRemarks(outcome, sent, derived && repeatRemark(occurrence));
     },
   }),
 
@@ -125,15 +139,21 @@ export const delegationTools = {
         .describe('Your task that waits for the answer. Its idle clock stops meanwhile.'),
       urgency: urgency.optional(),
       id: messageId,
+      occurrence,
       wait_seconds: waitSeconds(45),
     }),
-    run: async ({ id, wait_seconds, ...asked }, port) => {
+    run: async ({ id, occurrence, wait_seconds, ...asked }, port) => {
       const escalation = { ...asked, blocking: asked.task_id !== undefined };
-      const sent = await port.call('send', { type: 'human_escalation', id, escalation });
-      return withRemarks(
-        await keepingId({ escalation_id: sent.ref }, waitForAnswer(port, sent.ref, wait_seconds)),
-        sent,
+      const derived =
+        id === undefined
+          ? await idWithinTask(port.call, asked.task_id, contentDigest(escalation), occurrence)
+          : undefined;
+      const sent = await port.call('send', { type: 'human_escalation', id: id ?? derived, escalation });
+      const outcome = await keepingId(
+        { escalation_id: sent.ref },
+        waitForAnswer(port, sent.ref, wait_seconds),
       );
+      return withRemarks(outcome, sent, derived && repeatRemark(occurrence));
     },
   }),
 };

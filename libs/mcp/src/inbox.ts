@@ -30,7 +30,7 @@ async function startTask(call: CallOperation, { task, turn }: Delegation): Promi
 async function render(call: CallOperation, delivered: Delivered): Promise<string> {
   const { delivery, ...message } = delivered;
   const line = stringifyJson({ ref: delivery.ref, auth: delivery.auth, message });
-  const briefing = await briefingFor(delivered, (contract_id) => call('getContract', { contract_id }));
+  const briefing = await briefingFor(delivered, call);
   return briefing ? `${line}\n\n${briefing}` : line;
 }
 

@@ -54,6 +54,7 @@ export async function waitForApproval({ call }: Port, approval_id: string, wait:
   });
   const facts = { approval_id, status, fingerprint, approved_by, reason };
   if (status === 'pending') return report(facts, howToContinue('approval_id', approval_id));
+  if (status === 'executed') return report(facts, 'These commands have run already. Do not run them again.');
   const advice =
     status === 'approved'
       ? `Run the commands with \`remit approvals run ${approval_id}\`, and in no other way.`

@@ -1,11 +1,16 @@
+import type { CallOperation } from './calls';
 import { EVIDENCE_LISTS, ranEntry } from './envelope';
 import { stringifyJson } from './json';
 import type { Delivered, MessageOf } from './messages';
-import type { ContractSummary, ContractView } from './operations/contracts';
+import type { ContractSummary, ContractView, EscalationView } from './operations';
+import { taskMessages } from './task-history';
 import { shorten, tailOf } from './text';
 
 /** A contract in words, for the agent that works under it. The command line and the MCP tools show the same. */
 
+type RequestsSoFar = Record<string, object[]>;
+
+const SHOWN_REQUESTS = 50;
 const SHOWN_FINDINGS = 5;
 const FINDING_LENGTH = 300;
 const OUTPUT_LENGTH = 4000;
@@ -71,7 +76,7 @@ export function freshBriefing(delegation: Delivered<MessageOf<'task_delegation'>
   });
 }
 
-export function resumedBriefing(contract: ContractView): string {
+export function resumedBriefing(contract: ContractView, requests: RequestsSoFar = {}): string {
   const { agent_status, evidence_report } = contract.envelope;
   const last = contract.history.at(-1);
   const latest = EVIDENCE_LISTS.map((list): [string, string[]] => [
@@ -101,20 +106,88 @@ export function resumedBriefing(contract: ContractView): string {
     close_as: closesAs(contract),
     so_far: progressOf(contract),
     ...Object.fromEntries(latest),
+    ...requests,
   });
 }
 
+async function questionsOf(call: CallOperation, { task_id, agent }: ContractView): Promise<EscalationView[]> {
+  const ids: string[] = [];
+  for await (const { type, from, ref } of taskMessages(call, task_id as string))
+    if (type === 'human_escalation' && from === agent) ids.push(ref);
+  return Promise.all(ids.slice(-SHOWN_REQUESTS).map((id) => call('getEscalation', { id })));
+}
+
+/** A field of the briefing, with one line of JSON for each request. */
+function listOf(name: string, requests: object[]): RequestsSoFar {
+  if (requests.length === 0) return {};
+  const title = requests.length < SHOWN_REQUESTS ? name : `${name} (the last ${SHOWN_REQUESTS})`;
+  return { [title]: requests.slice(-SHOWN_REQUESTS) };
+}
+
+/** The sub-tasks, questions and approvals of a contract's task, oldest first, each with its outcome. */
+export async function requestsSoFar(call: CallOperation, contract: ContractView): Promise<RequestsSoFar> {
+  const { task_id: parent_task_id, history } = contract;
+  const [children, questions, approvals] = await Promise.all([
+    parent_task_id === null ? { tasks: [] } : call('listTasks', { parent_task_id, limit: SHOWN_REQUESTS }),
+    parent_task_id === null ? [] : questionsOf(call, contract),
+    Promise.all(
+      contract.approvals.slice(-SHOWN_REQUESTS).map((approval_id) => call('getApproval', { approval_id })),
+    ),
+  ]);
+  const tasks = await Promise.all(children.tasks.toReversed().map(({ id }) => call('getTask', { id })));
+  const brief = (value: unknown): string | undefined =>
+    value === null || value === undefined ? undefined : shorten(asText(value), FINDING_LENGTH);
+  const answered = history.filter(({ outcome }) => outcome?.cause === 'answered');
+  return {
+    ...listOf(
+      'sub_tasks',
+      tasks.map(({ id, to, description, status, result, reason }) => ({
+        task_id: id,
+        to,
+        description: brief(description),
+        status,
+        result: brief(result ?? reason),
+      })),
+    ),
+    ...listOf(
+      'questions',
+      questions.map(({ id, question, status, answer }) => ({
+        escalation_id: id,
+        question: brief(question),
+        status,
+        answer: brief(answer),
+      })),
+    ),
+    ...listOf(
+      'answered_closes',
+      answered.map(({ state, next_action, outcome }) => ({
+        state,
+        next_action,
+        answer: brief(outcome?.answer),
+      })),
+    ),
+    ...listOf(
+      'approvals',
+      approvals.map(({ approval_id, commands, status, steps }) => ({
+        approval_id,
+        commands: brief(commands),
+        status,
+        exit_codes: steps.map(({ exit_code }) => exit_code),
+      })),
+    ),
+  };
+}
+
 /** What to show with a message that starts or resumes a turn; undefined for any other. */
-export async function briefingFor(
-  message: Delivered,
-  read: (contractId: string) => Promise<ContractView>,
-): Promise<string | undefined> {
+export async function briefingFor(message: Delivered, call: CallOperation): Promise<string | undefined> {
   const { contract_id } = message;
-  if (typeof contract_id !== 'string') return undefined;
-  if (message.type === 'notice')
-    return message.event === 'contract.resumed' ? resumedBriefing(await read(contract_id)) : undefined;
-  if (message.type !== 'task_delegation') return undefined;
-  if (message.turn === 1 && message.delivery.attempt === 1) return freshBriefing(message);
-  const contract = await read(contract_id);
-  return contract.adopted || contract.turn > 1 ? resumedBriefing(contract) : freshBriefing(message);
+  const resumes = message.type === 'notice' && message.event === 'contract.resumed';
+  if (typeof contract_id !== 'string' || !(resumes || message.type === 'task_delegation')) return undefined;
+  // The delivery's attempt says nothing here: a task that was given back costs none, however far it had got.
+  const contract = await call('getContract', { contract_id, timeline_before: 0 });
+  const requests = await requestsSoFar(call, contract);
+  const isFresh = !contract.adopted && contract.turn === 1 && Object.keys(requests).length === 0;
+  return message.type === 'task_delegation' && isFresh
+    ? freshBriefing(message)
+    : resumedBriefing(contract, requests);
 }

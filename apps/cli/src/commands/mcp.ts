@@ -10,7 +10,7 @@ export function command(): Command {
         const { serveStandardStreams } = await import('#mcp');
         const artifacts = new Artifacts(client.credentials);
         serveStandardStreams({
-          call: (operation, params) => client.call(operation, params),
+          call: (operation, params, options) => client.call(operation, params, options),
           download: (sha256) => Promise.resolve(artifacts.stream(sha256)),
         });
         // A wait that is still out would take mail for a client that has gone.

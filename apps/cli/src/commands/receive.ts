@@ -25,9 +25,7 @@ async function views(session: Session, messages: Delivered[]): Promise<string> {
   const blocks: string[] = [];
   for (const message of messages) {
     blocks.push(fields(flatten(message)));
-    const briefing = await briefingFor(message, (contract_id) =>
-      session.call('getContract', { contract_id, timeline_before: 0 }),
-    );
+    const briefing = await briefingFor(message, (operation, params) => session.call(operation, params));
     if (briefing) blocks.push(briefing, 'How to work under it: remit contract guide');
   }
   return blocks.join('\n\n') || 'No messages.';

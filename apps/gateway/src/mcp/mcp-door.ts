@@ -81,7 +81,8 @@ export class McpDoor extends Door {
     const session = this.sessionOf(request);
     const gone = whenGone(reply);
     const port: Port = {
-      call: (operation, params) => callAs(this.api, session, operation, params, { gone: () => gone }),
+      call: (operation, params, options) =>
+        callAs(this.api, session, operation, params, { ...options, gone: () => gone }),
       download: async (sha256) => (await this.artifacts.open(session, sha256)).content,
     };
     reply.hijack();

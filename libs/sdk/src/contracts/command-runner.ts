@@ -1,7 +1,7 @@
 import { type ChildProcessByStdio, spawn } from 'node:child_process';
 import { constants } from 'node:os';
 import type { Readable, Writable } from 'node:stream';
-import type { ApprovalView, Params } from '#protocol';
+import type { ApprovalView, ContractView, Params } from '#protocol';
 import { joinCommand, splitCommand } from '#protocol/commands';
 import { outputEntry, ranEntry } from '#protocol/envelope';
 import type { Artifacts } from '../artifacts';
@@ -153,6 +153,18 @@ export interface ApprovedOptions extends RunOptions, Pick<Params<'reserveCommand
 async function checkedOutCommit({ cwd }: RunOptions): Promise<string | undefined> {
   const { exitCode, output } = await runCommand('git rev-parse HEAD', { cwd });
   return exitCode === 0 ? /^[0-9a-f]{40,64}$/m.exec(output)?.[0] : undefined;
+}
+
+/** The commands of a set that have run, with the output that its contract holds. */
+export function recordedRuns({ commands, steps }: ApprovalView, { envelope }: ContractView): Ran[] {
+  const outputs = envelope.evidence_report.verbatim_outputs.filter((entry) => typeof entry === 'string');
+  return commands.flatMap((command, i) => {
+    const exitCode = steps[i]?.exit_code;
+    if (typeof exitCode !== 'number') return [];
+    const heading = outputEntry(command, '');
+    const output = outputs.findLast((entry) => entry.startsWith(heading))?.slice(heading.length) ?? '';
+    return { command, exitCode, output };
+  });
 }
 
 /** Runs what remains of an approved set, each command once the bus has granted it, and stops at a failure. */

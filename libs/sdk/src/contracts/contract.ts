@@ -1,6 +1,7 @@
 import type {
   ApprovalView,
   Close,
+  ClosingState,
   CommandSet,
   ContractView,
   EnvelopePatch,
@@ -14,12 +15,14 @@ import { isEvidenceList } from '#protocol/envelope';
 import { RemitError } from '#protocol/errors';
 import { type Closing, finalizeRequest } from '#protocol/finalize-request';
 import { merge } from '#protocol/json';
-import { tailOf } from '#protocol/text';
+import { contentDigest } from '#protocol/request-ids';
+import { shorten, tailOf } from '#protocol/text';
 import { Recorder } from './recorder';
 import {
   type Check,
   type CheckOptions,
   type Ran,
+  recordedRuns,
   recordOf,
   runApproved,
   runCheck,
@@ -28,6 +31,9 @@ import {
 import type { TaskRun } from '../tasks/task-run';
 
 export type Outcome = NonNullable<Close['outcome']>;
+
+/** How much of it a contract's history keeps. */
+const NEXT_ACTION_LENGTH = 200;
 
 const NO_EVIDENCE = `A task completes only with evidence and a passed check, and the SDK invents neither. In the handler, add:
   contract.add('key_outputs', 'what you found');
@@ -115,42 +121,56 @@ export class Contract {
   }
 
   /** Asks the delegator, and resolves to the answer. */
-  async needsInput(question: string, options: string[]): Promise<string> {
-    await this.close({ state: 'NEEDS_INPUT', patch: { input_request: { question, options } } });
-    return (await this.run.host.resumption(this.run)).answer ?? '';
+  needsInput(question: string, options: string[]): Promise<string> {
+    // The history keeps only this text of a close, so the digest tells questions apart there.
+    const digest = contentDigest({ question, options }).slice(0, 8);
+    const nextAction = `await the answer to: ${shorten(question, 120)} (${digest})`;
+    return this.awaitAnswer('NEEDS_INPUT', nextAction, { input_request: { question, options } });
   }
 
   /** Tells the humans what must happen before the work can go on, and resolves to their answer. */
-  async blocked(nextAction: string, failure?: FailureReport): Promise<string> {
-    await this.close({
-      state: 'BLOCKED',
-      patch: { agent_status: { next_action: nextAction }, failure_report: failure },
-    });
-    return (await this.run.host.resumption(this.run)).answer ?? '';
+  blocked(nextAction: string, failure?: FailureReport): Promise<string> {
+    return this.awaitAnswer('BLOCKED', nextAction, { failure_report: failure });
   }
 
-  /** Asks a human to sign these commands. Resolves once that is decided: look at `status`. */
+  /**
+   * Asks a human to sign these commands. Resolves once that is decided: look at `status`. A later run of the
+   * handler gets the same decision, so a set that has run since is `approved` again.
+   */
   async requestApproval({ commands, rationale, commit }: CommandSet): Promise<ApprovalView> {
-    const { host } = this.run;
-    const { approval_id } = await host.call('requestApproval', {
-      contract_id: this.id,
-      turn: this.run.delegation.turn,
-      commands,
-      rationale,
-      commit,
-    });
-    await this.close({ state: 'APPROVAL_REQUEST', approval: { approval_id, commands, rationale } });
-    await host.resumption(this.run);
-    return host.call('getApproval', { approval_id });
+    const { host, history, delegation } = this.run;
+    const set = { commands, rationale, commit };
+    const { approval_id, status } = await host.call(
+      'requestApproval',
+      { contract_id: this.id, turn: delegation.turn, ...set },
+      { idempotencyKey: history.next(contentDigest(set)).id },
+    );
+    if (status === 'pending') {
+      if ((await this.view()).approval_id !== approval_id)
+        await this.close({ state: 'APPROVAL_REQUEST', approval: { approval_id, ...set } });
+      await host.resumption(this.run);
+    }
+    const approval = await host.call('getApproval', { approval_id });
+    const isUnusable = approval.status === 'frozen' || approval.status === 'expired';
+    if (isUnusable && (await history.endedBeforeRetry(approval.closed_at))) return this.requestApproval(set);
+    const hasRun = approval.status === 'executed' || approval.status === 'frozen';
+    return hasRun ? { ...approval, status: 'approved' } : approval;
   }
 
-  /** Runs an approved set, and records each command. Throws if it is not approved, or if a command fails. */
+  /**
+   * Runs an approved set, and records each command. Throws if it is not approved, or if a command fails. A command
+   * that an earlier run of the handler ran is not run again, and its recorded outcome is returned.
+   */
   async runApproved(
     { approval_id }: Pick<ApprovalView, 'approval_id'>,
     options: RunOptions = {},
   ): Promise<Ran[]> {
-    const { host, signal, delegation } = this.run;
+    const { host, signal, delegation, history } = this.run;
+    const isFirstCall = history.next(approval_id).occurrence === 1;
     await this.recorder.flushed();
+    const before = await host.call('getApproval', { approval_id });
+    const earlier = isFirstCall && before.steps.length > 0 ? recordedRuns(before, await this.view()) : [];
+    if (isFirstCall && before.status === 'executed') return earlier;
     const { approval, ran } = await runApproved(host.call, approval_id, {
       signal,
       artifacts: host.artifacts,
@@ -158,7 +178,7 @@ export class Contract {
       contract_id: this.id,
       turn: delegation.turn,
     });
-    if (approval.status === 'executed') return ran;
+    if (approval.status === 'executed') return [...earlier, ...ran];
     throw new RemitError(
       'COMMAND_SET_FROZEN',
       `The set ${approval_id} is ${approval.status}: ${approval.reason}.\n${tailOf(ran.at(-1)?.output ?? '', 2000)}`,
@@ -186,6 +206,22 @@ export class Contract {
         throw error;
       throw new RemitError(code, `${NO_EVIDENCE}\n${message}`, { details });
     }
+  }
+
+  /** Closes the turn with a question, unless an earlier run of the handler did. */
+  private async awaitAnswer(state: ClosingState, next_action: string, patch: EnvelopePatch): Promise<string> {
+    const summary = shorten(next_action, NEXT_ACTION_LENGTH);
+    const { occurrence } = this.run.history.next(`${state} ${summary}`);
+    const { history, status } = await this.view();
+    const sinceRework = history.slice(
+      history.findLastIndex(({ outcome }) => outcome?.cause === 'verification.failed') + 1,
+    );
+    const same = sinceRework.filter((close) => close.state === state && close.next_action === summary);
+    const answered = same.filter(({ outcome }) => outcome?.cause === 'answered')[occurrence - 1];
+    if (answered) return answered.outcome?.answer ?? '';
+    if (status !== 'waiting' || same.at(-1) !== history.at(-1))
+      await this.close({ state, patch: { ...patch, agent_status: { next_action } } });
+    return (await this.run.host.resumption(this.run)).answer ?? '';
   }
 
   private close(closing: Closing): Promise<Output<'finalizeContract'>> {

@@ -1,13 +1,16 @@
 import type { Delivered, Notice } from '#protocol';
 import { isTransient, quote, RemitError } from '#protocol/errors';
 import type { CallOperation } from '#protocol/calls';
+import { taskMessages } from '#protocol/task-history';
 import type { Outcome } from '../contracts/contract';
 import { RecentSet } from './recent-set';
 import type { DelegateOptions, TaskResponse } from '../types';
 
-const FIRST_LOOK_MS = 3000;
-const MAX_LOOK_MS = 30_000;
-const LOOKS_AT_ONCE = 32;
+const FIRST_CHECK_MS = 3000;
+const MAX_CHECK_MS = 30_000;
+const CHECKS_AT_ONCE = 32;
+/** Well below what a gateway allows one identity, which may have several instances. */
+const LONG_POLLS_AT_ONCE = 64;
 const REMEMBERED_IDS = 4096;
 
 /** The end of a task or of a question, which somebody awaits. */
@@ -15,14 +18,17 @@ export interface PendingReply<Value> {
   onProgress?: DelegateOptions['onProgress'];
   resolve(value: Value): void;
   reject(error: unknown): void;
-  /** The turn that waits, if it is one. */
+  /** The handler's run that waits, if there is one. */
   owner?: object;
-  /** A task's assignee: nobody else's word closes it. */
+  /** A task's assignee. A response from anyone else is ignored. */
   from?: string;
   /** False until the bus has accepted the message. */
   accepted: boolean;
   waitedMs: number;
-  lookAtMs?: number;
+  /** The value of `waitedMs` at which the bus's record is next read. */
+  checkAtMs?: number;
+  /** An earlier run of the handler made the request. */
+  rejoined?: boolean;
 }
 
 const isOpen = (status: string): boolean =>
@@ -42,11 +48,18 @@ const undelivered = (id: string, status: string): RemitError =>
 const unanswered = (reason: unknown): RemitError =>
   new RemitError('TASK_CLOSED', `The question was closed with no answer${why(reason)}`);
 
-/** Waits of one kind, by id. */
+/** Pending replies of one kind, by id. `read` settles one from the bus's record, if that shows its end. */
 export class PendingById<Value> {
   readonly open = new Map<string, PendingReply<Value>>();
-  /** Mail about these is late, and no news. */
+  /** Waits that already resolved. Late mail for one is acked and ignored. */
   private readonly ended = new RecentSet(REMEMBERED_IDS);
+  private checks = 0;
+  private longPolls = 0;
+
+  constructor(
+    private readonly read: (id: string, wait?: number) => Promise<void>,
+    private readonly onError: (error: unknown) => void,
+  ) {}
 
   knows(id: string): boolean {
     return this.open.has(id) || this.ended.has(id);
@@ -54,29 +67,71 @@ export class PendingById<Value> {
 
   /** Ends the wait, and returns it to be settled. */
   take(id: string): PendingReply<Value> | undefined {
-    const expected = this.open.get(id);
-    if (this.open.delete(id)) this.ended.add(id);
-    return expected;
+    if (this.open.has(id)) this.ended.add(id);
+    return this.forget(id);
+  }
+
+  /** Like `take`, but what arrives for it later is ordinary mail. */
+  forget(id: string): PendingReply<Value> | undefined {
+    const reply = this.open.get(id);
+    this.open.delete(id);
+    return reply;
+  }
+
+  /** Reads the bus's record now. The mail for a `rejoined` request may go to any instance, so that read long-polls. */
+  recheck(id: string, { rejoined = false } = {}): void {
+    const reply = this.open.get(id);
+    if (!reply) return;
+    reply.rejoined ||= rejoined;
+    reply.checkAtMs = 0;
+    this.checkIfDue(id, reply);
+  }
+
+  tick(elapsedMs: number): void {
+    for (const [id, reply] of this.open) {
+      if (reply.accepted) reply.waitedMs += elapsedMs;
+      this.checkIfDue(id, reply);
+    }
+  }
+
+  private checkIfDue(id: string, reply: PendingReply<Value>): void {
+    const { accepted, waitedMs, checkAtMs = FIRST_CHECK_MS } = reply;
+    if (!accepted || waitedMs < checkAtMs) return;
+    const longPolls = reply.rejoined && this.longPolls < LONG_POLLS_AT_ONCE;
+    if (!longPolls && this.checks >= CHECKS_AT_ONCE) return;
+    const counter = longPolls ? 'longPolls' : 'checks';
+    reply.checkAtMs =
+      waitedMs + (longPolls ? MAX_CHECK_MS : Math.min(MAX_CHECK_MS, Math.max(FIRST_CHECK_MS, waitedMs)));
+    this[counter]++;
+    this.read(id, longPolls ? MAX_CHECK_MS / 1000 : undefined)
+      .catch((error: RemitError) => {
+        if (isTransient(error.code)) reply.checkAtMs = 0;
+        else if (error.code !== 'UNAUTHENTICATED') this.onError(error);
+      })
+      .finally(() => this[counter]--);
   }
 }
 
 /**
  * Matches mail to those who await it. Mail can go to another instance during a reconnect, so a wait that
- * lasts also looks at the bus's own record now and then.
+ * lasts is also checked against the bus's own record now and then.
  */
 export class PendingReplies {
-  readonly tasks = new PendingById<TaskResponse>();
-  readonly answers = new PendingById<string>();
+  readonly tasks: PendingById<TaskResponse>;
+  readonly answers: PendingById<string>;
   /** By contract id. */
-  readonly resumptions = new PendingById<Outcome>();
+  readonly resumptions: PendingById<Outcome>;
   /** Set once nothing can arrive any more. */
   stopped?: RemitError;
-  private looks = 0;
 
   constructor(
     private readonly call: CallOperation,
     private readonly onError: (error: unknown) => void,
-  ) {}
+  ) {
+    this.tasks = new PendingById((id, wait) => this.readTask(id, wait), onError);
+    this.answers = new PendingById((id, wait) => this.readQuestion(id, wait), onError);
+    this.resumptions = new PendingById((id) => this.readContract(id), onError);
+  }
 
   get isEmpty(): boolean {
     return this.tasks.open.size + this.answers.open.size + this.resumptions.open.size === 0;
@@ -86,11 +141,11 @@ export class PendingReplies {
   claim(message: Delivered): boolean {
     if (message.type === 'notice') return this.claimNotice(message);
     if (message.type !== 'task_response') return false;
-    const expected = this.tasks.open.get(message.task_id);
-    if (!expected) return this.tasks.knows(message.task_id);
-    if (expected.from !== message.from) return false;
+    const reply = this.tasks.open.get(message.task_id);
+    if (!reply) return this.tasks.knows(message.task_id);
+    if (reply.from !== message.from) return false;
     try {
-      if (isOpen(message.status)) expected.onProgress?.(message as TaskResponse);
+      if (isOpen(message.status)) reply.onProgress?.(message as TaskResponse);
       else this.tasks.take(message.task_id)?.resolve(message as TaskResponse);
     } catch (error) {
       this.onError(error);
@@ -98,16 +153,16 @@ export class PendingReplies {
     return true;
   }
 
-  /** Rejects every wait, or those of one turn. What then arrives for them is ordinary mail. */
+  /** Rejects every wait, or those of one run. What then arrives for them is ordinary mail. */
   abandon(reason: RemitError, owner?: object): void {
     if (!owner) this.stopped ??= reason;
-    for (const waits of [this.tasks, this.answers, this.resumptions]) {
-      for (const [id, expected] of waits.open) {
-        if (owner && expected.owner !== owner) continue;
-        // The tasks and questions of a closed task close with it, which is no news either.
-        if (reason.code === 'TASK_CLOSED') waits.take(id);
-        else waits.open.delete(id);
-        expected.reject(reason);
+    for (const replies of [this.tasks, this.answers, this.resumptions]) {
+      for (const [id, reply] of replies.open) {
+        if (owner && reply.owner !== owner) continue;
+        // The tasks and questions of a closed task close with it, so mail that says so is ignored too.
+        if (reason.code === 'TASK_CLOSED') replies.take(id);
+        else replies.forget(id);
+        reply.reject(reason);
       }
     }
   }
@@ -115,23 +170,21 @@ export class PendingReplies {
   /** After a reconnect. */
   recheckSoon(): void {
     for (const { open } of [this.tasks, this.answers, this.resumptions])
-      for (const each of open.values()) each.lookAtMs = 0;
+      for (const each of open.values()) each.checkAtMs = 0;
   }
 
   tick(elapsedMs: number): void {
-    this.lookAtDue(this.tasks, elapsedMs, (id) => this.lookAtTask(id));
-    this.lookAtDue(this.answers, elapsedMs, (id) => this.lookAtQuestion(id));
-    this.lookAtDue(this.resumptions, elapsedMs, (id) => this.lookAtContract(id));
+    for (const replies of [this.tasks, this.answers, this.resumptions]) replies.tick(elapsedMs);
   }
 
-  private async lookAtTask(id: string): Promise<void> {
-    const { status, ref, reason } = await this.call('getTask', { id });
+  private async readTask(id: string, wait?: number): Promise<void> {
+    const { status, ref, reason } = await this.call('getTask', { id, wait });
     if (status === 'pending') {
       const mail = await this.call('getMessage', { ref });
       const lost = mail.status === 'dead_lettered' || mail.status === 'expired';
       if (lost) this.tasks.take(id)?.reject(undelivered(id, mail.status));
     }
-    if (isOpen(status)) return;
+    if (isOpen(status) || !this.tasks.open.has(id)) return;
     const response = status === 'cancelled' ? undefined : await this.closingResponse(id, status);
     if (response) this.tasks.take(id)?.resolve(response);
     else this.tasks.take(id)?.reject(taskClosed(id, status, reason));
@@ -148,10 +201,10 @@ export class PendingReplies {
         this.answers.take(question)?.reject(unanswered(reason));
         return this.answers.knows(question);
       case 'contract.resumed': {
-        // It may be about an earlier wait of the same contract, so it is only a cue to look.
+        // It may be about an earlier wait of the same contract, so the contract itself is read.
         const id = notice.contract_id as string;
         if (notice.waited_in === 'NEEDS_VERIFICATION' || !this.resumptions.knows(id)) return false;
-        this.lookAtContract(id).catch(() => this.recheckSoon());
+        this.resumptions.recheck(id);
         return true;
       }
       case 'task.cancelled':
@@ -168,55 +221,31 @@ export class PendingReplies {
     }
   }
 
-  private lookAtDue(
-    waits: PendingById<unknown>,
-    elapsedMs: number,
-    look: (id: string) => Promise<void>,
-  ): void {
-    for (const [id, expected] of waits.open) {
-      if (!expected.accepted) continue;
-      expected.waitedMs += elapsedMs;
-      if (expected.waitedMs < (expected.lookAtMs ?? FIRST_LOOK_MS) || this.looks >= LOOKS_AT_ONCE) continue;
-      expected.lookAtMs =
-        expected.waitedMs + Math.min(MAX_LOOK_MS, Math.max(FIRST_LOOK_MS, expected.waitedMs));
-      this.looks++;
-      look(id)
-        .catch((error: RemitError) => {
-          if (isTransient(error.code)) expected.lookAtMs = 0;
-          else if (error.code !== 'UNAUTHENTICATED') this.onError(error);
-        })
-        .finally(() => this.looks--);
-    }
-  }
-
-  private async lookAtQuestion(id: string): Promise<void> {
-    const { status, answer } = await this.call('getEscalation', { id });
+  private async readQuestion(id: string, wait?: number): Promise<void> {
+    const { status, answer } = await this.call('getEscalation', { id, wait });
     if (status === 'answered') this.answers.take(id)?.resolve(answer ?? '');
     if (status === 'closed') this.answers.take(id)?.reject(unanswered(undefined));
   }
 
-  private async lookAtContract(contract_id: string): Promise<void> {
-    const expected = this.resumptions.open.get(contract_id);
-    if (!expected) return;
+  private async readContract(contract_id: string): Promise<void> {
+    const reply = this.resumptions.open.get(contract_id);
+    if (!reply) return;
     const { status, history, task_id, task_status } = await this.call('getContract', {
       contract_id,
       timeline_before: 0,
     });
-    if (status === 'waiting' || this.resumptions.open.get(contract_id) !== expected) return;
+    if (status === 'waiting' || this.resumptions.open.get(contract_id) !== reply) return;
     this.resumptions.take(contract_id);
     const outcome = history.at(-1)?.outcome;
-    if (status === 'open' && outcome) expected.resolve(outcome);
-    else expected.reject(taskClosed(task_id ?? '', task_status ?? 'closed', undefined));
+    if (status === 'open' && outcome) reply.resolve(outcome);
+    else reply.reject(taskClosed(task_id ?? '', task_status ?? 'closed', undefined));
   }
 
   private async closingResponse(id: string, status: string): Promise<TaskResponse | undefined> {
-    let after: string | undefined;
-    do {
-      const page = await this.call('listTaskMessages', { id, after });
-      const found = page.messages.find((each) => each.type === 'task_response' && each.status === status);
-      if (found) return found as TaskResponse;
-      after = page.next ?? undefined;
-    } while (after !== undefined);
-    return undefined;
+    let last: TaskResponse | undefined;
+    // A task with retries has a failed response for each of them.
+    for await (const message of taskMessages(this.call, id))
+      if (message.type === 'task_response' && message.status === status) last = message as TaskResponse;
+    return last;
   }
 }

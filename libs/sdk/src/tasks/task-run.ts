@@ -6,6 +6,7 @@ import type { CallOperation } from '#protocol/calls';
 import { Contract, type Outcome } from '../contracts/contract';
 import type { Lease } from '../inbox/leases';
 import type { Write } from '../contracts/recorder';
+import { RunHistory } from './run-history';
 import {
   type AskOptions,
   type DelegateOptions,
@@ -28,14 +29,14 @@ export interface TaskRunHost {
   keepsContracts(): boolean;
   onError(error: unknown): void;
   /** Resolves when the run's finalized contract is open again. */
-  resumption(turn: TaskRun): Promise<Outcome>;
+  resumption(run: TaskRun): Promise<Outcome>;
   delegate(
     to: string,
     task: NewTask,
     options: DelegateOptions | undefined,
-    turn: TaskRun,
+    run: TaskRun,
   ): Promise<TaskResponse>;
-  ask(question: string | Question, options: AskOptions | undefined, turn: TaskRun): Promise<string>;
+  ask(question: string | Question, options: AskOptions | undefined, run: TaskRun): Promise<string>;
 }
 
 /** One run of a handler on a task. Its members are made on first use, since most handlers use few. */
@@ -50,6 +51,7 @@ export class TaskRun implements TaskContext {
   heartbeatAtMs = 0;
   private controller?: AbortController;
   private record?: Contract;
+  private earlier?: RunHistory;
 
   /** `lease` is on the delegation, or on the notice that sent the work back. */
   constructor(
@@ -80,9 +82,16 @@ export class TaskRun implements TaskContext {
     return Boolean(this.delegation.task.checks?.length);
   }
 
-  /** Whether an earlier run gave the work to its verifier, and died before it could ack. */
-  async isWithVerifier(): Promise<boolean> {
-    return this.hasVerifier && (await this.contract.view()).state === 'NEEDS_VERIFICATION';
+  get history(): RunHistory {
+    return (this.earlier ??= new RunHistory(this.host.call, this.delegation));
+  }
+
+  /** `isWithVerifier`: an earlier run handed the work in, and died before it could ack. */
+  async readVerdicts(): Promise<{ isWithVerifier: boolean }> {
+    if (!this.hasVerifier) return { isWithVerifier: false };
+    const { state, history } = await this.contract.view();
+    this.history.reworks = history.filter(({ outcome }) => outcome?.cause === 'verification.failed').length;
+    return { isWithVerifier: state === 'NEEDS_VERIFICATION' };
   }
 
   get context(): unknown {

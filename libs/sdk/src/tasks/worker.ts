@@ -186,7 +186,7 @@ export class Worker {
     this.unfinished++;
     // It may be closed already: cancelled, or answered by an instance that died before it could ack.
     if (!run.isFirstRun) await this.heartbeat(run);
-    if (!run.isFirstRun && (await run.isWithVerifier().catch(() => false))) {
+    if (!run.isFirstRun && (await run.readVerdicts().catch(() => undefined))?.isWithVerifier) {
       this.abandon(run, new RemitError('LEASE_LOST', `Task ${quote(taskId)} is with its verifier.`));
     }
 

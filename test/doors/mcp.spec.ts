@@ -4,7 +4,7 @@ import { createInterface } from 'node:readline';
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { CLI } from '#launcher';
-import { type Bus, type TestClient, expectStatus, NO_ACK_TIMEOUT, startBus } from '../support';
+import { type Bus, type TestClient, eventually, expectStatus, NO_ACK_TIMEOUT, startBus } from '../support';
 
 let bus: Bus;
 let human: TestClient;
@@ -48,6 +48,14 @@ const overHttp = ({ token }: TestClient, options?) =>
     options,
   );
 
+const overStdio = (identity: TestClient) =>
+  connect(
+    new StdioClientTransport({
+      command: process.execPath,
+      args: [CLI, 'mcp', '--creds', bus.credentialsFile(identity)],
+    }),
+  );
+
 let agents = 0;
 const agent = (profile = {}, options?) =>
   bus.register(`agent-${++agents}`, { trust_level: 2, ...profile }, options);
@@ -57,6 +65,7 @@ const assign = async (to: TestClient, id: string) =>
     await human.send({ type: 'task_delegation', to: to.id, task: { id, description: `Do ${id}` } }),
   );
 
+const SESSIONLESS = { versionNegotiation: { mode: 'auto' } };
 const NOW = { wait_seconds: 0 };
 const EVIDENCE = {
   evidence_report: {
@@ -67,7 +76,7 @@ const EVIDENCE = {
 
 it.each([
   ['the 2025 handshake', undefined, 'legacy'],
-  ['the 2026 revision', { versionNegotiation: { mode: 'auto' } }, 'modern'],
+  ['the 2026 revision', SESSIONLESS, 'modern'],
 ])('offers its tools and the guide under %s', async (_name, options, era) => {
   const me = await agent({ capabilities: [era] });
   const { client, use } = await overHttp(me, options);
@@ -116,9 +125,9 @@ it('carries a task from one model to another, through a question, to its result'
   expect(await one.receive()).toEqual([]);
 });
 
-it('holds no lease while a model thinks, and loses nothing to a result that never arrives', async () => {
+it('without a session, holds no lease while a model thinks, and loses nothing to a result that never arrives', async () => {
   const me = await agent();
-  const { text, receive } = await overHttp(me);
+  const { text, receive } = await overHttp(me, SESSIONLESS);
   await assign(me, 'slow');
   const next = (await human.send({ type: 'message', to: me.id, body: 'next' })).body;
   const first = await receive();
@@ -127,7 +136,7 @@ it('holds no lease while a model thinks, and loses nothing to a result that neve
   for (const { ref } of [first, next])
     expect((await human.get(`/api/v1/a2a/messages/${ref}`)).body.status).toBe('queued');
 
-  expect(await (await overHttp(me)).receive()).toEqual(first);
+  expect(await (await overHttp(me, SESSIONLESS)).receive()).toEqual(first);
   const second = await receive({ ack: [first.ref] });
   expect(second.body).toBe('next');
   expect(await text('receive', { ack: [first.ref, second.ref], ...NOW })).toMatch(/^No mail/);
@@ -143,6 +152,57 @@ it('takes one task at a time, and skips one that has been cancelled', async () =
   expect((await me.get('/api/v1/a2a/tasks/later')).body.status).toBe('pending');
   await use('respond', { task_id: 'now', status: 'rejected', result: 'Not mine' });
   expect((await receive()).task.id).toBe('later');
+});
+
+it.each([
+  ['HTTP', overHttp],
+  ['stdio', overStdio],
+])('over %s, shares tasks among sessions, and passes on that of one which has gone', async (door, open) => {
+  const me = await agent();
+  const [one, other] = await Promise.all([open(me), overHttp(me)]);
+  for (const name of ['a', 'b']) await assign(me, `${door}-${name}`);
+  expect(await other.text('receive', { take_task: false, ...NOW })).toMatch(/^No mail/);
+  const [first, second] = [await one.receive(), await other.receive()];
+  expect([first.task.id, second.task.id]).toEqual([`${door}-a`, `${door}-b`]);
+  expect(await one.receive()).toEqual(first);
+  expect(await other.text('receive', { ack: [second.ref], ...NOW })).toMatch(/^No mail/);
+  await one.client.close();
+  expect(await other.receive()).toEqual(first);
+});
+
+it('gives a later session the outcomes of the same requests, and lists them in its briefing', async () => {
+  const [me, helper] = [await agent(), await agent({ contracts: false })];
+  await assign(me, 'rejoin');
+  const part = { to: helper.id, description: 'Count', ...NOW };
+  const requestAll = async ({ use, receive }) => {
+    const { contract_id } = await receive();
+    return [
+      await use('delegate', part),
+      await use('ask_human', { question: 'Today?', reason: 'risk', ...NOW, task_id: 'rejoin' }),
+      await use('request_approval', { contract_id, commands: ['git push'], rationale: 'Ship', ...NOW }),
+    ];
+  };
+  const first = await overHttp(me);
+  const [{ task_id }, { escalation_id }, { approval_id }] = await requestAll(first);
+  await first.client.close();
+  await helper.send({ type: 'task_response', task_id, status: 'completed', result: 42 });
+  await human.post(`/api/v1/a2a/escalations/${escalation_id}/answer`, { answer: 'yes' });
+  await human.post(`/api/v1/approvals/${approval_id}/reject`, {});
+
+  const second = await overHttp(me);
+  const briefing = await eventually(
+    async () => /# Contract Draft[^]*/.exec(await second.text('receive'))?.[0] ?? false,
+  );
+  expect(briefing).toMatch(
+    /sub_tasks:\n.*"completed","result":"42"[^]*"answer":"yes"[^]*git push.*"rejected"/,
+  );
+  expect(await requestAll(second)).toMatchObject([
+    { task_id, result: 42 },
+    { escalation_id, answer: 'yes' },
+    { approval_id, status: 'rejected' },
+  ]);
+  expect(await second.text('delegate', part)).toContain('pass "occurrence":2');
+  expect((await second.use('delegate', { ...part, occurrence: 2 })).status).toBe('pending');
 });
 
 it('asks a human, and for an approval, with waits that can be resumed', async () => {
@@ -229,8 +289,7 @@ it('signs on stdio, where HTTP sends an identity with a key', async () => {
     'remit mcp',
   );
 
-  const args = [CLI, 'mcp', '--creds', bus.credentialsFile(me)];
-  const { use, receive } = await connect(new StdioClientTransport({ command: process.execPath, args }));
+  const { use, receive } = await overStdio(me);
   await use('send_message', { to: verifier.id, body: 'hi' });
   expect((await verifier.receive())[0].delivery.auth).toBe('signature');
 

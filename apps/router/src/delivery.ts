@@ -118,21 +118,21 @@ class DeliveryPlan {
 
   /** Counts what the instance holds against its limits, and hands over again what it may have missed. */
   private reviewHeld(): void {
-    const { socket, instance } = this.poll;
+    const { socket, instance, repeat_tasks } = this.poll;
     for (const lane of heldBy(this.state, this.agent, instance)) {
       for (let i = 0; i < lane.held; i++) {
         const tried = lane.tried[i] as AttemptedMail;
         const isClaim = lane.claim !== undefined && isDelegation(tried.mail);
         // A socket is sent each message once, so it gets them all again. A polling client is still working on
         // what it claimed.
-        const resends = socket ? !socket.current : !isClaim && this.hasRoom();
+        const resends = socket ? !socket.current : (!isClaim || repeat_tasks) && this.hasRoom();
         if ((isClaim || resends) && isOutdated(this.state, tried.mail)) {
           if (resends) this.withdraw(lane, tried.mail);
           continue;
         }
         this.heldBytes += tried.mail.bytes;
         if (!isClaim) this.heldMessages++;
-        else if (socket) this.freeSlots--;
+        else if (socket || repeat_tasks) this.freeSlots--;
         if (resends) this.addToResult(lane, tried, tried.lease as string, 0);
       }
     }
@@ -264,6 +264,7 @@ class DeliveryPlan {
       attempt: failures + 1,
       socket: socket && true,
       claimed: claimed || undefined,
+      untimed: (claimed && isDelegation(mail) && this.poll.untimed) || undefined,
     });
     if (this.autoAck) this.events.push({ type: 'message.acked', ...copy, instance });
     else this.heldBytes += mail.bytes;

@@ -65,7 +65,7 @@ function replaceTask(state: RouterState, id: string, replacement: RoutedTask | u
   if (replacement) state.tasks.set(id, replacement);
   else state.tasks.delete(id);
   const lane = old && laneOf(state, { agent: old.agent, from: old.from, ref: old.ref ?? '' });
-  if (lane && hasWaiting(lane)) save(state, lane);
+  if (lane && (hasWaiting(lane) || lane.untimed)) save(state, lane);
 }
 
 /** Records which instance has the task, if this mail is the task's current delegation. */

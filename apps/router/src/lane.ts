@@ -20,6 +20,8 @@ export interface Lane {
   holder?: string;
   /** The holder is a WebSocket, whose end releases the lane. */
   socket?: true;
+  /** The claim has no ack timeout, and ends with its task's turn. */
+  untimed?: true;
   /** When the oldest held message's ack timeout began. */
   clock: number;
   /** The end of a back-off. */
@@ -43,6 +45,7 @@ export function emptyLane({ agent, from, claim }: LaneName): Lane {
     queues: NONE,
     holder: undefined,
     socket: undefined,
+    untimed: undefined,
     clock: 0,
     notBefore: 0,
   };
@@ -52,7 +55,7 @@ export function emptyLane({ agent, from, claim }: LaneName): Lane {
 function changed(
   lane: Lane,
   { tried, held, queues, clock, notBefore }: Partial<Lane>,
-  by: Pick<Lane, 'holder' | 'socket'> = lane,
+  by: Pick<Lane, 'holder' | 'socket' | 'untimed'> = lane,
 ): Lane {
   return {
     agent: lane.agent,
@@ -63,6 +66,7 @@ function changed(
     queues: queues ?? lane.queues,
     holder: by.holder,
     socket: by.socket,
+    untimed: by.untimed,
     clock: clock ?? lane.clock,
     notBefore: notBefore ?? lane.notBefore,
   };
@@ -116,6 +120,7 @@ export interface Lease {
   lease: string;
   instance: string;
   socket?: true;
+  untimed?: true;
 }
 
 /** Adds a message behind those that the instance holds. */
@@ -125,7 +130,7 @@ export function hold(lane: Lane, { mail, failures, declined }: AttemptedMail, by
     held: lane.held + 1,
     clock: lane.held === 0 ? now : lane.clock,
   };
-  return changed(lane, change, { holder: by.instance, socket: by.socket });
+  return changed(lane, change, { holder: by.instance, socket: by.socket, untimed: by.untimed });
 }
 
 export interface Release {

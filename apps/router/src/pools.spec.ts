@@ -44,6 +44,18 @@ describe('claims', () => {
     expect(story.when(claim('two')).reply).toMatchObject({ leased: [{ receipt: 'ann.a.L', attempt: 2 }] });
   });
 
+  it('with repeat_tasks, hands an instance its claim again, in place of another', () => {
+    const story = given(tasks('a', 'b'), claim('one'));
+    expect(refsOf(story.when(claim('one', 1, { repeat_tasks: true })))).toEqual(['a']);
+    expect(refsOf(story.when(claim('two', 1, { repeat_tasks: true })))).toEqual(['b']);
+  });
+
+  it('keeps an untimed claim for as long as its task is open', () => {
+    const story = given(tasks('a'), claim('one', 1, { untimed: true }));
+    story.when(elapse(3_600_000)).thenEvents();
+    story.after(closed('a')).when(elapse(0)).thenTypes('message.released', 'message.withdrawn');
+  });
+
   it('gives back only the task that was nacked or timed out', () => {
     const story = given(tasks('a', 'b'), claim('one', 2), nack('ann.a.L', { delay_ms: 0 }));
     expect(refsOf(story.when(claim('two', 2)))).toEqual(['a']);

@@ -106,10 +106,11 @@ export function disconnect(
 
 export const ackTimeouts: Timer<RouterState, Lane> = {
   table: (state) => state.lanes,
-  dueAt: (lane, state, context) =>
-    lane.held === 0
-      ? undefined
-      : Math.max(lane.clock, context.leadingSince) + ackTimeoutMs(state, lane.agent, context),
+  dueAt: (lane, state, context) => {
+    if (lane.held === 0) return undefined;
+    if (lane.untimed) return isOutdated(state, (lane.tried[0] as AttemptedMail).mail) ? 0 : undefined;
+    return Math.max(lane.clock, context.leadingSince) + ackTimeoutMs(state, lane.agent, context);
+  },
   fire: (lane, state, context) => giveBack(state, lane, 0, { cause: 'timeout', charged: true }, context),
 };
 

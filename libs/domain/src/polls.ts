@@ -6,7 +6,10 @@ import type { Input } from '#protocol';
  * One long poll for mail. A WebSocket always has one outstanding, which doubles as its heartbeat. A socket's
  * `max_tasks` includes the tasks that it holds already.
  */
-export interface Poll extends Pick<Input<'receive'>, 'max' | 'max_tasks' | 'wait' | 'instance'> {
+export interface Poll extends Pick<
+  Input<'receive'>,
+  'max' | 'max_tasks' | 'repeat_tasks' | 'untimed' | 'wait' | 'instance'
+> {
   /** Names the poll, so that `hangUp` can end it. A socket's polls share one name. */
   poller: string;
   socket?: {

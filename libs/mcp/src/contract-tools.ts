@@ -128,14 +128,14 @@ export const contractTools = {
       'Ask a human to sign the exact commands that reach beyond your machine (a push, a pull request, a deploy) before you run ' +
       'any. No chaining, pipes or redirects. If the wait ends first, call wait with its approval_id.',
     input: commandSet.extend({ contract_id, turn, occurrence, wait_seconds: waitSeconds(45) }),
-    run: async ({ contract_id, turn, occurrence, wait_seconds, ...set }, port) => {
+    run: async ({ contract_id, turn, occurrence, wait_seconds, ...set }, bus) => {
       const idempotencyKey = requestId(contract_id, contentDigest(set), occurrence);
-      const { approval_id, status } = await port.call(
+      const { approval_id, status } = await bus.call(
         'requestApproval',
         { contract_id, turn, ...set },
         { idempotencyKey },
       );
-      const outcome = await keepingId({ approval_id }, waitForApproval(port, approval_id, wait_seconds));
+      const outcome = await keepingId({ approval_id }, waitForApproval(bus, approval_id, wait_seconds));
       return status === 'pending' || status === 'approved'
         ? outcome
         : `${outcome}\n${repeatRemark(occurrence)}`;

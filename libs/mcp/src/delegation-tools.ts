@@ -77,21 +77,21 @@ export const delegationTools = {
       occurrence,
       wait_seconds: waitSeconds(45),
     }),
-    run: async ({ to, context, task_id, occurrence, wait_seconds, ...terms }, port) => {
+    run: async ({ to, context, task_id, occurrence, wait_seconds, ...terms }, bus) => {
       const { parent_task_id, ...content } = terms;
       const derived =
         task_id === undefined
-          ? await idWithinTask(port.call, parent_task_id, delegationDigest(to, content, context), occurrence)
+          ? await idWithinTask(bus.call, parent_task_id, delegationDigest(to, content, context), occurrence)
           : undefined;
       const id = task_id ?? derived ?? randomUUID();
-      const sent = await port
+      const sent = await bus
         .call('send', { type: 'task_delegation', id, to, task: { id, ...terms }, context })
         .catch((error: RemitError) => {
           // The earlier request may differ in its deadline, or be older than the bus's memory of message ids.
           if (!derived || (error.code !== 'ID_REUSED' && error.code !== 'TASK_EXISTS')) throw error;
           return { duplicate: true };
         });
-      const outcome = await keepingId({ task_id: id }, waitForTask(port, id, wait_seconds));
+      const outcome = await keepingId({ task_id: id }, waitForTask(bus, id, wait_seconds));
       return withRemarks(outcome, sent, derived && repeatRemark(occurrence));
     },
   }),
@@ -106,15 +106,15 @@ export const delegationTools = {
       wait_seconds: waitSeconds(45),
     }),
     readOnly: true,
-    run: ({ wait_seconds, ...ids }, port) => {
+    run: ({ wait_seconds, ...ids }, bus) => {
       if (Object.keys(ids).length !== 1)
         throw new RemitError(
           'INVALID_REQUEST',
           'Give exactly one of task_id, escalation_id and approval_id.',
         );
-      if (ids.task_id) return waitForTask(port, ids.task_id, wait_seconds);
-      if (ids.escalation_id) return waitForAnswer(port, ids.escalation_id, wait_seconds);
-      return waitForApproval(port, ids.approval_id as string, wait_seconds);
+      if (ids.task_id) return waitForTask(bus, ids.task_id, wait_seconds);
+      if (ids.escalation_id) return waitForAnswer(bus, ids.escalation_id, wait_seconds);
+      return waitForApproval(bus, ids.approval_id as string, wait_seconds);
     },
   }),
 
@@ -142,16 +142,16 @@ export const delegationTools = {
       occurrence,
       wait_seconds: waitSeconds(45),
     }),
-    run: async ({ id, occurrence, wait_seconds, ...asked }, port) => {
+    run: async ({ id, occurrence, wait_seconds, ...asked }, bus) => {
       const escalation = { ...asked, blocking: asked.task_id !== undefined };
       const derived =
         id === undefined
-          ? await idWithinTask(port.call, asked.task_id, contentDigest(escalation), occurrence)
+          ? await idWithinTask(bus.call, asked.task_id, contentDigest(escalation), occurrence)
           : undefined;
-      const sent = await port.call('send', { type: 'human_escalation', id: id ?? derived, escalation });
+      const sent = await bus.call('send', { type: 'human_escalation', id: id ?? derived, escalation });
       const outcome = await keepingId(
         { escalation_id: sent.ref },
-        waitForAnswer(port, sent.ref, wait_seconds),
+        waitForAnswer(bus, sent.ref, wait_seconds),
       );
       return withRemarks(outcome, sent, derived && repeatRemark(occurrence));
     },

@@ -2,10 +2,12 @@ import { type Delivered, type MessageOf, RemitError, stringifyJson } from '#prot
 import { briefingFor } from '#protocol/briefing';
 import type { CallOperation } from '#protocol/calls';
 import { ackMatching, peekInbox } from '#protocol/inbox-peek';
+import type { BusAccess } from './tool';
 
 /**
  * A model cannot keep a lease alive while it thinks, and may never see a tool's result. So mail is shown and
- * left in the inbox, at no cost in attempts, until a later call says that it has been read.
+ * left in the inbox, at no cost in attempts, until a later call says that it has been read. A session with a name
+ * keeps its claim on a task meanwhile, so that no other session gets it.
  */
 
 type Delegation = Delivered<MessageOf<'task_delegation'>>;
@@ -34,9 +36,14 @@ async function render(call: CallOperation, delivered: Delivered): Promise<string
   return briefing ? `${line}\n\n${briefing}` : line;
 }
 
-export async function receive(call: CallOperation, ack: string[], seconds: number): Promise<string> {
+export async function receive(
+  { call, member, onClaim }: BusAccess,
+  ack: string[],
+  seconds: number,
+  max_tasks: 0 | 1,
+): Promise<string> {
   const endMs = Date.now() + seconds * 1000;
-  await ackMatching(call, ack, ({ delivery: { ref } }) => ack.includes(ref) && ref);
+  await ackMatching(call, ack, ({ delivery: { ref } }) => ack.includes(ref) && ref, member);
   const { auto_ack } = (await call('whoami', {})).agent;
   const shown = new Map<string, string>();
   let characters = 0;
@@ -44,11 +51,12 @@ export async function receive(call: CallOperation, ack: string[], seconds: numbe
   const consider = async (message: Delivered): Promise<boolean> => {
     if (ack.includes(message.delivery.ref)) return true;
     // One task at a time, or the idle limits of the others would run while the model works on the first.
-    if (hasTask || characters > SHOWN_CHARACTERS) return false;
+    if (hasTask) return false;
     if (message.type === 'task_delegation') {
       if (!(await startTask(call, message))) return true;
       hasTask = true;
-    }
+      onClaim?.(message.delivery.receipt);
+    } else if (characters > SHOWN_CHARACTERS) return false;
     const text = await render(call, message);
     characters += text.length;
     shown.set(message.delivery.ref, text);
@@ -58,7 +66,12 @@ export async function receive(call: CallOperation, ack: string[], seconds: numbe
   for (let peeks = 0; peeks < MAX_PEEKS; peeks++) {
     const wait = Math.max(0, endMs - Date.now()) / 1000;
     // With auto_ack nothing can be given back, so no more is taken than will be shown.
-    const { acked, left } = await peekInbox(call, { max: auto_ack ? 1 : SHOWN_MESSAGES, wait }, consider);
+    const { acked, left } = await peekInbox(
+      call,
+      { max: auto_ack ? 1 : SHOWN_MESSAGES, max_tasks, wait },
+      consider,
+      member,
+    );
     if (shown.size > 0) {
       const more = left.length > shown.size ? ' More is waiting behind it.' : '';
       const refs = JSON.stringify([...shown.keys()]);

@@ -1,3 +1,3 @@
 export { serveHttp, serveStandardStreams } from './transports';
-export type { Port } from './tool';
+export type { BusAccess } from './tool';
 export { type HostedTask, serveTask } from './task-server';

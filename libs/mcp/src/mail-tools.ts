@@ -27,9 +27,13 @@ export const mailTools = {
         .max(LIMITS.receipts)
         .default([])
         .describe('The refs of the mail that you have read.'),
+      take_task: z
+        .boolean()
+        .default(true)
+        .describe('False while you are busy: you then get only other mail.'),
       wait_seconds: waitSeconds(45),
     }),
-    run: ({ ack, wait_seconds }, { call }) => receive(call, ack, wait_seconds),
+    run: ({ ack, take_task, wait_seconds }, bus) => receive(bus, ack, wait_seconds, take_task ? 1 : 0),
   }),
 
   respond: tool({
@@ -67,9 +71,9 @@ export const mailTools = {
     description: `Read, as text, a large result or file that a message cites by an /api/v1/artifacts/ url, ${SLICE_BYTES} bytes at a time.`,
     input: z.strictObject({ url: z.string().max(2000), offset: z.int().min(0).default(0) }),
     readOnly: true,
-    run: async ({ url, offset }, port) => {
-      const { sha256, bytes, media_type, name } = await port.call('getArtifact', { sha256: hashIn(url) });
-      const read = await slice(await port.download(sha256), offset, SLICE_BYTES + 3);
+    run: async ({ url, offset }, bus) => {
+      const { sha256, bytes, media_type, name } = await bus.call('getArtifact', { sha256: hashIn(url) });
+      const read = await slice(await bus.download(sha256), offset, SLICE_BYTES + 3);
       // A slice ends on a whole character.
       let end = Math.min(read.length, SLICE_BYTES);
       while (end < read.length && ((read[end] as number) & 0xc0) === 0x80) end++;

@@ -5,7 +5,7 @@ import { contractTools } from './contract-tools';
 import { delegationTools } from './delegation-tools';
 import { INSTRUCTIONS, WORKING_GUIDE } from './guide';
 import { mailTools } from './mail-tools';
-import type { Port, Tool } from './tool';
+import type { BusAccess, Tool } from './tool';
 
 const TOOLS = { ...delegationTools, ...mailTools, ...contractTools };
 
@@ -33,9 +33,9 @@ function refusal({ code, message, details = [] }: RemitError): CallToolResult {
   return { isError: true, content: [{ type: 'text', text }] };
 }
 
-/** An MCP server that acts on the bus as the port's identity. It keeps no state. */
+/** An MCP server that acts on the bus as one identity. It keeps no state. */
 export function createServer(
-  port: Port,
+  bus: BusAccess,
   tools: Record<string, Tool> = TOOLS,
   instructions = INSTRUCTIONS,
 ): McpServer {
@@ -56,7 +56,7 @@ export function createServer(
     };
     server.registerTool(name, { description, inputSchema, annotations }, async (input) => {
       try {
-        return { content: [{ type: 'text', text: await tool.run(input, port) }] };
+        return { content: [{ type: 'text', text: await tool.run(input, bus) }] };
       } catch (error) {
         if (error instanceof RemitError) return refusal(error);
         throw error;

@@ -1,10 +1,15 @@
 import { z } from 'zod';
 import { label, stringifyJson } from '#protocol';
 import type { CallOperation } from '#protocol/calls';
+import type { PoolMember } from '#protocol/inbox-peek';
 
 /** The bus, as one identity reaches it. */
-export interface Port {
+export interface BusAccess {
   call: CallOperation;
+  /** Unset for a client that has no session. */
+  member?: PoolMember;
+  /** Gets the receipt of each task that is claimed, where the host keeps its lease alive. */
+  onClaim?: (receipt: string) => void;
   download(sha256: string): Promise<AsyncIterable<Uint8Array>>;
 }
 
@@ -13,7 +18,7 @@ export interface Tool<Input extends z.ZodObject = z.ZodObject> {
   input: Input;
   readOnly?: true;
   /** Returns what the model reads. A refusal is thrown. */
-  run(input: z.output<Input>, port: Port): Promise<string>;
+  run(input: z.output<Input>, bus: BusAccess): Promise<string>;
 }
 
 export const tool = <Input extends z.ZodObject>(definition: Tool<Input>): Tool => definition;

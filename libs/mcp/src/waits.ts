@@ -1,14 +1,14 @@
 import { RemitError } from '#protocol';
 import { ackMailAboutTasks } from '#protocol/inbox-peek';
 import { needsActionBy } from '#protocol/task-status';
-import { type Port, report } from './tool';
+import { type BusAccess, report } from './tool';
 
 /** Waits read state and hold nothing, so one that ends early, or whose answer is lost, can simply be made again. */
 
 const howToContinue = (field: string, id: string): string =>
   `Not over yet. Call wait with ${JSON.stringify({ [field]: id })} to go on, or do other work first.`;
 
-export async function waitForTask({ call }: Port, id: string, wait: number): Promise<string> {
+export async function waitForTask({ call, member }: BusAccess, id: string, wait: number): Promise<string> {
   const { agent: me } = await call('whoami', {});
   const task = await call('getTask', { id, wait, until: 'actionable' });
   const {
@@ -25,7 +25,7 @@ export async function waitForTask({ call }: Port, id: string, wait: number): Pro
   } = task;
   const facts = { task_id: id, to, status, contract_id };
   if (task.closed_at) {
-    if (task.from === me.id) await ackMailAboutTasks(call, [task]).catch(() => undefined);
+    if (task.from === me.id) await ackMailAboutTasks(call, [task], member).catch(() => undefined);
     return report({ ...facts, assurance, verified_by, result, open_gaps, confidence, reason });
   }
   if (!needsActionBy(task, me.id)) return report({ ...facts, waiting_for }, howToContinue('task_id', id));
@@ -39,7 +39,7 @@ export async function waitForTask({ call }: Port, id: string, wait: number): Pro
   return report({ ...facts, waiting_for, ...asked }, 'Call answer_contract, then wait again.');
 }
 
-export async function waitForAnswer({ call }: Port, id: string, wait: number): Promise<string> {
+export async function waitForAnswer({ call }: BusAccess, id: string, wait: number): Promise<string> {
   const { status, answer, answered_by } = await call('getEscalation', { id, wait });
   const facts = { escalation_id: id, status };
   return status === 'open'
@@ -47,7 +47,11 @@ export async function waitForAnswer({ call }: Port, id: string, wait: number): P
     : report({ ...facts, answer, answered_by });
 }
 
-export async function waitForApproval({ call }: Port, approval_id: string, wait: number): Promise<string> {
+export async function waitForApproval(
+  { call }: BusAccess,
+  approval_id: string,
+  wait: number,
+): Promise<string> {
   const { status, fingerprint, approved_by, reason, earlier_rejections } = await call('getApproval', {
     approval_id,
     wait,

@@ -1,12 +1,15 @@
-import type { Delivered, TaskSummary } from './index';
+import type { Delivered, Params, TaskSummary } from './index';
 import { RemitError } from './errors';
 import { LIMITS } from './limits';
 import type { CallOperation } from './calls';
 
-/** Reading an inbox while holding nothing, for doors whose clients keep no lease alive: A2A and MCP. */
+/** Reading an inbox for clients that cannot keep a lease alive while they work: A2A and MCP. */
 
-/** One name for all, so that what one of them held when it died is the first thing that the next one sees. */
-const INSTANCE = 'peek';
+/** A session that claims tasks from its identity's pool. It holds those, and no other mail. */
+export type PoolMember = Pick<Params<'receive'>, 'untimed'> & { instance: string };
+
+/** For readers with no name of their own, so that what one held when it died is the first thing that the next sees. */
+const SHARED_INSTANCE = 'peek';
 const FIRST_PAGE = 32;
 const MAX_ROUNDS = 4;
 
@@ -32,19 +35,21 @@ async function settle(
 
 export interface Peeked {
   acked: Delivered[];
-  /** Back in the inbox, in order and with no attempt spent. */
+  /** Still claimed, or back in the inbox, in order and with no attempt spent. */
   left: Delivered[];
   /** Some of `acked` may not have been. */
   raced: boolean;
 }
 
-/** Looks at the next mail, acks what `isDone`, and gives the rest back at once. */
+/** Reads the next mail, acks what `isDone`, and gives the rest back at once. A pool's member keeps its tasks. */
 export async function peekInbox(
   call: CallOperation,
-  page: { max: number; wait?: number },
+  page: Pick<Params<'receive'>, 'max' | 'max_tasks' | 'wait'>,
   isDone: (message: Delivered) => boolean | Promise<boolean>,
+  member?: PoolMember,
 ): Promise<Peeked> {
-  const { messages } = await call('receive', { ...page, instance: INSTANCE });
+  const reader = member ? { max_tasks: 0, ...member } : { instance: SHARED_INSTANCE };
+  const { messages } = await call('receive', { ...reader, ...page, repeat_tasks: true });
   const done = new Set<Delivered>();
   const left = (): Delivered[] => messages.filter((message) => !done.has(message));
   try {
@@ -52,8 +57,19 @@ export async function peekInbox(
     const acked = [...done];
     return { acked, left: left(), raced: !(await settle(call, 'ack', acked)) };
   } finally {
-    await settle(call, 'nack', left());
+    await settle(
+      call,
+      'nack',
+      left().filter(({ type }) => !member || type !== 'task_delegation'),
+    );
   }
+}
+
+/** Gives a member's unacked tasks back to the pool, with no attempt spent. */
+export async function leavePool(call: CallOperation, { instance }: PoolMember): Promise<void> {
+  if ((await call('whoami', {})).agent.auto_ack) return;
+  const { messages } = await call('receive', { instance, max_tasks: 0, repeat_tasks: true });
+  await settle(call, 'nack', messages);
 }
 
 /**
@@ -65,13 +81,19 @@ export async function ackMatching(
   call: CallOperation,
   keys: string[],
   matches: (message: Delivered) => string | boolean,
+  member?: PoolMember,
 ): Promise<void> {
   if (keys.length === 0) return;
   const { backlog, auto_ack } = (await call('whoami', {})).agent;
   if (backlog === 0 || auto_ack) return;
   const missing = new Set<string | boolean>(keys);
   for (let round = 0, max = FIRST_PAGE; round < MAX_ROUNDS; round++, max = LIMITS.receipts) {
-    const { acked, left, raced } = await peekInbox(call, { max }, (message) => matches(message) !== false);
+    const { acked, left, raced } = await peekInbox(
+      call,
+      { max },
+      (message) => matches(message) !== false,
+      member,
+    );
     if (raced) continue;
     for (const message of acked) missing.delete(matches(message));
     const sawAll = round === 0 && acked.length + left.length >= backlog;
@@ -80,14 +102,23 @@ export async function ackMatching(
 }
 
 /** Acks the responses and notices about tasks that their delegator has just been shown, up to that moment. */
-export function ackMailAboutTasks(call: CallOperation, tasks: TaskSummary[]): Promise<void> {
+export function ackMailAboutTasks(
+  call: CallOperation,
+  tasks: TaskSummary[],
+  member?: PoolMember,
+): Promise<void> {
   const shown = new Map(tasks.map((task) => [task.id, task]));
-  return ackMatching(call, [...shown.keys()], (message) => {
-    if (message.type !== 'task_response' && message.type !== 'notice') return false;
-    const task = shown.get(message.task_id ?? '');
-    if (!task || (!task.closed_at && message.delivery.accepted_at > task.updated_at)) return false;
-    return message.type === 'task_response' && message.status === task.status && task.closed_at
-      ? task.id
-      : true;
-  });
+  return ackMatching(
+    call,
+    [...shown.keys()],
+    (message) => {
+      if (message.type !== 'task_response' && message.type !== 'notice') return false;
+      const task = shown.get(message.task_id ?? '');
+      if (!task || (!task.closed_at && message.delivery.accepted_at > task.updated_at)) return false;
+      return message.type === 'task_response' && message.status === task.status && task.closed_at
+        ? task.id
+        : true;
+    },
+    member,
+  );
 }

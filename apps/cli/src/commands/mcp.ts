@@ -9,12 +9,12 @@ export function command(): Command {
       action(async ({ client }) => {
         const { serveStandardStreams } = await import('#mcp');
         const artifacts = new Artifacts(client.credentials);
-        serveStandardStreams({
+        await serveStandardStreams({
           call: (operation, params, options) => client.call(operation, params, options),
           download: (sha256) => Promise.resolve(artifacts.stream(sha256)),
         });
         // A wait that is still out would take mail for a client that has gone.
-        process.stdin.once('end', () => process.stdout.write('', () => process.exit()));
+        process.stdout.write('', () => process.exit());
       }),
     );
 }

@@ -7,6 +7,7 @@ import { fields } from '../terminal';
 
 interface Flags {
   max?: number;
+  maxTasks?: number;
   wait?: number;
   instance?: string;
   proof?: boolean;
@@ -34,6 +35,11 @@ async function views(session: Session, messages: Delivered[]): Promise<string> {
 export function command(): Command {
   return clientCommand('receive', 'take messages from your inbox; they come again until they are acked')
     .option('--max <n>', 'at most this many (default: 100)', integer)
+    .option(
+      '--max-tasks <n>',
+      'claim at most this many more tasks (with --instance, default: hold one)',
+      integer,
+    )
     .option('--wait <seconds>', 'wait this long for the first, up to 60', decimal)
     .option('--ack', 'ack them once they are printed')
     .option('--instance <name>', 'which running copy of the agent this is (default: "default")')
@@ -43,8 +49,11 @@ export function command(): Command {
       examples('remit receive --wait 30 --ack', "remit receive --json | jq '.messages[]'"),
     )
     .action(
-      action(async (session, { max, wait, instance, proof, ack }: Flags) => {
-        const answer = await session.call('receive', { max, wait, instance, proof });
+      action(async (session, { max, maxTasks, wait, instance, proof, ack }: Flags) => {
+        // A named instance is one of a pool, and leaves to the others what it cannot start.
+        const holdsOne = instance !== undefined && maxTasks === undefined;
+        const capacity = holdsOne ? { max_tasks: 1, repeat_tasks: true } : { max_tasks: maxTasks };
+        const answer = await session.call('receive', { max, ...capacity, wait, instance, proof });
         const text = session.asJson ? '' : await views(session, answer.messages);
         session.show(answer, () => text);
         const receipts = answer.messages.map(({ delivery }) => delivery.receipt);

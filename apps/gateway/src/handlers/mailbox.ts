@@ -47,14 +47,14 @@ export class Mailbox {
   }
 
   private async receive({ caller, input }: CommandOf<'receive'>, { gone }: ApiCall): Promise<RawJson> {
-    const { max, max_tasks, wait, instance, proof } = input;
+    const { wait, instance, proof, ...limits } = input;
     const poller = randomText(9, 'base64url');
     const hangUp = (): void => void this.hangUp(caller, { instance, poller });
     // A poll that no one waits for would lease mail that then sits out its ack timeout.
     const signals = wait > 0 ? [this.control.signal, gone?.()] : [];
     const poll = async (seconds: number): Promise<string[]> => {
       if (signals.some((signal) => signal?.aborted)) throw unavailable('The connection is closing.');
-      return this.poll(caller, { max, max_tasks, wait: seconds, instance, poller }, Boolean(proof));
+      return this.poll(caller, { ...limits, wait: seconds, instance, poller }, Boolean(proof));
     };
     for (const signal of signals) signal?.addEventListener('abort', hangUp);
     try {

@@ -1,9 +1,13 @@
+import { randomUUID } from 'node:crypto';
 import { Inject, Injectable } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
-import type { Port } from '#mcp';
+import type { BusAccess } from '#mcp';
 import { decodeText, quote, readObject, RemitError } from '#protocol';
-import { ServiceLogger, Settings } from '#service';
+import { leavePool, type PoolMember } from '#protocol/inbox-peek';
+import { ProcessControl, ServiceLogger, Settings } from '#service';
+import { pause } from '#util';
+import type { Session } from '../auth/sessions';
 import { Api } from '../api/api';
 import { Door } from '../http/door';
 import { publicUrlOf, whenGone } from '../http/replies';
@@ -13,6 +17,15 @@ import { callAs } from '../api/call-as';
 /** OAuth 2.0 Protected Resource Metadata (RFC 9728), by which a client finds where to get a token. */
 const METADATA_PATH = '/.well-known/oauth-protected-resource';
 const LOOPBACK = /^https?:\/\/(localhost|127\.0\.0\.1|\[::1\])(:\d+)?$/;
+const SESSION_HEADER = 'mcp-session-id';
+/** Shorter than the usual idle timeout of a proxy. */
+const KEEP_ALIVE_MS = 15_000;
+
+/** A session is only a name for an instance. No gateway is sure to outlive it, so none extends its leases. */
+function memberOf({ headers, query }: FastifyRequest): PoolMember | undefined {
+  const name = (query as { instance?: unknown }).instance ?? headers[SESSION_HEADER];
+  return typeof name === 'string' ? { instance: `mcp-${name}`, untimed: true } : undefined;
+}
 
 /** The MCP tools over streamable HTTP. Each request gets a server of its own, so any replica can answer it. */
 @Injectable()
@@ -23,6 +36,7 @@ export class McpDoor extends Door {
     @Inject(Settings) private readonly settings: Settings,
     @Inject(Api) api: Api,
     @Inject(Artifacts) private readonly artifacts: Artifacts,
+    @Inject(ProcessControl) private readonly control: ProcessControl,
   ) {
     super('mcp', adapter, logger, api);
   }
@@ -80,12 +94,48 @@ export class McpDoor extends Door {
       request.body && readObject(decodeText(request.body as Buffer, 'INVALID_REQUEST'), 'INVALID_REQUEST');
     const session = this.sessionOf(request);
     const gone = whenGone(reply);
-    const port: Port = {
+    const member = memberOf(request);
+    if (member && request.method !== 'POST') return this.serveSession(session, member, reply, gone);
+    if ((body as { method?: unknown } | undefined)?.method === 'initialize')
+      reply.raw.setHeader(SESSION_HEADER, randomUUID());
+    const bus: BusAccess = {
       call: (operation, params, options) =>
         callAs(this.api, session, operation, params, { ...options, gone: () => gone }),
+      member,
       download: async (sha256) => (await this.artifacts.open(session, sha256)).content,
     };
     reply.hijack();
-    await serveHttp(port, request.raw, reply.raw, body);
+    await serveHttp(bus, request.raw, reply.raw, body);
+  }
+
+  /** A session ends with a DELETE, or when its client closes the event stream that it opened with a GET. */
+  private async serveSession(
+    session: Session,
+    member: PoolMember,
+    reply: FastifyReply,
+    gone: AbortSignal,
+  ): Promise<void> {
+    const leave = (): Promise<void> =>
+      leavePool((operation, params) => callAs(this.api, session, operation, params), member);
+    if (reply.request.method === 'DELETE') return leave().then(() => void reply.code(204).send());
+    const { raw } = reply.hijack();
+    const stopping = this.control.signal;
+    const end = (): void => void raw.end();
+    stopping.addEventListener('abort', end);
+    raw.writeHead(200, {
+      'content-type': 'text/event-stream',
+      'cache-control': 'no-store',
+      'x-accel-buffering': 'no',
+    });
+    while (!gone.aborted && !stopping.aborted) {
+      raw.write(':\n\n');
+      await pause(KEEP_ALIVE_MS, gone);
+    }
+    stopping.removeEventListener('abort', end);
+    // The client of a gateway that stops goes on at another, and keeps its task.
+    if (stopping.aborted) return end();
+    await leave().catch((err: unknown) =>
+      this.logger.warn({ err }, "an MCP session's task was not given back"),
+    );
   }
 }

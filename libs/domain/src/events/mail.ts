@@ -98,6 +98,8 @@ export type DeliveryEvent =
       attempt: number;
       socket?: true;
       claimed?: true;
+      /** The claim has no ack timeout. */
+      untimed?: true;
     } & MessageCopy)
   | ({ type: 'message.acked'; instance: string } & MessageCopy)
   | ({ type: 'message.extended' } & MessageCopy)

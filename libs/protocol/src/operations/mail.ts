@@ -77,6 +77,14 @@ export const mailOperations = {
         .describe(
           'How many more tasks this instance can start now. With it, instances share tasks as a pool.',
         ),
+      repeat_tasks: z
+        .boolean()
+        .optional()
+        .describe('Claimed tasks that are not acked come again, and count against `max_tasks`.'),
+      untimed: z
+        .boolean()
+        .optional()
+        .describe("What this claims has no ack timeout. The task's idle limit alone takes it back."),
       wait: z.number().min(0).max(LIMITS.waitSeconds).default(0).describe('Seconds to wait for the first.'),
       instance: label.default('default').describe('Which running copy of the agent this is.'),
       proof: z.union([z.boolean(), z.literal([0, 1])]).default(false),

@@ -7,7 +7,7 @@ import layers from './eslint.layers.cjs';
 const TESTS = ['**/*.spec.ts', '**/testing/**', 'test/support/**', 'test/deploy/**'];
 
 export default defineConfig(
-  { ignores: ['dist', '.remit', '**/node_modules'] },
+  { ignores: ['**/dist', '.remit', '**/node_modules'] },
   js.configs.recommended,
   { languageOptions: { globals: globals.node } },
   {

@@ -8,7 +8,8 @@ const MAY_IMPORT = {
   'libs/tlog': ['util'],
   'libs/protocol': ['util'],
   'libs/sdk': ['util', 'protocol'],
-  'libs/mcp': ['util', 'protocol', 'tlog', 'sdk'],
+  // The gateway hosts it, and imports no client code.
+  'libs/mcp': ['util', 'protocol', 'tlog'],
   'libs/worker': ['util', 'protocol', 'sdk', 'mcp'],
   'libs/event-store': ['util', 'protocol'],
   'libs/domain': ['util', 'protocol', 'event-store'],

@@ -93,6 +93,9 @@ if (!isInstalled()) {
   );
 }
 
+// The SDK's package compiles only its own sources.
+if (process.argv.includes('--no-build')) process.exit();
+
 const inputs = Object.fromEntries(BUILD_INPUTS.flatMap(fingerprints));
 const built = readJson(BUILD_STAMP);
 if (!isDeepStrictEqual(inputs, built)) {

@@ -24,5 +24,6 @@ export type { CallOptions } from '#protocol/calls';
 export { HttpClient, type HttpOptions } from './transport/http-client';
 export type { MessageHandler } from './inbox/message-queues';
 export type { Check, CheckOptions, Ran, RunOptions } from './contracts/command-runner';
+export { createTestContext, type TestContext, type TestRecord, type TestScript } from './test-context';
 export * from './types';
 export type { TokenSource } from './tokens';

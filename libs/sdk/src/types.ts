@@ -44,7 +44,7 @@ export interface TaskContext {
   /** The delegator's background for the task. */
   readonly context: unknown;
   /** The record of this turn, which returning finalizes. */
-  readonly contract: Omit<Contract, 'deliver' | 'flushed' | 'claimsVerification'>;
+  readonly contract: Omit<Contract, 'deliver' | 'flushed' | 'recordCheck' | 'claimsVerification'>;
   /** Aborted when the task is cancelled or its lease is lost. The handler's result is then dropped. */
   readonly signal: AbortSignal;
   /** Hands on a part of this task, and resolves to its closing response. */

@@ -88,6 +88,9 @@ function runProgram(
   });
 }
 
+export const passes = ({ exitCode, output }: Ran, { expect = '' }: CheckOptions): boolean =>
+  exitCode === 0 && (typeof expect === 'string' ? output.includes(expect) : output.search(expect) >= 0);
+
 /** `command` is one plain command as text, or a program and its arguments. */
 export async function runCheck(
   command: string | readonly string[],
@@ -105,8 +108,7 @@ export async function runCheck(
       if (expect) whole += text.slice(0, SEARCHED_LENGTH - whole.length);
     },
   });
-  const found = typeof expect === 'string' ? whole.includes(expect) : whole.search(expect) >= 0;
-  return { ...ran, passed: ran.exitCode === 0 && found, ...(commit && { commit }) };
+  return { ...ran, passed: passes({ ...ran, output: whole }, options), ...(commit && { commit }) };
 }
 
 export type ContractWrite = [

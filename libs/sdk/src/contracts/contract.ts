@@ -104,6 +104,11 @@ export class Contract {
       withCommit: this.run.hasChecks,
       ...options,
     });
+    return this.recordCheck(check, options);
+  }
+
+  /** @internal */
+  async recordCheck(check: Check, options: CheckOptions): Promise<Check> {
     this.verifies = true;
     await Promise.all(recordOf(check, options).map((write) => this.recorder.write(write)));
     return check;

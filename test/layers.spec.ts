@@ -13,6 +13,7 @@ it.each([
   ['libs/event-store/src/a.ts', '#domain', 'libs/event-store may import only'],
   ['libs/event-store/src/formats/text-fields.ts', '#domain', 'Import types only'],
   ['apps/gateway/src/a.ts', '#sdk/agent', 'apps/gateway may import only'],
+  ['libs/mcp/src/a.ts', '#sdk', 'libs/mcp may import only'],
   ['libs/sdk/src/a.ts', '#service', 'libs/sdk may import only'],
   ['apps/policy/src/a.ts', '#sdk', 'apps/policy may import only'],
   ['libs/domain/src/a.ts', '../../service/src/settings', 'by its #name'],

@@ -1,7 +1,7 @@
 import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { Child, neutralEnv } from '#launcher';
+import { Child, CLI, neutralEnv } from '#launcher';
 import { ROOT, scratch, tool } from './chart';
 
 /** Remit as it reaches people who have no checkout. Each case installs from the registry. */
@@ -101,6 +101,32 @@ it(
     );
     await expectWorkingDependency('packed', join(dir, filename));
     await expectWorkingCommand('packed-global', join(dir, filename));
+  },
+  10 * MINUTES,
+);
+
+it(
+  'gives the SDK by itself from a fresh clone, in at most 15 packages',
+  async () => {
+    const [clone, cwd] = [folder('clone'), folder('sdk')];
+    tool('git', ['clone', '--quiet', ROOT, clone]);
+    const [{ filename }] = JSON.parse(npm(clone, 'pack', './libs/sdk', '--json', '--pack-destination', dir));
+    writeFileSync(join(cwd, 'package.json'), '{}');
+    npm(cwd, 'install', join(dir, filename));
+    expect(npm(cwd, 'ls', '--all', '--parseable').trim().split('\n').slice(1).length).toBeLessThanOrEqual(15);
+
+    const program = PROGRAM.replace('remit-bus', 'remit-sdk');
+    writeFileSync(join(cwd, 'agent.mts'), program);
+    writeFileSync(
+      join(cwd, 'agent.cts'),
+      `import { connect } from 'remit-sdk'; void connect().then((agent) => agent.close());`,
+    );
+    const flags = '--strict --module node20 --target es2023 --types node agent.mts agent.cts';
+    tool(join(ROOT, 'node_modules/.bin/tsc'), flags.split(' '), { cwd });
+    await whileUp(CLI, cwd, (env) => {
+      for (const file of ['agent.mjs', 'agent.cjs']) tool('node', [file], { cwd, env });
+      expect(tool(CLI, ['receive', '--wait', '10'], { cwd, env })).toContain('hello');
+    });
   },
   10 * MINUTES,
 );

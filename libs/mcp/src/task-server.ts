@@ -6,13 +6,13 @@ import { contractTools } from './contract-tools';
 import { delegationTools } from './delegation-tools';
 import { mailTools } from './mail-tools';
 import { createServer } from './server';
-import { type Port, report, type Tool, tool } from './tool';
+import { type BusAccess, report, type Tool, tool } from './tool';
 
 /** The tools of an agent that `remit worker` hosts. They act as the worker's identity, on one task only. */
 
 export interface HostedTask {
   id: string;
-  port: Port;
+  bus: BusAccess;
   note(kind: 'finding' | 'gap', text: string): Promise<void>;
 }
 
@@ -23,14 +23,14 @@ const INSTRUCTIONS =
 const withFixed = (base: Tool, name: string, value: string): Tool => ({
   ...base,
   input: z.strictObject(Object.fromEntries(Object.entries(base.input.shape).filter(([key]) => key !== name))),
-  run: (input, port) => base.run({ ...input, [name]: value }, port),
+  run: (input, bus) => base.run({ ...input, [name]: value }, bus),
 });
 
 /** `base`, refused unless each id among its arguments belongs to the task or to one of its sub-tasks. */
 const confined = (base: Tool, taskId: string): Tool => ({
   ...base,
-  run: async (input, port) => {
-    const { call } = port;
+  run: async (input, bus) => {
+    const { call } = bus;
     const owners: Record<string, (id: string) => Promise<string | null>> = {
       task_id: async (id) => (await call('getTask', { id })).parent_task_id,
       contract_id: async (contract_id) => (await call('getContract', { contract_id })).parent_task_id,
@@ -42,7 +42,7 @@ const confined = (base: Tool, taskId: string): Tool => ({
       if (id !== undefined && (await ownerOf(id)) !== taskId)
         throw new RemitError('FORBIDDEN', `${quote(id)} is not a part of your task.`);
     }
-    return base.run(input, port);
+    return base.run(input, bus);
   },
 });
 
@@ -71,5 +71,5 @@ function toolsFor(task: HostedTask): Record<string, Tool> {
 /** Serves one client, which speaks as it would on standard streams. */
 export function serveTask(task: HostedTask, stream: Duplex): void {
   const transport = new StdioServerTransport(stream, stream);
-  serveStdio(() => createServer(task.port, toolsFor(task), INSTRUCTIONS), { transport });
+  serveStdio(() => createServer(task.bus, toolsFor(task), INSTRUCTIONS), { transport });
 }

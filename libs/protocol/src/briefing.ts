@@ -8,7 +8,7 @@ import { shorten, tailOf } from './text';
 
 /** A contract in words, for the agent that works under it. The command line and the MCP tools show the same. */
 
-type RequestsSoFar = Record<string, object[]>;
+export type RequestsSoFar = Record<string, object[]>;
 
 const SHOWN_REQUESTS = 50;
 const SHOWN_FINDINGS = 5;
@@ -76,7 +76,7 @@ export function freshBriefing(delegation: Delivered<MessageOf<'task_delegation'>
   });
 }
 
-export function resumedBriefing(contract: ContractView, requests: RequestsSoFar = {}): string {
+export function resumedBriefing(contract: ContractView, requests: RequestsSoFar): string {
   const { agent_status, evidence_report } = contract.envelope;
   const last = contract.history.at(-1);
   const latest = EVIDENCE_LISTS.map((list): [string, string[]] => [

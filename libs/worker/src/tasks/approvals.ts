@@ -18,12 +18,33 @@ export class Approvals {
     private readonly control: TaskControl,
   ) {}
 
-  /** `command` is one plain command. A grant is good for one run, and with `commit` for that commit alone. */
-  request(command: string, rationale: string, commit?: string): Promise<Permission> {
+  /**
+   * `command` is one plain command. A grant is good for one run, and with `commit` for that commit alone. If the
+   * command ran before the worker restarted, it is refused, unless it `mustRun`, as a check must.
+   */
+  request(
+    command: string,
+    rationale: string,
+    { commit, mustRun }: { commit?: string; mustRun?: boolean } = {},
+  ): Promise<Permission> {
     return this.record.inTurn(async (contract): Promise<Permission> => {
       try {
         const set = { commands: [command], rationale: shorten(rationale, RATIONALE_LENGTH), commit };
-        const { approval_id, status, reason } = await contract.requestApproval(set);
+        let approval = await contract.requestApproval(set);
+        while (mustRun && approval.steps.length > 0) approval = await contract.requestApproval(set);
+        const {
+          approval_id,
+          status,
+          reason,
+          steps: [earlier],
+        } = approval;
+        if (earlier) {
+          const outcome = `exit ${earlier.exit_code ?? 'unknown'}`;
+          return {
+            allowed: false,
+            reason: `it already ran for this task (${outcome}). Ask again to run it once more`,
+          };
+        }
         if (status !== 'approved')
           return { allowed: false, reason: `its approval was ${status}${reason ? `: ${reason}` : ''}` };
         await this.control.untilResumed();

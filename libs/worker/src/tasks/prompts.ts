@@ -1,5 +1,5 @@
 import type { ContractView, DependencyResult } from '#protocol';
-import { freshBriefing, resumedBriefing, section } from '#protocol/briefing';
+import { freshBriefing, type RequestsSoFar, resumedBriefing, section } from '#protocol/briefing';
 import type { Delegation } from '#sdk';
 import type { Instruction } from './task-control';
 
@@ -22,6 +22,7 @@ export interface Opening {
   delegation: Delegation;
   contract: ContractView;
   dependencies: DependencyResult[];
+  requests: RequestsSoFar;
   instructions: Instruction[];
   branch?: string;
   unresolved?: string[];
@@ -31,11 +32,12 @@ export function firstPrompt({
   delegation,
   contract,
   dependencies,
+  requests,
   instructions,
   branch,
   unresolved,
 }: Opening): string {
-  const briefing = contract.adopted ? resumedBriefing(contract) : freshBriefing(delegation);
+  const briefing = contract.adopted ? resumedBriefing(contract, requests) : freshBriefing(delegation);
   return join(
     briefing.replace(CLOSE_AS, '').trimEnd(),
     delegation.context !== undefined && section('# Context', { context: delegation.context }),

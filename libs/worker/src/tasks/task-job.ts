@@ -1,4 +1,5 @@
 import type { ContractView } from '#protocol';
+import { requestsSoFar } from '#protocol/briefing';
 import { RemitError } from '#protocol/errors';
 import { shorten, tailOf } from '#protocol/text';
 import type { TaskContext } from '#sdk';
@@ -94,6 +95,10 @@ export class TaskJob {
       delegation: context.delegation,
       contract,
       dependencies,
+      requests: await requestsSoFar(
+        (operation, params) => this.runtime.bus.call(operation, params),
+        contract,
+      ),
       instructions,
       branch: branch?.name,
       unresolved,
@@ -123,13 +128,12 @@ export class TaskJob {
       {
         id: this.taskId,
         note: (kind, text) => record.claim(kind === 'gap' ? 'open_gaps' : 'key_outputs', text),
-        port: {
-          call: (operation, params) => {
+        bus: {
+          call: (operation, params, options) => {
             this.hasDelegated ||= operation === 'send';
-            return bus.call(operation, params);
+            return bus.call(operation, params, options);
           },
           download: (sha256) => Promise.resolve(bus.artifacts.stream(sha256)),
-          gone: signal,
         },
       },
       runtime.onError,
@@ -205,7 +209,7 @@ export class TaskJob {
         : await this.approvals.request(
             command,
             "A check of this task, which the worker's --allow does not cover.",
-            commit,
+            { commit, mustRun: true },
           );
       if (!permission.allowed) throw new Error(`The check \`${command}\` was not run: ${permission.reason}`);
       // Not raced with the abort, so that the check's processes have ended before its folder is removed.

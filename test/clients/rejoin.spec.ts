@@ -169,7 +169,7 @@ it('holds up no other instance while a task waits for a human, nor does one dele
   const [pool, leads] = [await register(), await register()];
   const handler: TaskHandler = ({ description }, { ask }) =>
     description === 'ask' ? ask('Go?') : description;
-  for (const _ of [1, 2]) (await start(pool)).onTask(handler);
+  for (const instance of [await start(pool), await start(pool)]) instance.onTask(handler);
   const [one, other] = [await start(leads), await start(leads)];
   const waiting = one.delegate(pool.id, { id: 'asks', description: 'ask' });
   const { id } = await openQuestion('asks');

@@ -25,7 +25,7 @@ export function report(error: unknown, asJson: boolean): number {
   if (error instanceof CommanderError && error.exitCode === 0) return 0;
   const [exitCode, body] = explain(error);
   if (asJson) process.stdout.write(`${json({ error: body })}\n`);
-  // Commander has said its piece already.
+  // Commander has printed its own message.
   if (error instanceof CommanderError) return exitCode;
   const details = (body.details ?? []).filter(({ message }) => !body.message.includes(message));
   const lines = [

@@ -28,7 +28,7 @@ export async function readText(file: string, code: InvalidCode = 'INVALID_REQUES
   return decodeText(await readBytes(file, LIMITS.bodyBytes, tooLarge), code).replace(/^\ufeff/, '');
 }
 
-// Text that opens like JSON and is not is a slip, which sending it as a string would hide. "[1/3] done" is text.
+// Text that starts like JSON but does not parse is a mistake, which sending it as a string would hide. "[1/3] done" is text.
 const LOOKS_LIKE_JSON = /^\s*(\{|\[\s*["{[\]]|\[[\d\s,.-]*\]\s*$)/;
 
 /** An option's value: a JSON object or array, or else text. `@FILE` reads it from a file, and `@-` from stdin. */

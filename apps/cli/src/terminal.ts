@@ -1,7 +1,7 @@
 import { stringifyJson } from '#protocol/json';
 import { shorten } from '#protocol/text';
 
-/** Text for a terminal. What agents wrote can neither move the cursor, turn the line round, nor pose as a row. */
+/** Text for a terminal. What agents wrote can neither move the cursor, reverse the text's direction, nor pose as a row. */
 
 // eslint-disable-next-line no-control-regex
 const UNSAFE = /[\0-\x09\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/g;

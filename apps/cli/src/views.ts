@@ -1,7 +1,7 @@
 import type { Output, TaskSummary, TaskView } from '#protocol';
 import { briefLine, fields, line } from './terminal';
 
-/** How things that several commands show read to a person. */
+/** Output for people that several commands share. */
 
 export function sentView(
   { id, ref, duplicate, parent_task_id, warnings = [] }: Output<'send'>,

@@ -56,7 +56,7 @@ export async function waitForApproval(
     approval_id,
     wait,
   });
-  const facts = { approval_id, status, fingerprint, approved_by, reason };
+  const facts = { approval_id, status, fingerprint, approved_by, reason, earlier_rejections };
   if (status === 'pending') return report(facts, howToContinue('approval_id', approval_id));
   if (status === 'executed') return report(facts, 'These commands have run already. Do not run them again.');
   const advice =

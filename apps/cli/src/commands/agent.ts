@@ -95,12 +95,12 @@ const profileOf = (flags: ProfileFlags): Partial<Profile> => ({
   reads_bodies: flags.readsBodies,
 });
 
-const standing = ({ revoked, disabled }: AgentView): string =>
+const statusOf = ({ revoked, disabled }: AgentView): string =>
   revoked ? 'revoked' : disabled ? 'disabled' : 'active';
 
 function agentView(agent: AgentView): string {
   const { id, revoked, disabled, reputation, ...rest } = agent;
-  return fields({ id, status: standing(agent), ...rest, score: reputation.score });
+  return fields({ id, status: statusOf(agent), ...rest, score: reputation.score });
 }
 
 const newKeys = async (): Promise<KeyPair> => (await import('#protocol/signatures')).generateKeyPair();
@@ -238,7 +238,7 @@ function addReads(agent: Command): void {
           id: each.id,
           role: each.role,
           trust: each.trust_level,
-          status: standing(each),
+          status: statusOf(each),
           seen: age(each.last_seen),
           backlog: each.backlog,
           tasks: each.open_tasks,

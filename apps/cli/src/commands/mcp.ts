@@ -13,7 +13,7 @@ export function command(): Command {
           call: (operation, params, options) => client.call(operation, params, options),
           download: (sha256) => Promise.resolve(artifacts.stream(sha256)),
         });
-        // A wait that is still out would take mail for a client that has gone.
+        // A long poll that is still open would take mail for a client that has gone.
         process.stdout.write('', () => process.exit());
       }),
     );

@@ -59,7 +59,7 @@ export function command(): Command {
         const receipts = answer.messages.map(({ delivery }) => delivery.receipt);
         if (receipts.length === 0) return;
         if (!ack) return session.hint('Confirm with `remit ack RECEIPT…`, or receive with --ack.');
-        // What never reached the reader must come again.
+        // If the output could not be written, the messages are left unacked.
         const failure = await new Promise((resolve) => process.stdout.write('', resolve));
         if (!failure) await session.call('ack', { receipts });
       }),

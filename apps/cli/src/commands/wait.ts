@@ -11,7 +11,7 @@ export function command(): Command {
     .addHelpText('after', examples('remit wait fix-rounding --timeout 600 && ./deploy'))
     .action(
       action(async (session, id: string, { timeout }: { timeout?: number }) => {
-        // The bus names escalations, so no task can take the place of one by borrowing its id.
+        // Escalations first: their ids come from the bus, and anyone could give a task the same one.
         for (const wait of [waitForAnswer, waitForTask]) {
           try {
             return await wait(session, id, timeout);

@@ -220,7 +220,7 @@ export function addClosing(contract: Command): void {
     .description('for a stop hook: exits 2, with the repairs, while the contract is not finalized')
     .addOption(draftIdOption())
     .action(action(gate));
-  // A slip in a hook's own command line must not read as a refusal, which would keep the agent going for ever.
+  // A usage error in a hook's command line must not exit like a refusal, which would keep the agent going for ever.
   gating.error = (message): never => {
     throw new Error(message.replace(/^error: /, ''));
   };

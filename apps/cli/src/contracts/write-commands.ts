@@ -7,7 +7,7 @@ import { action, type Session } from '../session';
 import { json } from '../terminal';
 import { type DraftFlags, onDraft, pathOf, target } from './drafts';
 
-// An agent adds findings all day, so what only other verbs need is loaded when they run.
+// `add` runs very often, so modules that only other subcommands need are loaded lazily.
 
 interface WriteFlags extends DraftFlags {
   file?: string;
@@ -48,7 +48,7 @@ const write =
     session.show(answer, () => `${answer.contract_id}: ${progressOf(answer)}`);
   };
 
-/** The parent takes a bare `--json` for its own, and leaves the patch behind as an argument. */
+/** The parent command reads `--json` as its own flag, so the patch after it arrives as an argument. */
 async function fill(
   session: Session,
   given: string | undefined,

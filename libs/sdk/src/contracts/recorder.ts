@@ -32,7 +32,7 @@ function asPatch(writes: Write[]): EnvelopePatch | undefined {
   return patch;
 }
 
-/** Few enough that they leave the room in a finalize to its result. */
+/** The most that writes may add to a finalize request, whose result needs the rest of the room. */
 const MAX_FOLDED_LENGTH = 16 * 1024;
 
 /**

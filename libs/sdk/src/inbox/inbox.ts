@@ -6,7 +6,7 @@ import type { Lease, Leases } from './leases';
 import { RecentSet } from './recent-set';
 import type { Worker } from '../tasks/worker';
 
-/** Mail that is given back stays away for long enough that a socket which is closing does not get it again. */
+/** The delay keeps a socket that is closing from getting the mail again. */
 export const GIVE_BACK = { unhandled: true, delay_ms: 250 } as const;
 
 const FIRST_OFFER_MS = 1000;
@@ -88,7 +88,7 @@ export class Inbox {
     this.unwanted.push(lease);
   }
 
-  /** A sender's mail can move to another instance only whole, so none goes while some is in hand here. */
+  /** Gives unwanted mail back. To keep each sender's order, it skips senders with a message being handled here. */
   private offer(): void {
     const unwanted = new Set(this.unwanted);
     const inHand = new Set(

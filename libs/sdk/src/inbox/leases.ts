@@ -4,7 +4,7 @@ import { LIMITS } from '#protocol/limits';
 import type { CallOperation } from '#protocol/calls';
 import { RecentSet } from './recent-set';
 
-/** No one waits for an ack, and each one that goes alone is a sync that a delivery may have to wait for. */
+/** Acks are batched, since each request costs the bus a disk sync that can delay a delivery. */
 const ACK_GATHER_MS = 20;
 /** A busy agent acks this often, or with this many, which leaves most of its window open. */
 const ACK_INTERVAL_MS = 200;
@@ -26,7 +26,7 @@ export interface Lease<Sent = Message | Notice> {
 
 export interface LeaseTerms {
   ackTimeoutMs: number;
-  /** The bus forgets what it delivers, so the copy here is the only one. */
+  /** The bus acks on delivery, so nothing is ever delivered again. */
   autoAck: boolean;
 }
 

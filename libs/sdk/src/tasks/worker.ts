@@ -7,7 +7,7 @@ import { Prefetch } from './prefetch';
 import { TaskRun, type TaskRunHost } from './task-run';
 import type { Delegation, TaskHandler } from '../types';
 
-/** Work shorter than this costs the bus nothing but its result. */
+/** A handler that finishes sooner than this sends no heartbeat. */
 const FIRST_HEARTBEAT_MS = 500;
 const MAX_HEARTBEAT_MS = 60_000;
 

@@ -148,6 +148,22 @@ it('has commands signed once and run once', async () => {
   expect([readFileSync(file, 'utf8'), (await approvals()).length, helper.runs]).toEqual(['x', 1, 1]);
 });
 
+it('on a retry, reuses the sub-task that completed and repeats the one that failed', async () => {
+  const helper = await counter((run) => run === 2 && Promise.reject(new Error('429')));
+  const task = await running(
+    async (_task, { delegate }) => {
+      const responses = [
+        await delegate(helper.id, { description: 'One' }),
+        await delegate(helper.id, { description: 'Two' }),
+      ];
+      if (responses.some(({ status }) => status !== 'completed')) throw new Error('A part failed');
+      return responses.map(({ result }) => result);
+    },
+    { retries: 1 },
+  );
+  expect((await task.response).result).toEqual([1, 3]);
+});
+
 it('delegates anew for work that its verifier sent back', async () => {
   const [helper, verifier] = [await counter(), await agent()];
   verifier.onMessage((notice: any) =>

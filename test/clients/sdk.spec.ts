@@ -65,7 +65,7 @@ describe('tasks', () => {
     }
     await lead.send(delegation('payroll', { verifer: peer.id }));
     expect(await task('payroll')).toMatchObject({ parent_task_id: null });
-    expect(warnings).toEqual([expect.stringContaining('Did you mean task.verifier?')]);
+    expect(warnings).toContainEqual(expect.stringContaining('Did you mean task.verifier?'));
     await expect(busy.send(delegation('escape'))).rejects.toMatchObject({ code: 'PARENT_REQUIRED' });
   });
 

@@ -59,6 +59,9 @@ describe('a data folder whose bus was killed', () => {
   beforeAll(async () => {
     const { admin, human, end } = await up(sound);
     expectStatus(201, await admin.post('/api/v1/agents', { id: 'worker' }));
+    // An erasure leaves a gap in the stream, which is no damage.
+    const { ref } = expectStatus(202, await human.send({ type: 'message', to: 'worker', body: 'secret' }));
+    expect((await admin.post('/api/v1/erasures', { ref, reason: 'Pasted' })).status).toBeLessThan(300);
     for (let i = 0; i < 40; i++)
       expectStatus(202, await human.send({ type: 'message', to: 'worker', body: `${i}` }));
     await eventually(() => existsSync(join(sound, 'evidence/checkpoint')));
@@ -70,7 +73,13 @@ describe('a data folder whose bus was killed', () => {
     const { code, stdout } = await remit('doctor', '--data', copy(), '--json');
     const report = JSON.parse(stdout);
     expect(report).toMatchObject({ ok: true, damage: [], unsafe: [], unchecked: [] });
-    expect(report.compared_with).toEqual([expect.stringContaining('head.json'), 'the stream AUDIT']);
+    expect(report.compared_with).toEqual(
+      expect.arrayContaining([
+        expect.stringContaining('head.json'),
+        'the stream AUDIT',
+        expect.stringContaining('the snapshot'),
+      ]),
+    );
     expect([code, report.log.events > 40, report.log.checkpoints > 0]).toEqual([0, true, true]);
   });
 
@@ -119,9 +128,9 @@ describe('a data folder whose bus was killed', () => {
       /no stream EVENTS/,
     ],
     [
-      'only the stream AUDIT shows what is lost',
+      'the file and Redis are gone, but the stream AUDIT shows what is lost',
       (data) => {
-        rmSync(join(data, 'evidence'), { recursive: true });
+        for (const name of ['evidence', 'redis']) rmSync(join(data, name), { recursive: true });
         cutOff(lastBlock(data), 0);
       },
       /the stream AUDIT shows/,

@@ -147,3 +147,47 @@ describe('a verdict on a task with checks', () => {
     expect(verdict(it, { close: 2, evidence: 'read the diff' }).verified_by).toBe('other');
   });
 });
+
+describe('a dispute', () => {
+  const dispute = ({ bench }: Checked, by = 'lead') =>
+    bench.call(by, 'disputeTask', { id: 't1', reason: 'It still fails' });
+  const reputation = async ({ bench }: Checked) =>
+    (await bench.query('lead', 'getAgent', { id: 'dev' })).reputation;
+
+  it('shows on the task, reaches the worker, and counts once', async () => {
+    const it = checked({ checks: [] });
+    expect(refusal(() => dispute(it)).code).toBe('CONTRACT_NOT_FINALIZED');
+    it.complete();
+    it.bench.advance(0);
+    expect((await reputation(it)).score).toBe(0.583);
+    expect([dispute(it).duplicate, dispute(it).duplicate]).toEqual([false, true]);
+    expect(refusal(() => dispute(it, 'owner')).code).toBe('ALREADY_DECIDED');
+    expect(await it.task()).toMatchObject({
+      status: 'completed',
+      dispute: { by: 'lead', reason: 'It still fails' },
+    });
+    expect(it.notices('dev')).toMatchObject([{ event: 'task.disputed', by: 'lead' }]);
+    expect(await reputation(it)).toMatchObject({ disputed: 1, score: 0.25 });
+  });
+
+  it('is refused for verified work, which outscores many claims', async () => {
+    const proven = checked({ checks: [], verifier: 'other' });
+    proven.handIn();
+    proven.as('other')('verifyContract', { close: 1, result: 'pass', evidence: 'ran it' });
+    proven.bench.advance(0);
+    expect(refusal(() => dispute(proven)).code).toBe('ALREADY_DECIDED');
+
+    const claimed = checked();
+    for (let i = 0; i < 50; i++)
+      claimed.dev('finalizeContract', {
+        contract_id: claimed.delegate('lead', 'dev', `c${i}`),
+        patch: FINISHED,
+        result: 1,
+      });
+    claimed.bench.advance(0);
+    expect([await reputation(proven), await reputation(claimed)]).toMatchObject([
+      { score: 0.75 },
+      { completed: 50, score: 0.74 },
+    ]);
+  });
+});

@@ -243,6 +243,10 @@ describe('the command line', () => {
       verbatim_outputs: ['{"a":1}', expect.stringMatching(/\n42\n$/)],
     });
     expect((await remit('contract', 'gate')).code).toBe(0);
+
+    const { task_id } = await view(contract_id);
+    await bus.cli(['task', 'dispute', task_id, 'It still fails'], { as: owner });
+    expect((await remit('task', 'show', task_id)).stdout).toMatch(/dispute .*It still fails/);
   });
 
   it('proves who asked for what, which commit answered it, and who checked it', async () => {

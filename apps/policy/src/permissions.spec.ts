@@ -101,6 +101,23 @@ const tasks: PermissionRow[] = [
     input: CANCEL,
     answers: among(except(TASK_READERS, 'assignee'), 'ok', ['above', 'delegator', 'human']),
   },
+  {
+    operation: 'disputeTask',
+    history: [
+      ...open(),
+      {
+        type: 'task.closed',
+        task_id: 't',
+        from: 'delegator',
+        agent: 'assignee',
+        by: 'assignee',
+        contract_id: 'c',
+        status: 'completed',
+      },
+    ],
+    input: { id: 't', reason: 'It is wrong' },
+    answers: among(TASK_READERS, 'ok', ['above', 'delegator', ...HUMANS]),
+  },
   { ...REVIEW, history: held(), answers: among(except(TASK_READERS, 'assignee'), 'ok', REVIEWERS) },
   {
     ...REVIEW,

@@ -104,6 +104,12 @@ const TASK_RULES = {
   },
   // Seeing a task is enough to depend on it, to start it again, and for those whose role allows it, to pause it.
   refer: { allows: () => true, refusal: () => '' },
+  dispute: {
+    allows: (actor, task, state) =>
+      task.to !== actor.id && (isHuman(actor) || delegatedAbove(state, actor, task)),
+    refusal: (_actor, { task_id }) =>
+      `Only a delegator above ${quote(task_id)}, or a human, disputes its result, and never its assignee.`,
+  },
   review: {
     allows: (actor, task) =>
       (isHuman(actor) || task.scope_reviewer === actor.id) && isImpartialReviewer(actor.id, task),

@@ -45,6 +45,7 @@ import { stalls } from './tasks/stalls';
 import { taskTimer } from './tasks/task-timer';
 import { deadlines, endings, idleTimeouts } from './tasks/timers';
 import { contractEvolutions } from './tasks/contracts';
+import { disputeCommands, disputeEvolutions } from './tasks/disputes';
 import { taskEvolutions } from './tasks/evolutions';
 import { handoverEvolutions } from './tasks/handover';
 import { taskQueries } from './tasks/queries';
@@ -72,6 +73,7 @@ export const policy: CompleteSpec<PolicyState, 'policy'> = {
         handoverEvolutions,
         taskEvolutions,
         contractEvolutions,
+        disputeEvolutions,
         dependencyEvolutions,
         assignmentEvolutions,
         bulkCancelEvolutions,
@@ -118,6 +120,7 @@ export const policy: CompleteSpec<PolicyState, 'policy'> = {
     ...channelCommands,
     ...heartbeatCommands,
     ...reviewCommands,
+    ...disputeCommands,
     ...bulkCancelCommands,
     ...reportCommands,
     ...pauseCommands,

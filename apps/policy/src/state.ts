@@ -48,10 +48,17 @@ export interface Sent {
 }
 
 export type LedgerEntry =
-  'completed' | 'failed' | 'rejected' | 'overdue' | 'cut' | 'verification_passed' | 'verification_failed';
+  | 'completed'
+  | 'failed'
+  | 'rejected'
+  | 'overdue'
+  | 'cut'
+  | 'verification_passed'
+  | 'verification_failed'
+  | 'disputed';
 
 export type ReputationCounters = Record<
-  LedgerEntry | 'delegated' | 'finalized' | 'response_ms' | 'pickups' | 'pickup_ms',
+  LedgerEntry | 'claims' | 'delegated' | 'finalized' | 'response_ms' | 'pickups' | 'pickup_ms',
   number
 >;
 
@@ -254,6 +261,8 @@ export interface PolicyState
   /** By task id: when its latest progress came. */
   progressWindows: Table<RateWindow>;
   closedTasks: ArchiveTable<ClosedTask>;
+  /** By task id. */
+  disputes: ArchiveTable<{ by: string; position: number }>;
   /** By the ref of the cancel. */
   unheardCancels: Table<UnheardCancel, 'agent'>;
   /** Task ids, under the terms of `taskTerm`. */
@@ -315,6 +324,7 @@ export function createState(store: Store): PolicyState {
     dependencies: store.table('dependencies', { task: ({ task_id }) => task_id, on: ({ on }) => on }),
     progressWindows: store.table('progressWindows'),
     closedTasks: store.archiveTable('t', { filtered: true, cached: (task: ClosedTask) => !task.reason }),
+    disputes: store.archiveTable('d'),
     unheardCancels: store.table('unheardCancels', { agent: ({ agent }: UnheardCancel) => agent }),
     taskLists: store.index('t'),
     taskMail: store.index('m'),

@@ -127,6 +127,16 @@ export const delegationTools = {
     },
   }),
 
+  dispute_task: tool({
+    description:
+      "Say that the result of a task that you delegated is wrong, after checking it yourself. It counts against the worker's record.",
+    input: z.strictObject({ task_id: label, reason: prose.max(2000) }),
+    run: async ({ task_id, reason }, { call }) => {
+      await call('disputeTask', { id: task_id, reason });
+      return report({ task_id, disputed: true });
+    },
+  }),
+
   ask_human: tool({
     description:
       "Put a question in the humans' queue and wait for the answer. If the wait ends first, call wait with its escalation_id.",

@@ -181,6 +181,11 @@ export class Agent {
     return sent;
   }
 
+  /** Says that the result of a completed task, which no one verified, is wrong. It counts against its worker. */
+  dispute(taskId: string, reason: string): Promise<Output<'disputeTask'>> {
+    return this.call('disputeTask', { id: taskId, reason });
+  }
+
   /** Answers a `contract.needs_input` notice. */
   answer(contractId: string, answer: string): Promise<Output<'answerContract'>> {
     return this.call('answerContract', { contract_id: contractId, answer });

@@ -148,6 +148,18 @@ function addDelegatorCommands(task: Command): void {
       }),
     );
   task
+    .command('dispute <id> <reason>')
+    .description("say that a completed task's unverified result is wrong")
+    .action(
+      action(async (session, id: string, reason: string) => {
+        const answer = await session.call('disputeTask', { id, reason });
+        session.show(
+          answer,
+          () => `${answer.duplicate ? 'You had already disputed' : 'Disputed'} ${line(id)}.`,
+        );
+      }),
+    );
+  task
     .command('review <id>')
     .description("say whether a waiting sub-task stays within its parent's goal")
     .addArgument(new Argument('<verdict>').choices(['approve', 'reject']))

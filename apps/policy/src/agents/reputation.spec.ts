@@ -20,10 +20,10 @@ describe('reputation', () => {
     cancel('e', 'lead'),
   );
 
-  it('scores 3 good outcomes and 5 bad as 4 in 10, and traces each to its event', async () => {
+  it('weighs 3.5 good against 5.5 bad, and traces each to its event', async () => {
     const { reputation, ledger } = await bench.query('dev', 'getReputation', { id: 'dev' });
     expect(reputation).toEqual({
-      score: 0.4,
+      score: 0.409,
       completed: 2,
       failed: 1,
       rejected: 1,
@@ -31,6 +31,7 @@ describe('reputation', () => {
       cut: 1,
       verification_passed: 1,
       verification_failed: 1,
+      disputed: 0,
       average_pickup_ms: 1000,
     });
     expect(ledger.map(({ entry, task_id }) => `${entry} ${task_id}`)).toEqual([

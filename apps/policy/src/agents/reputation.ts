@@ -3,6 +3,9 @@ import type { Reputation } from '#protocol';
 import { taskFor } from '../permissions';
 import type { LedgerEntry, PolicyState, ReputationCounters } from '../state';
 
+/** A completion that no one verified is only this good, so no number of them outscores one that was verified. */
+const CLAIM_CREDIT = 0.75;
+
 const ZERO_COUNTERS: ReputationCounters = {
   completed: 0,
   failed: 0,
@@ -11,6 +14,8 @@ const ZERO_COUNTERS: ReputationCounters = {
   cut: 0,
   verification_passed: 0,
   verification_failed: 0,
+  disputed: 0,
+  claims: 0,
   delegated: 0,
   finalized: 0,
   response_ms: 0,
@@ -42,12 +47,20 @@ function credit(
 
 /**
  * The share of good outcomes, starting from one good and one bad so that a short record stays near 0.5.
- * A claim that fails verification weighs double an honest failure, and declining a task weighs nothing.
+ * A claim that fails verification or is disputed weighs double an honest failure, and declining a task weighs nothing.
  */
 export function reputationOf(state: PolicyState, agent: string): Reputation {
-  const { delegated, finalized, response_ms, pickups, pickup_ms, ...counts } = countersOf(state, agent);
-  const good = counts.completed + counts.verification_passed;
-  const bad = counts.failed + counts.overdue + counts.cut + 2 * counts.verification_failed;
+  const { claims, delegated, finalized, response_ms, pickups, pickup_ms, ...counts } = countersOf(
+    state,
+    agent,
+  );
+  const good = CLAIM_CREDIT * claims + 2 * counts.verification_passed;
+  const bad =
+    (1 - CLAIM_CREDIT) * claims +
+    counts.failed +
+    counts.overdue +
+    counts.cut +
+    2 * (counts.verification_failed + counts.disputed);
   return {
     score: good + bad === 0 ? null : Math.round((1000 * (good + 1)) / (good + bad + 2)) / 1000,
     ...counts,
@@ -68,12 +81,14 @@ export const reputationEvolutions: Evolutions<PolicyState> = {
       credit(state, agent, 'overdue', entry);
   },
   'task.cut': (state, { agent }, entry) => credit(state, agent, 'cut', entry),
-  'task.closed': (state, { task_id, agent, status, responded }, entry) => {
+  'task.closed': (state, { task_id, agent, status, responded, assurance }, entry) => {
     const task = state.tasks.get(task_id);
     if (task && responded && status !== 'cancelled') {
-      credit(state, agent, status, entry, { response_ms: entry.at - task.created_at });
+      const claims = Number(status === 'completed' && assurance !== 'verified');
+      credit(state, agent, status, entry, { claims, response_ms: entry.at - task.created_at });
     }
   },
+  'task.disputed': (state, { agent }, entry) => credit(state, agent, 'disputed', entry, { claims: -1 }),
   'contract.verified': (state, { agent, result }, entry) =>
     credit(state, agent, result === 'pass' ? 'verification_passed' : 'verification_failed', entry),
 };

@@ -18,6 +18,7 @@ import type { PolicyState } from '../state';
 import { type AnyTask, chainOf, isClosed, loadTasks } from './task-chain';
 import { budgetLeft } from '../budgets/task-budgets';
 import { statusOf, summaries, summaryOf } from './summaries';
+import { viewDispute } from './disputes';
 import { taskTerm } from './evolutions';
 import { findTasks } from './lists';
 
@@ -135,6 +136,7 @@ export const taskQueries: Queries<
       context: delegation.context ?? null,
       result: answer?.result ?? null,
       open_gaps,
+      dispute: await viewDispute(reader, task),
       confidence: answer?.confidence ?? null,
       reason: closed?.reason ?? null,
     });

@@ -71,6 +71,7 @@ const reputation = z.object({
   cut: z.int(),
   verification_passed: z.int(),
   verification_failed: z.int(),
+  disputed: z.int(),
   average_pickup_ms: z.number().nullable().describe('From a delegation to the first sign of work on it.'),
 });
 export type Reputation = z.infer<typeof reputation>;

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { budget, usageTotal } from '../budget';
 import { budgetLeft } from './budgets';
-import { agentId, assurance, count, label, next, paging, scope, time, urgency, wait } from '../fields';
+import { agentId, assurance, count, label, next, paging, prose, scope, time, urgency, wait } from '../fields';
 import { pastMessage } from './mail';
 import { ACTORS, type Operation, ROLES } from './operation';
 
@@ -67,6 +67,7 @@ const task = summary.extend({
   open_gaps: z
     .array(z.union([z.string(), z.record(z.string(), z.unknown())]))
     .describe('Once closed: what its contract says was not checked or not done.'),
+  dispute: z.object({ by: agentId, at: time, reason: z.string().nullable() }).nullable(),
   confidence: z.number().nullable(),
   reason: z.string().nullable().describe('Why it closed, where its assignee did not close it.'),
 });
@@ -165,6 +166,16 @@ export const taskOperations = {
     roles: ACTORS,
     input: byId.extend({ turn: count.optional() }),
     output: z.object({ id: label, turn: count, idle_ms: count }),
+  },
+  disputeTask: {
+    summary: "As a delegator or a human, say that a completed task's unverified result is wrong.",
+    method: 'POST',
+    path: '/api/v1/a2a/tasks/:id/dispute',
+    service: 'policy',
+    roles: ACTORS,
+    input: byId.extend({ reason: prose.max(2000) }),
+    output: z.object({ id: label, duplicate: z.boolean() }),
+    keepsBody: true,
   },
   reviewScope: {
     summary:

@@ -134,6 +134,11 @@ function Task({ task }: { task: TaskView }): ReactNode {
           <Value of={task.result} />
         </Section>
       )}
+      {task.dispute && (
+        <Section title={`Disputed by ${task.dispute.by}`}>
+          <Prose>{task.dispute.reason ?? ''}</Prose>
+        </Section>
+      )}
       {task.open_gaps.length > 0 && (
         <Section title="Left open">
           <Value of={task.open_gaps} />

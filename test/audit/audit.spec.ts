@@ -279,7 +279,7 @@ it('documents every type of record', () => {
   const documented = [...table.matchAll(/^\| `(\w+)\.[^|]+/gm)].flatMap(([cell, family]) =>
     cell.match(/\.\w+/g)!.map((name) => family + name),
   );
-  expect(documented.sort()).toEqual([...declared, 'service.elected'].sort());
+  expect(documented.sort()).toEqual([...declared, 'service.elected', 'log.trimmed'].sort());
 });
 
 it('refuses to start without a key', async () => {

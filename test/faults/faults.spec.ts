@@ -106,6 +106,12 @@ describe('the checker', () => {
       'accepted-twice',
       (h) => completed(h).final!.findings.push(completed(h).findings[0]!),
     ],
+    ['a text that outlived its erasure', 'not-erased', (h) => (h.erasures[0]!.secret = accepted(h).mark)],
+    [
+      'a body that no one erased',
+      'erased-unduly',
+      (h) => rewrite(h, { kind: 'task_delegation' }, /,"salt":.*/, ',"erased":true}'),
+    ],
     ['a command granted twice', 'reserved-twice', (h) => h.grants.push(h.grants[0]!)],
     [
       'a command reserved twice in the log',

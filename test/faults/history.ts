@@ -52,6 +52,8 @@ export interface History {
   /** Each delegation, cancel and response that arrived. */
   taskMail: { task: string; type: string; ref: string }[];
   grants: Grant[];
+  /** The messages whose erasure was confirmed, each with the secret that it held. */
+  erasures: { ref: string; secret: string }[];
   /** Answers that no fault excuses, such as NOT_FOUND for the caller's own write. */
   unexpectedErrors: string[];
   /** Raw Ed25519 keys in base64, of those who sign. */
@@ -72,6 +74,7 @@ export const emptyHistory = (): History => ({
   tasks: [],
   taskMail: [],
   grants: [],
+  erasures: [],
   unexpectedErrors: [],
   publicKeys: {},
   audit: { key: '', checkpoints: [], lines: [] },

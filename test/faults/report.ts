@@ -31,7 +31,7 @@ export function timingTable(timings: Timing[]): string {
   return [row('Longest gap between sends, in ms', ['trials', ...doors, 'target']), ...rows].join('\n');
 }
 
-export function tally({ sent, arrivals, tasks, grants, audit }: History): string {
+export function tally({ sent, arrivals, tasks, grants, erasures, audit }: History): string {
   const counts = (groups: Map<string, unknown[]>): string =>
     [...groups].map(([name, { length }]) => `${length} ${name}`).join(', ');
   const distinct = new Set(arrivals.map(({ mark }) => mark)).size;
@@ -39,7 +39,7 @@ export function tally({ sent, arrivals, tasks, grants, audit }: History): string
     `Sends: ${counts(groupBy(sent, ({ outcome, code }) => code ?? outcome))}`,
     `Arrivals: ${distinct} messages, and ${arrivals.length - distinct} redeliveries`,
     `Tasks: ${counts(groupBy(tasks, ({ final }) => final?.status ?? 'unread'))}; ${grants.length} commands granted`,
-    `Audit: ${audit.lines.length - 1} records, ${new Set(audit.checkpoints).size} checkpoints seen`,
+    `Audit: ${audit.lines.length - 1} records, ${new Set(audit.checkpoints).size} checkpoints seen, ${erasures.length} erasures`,
   ].join('\n');
 }
 

@@ -93,6 +93,8 @@ describe('an open task with all below it', () => {
     await eventually(() => filesWith(bus.dir, [secret.finding!]).some((file) => file.includes('SNAPSHOTS')));
     for (const each of secrets) expect(filesWith(bus.dir, [each])).not.toEqual([]);
 
+    expect((await read('listTasks', { search: secret.result })).tasks).toHaveLength(1);
+
     checkpoint = await read('getCheckpoint');
     before = await readLog(bus);
     erasure = await erase({ task_id: 'top' });
@@ -140,6 +142,7 @@ describe('an open task with all below it', () => {
       expect(message.erased).toBe(true);
     expect(await dev.receive({ wait: 30 })).toContainEqual(expect.objectContaining({ erased: true }));
     expect(await remit('task', 'show', 'top')).toContain(ERASED);
+    expect((await read('listTasks', { search: secret.result })).tasks).toEqual([]);
   });
 
   it('takes with it the artifact that nothing else cites', async () => {

@@ -10,6 +10,8 @@ export type Rule =
   | 'evidence-lost'
   | 'reserved-twice'
   | 'reserved-unduly'
+  | 'not-erased'
+  | 'erased-unduly'
   | 'log-invalid'
   | 'log-forked'
   | 'log-incomplete'

@@ -1,4 +1,5 @@
 import type { History } from '../history';
+import { checkErasures } from './erasures';
 import type { Violation } from './findings';
 import { checkLog, recordsOf } from './log';
 import { checkMail } from './mail';
@@ -14,6 +15,7 @@ export function check(history: History): Violation[] {
     ...checkTaskMail(history, records),
     ...checkTasks(history, records),
     ...checkApprovals(history, records),
+    ...checkErasures(history, records),
     ...checkLog(history, records),
     ...history.unexpectedErrors.map((error): Violation => ['wrong-answer', error]),
   ];

@@ -20,6 +20,8 @@ export interface LogRecord {
   salt?: string;
   signature?: string;
   body?: string;
+  erased?: true;
+  bodies?: string[];
 }
 
 export const recordsOf = ({ audit }: History): LogRecord[] =>
@@ -32,13 +34,13 @@ const leafOf = (line: string): string =>
 export function* checkLog({ audit, publicKeys }: History, records: LogRecord[]): Generator<Violation> {
   for (const [
     place,
-    { index, type, from = '', body_sha256, salt, signature = '', body = '' },
+    { index, type, from = '', body_sha256, salt, signature = '', body = '', erased },
   ] of records.entries()) {
     if (index !== place) {
       yield ['log-invalid', `Record ${index} stands at ${place}.`];
       return;
     }
-    if (body_sha256 && body_sha256 !== sha256(`${salt}\n${signature}\n${body}`).toString('base64'))
+    if (body_sha256 && !erased && body_sha256 !== sha256(`${salt}\n${signature}\n${body}`).toString('base64'))
       yield ['log-invalid', `The body of record ${index} is not the one that its leaf names.`];
     const key = type === 'message.accepted' && publicKeys[from];
     if (key && !isSignedBy(key, body, Buffer.from(signature, 'base64')))

@@ -7,6 +7,7 @@ import type { SeededRandom } from '../seeded-random';
 import { emptyHistory, type History } from '../history';
 import type { Testbed } from '../testbed';
 import { type Door, type DoorName, DOORS, httpDoor, type Identity, sdkDoor } from './doors';
+import { leakAndErase } from './eraser';
 import { noteMail, poll } from './recipient';
 import { Sender } from './sender';
 import { recordUnexpected, type RunState } from './run-state';
@@ -16,6 +17,7 @@ const PACE_MS = 150;
 const WITNESS_MS = 700;
 /** Only for a wait that is stuck, so it is far longer than a slow machine needs. */
 export const WAIT_LIMIT_MS = 240_000;
+const LEAKED_TO = 'bystander';
 const TWO_WAY = ['sdk', 'http', 'nats'] as const;
 
 /** All the clients of a run, and the history that they write. */
@@ -54,6 +56,7 @@ export class Workload {
     for (const doors of [lead, worker]) this.listen(doors[TWO_WAY.indexOf('http')] as Door);
     for (const name of ['red', 'blue'])
       this.teams.push(new Team(name, { lead, worker, human }, runState, random.fork(name)));
+    await this.register({ id: LEAKED_TO }, false);
     runState.history.audit.key = (await this.admin.call('getCheckpoint', {})).public_key;
   }
 
@@ -62,6 +65,7 @@ export class Workload {
     this.working = Promise.all([
       ...[...this.senders, ...this.teams].map((each) => each.run()),
       this.witness(),
+      leakAndErase(this.admin, LEAKED_TO, this.runState),
     ]);
   }
 
@@ -84,13 +88,14 @@ export class Workload {
    * rule of the checker's, so a run is worth nothing without this.
    */
   async waitForEveryKindOfWork(): Promise<void> {
-    const { sent, tasks, grants, audit } = this.runState.history;
+    const { sent, tasks, grants, erasures, audit } = this.runState.history;
     const closed = (status: string): number => tasks.filter(({ closes }) => closes.includes(status)).length;
     const count = (): [string, number][] => [
       ['completed task', closed('completed')],
       ['cancelled task', closed('cancelled')],
       ['granted command', grants.length],
       ['refused reuse of an id', sent.filter(({ code }) => code === 'ID_REUSED').length],
+      ['erasure', erasures.length],
       ['checkpoint', new Set(audit.checkpoints).size],
     ];
     const before = new Map(count());

@@ -101,6 +101,9 @@ export async function findTasks(
       state,
       postings.map(([, id]) => id),
     );
-    return tasks.map((task) => (task && wanted(task) ? task : undefined));
+    // A posting from before a task began is that of an earlier one, whose id retention has freed.
+    return tasks.map((task, i) =>
+      task && (postings[i]?.[0] ?? 0) >= task.position && wanted(task) ? task : undefined,
+    );
   });
 }

@@ -1,10 +1,10 @@
-import type { Entry } from '#domain';
+import type { RawEntry } from '#event-store';
 import { formatRecord, type Hash, hashLeaf, leafCheck } from '#tlog';
 
 /** An entry as a line of an export or, with a proof, of a bundle. */
-export function lineOf(index: number, entry: Entry, withBody: boolean, proof?: Hash[]): string {
+export function lineOf(index: number, entry: RawEntry, withBody: boolean, proof?: Hash[]): string {
   const { header: leaf } = entry;
-  const line = { index, leaf, check: leafCheck(index, hashLeaf(leaf)), proof };
-  if (!withBody) return formatRecord(line);
-  return formatRecord(entry.erased ? { ...line, erased: true } : { ...line, body: entry.body });
+  const erased = withBody && entry.erased ? true : undefined;
+  const body = withBody ? entry.body : undefined;
+  return formatRecord({ index, leaf, check: leafCheck(index, hashLeaf(leaf)), proof, erased, body });
 }

@@ -1,12 +1,5 @@
-import {
-  type Caller,
-  type CommandOf,
-  type Entry,
-  identify,
-  iso,
-  type Leader,
-  type QueryContext,
-} from '#domain';
+import { type Caller, type CommandOf, identify, iso, type Leader, type QueryContext } from '#domain';
+import type { RawEntry } from '#event-store';
 import { type AuditFilePage, type CheckpointView, LIMITS, RemitError } from '#protocol';
 import {
   formatSeal,
@@ -65,8 +58,7 @@ export class SignedFiles {
       sent = end;
     }
     for await (const batch of batchesBetween(this.leader.log, from, signed.position)) {
-      const entries = batch.entries.filter(({ position }) => position >= from) as Entry[];
-      batch.dropDecoded();
+      const entries = batch.rawEntries.filter(({ position }) => position >= from);
       for (const entry of entries.slice(0, signed.size - page.done)) {
         if (!page.add(lineOf(page.done, inFile(entry, signed, input.bodies), input.bodies)))
           return page.unfinished();
@@ -142,7 +134,7 @@ export class SignedFiles {
 }
 
 /** A file cannot lack a body unless it holds the record of that erasure, so one that began before it must start again. */
-function inFile(entry: Entry, signed: SignedCheckpoint, withBody: boolean): Entry {
+function inFile(entry: RawEntry, signed: SignedCheckpoint, withBody: boolean): RawEntry {
   if (!withBody || (entry.erased?.record ?? 0) < signed.position) return entry;
   throw new RemitError('NOT_FOUND', 'A body was erased while this file was being read. Start it again.');
 }

@@ -50,16 +50,17 @@ export const leafCheck = (index: number, leafHash: Hash): string => `${index}:${
 /** A record with nothing at its end, as the stream AUDIT has it. */
 export const numbered = (index: number, leaf: string): string => `{"index":${index},${leaf.slice(1)}`;
 
+const field = (name: string, value: unknown): string =>
+  value === undefined ? '' : `,"${name}":${JSON.stringify(value)}`;
+
 export function formatRecord({ index, leaf, check, proof, body, erased }: RecordLine): string {
-  const end = {
-    leaf_check: check,
-    proof,
-    erased,
-    salt: body?.salt,
-    signature: body?.signature,
-    body: body?.text,
-  };
-  return `${numbered(index, leaf.slice(0, -1))},${JSON.stringify(end).slice(1)}\n`;
+  const end =
+    field('proof', proof) +
+    field('erased', erased) +
+    field('salt', body?.salt) +
+    field('signature', body?.signature) +
+    field('body', body?.text);
+  return `{"index":${index},${leaf.slice(1, -1)}${CHECK}${check}"${end}}\n`;
 }
 
 export const formatSeal = ({ checkpoint, contents }: Seal): string =>

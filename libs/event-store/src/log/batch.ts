@@ -53,32 +53,50 @@ export function encodeBatch(epoch: string, entries: readonly PendingEntry[]): Bu
 const encodeMessage = (frame: Frame, block: Buffer): Buffer =>
   Buffer.concat([Buffer.from(`${JSON.stringify(frame)}\n`), compressSync(block)]);
 
-class StoredEntry implements Entry {
-  readonly event: Event;
-  readonly at: number;
-  readonly bodyHash: string | undefined;
+/** An entry whose header has not been parsed. */
+export type RawEntry = Pick<Entry, 'position' | 'header' | 'body' | 'erased'>;
+
+class StoredRawEntry implements RawEntry {
   readonly erased: ErasedBody | undefined;
 
   constructor(
-    fields: Header,
     readonly position: number,
     readonly header: string,
-    private readonly block: Buffer,
-    private readonly bodyStart: number,
+    protected readonly block: Buffer,
+    protected readonly bodyStart: number,
     private readonly bodyEnd: number,
     isErased: boolean,
   ) {
     this.erased = isErased
       ? (JSON.parse(block.toString('utf8', bodyStart, bodyEnd)) as ErasedBody)
       : undefined;
-    this.at = msOf(fields.at);
-    this.bodyHash = fields.body_sha256;
-    this.event = restoreText(upcast(fields, fields.v), this);
   }
 
   get body(): Body | undefined {
-    if (!this.bodyHash || this.erased) return undefined;
+    if (this.bodyEnd === this.bodyStart || this.erased) return undefined;
     return decodeBody(this.block.toString('utf8', this.bodyStart, this.bodyEnd));
+  }
+}
+
+class StoredEntry extends StoredRawEntry implements Entry {
+  readonly event: Event;
+  readonly at: number;
+  readonly bodyHash: string | undefined;
+
+  constructor(
+    position: number,
+    header: string,
+    block: Buffer,
+    bodyStart: number,
+    bodyEnd: number,
+    isErased: boolean,
+  ) {
+    super(position, header, block, bodyStart, bodyEnd, isErased);
+    const fields = JSON.parse(header) as Header;
+    if (!isKnownFormat(fields.v)) throw new UnknownFormatError(fields.v, sequenceOf(position));
+    this.at = msOf(fields.at);
+    this.bodyHash = fields.body_sha256;
+    this.event = restoreText(upcast(fields, fields.v), this);
   }
 
   get salt(): string | undefined {
@@ -87,6 +105,8 @@ class StoredEntry implements Entry {
     return this.bodyHash && block.toString('latin1', bodyStart, block.indexOf(NEWLINE, bodyStart));
   }
 }
+
+type EntryClass<Kind> = new (...parts: ConstructorParameters<typeof StoredRawEntry>) => Kind;
 
 const OPEN_BYTES = 1536 * 1024;
 
@@ -144,14 +164,12 @@ export class Batch {
 
   /** Decoded once, however many services in this process read it. */
   get entries(): readonly Entry[] {
-    if (this.decoded) return this.decoded;
-    const { block } = this;
-    let bodyStart = this.frame.header_bytes;
-    return (this.decoded = this.headers.map((header, index) => {
-      const entry = this.decode(block, header, index, bodyStart);
-      bodyStart += this.frame.body_bytes[index] ?? 0;
-      return entry;
-    }));
+    return (this.decoded ??= this.decodeAll(StoredEntry));
+  }
+
+  /** For an export, which copies headers and never reads them. */
+  get rawEntries(): readonly RawEntry[] {
+    return this.decoded ?? this.decodeAll(StoredRawEntry);
   }
 
   /** One entry, without the cost of decoding the others. */
@@ -162,6 +180,7 @@ export class Batch {
     const next = headers[index + 1];
     if (next === undefined) return undefined;
     return this.decode(
+      StoredEntry,
       block,
       block.toString('utf8', headers[index], next - 1),
       index,
@@ -207,12 +226,26 @@ export class Batch {
     return starts;
   }
 
-  private decode(block: Buffer, header: string, index: number, bodyStart: number): Entry {
-    const event = JSON.parse(header) as Header;
-    if (!isKnownFormat(event.v)) throw new UnknownFormatError(event.v, this.sequence);
+  private decodeAll<Kind>(Class: EntryClass<Kind>): Kind[] {
+    const { block } = this;
+    let bodyStart = this.frame.header_bytes;
+    return this.headers.map((header, index) => {
+      const entry = this.decode(Class, block, header, index, bodyStart);
+      bodyStart += this.frame.body_bytes[index] ?? 0;
+      return entry;
+    });
+  }
+
+  private decode<Kind>(
+    Class: EntryClass<Kind>,
+    block: Buffer,
+    header: string,
+    index: number,
+    bodyStart: number,
+  ): Kind {
     const bodyEnd = bodyStart + (this.frame.body_bytes[index] ?? 0);
     const position = positionOf(this.sequence, index);
     const isErased = this.frame.erased?.includes(index) ?? false;
-    return new StoredEntry(event, position, header, block, bodyStart, bodyEnd, isErased);
+    return new Class(position, header, block, bodyStart, bodyEnd, isErased);
   }
 }

@@ -199,6 +199,19 @@ describe.each([
     await remit('audit', 'verify', file, '--key', fixture('audit.key'), '--since', fixture('checkpoint'));
   });
 
+  it('lets an old task be erased, and still extends the old checkpoint', async () => {
+    await read('erase', { task_id: 'verified', reason: 'Customer data' });
+    expect(await read('getContract', await contractOf('verified'))).toMatchObject({
+      goal: '[erased]',
+      history: [{ outcome: { answer: '[erased]' } }, { outcome: { by: 'qa', evidence: '[erased]' } }],
+    });
+    const file = join(root, `${data}-erased.jsonl`);
+    await remit('audit', 'export', '--out', file, '--creds', adminFile);
+    expect(oldExport).toContain('Ran the tests');
+    expect(readFileSync(file, 'utf8')).not.toContain('Ran the tests');
+    await remit('audit', 'verify', file, '--key', fixture('audit.key'), '--since', fixture('checkpoint'));
+  });
+
   it('can be backed up again, with its old and new events', async () => {
     await remit('backup', '--data', data, '--out', `${data}.backup`);
     const { records } = JSON.parse(await remit('restore', `${data}.backup`, '--check', '--json'));

@@ -36,7 +36,7 @@ async function visibleTask(state: PolicyState, caller: Caller, id: string): Prom
 async function childrenOf(state: PolicyState, task: AnyTask, limit: number): Promise<string[]> {
   const children: string[] = [];
   if (!task.branched) return children;
-  for await (const [, child] of state.taskLists.scan(taskTerm.parent(task.task_id)))
+  for await (const [, child] of state.taskLists.scan(taskTerm.parent(task.task_id), { after: task.position }))
     if (children.push(child) >= limit) break;
   return children;
 }
@@ -45,7 +45,8 @@ async function childrenOf(state: PolicyState, task: AnyTask, limit: number): Pro
 async function* mailOf(state: PolicyState, task: AnyTask, after = 0): AsyncGenerator<Posting> {
   if (task.position > after) yield [task.position, 0];
   let response = isClosed(task) && (task.response ?? 0) > after ? task.response : undefined;
-  for await (const posting of state.taskMail.scan(task.task_id, { after })) {
+  // Retention may have freed the id of an earlier task, whose mail is not this one's.
+  for await (const posting of state.taskMail.scan(task.task_id, { after: Math.max(after, task.position) })) {
     if (response !== undefined && response < posting[0]) {
       yield [response, 0];
       response = undefined;

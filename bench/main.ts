@@ -6,9 +6,18 @@ import { neighbours } from './suites/neighbours';
 import { roundTrips } from './suites/round-trips';
 import { scale } from './suites/scale';
 import { wide } from './suites/wide';
+import { workQueue } from './suites/work-queue';
 import type { Options, Suite } from './trial';
 
-const SUITES: Record<string, Suite> = { 'round-trips': roundTrips, scale, growth, history, neighbours, wide };
+const SUITES: Record<string, Suite> = {
+  'round-trips': roundTrips,
+  scale,
+  growth,
+  history,
+  neighbours,
+  'work-queue': workQueue,
+  wide,
+};
 
 async function report(names: string[], options: Options): Promise<void> {
   console.log(

@@ -21,15 +21,22 @@ function install(): void {
   if (status !== 0) throw new Error('The peers could not be installed.');
 }
 
+interface Workers {
+  work?: (task: string) => unknown;
+  /** For BullMQ: how many workers share how many slots. */
+  workerCount?: number;
+  inFlight?: number;
+}
+
 /** Its servers and their data end with this process. */
-export async function startPeer(name: PeerName): Promise<Subject> {
+export async function startPeer(name: PeerName, workers: Workers = {}): Promise<Subject> {
   install();
   const dir = mkdtempSync(join(tmpdir(), 'remit-peer-'));
   const { peers } = (await import(pathToFileURL(join(FOLDER, 'index.mjs')).href)) as {
     peers: Record<PeerName, (setting: object) => Promise<RoundTrip>>;
   };
   const setting = { dir, port: await freePort(), programs: await obtainPrograms(), inFlight: IN_FLIGHT };
-  const roundTrip = await peers[name]({ ...setting, work, replies: new Replies() });
+  const roundTrip = await peers[name]({ ...setting, work, replies: new Replies(), ...workers });
   process.on('exit', () => rmSync(dir, { recursive: true, force: true, maxRetries: 5 }));
   return { roundTrip };
 }

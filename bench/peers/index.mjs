@@ -66,19 +66,19 @@ async function jetstream({ dir, port, programs, work, replies }) {
   return (id, task) => replies.expect(id, lead.publish('mail.worker', task));
 }
 
-async function bullmq({ dir, port, programs, work, replies, inFlight }) {
+async function bullmq({ dir, port, programs, work, replies, inFlight, workerCount = BULLMQ_WORKERS }) {
   const { Queue, QueueEvents, Worker } = await import('bullmq');
   const options = { bind: HOST, port, dir, appendonly: 'yes', appendfsync: 'always', save: '' };
   const args = Object.entries(options).flatMap(([name, value]) => [`--${name}`, String(value)]);
   await startServer(programs.redis, args, 'Ready to accept');
 
   const connection = { host: HOST, port, maxRetriesPerRequest: null };
-  const concurrency = Math.ceil(inFlight / BULLMQ_WORKERS);
+  const concurrency = Math.ceil(inFlight / workerCount);
   const queue = new Queue('work', { connection });
   const events = new QueueEvents('work', { connection, lastEventId: '0' });
   events.on('completed', ({ returnvalue }) => replies.arrive(returnvalue));
   const workers = Array.from(
-    { length: BULLMQ_WORKERS },
+    { length: workerCount },
     () => new Worker('work', async ({ data }) => work(data), { connection, concurrency }),
   );
   for (const part of [queue, events, ...workers]) await part.waitUntilReady();

@@ -41,7 +41,8 @@ async function drain(roundTrip: RoundTrip, { scale }: Options): Promise<{ tookMs
 async function queue(bus: BenchBus, from: string, count: number): Promise<void> {
   const leads = await Promise.all(
     [0, 1].map(async (i) =>
-      connect(await bus.register(`${from}-${i}`, { trust_level: 2, signed: false }), {
+      connect({
+        ...(await bus.register(`${from}-${i}`, { trust_level: 2, signed: false })),
         onWarning: () => undefined,
       }),
     ),

@@ -226,10 +226,6 @@ describe('the command line', () => {
       stderr: expect.stringContaining('the last run of its command'),
     });
     await remit('contract', 'run', '--', ...node('console.log(6 * 7)'));
-    expect((await remit('contract', 'finalize', '--state', 'COMPLETE')).stderr).toContain(
-      'the earlier check',
-    );
-    await remit('contract', 'add', 'open_gaps', `${joinCommand(node('process.exit(7)'))} fails by design`);
     expect(await remit('contract', 'finalize', '--result', 'ok')).toMatchObject({
       code: 1,
       stderr: expect.stringContaining('--state COMPLETE'),

@@ -214,11 +214,14 @@ describe('a failed check', () => {
       dev('finalizeContract', { patch: { agent_status: FINISHED.agent_status, evidence_report } });
   }
 
-  it.each([REVIEWED, OTHER])('is not hidden by a $type that passes', (verification) => {
+  it.each([REVIEWED, OTHER])('is not hidden by a $type that only claims a pass', (verification) => {
     expect(refusal(replacedBy(verification)).details).toMatchObject([
       { code: 'VERIFICATION_CONTRADICTED', message: expect.stringContaining('npm test') },
     ]);
   });
+
+  it('is followed by another command whose passing run is on record', () =>
+    expect(replacedBy(OTHER)({ commands_run: [ranEntry(OTHER.command, 0)] }).state).toBe('COMPLETE'));
 
   it.each([{ commands_run: [ranEntry('npm test', 0)] }, { open_gaps: ['npm test fails on main too'] }])(
     'is settled by %j',

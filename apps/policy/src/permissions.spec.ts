@@ -80,7 +80,7 @@ const delegation = (task: object) => ({
 });
 
 const tasks: PermissionRow[] = [
-  ...(['getTask', 'getTaskTree', 'listTaskMessages'] as const).flatMap(taskRead),
+  ...(['getTask', 'getTaskTree', 'listTaskMessages', 'listDependencies'] as const).flatMap(taskRead),
   { operation: 'listTasks', history: open(), answers: { ok: except(TASK_READERS, 'verifier', 'reviewer') } },
   {
     operation: 'listTasks',
@@ -92,6 +92,33 @@ const tasks: PermissionRow[] = [
   { operation: 'send', input: delegation({}), answers: { ok: ACTORS } },
   ...taskWrite('send', delegation({ parent_task_id: 't' }), ['assignee', ...HUMANS]),
   ...taskWrite('send', { type: 'task_response', task_id: 't', status: 'failed' }, ['assignee']),
+  ...taskWrite('send', { type: 'message', task_id: 't', body: 'Use cents' }, [
+    'above',
+    'delegator',
+    ...HUMANS,
+  ]),
+  {
+    operation: 'send',
+    about: 'a dependency',
+    history: open(),
+    input: delegation({ depends_on: ['t'] }),
+    answers: { ok: except(TASK_READERS, 'auditor') },
+  },
+  {
+    operation: 'reportUsage',
+    history: open(),
+    input: { id: 't', usd: 1 },
+    answers: among(TASK_READERS, 'ok', ['assignee']),
+  },
+  { operation: 'getUsage', input: { agent: 'assignee' }, answers: { ok: ['assignee', ...OVERSEERS] } },
+  { operation: 'listPauses', answers: { ok: OVERSEERS } },
+  ...(['pause', 'resume'] as const).map((operation) => ({
+    operation,
+    history: open(),
+    input: { task_id: 't' },
+    answers: { ok: [...HUMANS, 'admin'] },
+  })),
+  { operation: 'cancelTasks', history: open(), input: { all: true }, answers: { ok: [...HUMANS, 'admin'] } },
   ...taskWrite('heartbeat', { id: 't' }, ['assignee']),
   ...taskWrite('send', CANCEL, ['above', 'delegator', ...HUMANS]),
   {

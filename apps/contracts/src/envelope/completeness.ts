@@ -97,6 +97,8 @@ function checkPass({ head, lists, cited = [] }: ContractDraft, problems: Problem
   } else if (typeof details === 'string' && /^exit [1-9]\d*(;|$)/.test(details)) {
     contradict('its details record a failed run: run the check again, or close in another state');
   }
+  // The last check is the verdict, so a passing run may follow a mistyped command. A bare claim may not.
+  if (command && lastRunPassed(lists.commands_run, command)) return;
   for (const earlier of cited) {
     if (
       earlier.command === command ||

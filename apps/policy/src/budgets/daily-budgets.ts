@@ -101,7 +101,7 @@ export function enforceDailyBudget(
     ];
   if (account.warned) return [];
   return [
-    { type: 'budget.warned', agent },
+    { type: 'budget.warned', agent, announce: context.config.hasWebhook || undefined },
     ...tell(state, context, delegatorOf(task), 'budget.warning', facts),
   ];
 }

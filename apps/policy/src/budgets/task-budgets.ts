@@ -68,7 +68,7 @@ export function enforceBudget(
   const facts = { task_id, usage: totalOf(spend), budget: currentBudget(task) };
   if (unit === 'warning')
     return [
-      { type: 'budget.warned', task_id },
+      { type: 'budget.warned', task_id, announce: context.config.hasWebhook || undefined },
       ...tell(state, context, delegatorOf(task), 'budget.warning', facts),
     ];
 

@@ -1,4 +1,12 @@
-import { bodyOf, type BusEvent, type Entry, type EventOf, iso, type QueryContext } from '#domain';
+import {
+  bodyOf,
+  type BusEvent,
+  type Entry,
+  type EventOf,
+  iso,
+  type PauseTarget,
+  type QueryContext,
+} from '#domain';
 import { type CommandSet, type MessageOf, shorten } from '#protocol';
 import type { Escalation, PolicyState } from '../state';
 import { viewEscalation } from './queue';
@@ -28,6 +36,25 @@ const SUMMARY_LENGTH = 1000;
 const LINE_LENGTH = 500;
 const SHOWN_COMMANDS = 5;
 
+function panelOf({ task_id, agent }: PauseTarget): Description['panel'] {
+  if (task_id !== undefined) return ['task', task_id];
+  return agent === undefined ? undefined : ['agent', agent];
+}
+
+function describePause(
+  verb: string,
+  { by, task_id, agent }: EventOf<'work.paused'>,
+  entry: Entry,
+): Description {
+  const { reason } = bodyOf<{ reason?: string }>(entry);
+  return {
+    summary: `${by} ${verb} ${task_id === undefined ? (agent ?? 'the whole bus') : `the task ${task_id}`}.`,
+    lines: reason ? [`Reason: ${reason}`] : [],
+    panel: panelOf({ task_id, agent }),
+    details: { pause: { by, task_id, agent, reason } },
+  };
+}
+
 const DESCRIBERS: { [Type in BusEvent['type']]?: Describer<EventOf<Type>> } = {
   'escalation.opened': async ({ escalation_id: id }, _entry, queryContext) => {
     const { escalations, closedEscalations } = queryContext.state;
@@ -55,6 +82,16 @@ const DESCRIBERS: { [Type in BusEvent['type']]?: Describer<EventOf<Type>> } = {
       details: { approval: { approval_id, agent, contract_id, task_id, commands, rationale } },
     };
   },
+
+  'work.paused': (event, entry) => describePause('paused', event, entry),
+  'work.resumed': (event, entry) => describePause('resumed', event, entry),
+
+  // An exhausted budget is an escalation.
+  'budget.warned': ({ task_id, agent }) => ({
+    summary: `${agent === undefined ? `The task ${task_id}` : `Today, ${agent}`} has used 80% of its budget.`,
+    panel: panelOf({ task_id, agent }),
+    details: { budget: { task_id, agent } },
+  }),
 
   'task.closed': async ({ task_id: id, from, agent: to, status, assurance }, closing, { state, entry }) => {
     const row = await state.closedTasks.load(id);

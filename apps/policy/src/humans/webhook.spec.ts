@@ -1,5 +1,5 @@
 import { Webhook } from 'standardwebhooks';
-import { elapse, START } from '#testing';
+import { call, elapse, START } from '#testing';
 import { policy } from '../policy';
 import { ask, cancel, delegate, given, givenWith } from '../testing/team';
 import { callEnded, nextCallAt, retryAfterMs } from './announcements';
@@ -40,12 +40,14 @@ describe('a call that fails', () => {
 
 it('keeps nothing without a webhook', () => expect(pending(given(ask('dev')))).toEqual([]));
 
-it('announces a question with its options, and the end of a task only if a human started it', async () => {
+it('announces a question with its options, a budget warning, a pause, and the end of a task only if a human started it', async () => {
   const story = givenWith(
     SETTINGS,
     ask('dev', { question: 'Which <b>?', options: ['a', 'b'] }),
     delegate('t&1', 'human', 'dev'),
-    delegate('t2', 'lead', 'dev'),
+    delegate('t2', 'lead', 'dev', { budget: { usd: 1 } }),
+    call('dev', 'reportUsage', { id: 't2', usd: 0.8 }),
+    call('human', 'pause', { reason: 'Lunch' }),
     cancel('t&1', 'human', 'too late'),
     cancel('t2', 'lead'),
   );
@@ -61,6 +63,8 @@ it('announces a question with its options, and the end of a task only if a human
     ),
   ).toMatchObject([
     { text: '[medium] dev asks: Which &lt;b&gt;?\nOptions: a | b\nhttps://remit.example.com/?escalation=r1' },
+    { text: 'The task t2 has used 80% of its budget.\nhttps://remit.example.com/?task=t2' },
+    { text: 'human paused the whole bus.\nReason: Lunch\nhttps://remit.example.com/' },
     {
       event: 'task.closed',
       link: 'https://remit.example.com/?task=t%261',

@@ -19,7 +19,7 @@ export interface PauseTarget {
 /** Policy's facts about cost and pauses. A budget event is about a task's budget, or an agent's daily one. */
 export type BudgetEvent =
   | UsageReported
-  | ({ type: 'budget.warned' } & PauseTarget)
+  | ({ type: 'budget.warned'; announce?: true } & PauseTarget)
   /** It pauses its target, and `escalation_id` asks the humans what to do. */
   | ({ type: 'budget.exhausted'; unit: BudgetUnit; escalation_id: string } & PauseTarget)
   | ({ type: 'budget.raised'; by: string; unit: BudgetUnit; ceiling: number } & PauseTarget)

@@ -43,7 +43,7 @@ function panelOf({ task_id, agent }: PauseTarget): Description['panel'] {
 
 function describePause(
   verb: string,
-  { by, task_id, agent }: EventOf<'work.paused'>,
+  { by, task_id, agent }: EventOf<'work.paused' | 'work.resumed'>,
   entry: Entry,
 ): Description {
   const { reason } = bodyOf<{ reason?: string }>(entry);

@@ -36,7 +36,7 @@ describe('with room and time', () => {
     const calls = upTo(150).map(() => ({ operation: 'send', input: note(ann) }));
     const socket = await Socket.subscribe(ann, { receive: false });
     for (let i = 0; i < 2; i++) await socket.ask({ type: 'batch', calls });
-    expect((await ann.send(message)).body).toEqual({ ...copies[0], duplicate: true });
+    expect((await ann.send(message)).body).toEqual({ id: message.id, ref: copies[0].ref, duplicate: true });
     expect(refusalOf(await ann.send({ ...message, body: 'other' }))).toBe('409 ID_REUSED');
     expect((await bob.send(message)).body.duplicate).toBe(false);
     expect((await bob.receive()).map(({ from }) => from)).toEqual([ann.id, bob.id]);

@@ -127,6 +127,15 @@ it('links old checkpoints to new ones, and verifies signatures whose key was set
   const verdict = await verify(file, checkpoints[0].checkpoint);
   expect(verdict).toContain(`It starts at record ${await metric('remit_retention_removed_records')}.`);
   expect(verdict).toMatch(/signatures checked: [1-9]/);
+  const lines = readFileSync(file, 'utf8').split('\n');
+  for (const [without, complaint] of [
+    ['{"subtrees"', 'lacks the hashes'],
+    ['{"s', 'Record 0 is missing'],
+  ] as const) {
+    const cut = saved('cut.jsonl', lines.filter((line) => !line.startsWith(without)).join('\n'));
+    const args = ['audit', 'verify', cut, '--key', join(outside, 'key'), '--since', join(outside, 'since')];
+    expect(await bus.cli(args)).toMatchObject({ code: 1, stderr: expect.stringContaining(complaint) });
+  }
   const bundle = saved('bundle.jsonl', (await read('proveAudit', { task: 'later' })).text);
   expect(await remit('audit', 'verify', bundle, '--key', join(outside, 'key'))).toMatch(
     /signatures checked: [1-9]/,

@@ -49,7 +49,7 @@ export class SignedFiles {
     const { reader, signed, done, subtreesAfter } = await this.pageStart(caller, input.after);
     const isFirst = input.after === undefined;
     const page = new Page(signed, isFirst ? reader.first : done, signed.size);
-    const from = await reader.position(page.done);
+    const [from, last] = await Promise.all([reader.position(page.done), reader.position(signed.size - 1)]);
     if (isFirst) await this.addStart(page, reader, signed);
     let sent = isFirst ? 0 : (subtreesAfter ?? Infinity);
     for (const end of sent < reader.first ? await reader.removed.groupEnds() : []) {
@@ -60,7 +60,7 @@ export class SignedFiles {
     for await (const batch of batchesBetween(this.leader.log, from, signed.position)) {
       const entries = batch.rawEntries.filter(({ position }) => position >= from);
       for (const entry of entries.slice(0, signed.size - page.done)) {
-        if (!page.add(lineOf(page.done, inFile(entry, signed, input.bodies), input.bodies)))
+        if (!page.add(lineOf(page.done, inFile(entry, last, input.bodies), input.bodies)))
           return page.unfinished();
       }
     }
@@ -73,12 +73,13 @@ export class SignedFiles {
     const contents = await contentsOf(reader, input, signed.size);
     const page = new Page(signed, done, contents.length);
     if (input.after === undefined) await this.addStart(page, reader, signed);
+    const last = await reader.position(signed.size - 1);
     const prove = async (index: number): Promise<string> => {
       const [entry, proof] = await Promise.all([
         reader.record(index),
         proveInclusion(index, signed.size, reader.subtree),
       ]);
-      return lineOf(index, inFile(entry, signed, input.bodies), input.bodies, proof);
+      return lineOf(index, inFile(entry, last, input.bodies), input.bodies, proof);
     };
     while (page.done < contents.length) {
       const lines = await Promise.all(contents.slice(page.done, page.done + CHUNK_RECORDS).map(prove));
@@ -135,7 +136,7 @@ export class SignedFiles {
 
 /** A file cannot lack a body unless it holds the record of that erasure, so one that began before it must start again. */
 function inFile(entry: RawEntry, signed: SignedCheckpoint, withBody: boolean): RawEntry {
-  if (!withBody || (entry.erased?.record ?? 0) < signed.position) return entry;
+  if (!withBody || (entry.erased?.record ?? 0) <= lastPosition) return entry;
   throw new RemitError('NOT_FOUND', 'A body was erased while this file was being read. Start it again.');
 }
 

@@ -1,6 +1,5 @@
 import { DAY_MS, type Entry, type Holds, type Leader } from '#domain';
-import { positionOf, sequenceOf, type Trimmed } from '#event-store';
-import { baseName } from '#event-store/log/base-store';
+import { firstSequenceOf, positionOf, sequenceOf, type Trimmed } from '#event-store';
 import { BUCKETS, BUS, objectStreamOf } from '#protocol';
 import type { EveryService } from '#service';
 import { deleteHoldings } from '../artifacts/deletion';
@@ -84,14 +83,17 @@ export class Trimmer {
     const { first = 0, records } = state.trim.get('') ?? {};
     if (first <= this.finishedFor) return;
     const { stream } = log;
+    const { config, state: held } = await stream.info();
+    if (Math.min(firstSequenceOf(config), held.first_seq) >= first) {
+      this.finishedFor = first;
+      return;
+    }
     await this.services.ask('settle', {});
-    const withBodies = first - log.first <= 4 * MOST_OVERWRITTEN ? await this.withBodiesBefore(first) : [];
-    await stream.trim(first, withBodies.slice(-MOST_OVERWRITTEN));
-    for (const name of await stream.bases.names(baseName('*', '*')))
-      if (!name.startsWith(baseName(first, ''))) await stream.bases.remove(name);
     // Older snapshots hold the drafts of work that has gone, and only this takes them out of NATS's files.
     await stream.manager.streams.purge(objectStreamOf(BUCKETS.snapshots));
     await this.services.ask('saveSnapshot', {});
+    const withBodies = first - log.first <= 4 * MOST_OVERWRITTEN ? await this.withBodiesBefore(first) : [];
+    await stream.trim(first, withBodies.slice(-MOST_OVERWRITTEN));
     await log.catchUp();
     this.finishedFor = first;
     logger.info({ first, records }, 'the log is trimmed');

@@ -47,6 +47,12 @@ export class BaseStore {
     return overwriteSubject(this.manager, STREAMS.base, SUBJECTS.base(name));
   }
 
+  /** Removes the state from before any message but `first`, which includes that of a trim that was given up. */
+  async removeAllBut(first: number): Promise<void> {
+    for (const name of await this.names(baseName('*', '*')))
+      if (!name.startsWith(baseName(first, ''))) await this.remove(name);
+  }
+
   async create(replicas: number): Promise<void> {
     const { streams } = this.manager;
     if (await streams.info(STREAMS.base).catch(ifAbsent)) return;

@@ -117,8 +117,10 @@ export class EventStream {
     for (const seq of overwrite)
       if (await readMessage(this.manager, STREAMS.events, seq))
         await streams.deleteMessage(STREAMS.events, seq, true);
-    await streams.purge(STREAMS.events, { seq: first });
     await this.copies.removeBefore(first);
+    await this.bases.removeAllBut(first);
+    // Last, since it is what shows that the trim is done.
+    await streams.purge(STREAMS.events, { seq: first });
   }
 
   /** The newest message of a service's, which names the term that leads it. There is none before its first term. */

@@ -135,7 +135,7 @@ export class SignedFiles {
 }
 
 /** A file cannot lack a body unless it holds the record of that erasure, so one that began before it must start again. */
-function inFile(entry: RawEntry, signed: SignedCheckpoint, withBody: boolean): RawEntry {
+function inFile(entry: RawEntry, lastPosition: number, withBody: boolean): RawEntry {
   if (!withBody || (entry.erased?.record ?? 0) <= lastPosition) return entry;
   throw new RemitError('NOT_FOUND', 'A body was erased while this file was being read. Start it again.');
 }

@@ -73,7 +73,7 @@ export async function writeArchive(records: AsyncIterable<ArchiveRecord>, out: W
 }
 
 /** Hands out a stream's bytes in pieces of the sizes asked for. */
-class Pieces {
+class ByteReader {
   private held = Buffer.alloc(0);
 
   constructor(private readonly chunks: AsyncIterator<Buffer, undefined>) {}
@@ -114,17 +114,17 @@ export async function* readArchive(file: string): AsyncGenerator<ArchiveRecord> 
   const plain = createGunzip({ chunkSize: CHUNK_BYTES });
   // A failure of either stream reaches us through `plain`.
   connect(createReadStream(file), plain, () => undefined);
-  const pieces = new Pieces(plain[Symbol.asyncIterator]());
+  const reader = new ByteReader(plain[Symbol.asyncIterator]());
   const hash = createHash('sha256');
   try {
-    if (!FORMAT.equals(await pieces.take(FORMAT.length))) throw new Error('its format is unknown');
+    if (!FORMAT.equals(await reader.take(FORMAT.length))) throw new Error('its format is unknown');
     for (;;) {
-      const lengths = await pieces.take(LENGTHS_BYTES);
-      const head = await pieces.take(lengths.readUInt32BE(0));
-      const data = await pieces.take(lengths.readUInt32BE(4));
+      const lengths = await reader.take(LENGTHS_BYTES);
+      const head = await reader.take(lengths.readUInt32BE(0));
+      const data = await reader.take(lengths.readUInt32BE(4));
       const record = { ...(JSON.parse(head.toString()) as ArchiveRecord), data };
       if (record.kind === 'seal') {
-        if (record.sha256 !== hash.digest('hex') || (await pieces.has(1)))
+        if (record.sha256 !== hash.digest('hex') || (await reader.has(1)))
           throw new Error('its seal is wrong');
         yield record;
         return;

@@ -11,9 +11,9 @@ import type { Session } from '../session';
 import { describe, type Summary } from './contents';
 import { saveBackup } from './stream-reader';
 import { TrimmedMeanwhile } from './streams';
-import { folderFiles, folderOf, type SiteOptions, withFolder, withNats } from './site';
+import { folderFiles, folderOf, type LocationOptions, withFolder, withNats } from './bus-location';
 
-export interface BackupOptions extends SiteOptions {
+export interface BackupOptions extends LocationOptions {
   out: string;
   keep?: number;
   secrets: boolean;
@@ -61,7 +61,7 @@ async function saveAs(file: string, options: BackupOptions): Promise<Summary> {
   }
 }
 
-/** With them goes whatever a backup that was killed left behind. */
+/** Deletes all but the newest `keep` backups, and the older partial files of backups that were killed. */
 function dropOld(folder: string, keep: number): void {
   const ours = readdirSync(folder).filter((name) => OUR_NAME.test(name));
   const [oldestKept = ''] = ours

@@ -8,7 +8,14 @@ import { ADMIN_FILE, WITHDRAWN_FILE } from '../hosting/identities';
 import type { Session } from '../session';
 import { Contents, describe } from './contents';
 import { restoreBackup } from './stream-writer';
-import { FOLDER_FILES, folderOf, hasSecrets, type SiteOptions, withNats, withStoppedFolder } from './site';
+import {
+  FOLDER_FILES,
+  folderOf,
+  hasSecrets,
+  type LocationOptions,
+  withNats,
+  withStoppedFolder,
+} from './bus-location';
 
 async function intoFolder(path: string, file: string, contents: Contents): Promise<LogRestored> {
   const { files } = contents.manifest;
@@ -31,7 +38,7 @@ async function intoFolder(path: string, file: string, contents: Contents): Promi
 export async function restore(
   session: Session,
   file: string,
-  options: SiteOptions & { check?: boolean },
+  options: LocationOptions & { check?: boolean },
 ): Promise<void> {
   const contents = await Contents.of(file);
   const { summary } = contents;

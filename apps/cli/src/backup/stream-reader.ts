@@ -9,7 +9,7 @@ import {
   infoOf,
   JETSTREAM_TIMEOUT_MS,
   readLogMessage,
-  readPatiently,
+  readWithRetries,
   TrimmedMeanwhile,
   WINDOW,
 } from './streams';
@@ -56,7 +56,7 @@ async function* copyOf(nats: NatsConnection, info?: StreamInfo): AsyncGenerator<
   yield { kind: 'stream', config };
   for (let first = state.first_seq; state.messages > 0 && first <= state.last_seq; first += WINDOW) {
     const reads = Array.from({ length: Math.min(WINDOW, state.last_seq - first + 1) }, (_, i) =>
-      readPatiently(() => fetchRecord(nats, config.name, first + i), MESSAGE_NOT_FOUND),
+      readWithRetries(() => fetchRecord(nats, config.name, first + i), MESSAGE_NOT_FOUND),
     );
     for (const record of await Promise.all(reads)) if (record) yield record;
   }

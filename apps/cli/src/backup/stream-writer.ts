@@ -18,7 +18,7 @@ const UNFINISHED = { remit_restoring: 'true' };
 const DROP_BOX_SHARE = 0.1;
 
 /** Publishes in order, several at a time, and fails unless each message gets the sequence that it should. */
-class Filler {
+class OrderedPublisher {
   private acks: Promise<Error | undefined>[] = [];
 
   constructor(
@@ -46,7 +46,7 @@ class Filler {
   }
 }
 
-/** Removes empty streams and the remains of an unfinished restore. Anything else is somebody's data. */
+/** Removes empty streams and the remains of an unfinished restore. It refuses if a stream holds anything else. */
 async function clear(manager: JetStreamManager): Promise<void> {
   const names = [
     STREAMS.events,
@@ -104,26 +104,26 @@ async function fill(
   contents: Contents,
   replicas: number,
 ): Promise<void> {
-  const create = async (config: StreamConfig): Promise<Filler> => {
+  const create = async (config: StreamConfig): Promise<OrderedPublisher> => {
     let own: Partial<StreamConfig> = {};
     if (config.name === STREAMS.dropBox) own = await dropBoxFor(manager, config, contents, replicas);
     if (config.name === STREAMS.events) own = { ...eventStreamConfig(replicas), first_seq: contents.first };
     const common = { num_replicas: replicas, placement: undefined, metadata: UNFINISHED };
     await manager.streams.add({ ...config, ...common, ...own });
-    return new Filler(manager.jetstream(), config.name, own.first_seq ?? 1);
+    return new OrderedPublisher(manager.jetstream(), config.name, own.first_seq ?? 1);
   };
-  let filler: Filler | undefined;
+  let publisher: OrderedPublisher | undefined;
   for await (const record of readArchive(file)) {
-    if (record.kind !== 'message') await filler?.flush();
-    if (record.kind === 'stream') filler = await create(record.config);
+    if (record.kind !== 'message') await publisher?.flush();
+    if (record.kind === 'stream') publisher = await create(record.config);
     if (record.kind === 'seal' && record.sha256 !== contents.summary.sha256)
       throw new Error(`${file} has changed`);
     if (record.kind !== 'message') continue;
     const { subject, data, stored_at = '' } = record;
-    if (filler?.stream !== STREAMS.dropBox) await filler?.add(subject, data!, record.headers);
+    if (publisher?.stream !== STREAMS.dropBox) await publisher?.add(subject, data!, record.headers);
     // Mail counts against its sender's rate at the time when it was first stored.
     else if (contents.isWaiting(record))
-      await filler.add(subject, data!, { ...record.headers, 'Remit-Stored-At': stored_at });
+      await publisher.add(subject, data!, { ...record.headers, 'Remit-Stored-At': stored_at });
   }
 }
 
@@ -139,7 +139,7 @@ export async function restoreBackup(
   const event = restoredEvent(contents);
   try {
     await fill(manager, file, contents, replicas);
-    const log = new Filler(manager.jetstream(), STREAMS.events, contents.last + 1);
+    const log = new OrderedPublisher(manager.jetstream(), STREAMS.events, contents.last + 1);
     await log.add(SUBJECTS.events('policy'), encodeBatch('restore', [new PendingEntry(event, Date.now())]));
     await log.flush();
     // A new id, so that no snapshot or Redis row of the old log is ever taken for this one's.

@@ -15,7 +15,7 @@ export const JETSTREAM_TIMEOUT_MS = 10_000;
 /** Requests in flight, which bounds memory: a message has 8 MiB at most. */
 export const WINDOW = 32;
 /** Outlasts the election that follows a NATS node's death. */
-export const PATIENCE_MS = 30_000;
+export const RETRY_LIMIT_MS = 30_000;
 
 export class TrimmedMeanwhile extends Error {
   constructor() {
@@ -24,17 +24,17 @@ export class TrimmedMeanwhile extends Error {
 }
 
 /** Retries a read, and gives undefined if JetStream answers with the code `absent`. */
-export function readPatiently<T>(read: () => Promise<T>, absent: number): Promise<T | undefined> {
+export function readWithRetries<T>(read: () => Promise<T>, absent: number): Promise<T | undefined> {
   const attempt = (): Promise<T | undefined> =>
     read().catch((error: unknown) => {
       if (jetStreamCode(error) === absent) return undefined;
       throw error;
     });
-  return eventually(attempt, { timeoutMs: PATIENCE_MS });
+  return eventually(attempt, { timeoutMs: RETRY_LIMIT_MS });
 }
 
 export const infoOf = ({ streams }: JetStreamManager, name: string): Promise<StreamInfo | undefined> =>
-  readPatiently(() => streams.info(name), STREAM_NOT_FOUND);
+  readWithRetries(() => streams.info(name), STREAM_NOT_FOUND);
 
 export async function readLogMessage(stream: EventStream, sequence: number): Promise<Batch> {
   const attempt = (): Promise<Batch | MissingMessageError> =>
@@ -42,7 +42,7 @@ export async function readLogMessage(stream: EventStream, sequence: number): Pro
       if (error instanceof MissingMessageError) return error;
       throw error;
     });
-  const read = await eventually(attempt, { timeoutMs: PATIENCE_MS });
+  const read = await eventually(attempt, { timeoutMs: RETRY_LIMIT_MS });
   if (read instanceof MissingMessageError) throw read.trimmed ? new TrimmedMeanwhile() : read;
   return read;
 }

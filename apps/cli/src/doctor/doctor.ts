@@ -5,13 +5,13 @@ import { WAYS_OUT } from '#service/integrity/inspection';
 import { checkNats } from '#service/integrity/server-settings';
 import { withLogin } from '#service/nats-connections';
 import type { Settings } from '#service/settings';
-import { folderOf, type SiteOptions, withFolder, withNats } from '../backup/site';
+import { folderOf, type LocationOptions, withFolder, withNats } from '../backup/bus-location';
 import { EXIT } from '../failure';
 import type { Session } from '../session';
 import { examine, type Findings } from './examination';
 import { compareReplicas } from './replicas';
 
-export interface DoctorOptions extends SiteOptions {
+export interface DoctorOptions extends LocationOptions {
   login: Host;
 }
 

@@ -11,7 +11,7 @@ import { checkRedis, checkStream, type SettingsReport } from '#service/integrity
 import { connectRedis, firstContact } from '#service/redis-connection';
 import type { Settings } from '#service/settings';
 import type { Logger } from '#util';
-import { infoOf, JETSTREAM_TIMEOUT_MS, PATIENCE_MS } from '../backup/streams';
+import { infoOf, JETSTREAM_TIMEOUT_MS, RETRY_LIMIT_MS } from '../backup/streams';
 import { LogCheck, type LogTotals } from './log-check';
 
 export interface Findings extends SettingsReport {
@@ -43,7 +43,7 @@ async function inspect(
     findings.unchecked.push(`The file ${sources.folder.checkpointFile}: ${message}`);
     return undefined;
   });
-  const inspection = await eventually(() => Inspection.of(log), { timeoutMs: PATIENCE_MS });
+  const inspection = await eventually(() => Inspection.of(log), { timeoutMs: RETRY_LIMIT_MS });
   findings.compared_with = [...new Set(evidence.map(({ source }) => source))];
   findings.unsafe.push(...checkStream(inspection.info.config).unsafe);
   const causes = (await inspection.compare(evidence)).map(({ cause }) => cause);

@@ -14,7 +14,7 @@ import {
   type Start,
   type VerifierKey,
 } from '#tlog';
-import { PATIENCE_MS, WINDOW } from '../backup/streams';
+import { RETRY_LIMIT_MS, WINDOW } from '../backup/streams';
 
 export interface LogTotals {
   messages: number;
@@ -54,7 +54,7 @@ export class LogCheck {
         Promise.all(
           Array.from({ length: Math.min(WINDOW, end - first + 1) }, (_, i) => inspection.read(first + i)),
         );
-      const batches = await eventually(read, { timeoutMs: PATIENCE_MS });
+      const batches = await eventually(read, { timeoutMs: RETRY_LIMIT_MS });
       batches.forEach((batch, i) => (batch ? check.add(batch) : check.addHole(first + i)));
     }
     return check;

@@ -13,7 +13,7 @@ import { ADMIN_FILE, HUMAN_FILE, WITHDRAWN_FILE } from '../hosting/identities';
 
 /** Where a bus keeps its log: in a `remit up` data folder, or in the NATS that the environment names. */
 
-export interface SiteOptions {
+export interface LocationOptions {
   data?: string;
   creds?: string;
 }
@@ -27,7 +27,7 @@ export const FOLDER_FILES = [SECRETS_FILE, ADMIN_FILE, WITHDRAWN_FILE, HUMAN_FIL
 export const hasSecrets = (folder: string): boolean => existsSync(join(folder, SECRETS_FILE));
 
 /** Undefined means the NATS that the environment names. */
-export function folderOf({ data, creds }: SiteOptions): string | undefined {
+export function folderOf({ data, creds }: LocationOptions): string | undefined {
   const { NATS_URL, NATS_URL_FILE, REMIT_CREDS, REMIT_URL } = process.env;
   if (data !== undefined) return data;
   if (creds === undefined && (NATS_URL || NATS_URL_FILE)) return undefined;

@@ -43,8 +43,15 @@ export class Trimmer {
     await this.measure(holds, limit);
     const before = Math.min(await this.firstAfter(limit), oldestOf(holds));
     if (before <= Math.max(this.lookedAt, log.first, state.trim.get('')?.finished_before ?? 0)) return;
-    if ((await log.stream.info()).config.deny_purge) throw new Error('The log has not been migrated.');
-    await this.trim(before);
+    const overdueMs = limit - (await log.entry(positionOf(log.first, 0))).at;
+    try {
+      if ((await log.stream.info()).config.deny_purge) throw new Error('The log has not been migrated.');
+      await this.trim(before);
+      this.heldBackMs.failure = 0;
+    } catch (error) {
+      this.heldBackMs.failure = overdueMs;
+      throw error;
+    }
     this.lookedAt = before;
   }
 
@@ -109,8 +116,9 @@ export class Trimmer {
   }
 
   private async measure(holds: Holds, limit: number): Promise<void> {
-    const { artifact } = this.heldBackMs;
-    const heldBackMs: Record<string, number> = { artifact: artifact ?? 0 };
+    // Only an attempt to trim finds these two.
+    const { artifact = 0, failure = 0 } = this.heldBackMs;
+    const heldBackMs: Record<string, number> = { artifact, failure };
     for (const [kind, position] of Object.entries(holds))
       heldBackMs[kind] = Math.max(0, limit - (await this.leader.log.entry(position)).at);
     this.heldBackMs = heldBackMs;

@@ -119,6 +119,9 @@ it('carries a task from one model to another, through a question, to its result'
     assurance: 'self_reported',
     result: { version: 5 },
   });
+  expect((await lead.use('find_tasks', { search: 'express 5' })).tasks).toMatchObject([
+    { task_id: 'upgrade' },
+  ]);
   expect((await lead.use('read_contract', { contract_id })).envelope.evidence_report.key_outputs).toEqual([
     '3 passed',
   ]);

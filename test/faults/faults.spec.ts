@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { check, type Rule } from './checker';
 import { merkleRoots } from './checker/crypto';
 import { type LogRecord, recordsOf } from './checker/log';
-import { cutClients, fault, restoreStaleRedis, wipeRedis } from './faults';
+import { cutClients, fault, restoreStaleRedis, wipeHistory, wipeRedis } from './faults';
 import type { History } from './history';
 import { PLANTED_DEFECTS } from './planted-defects';
 import { Run } from './run';
@@ -22,6 +22,7 @@ beforeAll(async () => {
     fault('pause', "the router's leader"),
     cutClients,
     wipeRedis,
+    wipeHistory,
   ]);
   await run.round([
     fault('kill', "the log's NATS leader"),

@@ -81,6 +81,16 @@ export const wipeRedis: Fault = {
     Promise.resolve({ victim: 'redis', inject: () => cluster.wipeRedis(), heal: () => undefined }),
 };
 
+export const wipeHistory: Fault = {
+  name: 'delete the history databases',
+  prepare: ({ cluster }) =>
+    Promise.resolve({
+      victim: 'history',
+      inject: () => cluster.servers.wipeHistory(),
+      heal: () => undefined,
+    }),
+};
+
 const copyOfRedis = ({ cluster }: Testbed): string => join(cluster.dir, 'stale.rdb');
 
 export async function copyRedis(testbed: Testbed): Promise<void> {
@@ -155,5 +165,6 @@ export const RANDOM_FAULTS: Fault[] = [
   fault('pause', 'Redis'),
   cutClients,
   wipeRedis,
+  wipeHistory,
   restoreStaleRedis,
 ];

@@ -4,6 +4,7 @@ import {
   agentId,
   checks,
   label,
+  operations,
   type Output,
   prose,
   quote,
@@ -18,6 +19,7 @@ import { messageId, report, tool, waitSeconds } from './tool';
 import { keepingId, waitForAnswer, waitForApproval, waitForTask } from './waits';
 
 const AGENTS_SHOWN = 50;
+const TASKS_SHOWN = 20;
 
 /** Adds what the bus said when it took the message to what came of that message. */
 function withRemarks(
@@ -50,6 +52,27 @@ export const delegationTools = {
           return { id, role, description, capabilities, open_tasks, last_seen, score };
         });
       return report({ you: me.agent.id, agents, next: found.next });
+    },
+  }),
+
+  find_tasks: tool({
+    description:
+      'Search the tasks that you delegated or were given, open or closed, newest first. For the result of one, call wait with its task_id.',
+    input: operations.listTasks.input.pick({
+      search: true,
+      status: true,
+      from: true,
+      to: true,
+      since: true,
+      after: true,
+    }),
+    readOnly: true,
+    run: async (filter, { call }) => {
+      const found = await call('listTasks', { ...filter, limit: TASKS_SHOWN });
+      const tasks = found.tasks.map(({ id, from, to, status, description, updated_at }) => {
+        return { task_id: id, from, to, status, description, updated_at };
+      });
+      return report({ tasks, next: found.next });
     },
   }),
 

@@ -108,6 +108,7 @@ describe("the gateway's permissions", () => {
       row('getPulse', {}, [], (pulse) => pulse.messages_per_second),
       row('listTrees', {}, parties),
       row('getTree', { id: 't' }, [...parties, 'verifier']),
+      row('getTimeline', { id: 't' }, []),
       row('getFlows', {}, parties),
       row('listPassages', { task_id: 't' }, parties),
       row('getActivity', { agents: ['assignee'] }, ['assignee']),

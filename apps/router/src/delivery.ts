@@ -21,6 +21,8 @@ export interface DeliveryResult {
   leased: LeasedMessage[];
   /** When to try again: mail is waiting that only time keeps from this poll. */
   retryAt?: number;
+  /** What is left of the poll's `max_tasks`. */
+  freeSlots?: number;
 }
 
 /** The agent's other running copies. */
@@ -113,7 +115,7 @@ class DeliveryPlan {
 
     const leased = this.leased.sort((a, b) => a.order - b.order).map(({ message }) => message);
     if (leased.length > 0 && this.others.anyWaits()) for (const each of leased) each.shared = true;
-    return { events: this.events, reply: { leased, retryAt: this.retryAt } };
+    return { events: this.events, reply: { leased, retryAt: this.retryAt, freeSlots: this.freeSlots } };
   }
 
   /** Counts what the instance holds against its limits, and hands over again what it may have missed. */

@@ -1,8 +1,9 @@
-import type { Caller, Command, LeasedMessage, HangUp, Leader, Poll, Proposal } from '#domain';
-import { RemitError, unavailable } from '#protocol';
+import type { Caller, Command, CommandOf, LeasedMessage, HangUp, Leader, Poll, Proposal } from '#domain';
+import { type Output, RemitError, unavailable } from '#protocol';
 import { connect, disconnectAbsent } from './connections';
 import { deliver, type OtherInstances } from './delivery';
-import { Presence } from './presence';
+import { poolsOf } from './pools';
+import { type Instance, Presence } from './presence';
 import { disconnect } from './release';
 import type { RouterState } from './state';
 
@@ -90,7 +91,7 @@ export class Dispatcher {
     const waiter = new Waiter(caller, poll);
     this.waiters.set(caller.id, waiters.add(waiter));
     try {
-      return await this.serve(waiter);
+      return await this.serve(waiter, instance.capacity);
     } finally {
       waiters.delete(waiter);
       if (waiters.size === 0) this.waiters.delete(caller.id);
@@ -105,6 +106,11 @@ export class Dispatcher {
     return {};
   }
 
+  async listPools(command: CommandOf<'listPools'>): Promise<Output<'listPools'>> {
+    await this.leader.log.catchUp();
+    return poolsOf(this.leader.state, this.presence.living(), command);
+  }
+
   /** If this fails, the next poll or sweep tries again. */
   private record(decide: (state: RouterState) => Proposal[]): void {
     this.leader
@@ -112,7 +118,7 @@ export class Dispatcher {
       .catch((err: unknown) => this.leader.logger.debug({ err }, 'a connection was not recorded'));
   }
 
-  private async serve(waiter: Waiter): Promise<LeasedMessage[]> {
+  private async serve(waiter: Waiter, capacity: Instance['capacity']): Promise<LeasedMessage[]> {
     const { leader } = this;
     const { caller, poll } = waiter;
     const until = Date.now() + poll.wait * 1000;
@@ -132,6 +138,7 @@ export class Dispatcher {
             ? { events: [], reply: { leased: [] } }
             : deliver(state, caller, poll, others, context),
         );
+        if (capacity && !capacity.countsHeld) capacity.tasks = delivering.freeSlots ?? 0;
         if (delivering.leased.length > 0) return delivering.leased;
         retryAt = delivering.retryAt;
       }

@@ -1,5 +1,6 @@
 import { call, elapse, permissionMatrix, registered } from '#testing';
 import { MAX_DEAD_LETTERS } from './dead-letters';
+import { poolsOf } from './pools';
 import { router } from './router';
 import { accepted, copy, deadLettered, given, nack, poll, refsOf } from './testing/mail';
 
@@ -71,6 +72,19 @@ describe('permissions', () => {
       { operation: 'ack', ...held, answers: { ok: ['bob'], LEASE_LOST: others } },
       { operation: 'nack', ...held, answers: { ok: ['bob'], LEASE_LOST: others } },
       { operation: 'extend', ...held, answers: { ok: ['bob'], LEASE_LOST: others } },
+      {
+        operation: 'listPools',
+        perform: (bench, who) => {
+          const living = [
+            { agent: 'bob', name: 'one', polls: 1, livesUntil: 0, capacity: { tasks: 2, countsHeld: true } },
+          ];
+          return poolsOf(bench.state(router), living, {
+            caller: bench.caller(who),
+            input: { limit: 10 },
+          } as any);
+        },
+        answers: { ok: ['bob', 'ops', 'root', 'watcher'] },
+      },
       { operation: 'getMessage', ...dead, answers: { ok: [...parties, 'watcher'] } },
       { operation: 'listDeadLetters', history: deadLettered, answers: { ok: [...parties, 'watcher'] } },
       { operation: 'replayDeadLetter', ...dead, answers: { ok: parties } },

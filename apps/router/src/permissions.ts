@@ -8,3 +8,5 @@ import { type Caller, isOverseer } from '#domain';
 /** Whether the caller may read, replay or discard one recipient's copy of a message. */
 export const mayHandleCopy = (caller: Caller, copy: { from: string; agent: string }): boolean =>
   isOverseer(caller) || copy.from === caller.id || copy.agent === caller.id;
+
+export const seesPool = (caller: Caller, agent: string): boolean => isOverseer(caller) || agent === caller.id;

@@ -9,6 +9,8 @@ export interface Instance {
   /** It counts as alive until then, even with no poll outstanding. */
   livesUntil: number;
   socket?: { poller: string; since: number };
+  /** From its latest poll: how many tasks it can start, and whether that counts those it has claimed and not acked. */
+  capacity?: { tasks: number; countsHeld: boolean };
 }
 
 /** A socket polls again at once, so this only has to cover a takeover. */
@@ -41,7 +43,7 @@ export class Presence {
     return instance.polls > 0 || Date.now() < instance.livesUntil;
   }
 
-  arrive(agent: string, { instance: name, poller, socket }: Poll): Instance {
+  arrive(agent: string, { instance: name, poller, socket, max_tasks, repeat_tasks }: Poll): Instance {
     const key = instanceKey(agent, name);
     let instance = this.instances.get(key);
     if (!instance) this.instances.set(key, (instance = { agent, name, polls: 0, livesUntil: 0 }));
@@ -49,6 +51,8 @@ export class Presence {
       if (socket.since < (instance.socket?.since ?? 0)) throw superseded();
       instance.socket = { poller, since: socket.since };
     }
+    const countsHeld = socket !== undefined || repeat_tasks === true;
+    instance.capacity = max_tasks === undefined ? undefined : { tasks: max_tasks, countsHeld };
     instance.polls++;
     return instance;
   }
@@ -65,6 +69,10 @@ export class Presence {
     if (current && current !== poller) return false;
     this.instances.set(key, { agent, name, polls: 0, livesUntil: 0 });
     return true;
+  }
+
+  living(): Instance[] {
+    return [...this.instances.values()].filter(({ agent, name }) => this.lives(agent, name));
   }
 
   /** The agents that have a live instance, or undefined just after a takeover, when that is not yet known. */

@@ -19,7 +19,7 @@ import { createState, type RouterState } from './state';
 import { locateMessage, statusQueries } from './status';
 
 /** Inboxes, leases, retries and dead letters. */
-export const router: CompleteSpec<RouterState, 'router', 'receive' | 'hangUp'> = {
+export const router: CompleteSpec<RouterState, 'router', 'receive' | 'hangUp' | 'listPools'> = {
   decider: {
     service: 'router',
     version: 3,
@@ -39,6 +39,7 @@ export const router: CompleteSpec<RouterState, 'router', 'receive' | 'hangUp'> =
     return {
       receive: (command: Command<Poll>) => dispatcher.receive(command),
       hangUp: (command: Command<HangUp>) => dispatcher.hangUp(command),
+      listPools: (command: CommandOf<'listPools'>) => dispatcher.listPools(command),
     };
   },
 };

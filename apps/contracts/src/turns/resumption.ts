@@ -160,6 +160,11 @@ export const answerCommands: Commands<ContractsState, 'answerContract'> = {
     const contract = stillOpen(found);
     assertNotHalted(contract);
     assertAnswerable(contract);
+    if (input.close !== undefined && input.close !== contract.finalized?.close)
+      throw new RemitError(
+        'ALREADY_DECIDED',
+        'That question is settled, and another waits now. Read it first.',
+      );
     const earlier = state.questions.get(contract.finalized?.escalation_id ?? '')?.answer;
     if (earlier)
       throw new RemitError('ALREADY_DECIDED', `${earlier.by} has just answered the contract ${contract_id}.`);

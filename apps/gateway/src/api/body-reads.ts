@@ -11,6 +11,7 @@ const WITHOUT_BODIES = new Set<OperationName>([
   'receive',
   'getPulse',
   'getFlows',
+  'listPools',
   'getActivity',
   'getCheckpoint',
   'getInclusionProof',

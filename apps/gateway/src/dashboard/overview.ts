@@ -48,7 +48,10 @@ export class Overview implements OnModuleInit, OnModuleDestroy {
     })),
     listPassages: this.answer<'listPassages'>(async ({ caller, input }) => {
       const records = visibleRecords(this.traffic, caller, input);
-      return { passages: await Promise.all(records.map((each) => this.describe(each, input.previews))) };
+      return {
+        passages: await Promise.all(records.map((each) => this.describe(each, input.previews))),
+        next: records.length === input.limit ? String(records.at(-1)?.position) : null,
+      };
     }),
   };
 

@@ -1,9 +1,16 @@
-import { shorten, type Stamped, stringifyJson } from '#protocol';
+import { isJsonObject, shorten, type Stamped, stringifyJson } from '#protocol';
 
 const PREVIEW_LENGTH = 160;
 
-const words = (value: unknown): string =>
-  typeof value === 'string' || value === undefined ? (value ?? '') : stringifyJson(value);
+/** Any value on one line, with no quotes or escapes around the texts in it. */
+export function words(value: unknown): string {
+  if (typeof value === 'string') return value.replace(/\s+/g, ' ');
+  if (Array.isArray(value)) return value.map(words).join(', ');
+  if (!isJsonObject(value)) return value === undefined ? '' : stringifyJson(value);
+  return Object.entries(value)
+    .map(([name, each]) => `${name}: ${words(each)}`)
+    .join(', ');
+}
 
 function partsOf(message: Stamped): unknown[] {
   switch (message.type) {

@@ -133,3 +133,19 @@ describe('an agent', () => {
     expect(ask({ agent: 'lead' })).toEqual([]);
   });
 });
+
+it('lists a broadcast for those who got it, and tells an agent of no other member', () => {
+  const news = { kind: 'context_broadcast', channel: 'news' };
+  const traffic = trafficOf([
+    [START, sent('lead', ['dev', 'qa'], news)],
+    [START, sent('lead', ['qa', 'ops'], news)],
+  ]);
+  const positions = (viewer, filter = {}) =>
+    visibleRecords(traffic, viewer, { limit: 10, previews: false, ...filter }).map(
+      ({ position }) => position,
+    );
+  expect(positions(human, { agent: 'dev' })).toEqual([0]);
+  expect(positions(agent('qa'))).toEqual([1, 0]);
+  expect(positions(agent('qa'), { after: '1' })).toEqual([0]);
+  expect(positions(agent('qa'), { agent: 'dev' })).toEqual([]);
+});

@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import type { Entry, EventOf, MailEvent } from '#domain';
 import { ERASED } from '#protocol';
 import { RingBuffer } from './ring-buffer';
@@ -18,6 +19,8 @@ export const REFUSAL = 'refusal';
 /** Past these, what is new counts in the totals only, until something has been idle for an hour. */
 export const BOUNDS = { agents: 20_000, links: 30_000, openTasks: 200_000, messages: 10_000, refusals: 1000 };
 
+const CHANNELS_REMEMBERED = 1000;
+
 export interface TrafficRecord {
   position: number;
   at: number;
@@ -26,6 +29,8 @@ export interface TrafficRecord {
   /** Those addressed by name, or else one channel or the humans' queue. */
   to: readonly string[];
   recipients: number;
+  /** For a broadcast: its sender and all who got it. */
+  audience?: ReadonlySet<string>;
   ref?: string;
   task_id: string | undefined;
   bytes?: number;
@@ -50,6 +55,7 @@ export class Traffic {
   readonly refusals: RingBuffer<TrafficRecord>;
 
   private readonly openedAt = new Map<string, number>();
+  private readonly audiences = new LRUCache<string, ReadonlySet<string>>({ max: CHANNELS_REMEMBERED });
   private linkCount = 0;
   private sweptMinute = 0;
 
@@ -96,7 +102,29 @@ export class Traffic {
     this.count(from, at, AGENT.sent);
     for (const recipient of recipients) this.count(recipient, at, AGENT.received);
     for (const addressee of to) this.link(from, addressee)?.add(minute, LINK.messages);
-    this.messages.push({ position, at, kind, from, to, recipients: recipients.length, ref, task_id, bytes });
+    const audience = 'channel' in event ? this.audienceOf(to[0] as string, event) : undefined;
+    this.messages.push({
+      position,
+      at,
+      kind,
+      from,
+      to,
+      recipients: recipients.length,
+      audience,
+      ref,
+      task_id,
+      bytes,
+    });
+  }
+
+  /** A channel's broadcasts share one set for as long as its members stay the same. */
+  private audienceOf(channel: string, { from, recipients }: MailEvent): ReadonlySet<string> {
+    const last = this.audiences.get(channel);
+    if (last?.size === recipients.length + 1 && last.has(from) && recipients.every((each) => last.has(each)))
+      return last;
+    const audience = new Set([from, ...recipients]);
+    this.audiences.set(channel, audience);
+    return audience;
   }
 
   private closed({ task_id, agent, status, responded }: EventOf<'task.closed'>, at: number): void {

@@ -1,4 +1,4 @@
-import { type Caller, iso, isOverseer } from '#domain';
+import { type Caller, cursorOf, iso, isOverseer } from '#domain';
 import type { Activity, Input, Output, TrafficItem } from '#protocol';
 import { Series, STEPS } from './series';
 import { AGENT, LINK, MINUTE_MS, minuteOf, REFUSAL, type TrafficRecord, type Traffic } from './traffic';
@@ -51,14 +51,20 @@ export function visibleRecords(
   input: Input<'listPassages'>,
 ): TrafficRecord[] {
   const { kind, task_id, limit } = input;
+  const before = cursorOf(input.after) ?? Infinity;
   const parties = partiesFor(viewer, input.agent);
   // An agent may not learn, even by filtering, who else got a message that it was sent.
   const shown = ({ from, to }: TrafficRecord): readonly string[] =>
-    isOverseer(viewer) || from === viewer.id ? to : to.filter((each) => each === viewer.id);
+    isOverseer(viewer) || from === viewer.id
+      ? to
+      : to.filter((each) => each === viewer.id || each.startsWith('#'));
+  const heard = ({ from, audience }: TrafficRecord, party: string): boolean =>
+    audience?.has(party) === true && (isOverseer(viewer) || viewer.id === from || viewer.id === party);
   const wanted = (each: TrafficRecord): boolean =>
+    each.position < before &&
     (kind ?? each.kind) === each.kind &&
     (task_id ?? each.task_id) === each.task_id &&
-    parties.every((party) => party === each.from || shown(each).includes(party));
+    parties.every((party) => party === each.from || shown(each).includes(party) || heard(each, party));
   return [
     ...(kind === REFUSAL ? [] : traffic.messages.find(wanted, limit)),
     ...traffic.refusals.find(wanted, limit),
@@ -96,6 +102,7 @@ export function activityOf(
       agent,
       sent: column('sent'),
       received: column('received'),
+      responses,
       response_ms: column('responseMs').map((ms, i) => (responses[i] ? Math.round(ms / responses[i]) : null)),
       errors: column('faults').map((faults, i) => faults + refusals[i]!),
     };

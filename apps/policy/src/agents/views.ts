@@ -1,4 +1,4 @@
-import { type Identity, iso, notFound, pageOf, pauseOfAgent, type Queries } from '#domain';
+import { type Identity, iso, notFound, pageOf, pauseOfAgent, type Queries, sortable } from '#domain';
 import { type AgentView, DEFAULT_PROFILE, type Profile } from '#protocol';
 import type { PolicyState } from '../state';
 import { channelsOf } from './channels';
@@ -40,6 +40,15 @@ export function identityOf(state: PolicyState, id: string): Identity {
   return identity;
 }
 
+/** Whole numbers from -1 up. The largest is listed first. */
+const SORT_VALUES = {
+  trust_level: ({ trust_level }) => trust_level,
+  last_seen: ({ last_seen }) => (last_seen === null ? -1 : Date.parse(last_seen)),
+  backlog: ({ backlog }) => backlog,
+  open_tasks: ({ open_tasks }) => open_tasks,
+  reputation: ({ reputation: { score } }) => (score === null ? -1 : Math.round(score * 1e6)),
+} satisfies Record<string, (agent: AgentView) => number>;
+
 export const agentQueries: Queries<PolicyState, 'whoami' | 'getAgent' | 'listAgents'> = {
   whoami: ({ state, config }, { caller }) => {
     const identity = identityOf(state, caller.id);
@@ -66,7 +75,12 @@ export const agentQueries: Queries<PolicyState, 'whoami' | 'getAgent' | 'listAge
         (capability === undefined || each.capabilities.includes(capability)) &&
         (search === undefined || `${each.id} ${each.description}`.toLowerCase().includes(search)),
     );
-    const { items, next } = pageOf(found, ({ id }) => id, input);
+    const { sort = 'id' } = input;
+    const keyOf = (each: Identity): string =>
+      sort === 'id'
+        ? each.id
+        : `${sortable(Number.MAX_SAFE_INTEGER - 1 - SORT_VALUES[sort](viewAgent(state, each, now)))} ${each.id}`;
+    const { items, next } = pageOf(found, keyOf, input);
     return { agents: items.map((each) => viewAgent(state, each, now)), total: found.length, next };
   },
 };

@@ -121,7 +121,7 @@ export const agentOperations = {
     status: 201,
   },
   listAgents: {
-    summary: 'Find identities, in order of id.',
+    summary: 'Find identities, in order of id unless `sort` is given.',
     method: 'GET',
     path: '/api/v1/agents',
     service: 'policy',
@@ -131,6 +131,10 @@ export const agentOperations = {
       role: z.enum(ROLES).optional(),
       search: label.optional().describe('A part of the id or the description.'),
       revoked: z.boolean().default(false).describe('Include revoked identities.'),
+      sort: z
+        .enum(['id', 'trust_level', 'last_seen', 'backlog', 'open_tasks', 'reputation'])
+        .optional()
+        .describe('All but `id` list the highest first.'),
       ...paging,
     }),
     output: z.object({ agents: z.array(agent), total: z.int(), next }),

@@ -274,7 +274,12 @@ export const contractOperations = {
     path: '/api/v1/contracts/:contract_id/answer',
     service: 'contracts',
     roles: ACTORS,
-    input: byId.extend({ answer: prose.max(20_000) }),
+    input: byId.extend({
+      answer: prose.max(20_000),
+      close: count
+        .optional()
+        .describe('The `close` of the question that you read. Refused if it has asked another since.'),
+    }),
     output: closed,
   },
   verifyContract: {

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { agentId, count, label, next, time } from '../fields';
+import { agentId, count, label, next, paging, time } from '../fields';
 import { contractOperations } from './contracts';
-import { type Operation, ROLES } from './operation';
+import { type Operation, OVERSEERS, ROLES } from './operation';
 import { taskOperations } from './tasks';
 
 export const TOPICS = [
@@ -13,6 +13,7 @@ export const TOPICS = [
   'verifications',
   'approvals',
   'dead_letters',
+  'pauses',
   'audit',
 ] as const;
 /** A part of the bus's state that changes as one. */
@@ -41,6 +42,7 @@ const activity = z.object({
   agent: agentId.nullable().describe('Null for the whole bus.'),
   sent: perStep,
   received: perStep,
+  responses: perStep.describe('Closing responses.'),
   response_ms: z.array(z.int().nullable()).describe('The mean, from a delegation to its closing response.'),
   errors: perStep.describe('Refused calls, failed, rejected and cut tasks, and dead letters.'),
 });
@@ -51,21 +53,60 @@ const work = contractOperations.listContracts.output.shape.contracts.element.pic
   state: true,
   phase: true,
   counts: true,
+  cut_reason: true,
   last_activity_at: true,
 });
 const branch = getTaskTree.output.shape.tasks.element.extend({
-  work: work.nullable().describe("An open task's contract at a glance, once its worker has written to it."),
+  work: work
+    .nullable()
+    .describe("An open task's contract at a glance, once its worker has written to it or was cut."),
+  note: z
+    .string()
+    .nullable()
+    .describe('The question that it waits on, or why it did not complete, shortened.'),
 });
 export type Branch = z.infer<typeof branch>;
 
 const tree = z.object({
-  tasks: z.array(branch).describe('The first `rows`, each parent before its children.'),
+  tasks: z
+    .array(branch)
+    .describe(
+      'Up to `rows`, each parent before its children. Waiting and failed ones are the last to be left out.',
+    ),
   size: z.int(),
   open: z.int(),
+  waiting: z.int(),
+  failed: z.int().describe('Failed or rejected.'),
   truncated: z.boolean().describe('It is larger than `size` says.'),
 });
 export type Tree = z.infer<typeof tree>;
 const rows = count.max(500).default(12).describe('How many tasks of a tree to give.');
+
+const span = z.object({
+  state: z
+    .enum(['queued', 'working', 'delegated', 'asking', 'verifying', 'held'])
+    .describe(
+      '`delegated`: it has open sub-tasks. `held`: by a pause, a budget, a dependency, a review or a time.',
+    ),
+  from: time,
+  until: time,
+});
+export type Span = z.infer<typeof span>;
+
+const pool = z.object({
+  agent: agentId,
+  size: z.int().describe('How many of its instances are connected.'),
+  running: z.int().describe('Open tasks that its instances have taken.'),
+  free_slots: z
+    .int()
+    .nullable()
+    .describe('How many more it can start now. Null if no instance states `max_tasks`.'),
+  queued: z.int().describe('Tasks that wait for an instance to take them.'),
+  instances: z
+    .array(z.object({ name: label, running: z.int(), free_slots: z.int().nullable() }))
+    .describe('The first 100.'),
+});
+export type Pool = z.infer<typeof pool>;
 
 const common = { method: 'GET', service: 'gateway', roles: ROLES } as const;
 
@@ -87,10 +128,11 @@ export const overviewOperations = {
   },
   listTrees: {
     ...common,
-    summary: "Task trees with each worker's phase, newest first. An agent's begin at its own tasks.",
+    summary:
+      "Task trees with each worker's phase, newest first. With a filter, and for an agent, they begin at the tasks that match.",
     path: '/api/v1/overview/trees',
     input: listTasks.input
-      .pick({ status: true, to: true, after: true })
+      .pick({ status: true, to: true, search: true, after: true })
       .extend({ limit: count.max(25).default(10), rows }),
     output: z.object({ trees: z.array(tree), next }),
   },
@@ -100,6 +142,32 @@ export const overviewOperations = {
     path: '/api/v1/overview/trees/:id',
     input: getTaskTree.input.extend({ rows }),
     output: tree,
+  },
+  getTimeline: {
+    ...common,
+    roles: OVERSEERS,
+    summary: 'Where the time of a task and those below it went.',
+    path: '/api/v1/overview/trees/:id/timeline',
+    input: getTaskTree.input,
+    output: z.object({
+      tasks: z
+        .array(
+          branch
+            .pick({ id: true, to: true, description: true })
+            .extend({ level: z.int(), spans: z.array(span) }),
+        )
+        .describe('Up to 50, each parent before its children.'),
+      truncated: z.boolean().describe('Some tasks, or the later records of one, are left out.'),
+    }),
+  },
+  listPools: {
+    ...common,
+    service: 'router',
+    summary:
+      'The agents that take tasks from a pool or have tasks, with their free slots. An agent sees its own.',
+    path: '/api/v1/overview/pools',
+    input: z.strictObject(paging),
+    output: z.object({ pools: z.array(pool), next }),
   },
   getFlows: {
     ...common,
@@ -122,13 +190,14 @@ export const overviewOperations = {
     summary: 'The latest messages and refusals, newest first. An agent sees its own.',
     path: '/api/v1/overview/messages',
     input: z.strictObject({
-      agent: agentId.optional().describe('The sender or a recipient, though not through a channel.'),
+      agent: agentId.optional().describe('The sender or a recipient.'),
       kind: label.optional().describe('A type of message, or `refusal`.'),
       task_id: label.optional(),
       previews: z.boolean().default(false),
       limit: count.max(200).default(50),
+      after: paging.after,
     }),
-    output: z.object({ passages: z.array(trafficItem) }),
+    output: z.object({ passages: z.array(trafficItem), next }),
   },
   getActivity: {
     ...common,

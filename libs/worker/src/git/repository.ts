@@ -111,9 +111,27 @@ export class Repository {
 
   /** Stores the commits that `branch` has beyond `since` as a git bundle, and resolves to its URL. */
   async storeBundle(since: string, branch: string): Promise<string> {
-    return withBundleFile(async (file) => {
+    return withTemporaryFile('change.bundle', async (file) => {
       await this.git.run('bundle', 'create', '--quiet', file, `${since}..refs/heads/${branch}`);
       const options = { name: basename(file), mediaType: 'application/x-git-bundle' };
+      return (await this.artifacts.put(await openAsBlob(file), options)).url;
+    });
+  }
+
+  /** Stores what changed between two commits as a unified diff, for a person to read, and resolves to its URL. */
+  async storeDiff(from: string, to: string): Promise<string> {
+    return withTemporaryFile('change.diff', async (file) => {
+      await this.git.run(
+        '-c',
+        'core.quotePath=false',
+        'diff-tree',
+        '--patch',
+        '--find-renames',
+        `--output=${file}`,
+        from,
+        to,
+      );
+      const options = { name: basename(file), mediaType: 'text/x-diff' };
       return (await this.artifacts.put(await openAsBlob(file), options)).url;
     });
   }
@@ -122,7 +140,7 @@ export class Repository {
   async obtain({ commit, bundle }: HandedInCommit): Promise<void> {
     if (await this.git.commitOf(commit)) return;
     if (bundle)
-      await withBundleFile(async (file) => {
+      await withTemporaryFile('change.bundle', async (file) => {
         await writeFile(file, this.artifacts.stream(hashIn(bundle)));
         await this.git.run('bundle', 'unbundle', file);
       });
@@ -151,10 +169,13 @@ export class Repository {
   }
 }
 
-async function withBundleFile<Result>(use: (file: string) => Promise<Result>): Promise<Result> {
+async function withTemporaryFile<Result>(
+  name: string,
+  use: (file: string) => Promise<Result>,
+): Promise<Result> {
   const folder = temporaryFolder();
   try {
-    return await use(join(folder.path, 'change.bundle'));
+    return await use(join(folder.path, name));
   } finally {
     await folder.remove();
   }

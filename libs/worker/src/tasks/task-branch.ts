@@ -27,6 +27,7 @@ export interface BranchResult {
   files_left_out?: number;
   base: string;
   bundle?: string;
+  diff?: string;
 }
 
 /** The hash keeps apart ids that differ only in what a branch name cannot hold, and one id used on two buses. */
@@ -87,7 +88,8 @@ export class TaskBranch {
     await this.record.save({ commit, bundle });
     const files = changes.slice(0, MAX_LISTED_FILES).map(({ path }) => path);
     const files_left_out = changes.length - files.length || undefined;
-    return { commit, branch: this.name, files, files_left_out, base, bundle };
+    const diff = changes.length === 0 ? undefined : await this.repository.storeDiff(base, commit);
+    return { commit, branch: this.name, files, files_left_out, base, bundle, diff };
   }
 
   /** Commits the files of a run that ended early, so that a retry or a person can continue from them. */

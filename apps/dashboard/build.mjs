@@ -14,6 +14,8 @@ const { outputFiles } = await build({
   minify: true,
   format: 'esm',
   target: ['chrome123', 'firefox129', 'safari17.5'],
+  // The browser build of the Markdown parser decodes entities with innerHTML, which the page's policy forbids.
+  conditions: ['worker'],
   write: false,
 });
 

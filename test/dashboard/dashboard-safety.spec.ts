@@ -113,7 +113,7 @@ it('shows markup as text in every field', async () => {
   await page.getByRole('link', { name: 'Read it' }).click();
   await expectShown(page, '<b id=made>body</b>U+202E');
   await page.goBack();
-  await page.getByRole('link', { name: 'See the result and evidence' }).click();
+  await page.getByRole('link', { name: 'Review the changes and evidence' }).click();
   await expectFields(page, 'result');
   await page.keyboard.press('Escape');
 
@@ -137,7 +137,7 @@ it('shows markup as text in every field', async () => {
   await page.getByRole('radio', { name: 'Terms' }).check();
   await expectFields(page, 'criterion', 'repository', 'action', 'context');
   await page.getByRole('radio', { name: 'Messages' }).check();
-  await expectShown(page, JSON.stringify(markup('criterion')));
+  await expectFields(page, 'criterion');
 
   await page.goto(`${bus.url}/flows`);
   await expectShown(
@@ -150,7 +150,7 @@ it('shows markup as text in every field', async () => {
   await page.goto(`${bus.url}/agents?agent=worker`);
   await expectFields(page, 'about', 'capability', 'channel');
   await page.goto(`${bus.url}/audit?${new URLSearchParams({ about: TASK, type: 'task_delegation' })}`);
-  await page.locator('tbody button').click();
+  await page.getByRole('link', { name: /^Record/ }).click();
   await expectShown(page, TASK, JSON.stringify(markup('description')));
 });
 
@@ -183,8 +183,10 @@ it.each([
     '/delegations': '.tree',
     '/flows': '.node',
     '/agents': '.sparkline',
+    '/agents?view=pools': 'tbody',
     '/audit': 'tbody',
-    [`/?message=${letter}`]: 'dialog .json',
+    '/?task=part&tab=timeline': 'dialog .gantt',
+    [`/?message=${letter}`]: 'dialog .value',
     [`/?contract=${submitted}`]: 'dialog .timeline',
   };
   for (const [path, sign] of Object.entries(views)) {
@@ -216,7 +218,7 @@ it('says when the connection is lost, and has the same traffic after a restart',
   expect(await flows()).toEqual(before);
   await page.getByText('Connection lost.').waitFor({ state: 'detached' });
   await button(page, 'Answer').click();
-  await page.getByText(markup('question')).waitFor({ state: 'detached' });
+  await page.getByText('operator answered: A draft').waitFor();
   expect((await call(human, 'listEscalations', { status: 'answered' })).escalations).toMatchObject([
     { answer: 'A draft' },
   ]);

@@ -1,15 +1,18 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Browser, Page } from 'playwright-core';
+import type { Browser } from 'playwright-core';
 import { generateKeyPair } from '#protocol';
 import { type Bus, TestClient, eventually, NO_ACK_TIMEOUT, startBus } from '../support';
 import { BROWSER_SET_UP_MS, launchBrowser } from '../support/browser';
 import {
   button,
   call,
+  card,
   deadLetter,
   delegate,
   escalate,
+  polls,
+  saved,
   submitForVerification,
   Tabs,
 } from '../support/dashboard';
@@ -26,13 +29,7 @@ beforeAll(async () => {
 afterEach(async () => expect(await tabs.close()).toEqual([]));
 afterAll(() => Promise.all([browser?.close(), bus?.stop()]));
 
-const card = (page: Page, hasText: string) => page.getByRole('article').filter({ hasText });
 const statusOf = async (id: string) => (await call(human, 'getTask', { id })).status;
-
-async function saved(page: Page, name: string) {
-  const [download] = await Promise.all([page.waitForEvent('download'), button(page, name).click()]);
-  return download.path();
-}
 
 async function askToRun(id: string, commands: string[]) {
   const worker = await bus.register(id);
@@ -67,13 +64,17 @@ it('shows escalations as they come, by urgency, and answers with an option or by
     options: ['Yes', 'No'],
   });
   await card(page, 'Roll back?').waitFor();
-  expect(await page.locator('.question').allTextContents()).toEqual(['Roll back?', 'Which name?']);
+  const questions = () => page.locator('.question').allTextContents();
+  // The field with the focus keeps its place until the focus leaves it.
+  expect(await questions()).toEqual(['Which name?', 'Roll back?']);
+  await page.getByRole('heading', { name: 'Needs you' }).click();
+  await eventually(async () => expect(await questions()).toEqual(['Roll back?', 'Which name?']));
   await eventually(async () => expect(await page.title()).toBe('(2) Needs you · Remit'));
 
   await button(page, 'Yes').click();
-  await card(page, 'Roll back?').waitFor({ state: 'detached' });
-  // The focus has passed to the next card, whose draft has outlived the updates.
-  for (const key of ['Tab', 'Tab', 'Control+Enter']) await page.keyboard.press(key);
+  await page.getByText('operator answered: Yes').waitFor();
+  expect(await page.locator('article:focus').count()).toBe(1);
+  await page.getByLabel('Your answer').press('Control+Enter');
   await page.getByText('Nothing to decide').waitFor();
   expect(await call(human, 'getEscalation', { id: critical })).toMatchObject({
     answer: 'Yes',
@@ -111,7 +112,7 @@ it('approves one command set and rejects another, with a look-alike letter marke
   expect(await card(page, 'mangler').locator('mark').allTextContents()).toEqual(['\u0430']);
 
   await button(page, 'Approve 2 commands').click();
-  await card(page, 'pusher').waitFor({ state: 'detached' });
+  await page.getByText('operator approved 2 commands').waitFor();
   await page.getByLabel('Reason for refusing').fill('Not plain');
   await button(page, 'Reject').click();
   await page.getByText('Nothing to decide').waitFor();
@@ -146,7 +147,7 @@ it('signs for a human who has a key, which it asks for once and never sends', as
   await page.keyboard.press('Enter');
   await page.getByText('This is not the key of signer.').waitFor();
   await page.getByLabel('Credentials file').setInputFiles(bus.credentialsFile(signer));
-  await card(page, 'deployer').waitFor({ state: 'detached' });
+  await page.getByText('signer approved 1 command').waitFor();
   expect(await call(human, 'getApproval', { approval_id })).toMatchObject({
     status: 'approved',
     approved_by: 'signer',
@@ -154,7 +155,8 @@ it('signs for a human who has a key, which it asks for once and never sends', as
 
   await page.getByLabel('What you checked and saw').waitFor();
   await submitForVerification(writer, guide, 'Swapped');
-  await button(page, 'Judge the new version').click();
+  await page.getByText('writer has handed in a new version.').waitFor();
+  await button(card(page, 'Swapped'), 'Judge the new version').click();
   await page.getByLabel('What you checked and saw').fill('Read it through');
   await button(page, 'Pass').click();
   await eventually(async () =>
@@ -169,11 +171,11 @@ it('starts a task, shows its tree with each phase, and cancels a branch and then
   const page = await tabs.open(human, '/delegations');
   await button(page, 'Start a task').click();
   const form = page.getByRole('dialog');
-  await form.getByLabel('Agent').fill('nobody');
+  await form.getByLabel(/^Agent/).fill('nobody');
   await form.getByLabel('What is to be done').fill('Ship 4.2');
   await button(form, 'Delegate').click();
   await form.getByRole('alert').getByText('nobody').waitFor();
-  await form.getByLabel('Agent').fill('lead');
+  await form.getByLabel(/^Agent/).fill('lead');
   await button(form, 'Delegate').click();
   await form.waitFor({ state: 'detached' });
 
@@ -226,18 +228,25 @@ it('filters the flow of messages, marks refusals, and holds still while paused',
   // A read that began before the pause must not find what comes next.
   await (await page.waitForRequest('**/getPulse')).response();
   await chatty.send({ type: 'message', to: 'lead', body: 'Second' });
-  for (let beat = 0; beat < 2; beat++) await page.waitForRequest('**/getPulse');
+  await polls(page, 2);
   expect(await gists()).toEqual(before);
-  await button(page, 'Resume').click();
+  // Another filter ends the pause, so coming back shows this agent's messages as they are now.
+  await page.getByLabel('Agent', { exact: true }).fill('lead');
+  await button(page, 'Pause').waitFor();
+  await page.goBack();
   await page.getByRole('link', { name: 'Second' }).click();
   await page.getByRole('dialog').getByText('queued').waitFor();
 });
 
-it('lets an admin register, disable and rotate', async () => {
+it('lets an admin register, disable, edit, and issue a token and a key', async () => {
   const page = await tabs.open(bus.asAdmin, '/agents');
   await button(page, 'Register').click();
   await page.locator('dialog input:focus').waitFor();
   await page.keyboard.type('newcomer\n');
+  await button(page, 'Download credentials').waitFor();
+  // Escape does not drop the only copy of the key.
+  for (let i = 0; i < 2; i++) await page.keyboard.press('Escape');
+  await page.getByText('there is no other copy').waitFor();
   const newcomer = new TestClient(
     JSON.parse(readFileSync(await saved(page, 'Download credentials'), 'utf8')),
   );
@@ -257,11 +266,36 @@ it('lets an admin register, disable and rotate', async () => {
   const token = await page.getByRole('textbox', { name: 'Token' }).inputValue();
   expect((await newcomer.send(hello)).status).toBe(401);
   expect((await new TestClient({ ...newcomer.credentials, token }).send(hello)).status).toBe(202);
+  await button(page, 'Copy').click();
+  await page.keyboard.press('Escape');
+
+  await button(page, 'Edit').click();
+  await page.getByLabel('Trust').selectOption('3');
+  await page.getByLabel('Daily budget').fill('2000000');
+  await button(page, 'Save').click();
+  await page.getByText('“Daily budget” must be at most 1,000,000.').waitFor();
+  await page.getByLabel('Daily budget').fill('12.5');
+  await button(page, 'Save').click();
+  await page.getByText('$12.50').waitFor();
+  expect(await call(human, 'getAgent', { id: 'newcomer' })).toMatchObject({
+    trust_level: 3,
+    daily_usd: 12.5,
+    contracts: true,
+  });
+
+  await button(page, 'Rotate token').click();
+  await page.getByLabel('Issue a new signing key').check();
+  await button(page, 'Rotate').click();
+  const renewed = JSON.parse(readFileSync(await saved(page, 'Download credentials'), 'utf8'));
+  expect(renewed.private_key).not.toBe(newcomer.credentials.private_key);
+  expect((await new TestClient(renewed).send(hello)).status).toBe(202);
 });
 
 it('searches the audit log, and downloads a proof that verifies', async () => {
   await delegate(human, await bus.register('witness'), { id: 'on-record' });
-  const page = await tabs.open(await bus.register('inspector', { role: 'auditor' }), '/audit');
+  const page = await tabs.open(await bus.register('inspector', { role: 'auditor' }), '/audit', {
+    timezoneId: 'Asia/Tokyo',
+  });
   await page.getByLabel('Task id').fill('on-record');
   await page.getByLabel('Event').fill('task.opened');
   await eventually(async () =>
@@ -272,9 +306,23 @@ it('searches the audit log, and downloads a proof that verifies', async () => {
     await bus.cli(['audit', 'verify', await saved(page, 'Proof of this task'), '--key', key]),
   ).toMatchObject({ code: 0 });
 
-  const index = await page.locator('tbody button').innerText();
-  await button(page, `Record ${index}`).click();
-  await page.getByRole('dialog').getByText(`"index": ${index},`).waitFor();
+  await page.getByRole('link', { name: /^Record/ }).click();
+  await page.getByRole('dialog').getByText('task.opened').waitFor();
+  await page.goBack();
+
+  // The record's own day and minute are within "until", in the viewer's zone.
+  const [{ at }] = (await call(human, 'searchAudit', { task: 'on-record', type: 'task.opened' })).records;
+  const local = new Date(Date.parse(at) + 9 * 3_600_000).toISOString();
+  const until = () => new URL(page.url()).searchParams.get('until');
+  await page.getByLabel('until day').fill(local.slice(0, 10));
+  expect(until()).toBe(`${local.slice(0, 10)}T14:59:59.999Z`);
+  await page.getByLabel('until time').fill(local.slice(11, 16));
+  expect(until()).toBe(`${at.slice(0, 16)}:59.999Z`);
+  await page.setViewportSize({ width: 375, height: 740 });
+  await page.locator('tbody').getByRole('link', { name: 'witness' }).waitFor();
+  await page.locator('tbody time').waitFor();
+  await page.getByLabel('until day').fill('2020-01-01');
+  await page.getByText('No record matches').waitFor();
 });
 
 it("runs the manual's WebSocket example in a browser", async () => {

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Browser, BrowserContextOptions, Page } from 'playwright-core';
+import { Artifacts } from '#sdk/artifacts';
 import { type TestClient, expectStatus } from './test-client';
 
 /** Long, so that a loaded machine fails nothing. */
@@ -78,3 +79,20 @@ export class Tabs {
 
 export const button = (within: Pick<Page, 'getByRole'>, name: string) =>
   within.getByRole('button', { name, exact: true });
+
+export const card = (within: Pick<Page, 'getByRole'>, hasText: string) =>
+  within.getByRole('article').filter({ hasText });
+
+/** Waits until the page has asked for changes this many more times. */
+export async function polls(page: Page, count: number) {
+  for (let i = 0; i < count; i++) await page.waitForResponse('**/getPulse');
+}
+
+/** Clicks a button that saves a file, and gives the file's path. */
+export async function saved(page: Page, name: string) {
+  const [download] = await Promise.all([page.waitForEvent('download'), button(page, name).click()]);
+  return download.path();
+}
+
+export const upload = async ({ credentials }: TestClient, content: string, name: string, mediaType: string) =>
+  new Artifacts(credentials).put(content, { name, mediaType });

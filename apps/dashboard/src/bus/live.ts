@@ -1,12 +1,15 @@
 import {
   keepPreviousData,
+  type Query,
   QueryClient,
   useMutation,
   type UseMutationResult,
   useQuery,
+  type UseQueryOptions,
   type UseQueryResult,
 } from '@tanstack/react-query';
 import type { OperationName, Output, Params, Topic } from '#protocol';
+import { RemitError } from '#protocol/errors';
 import { announce } from '../ui/toasts';
 import { call } from './client';
 import { onSessionChange } from './session';
@@ -17,7 +20,13 @@ export interface Freshness extends Record<string, unknown> {
   topics: Topic[];
   /** The least time between two fetches, however busy the bus is. Default: the polling interval. */
   minIntervalMs?: number;
+  /** For what changes with no event: it is out of date after this long. */
+  everyMs?: number;
 }
+
+/** Whether a read was refused for a reason that time will not change. The bus records each refusal. */
+export const isRefused = ({ state: { error } }: Query): boolean =>
+  error instanceof RemitError && !['UNAVAILABLE', 'RATE_LIMITED', 'INTERNAL'].includes(error.code);
 
 export const queries = new QueryClient({
   defaultOptions: {
@@ -36,31 +45,35 @@ export interface LiveOptions extends Freshness {
   keepPrevious?: boolean;
 }
 
-/** The answer of a reading operation, kept up to date. */
-export function useLive<Name extends OperationName>(
+/** For `useQueries`, where the number of reads varies. */
+export const liveQuery = <Name extends OperationName>(
   name: Name,
   params: Params<Name>,
   { enabled, keepPrevious, ...meta }: LiveOptions,
-): UseQueryResult<Output<Name>> {
-  return useQuery({
-    queryKey: [name, params],
-    queryFn: () => call(name, params),
-    meta,
-    enabled,
-    placeholderData: keepPrevious ? keepPreviousData : undefined,
-  });
-}
+): UseQueryOptions<Output<Name>> => ({
+  queryKey: [name, params],
+  queryFn: () => call(name, params),
+  meta,
+  enabled,
+  placeholderData: keepPrevious ? keepPreviousData : undefined,
+});
 
-/** Something that the user does. On success it is announced, and the page shows its effect at once. */
+/** The answer of a reading operation, kept up to date. */
+export const useLive = <Name extends OperationName>(
+  name: Name,
+  params: Params<Name>,
+  options: LiveOptions,
+): UseQueryResult<Output<Name>> => useQuery(liveQuery(name, params, options));
+
+/** Something that the user does. The page then reads again, since a refusal too may mean that it is out of date. */
 export function useAction<Argument = void, Result = unknown>(
   act: (argument: Argument) => Promise<Result>,
   done?: (result: Result, argument: Argument) => string,
 ): UseMutationResult<Result, Error, Argument> {
   return useMutation({
     mutationFn: act,
-    onSuccess: (result, argument) => {
-      if (done) announce(done(result, argument));
-      void queries.invalidateQueries({ predicate: ({ meta }) => meta !== undefined });
-    },
+    onSuccess: (result, argument) => done && announce(done(result, argument)),
+    onSettled: () =>
+      void queries.invalidateQueries({ predicate: (query) => query.meta !== undefined && !isRefused(query) }),
   });
 }

@@ -2,7 +2,7 @@ import type { Query } from '@tanstack/react-query';
 import type { Output, Topic } from '#protocol';
 import { ExternalStore } from '../external-store';
 import { call } from './client';
-import { type Freshness, queries } from './live';
+import { type Freshness, isRefused, queries } from './live';
 
 /**
  * Keeps the page live at a cost that does not grow with the traffic: one small call a second says which
@@ -19,7 +19,7 @@ const READS_PER_POLL = 4;
 const SLOW_READ_FACTOR = 5;
 /** Refetch this often even with no events, since plots advance and approvals expire as time passes. */
 const MAX_AGE_MS = 30_000;
-/** Updates pause while the pointer nears a decision button, so that the button cannot move under it. */
+/** Updates pause while the pointer moves over a fast-changing list of links, so that one can be hit. */
 const HOVER_FREEZE_MS = 800;
 const MAX_HOLD_MS = 5000;
 
@@ -44,18 +44,22 @@ queries.getQueryCache().subscribe((event) => {
 });
 
 addEventListener('pointermove', ({ target }) => {
-  if ((target as Element).closest?.('[data-steady]')) hoveredAt = Date.now();
+  if ((target as Element).closest?.('[data-fast-changing]')) hoveredAt = Date.now();
 });
 
 function isDue(query: Query, now: number): boolean {
   const { meta, state } = query;
-  if (!meta || state.fetchStatus !== 'idle') return false;
-  const { topics, minIntervalMs = 0 } = meta as Freshness;
+  if (!meta || state.fetchStatus !== 'idle' || isRefused(query)) return false;
+  const { topics, minIntervalMs = 0, everyMs = Infinity } = meta as Freshness;
   const asked = askedAt.get(query) ?? 0;
   const tookMs = Math.max(state.dataUpdatedAt, state.errorUpdatedAt) - asked;
   if (now - asked < Math.max(minIntervalMs, Math.min(tookMs * SLOW_READ_FACTOR, MAX_AGE_MS))) return false;
-  const failed = (state.error as { code?: string } | null)?.code === 'UNAVAILABLE';
-  return failed || topics.some((topic) => now - asked > MAX_AGE_MS || (changedAt.get(topic) ?? 0) >= asked);
+  if (state.error)
+    return (state.error as { code?: string }).code === 'UNAVAILABLE' || now - asked > MAX_AGE_MS;
+  return (
+    now - asked >= everyMs ||
+    topics.some((topic) => now - asked > MAX_AGE_MS || (changedAt.get(topic) ?? 0) >= asked)
+  );
 }
 
 function refresh(changed: Output<'getPulse'>['changed']): void {

@@ -26,9 +26,9 @@ export function LostBanner(): ReactNode {
   const { lost, heardAt } = useStore(pollStatus);
   return (
     lost && (
-      <p role="alert" className="lost-banner">
+      <p role="alert" className="banner lost">
         <Unplug aria-hidden />
-        <span>
+        <span className="one-line">
           <strong>Connection lost.</strong> {heardAt && `What you see is from ${timeOfDay(heardAt)}.`} Trying
           again…
         </span>

@@ -4,20 +4,23 @@ import { Link, useLocation } from 'wouter';
 import { isOverseer, signOut, useMe } from '../bus/session';
 import { AgentPanel } from '../screens/agents/agent-panel';
 import { Agents } from '../screens/agents/agents';
-import { Audit } from '../screens/audit/audit';
-import { ContractPanel } from '../screens/delegations/contract';
+import { SecretsDialog } from '../screens/agents/secrets-dialog';
+import { Audit, RecordPanel } from '../screens/audit/audit';
 import { Delegations } from '../screens/delegations/delegations';
 import { TaskPanel } from '../screens/delegations/task-panel';
 import { Flows } from '../screens/flows/flows';
 import { MessagePanel } from '../screens/flows/message-panel';
-import { useNeedsCount } from '../screens/needs/needs';
+import { useNeedsCount } from '../screens/needs/queues';
 import { NeedsYou } from '../screens/needs/needs-you';
 import { ApprovalPanel, EscalationPanel } from '../screens/needs/panels';
-import { type Panel, useAddress } from '../ui/links';
+import { ArtifactPanel } from '../screens/work/artifact';
+import { ContractPanel } from '../screens/work/contract-panel';
+import { changeAddress, NO_PANEL, type Panel, useAddress } from '../ui/address';
 import { Toasts } from '../ui/toasts';
 import { ErrorBoundary } from './error-boundary';
 import { Heartbeat, LostBanner } from './connection';
 import { KeyDialog } from './key-dialog';
+import { PauseBanner } from './pauses';
 import { ThemeButton } from './theme';
 
 const SCREENS = [
@@ -41,6 +44,8 @@ const PANELS: Record<Panel, (props: PanelProps) => ReactNode> = {
   contract: ContractPanel,
   escalation: EscalationPanel,
   approval: ApprovalPanel,
+  record: RecordPanel,
+  artifact: ArtifactPanel,
 };
 
 /** A digit goes to that screen, and `/` to the screen's filter. */
@@ -92,13 +97,13 @@ function Navigation({
 }
 
 function Panels(): ReactNode {
-  const [address, change] = useAddress();
+  const address = useAddress();
   return Object.entries(PANELS).map(([name, View]) => {
     const id = address[name];
     return (
       id && (
         <ErrorBoundary key={`${name} ${id}`}>
-          <View id={id} onClose={() => change({ [name]: undefined })} />
+          <View id={id} onClose={() => changeAddress(NO_PANEL)} />
         </ErrorBoundary>
       )
     );
@@ -136,12 +141,14 @@ export function Shell(): ReactNode {
       </header>
       <main id="main" tabIndex={-1}>
         <LostBanner />
+        <PauseBanner />
         <ErrorBoundary key={screen.path}>
           <screen.view />
         </ErrorBoundary>
       </main>
       <Panels />
       <KeyDialog />
+      <SecretsDialog />
       <Toasts />
     </div>
   );

@@ -6,11 +6,13 @@ interface DialogProps {
   onClose: () => void;
   /** A tall panel at the side, for reading. A click beside it closes it, which would lose a form's input. */
   drawer?: boolean;
+  /** Beside the title. */
+  badges?: ReactNode;
   children: ReactNode;
 }
 
 /** The browser's own modal dialog, which holds the focus, closes on Escape and gives the focus back. */
-export function Dialog({ title, onClose, drawer, children }: DialogProps): ReactNode {
+export function Dialog({ title, onClose, drawer, badges, children }: DialogProps): ReactNode {
   const ref = useRef<HTMLDialogElement>(null);
   const titleId = useId();
   useLayoutEffect(() => {
@@ -24,12 +26,18 @@ export function Dialog({ title, onClose, drawer, children }: DialogProps): React
       ref={ref}
       className={drawer ? 'drawer' : 'modal'}
       aria-labelledby={titleId}
-      onClose={({ target }) => target === ref.current && onClose()}
-      onClick={({ target }) => drawer && target === ref.current && onClose()}
+      onClose={({ target }) => {
+        if (target !== ref.current) return;
+        // Whether it closes is for its owner to say, who may first want to ask.
+        ref.current.showModal();
+        onClose();
+      }}
+      onClick={({ target, detail }) => drawer && target === ref.current && detail === 1 && onClose()}
     >
       <div className="dialog-frame">
         <header>
           <h2 id={titleId}>{title}</h2>
+          {badges}
           <button type="button" className="icon" aria-label="Close" onClick={onClose}>
             <X aria-hidden />
           </button>

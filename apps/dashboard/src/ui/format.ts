@@ -29,8 +29,30 @@ export const sum = (values: readonly number[]): number => values.reduce((a, b) =
 /** `in_progress` and `NEEDS_INPUT` as words. */
 export const words = (name: string): string => name.toLowerCase().replaceAll('_', ' ');
 
-export const linesOf = (text: string): string[] =>
+export const linesOf = (text = ''): string[] =>
   text
     .split('\n')
     .map((line) => line.trim())
     .filter(Boolean);
+
+export const listOf = (text = ''): string[] => text.split(/[\s,]+/).filter(Boolean);
+
+/** In cents, or to two figures if that would show nothing. */
+export const dollars = (usd: number): string =>
+  usd.toLocaleString('en', {
+    style: 'currency',
+    currency: 'USD',
+    ...(usd > 0 && usd < 0.01 && { maximumSignificantDigits: 2 }),
+  });
+
+export const bytes = (count: number): string =>
+  count
+    .toLocaleString('en', { notation: 'compact', style: 'unit', unit: 'byte', unitDisplay: 'narrow' })
+    .replace('BB', 'GB');
+
+/** Dollars where they are known, or else tokens. */
+export const cost = ({ usd, tokens }: { usd?: number; tokens?: number }): string | undefined =>
+  usd ? dollars(usd) : tokens ? `${short(tokens)} tokens` : undefined;
+
+export const fullTime = (at: string): string =>
+  new Date(at).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'long', hourCycle: 'h23' });

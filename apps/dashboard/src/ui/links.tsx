@@ -1,48 +1,22 @@
 import { ArrowRight } from 'lucide-react';
 import type { ReactNode } from 'react';
-import { Link, useLocation } from 'wouter';
-import { useSearch } from 'wouter/use-browser-location';
+import { Link } from 'wouter';
+import { addressWith, NO_PANEL, type Panel, useAddress } from './address';
 import { Text } from './text';
-
-/** Filters and open panels live in the address, so that any view can be shared, and Back closes a panel. */
-
-type Changes = Record<string, string | undefined>;
-
-/** Each of these opens a panel over any screen, one at a time. */
-const PANELS = {
-  task: undefined,
-  agent: undefined,
-  message: undefined,
-  contract: undefined,
-  escalation: undefined,
-  approval: undefined,
-};
-export type Panel = keyof typeof PANELS;
-
-function addressWith(changes: Changes): string {
-  const search = new URLSearchParams(location.search);
-  for (const [name, value] of Object.entries(changes)) {
-    if (value === undefined) search.delete(name);
-    else search.set(name, value);
-  }
-  return search.size > 0 ? `${location.pathname}?${search}` : location.pathname;
-}
-
-export function useAddress(): [Changes, (changes: Changes) => void] {
-  const [, navigate] = useLocation();
-  const values = Object.fromEntries(new URLSearchParams(useSearch()));
-  return [values, (changes) => navigate(addressWith(changes), { replace: true })];
-}
 
 export function Open(props: {
   panel: Panel;
   id: string;
+  tab?: string;
   className?: string;
   children?: ReactNode;
 }): ReactNode {
-  useSearch();
+  useAddress();
   return (
-    <Link href={addressWith({ ...PANELS, [props.panel]: props.id })} className={props.className}>
+    <Link
+      href={addressWith({ ...NO_PANEL, [props.panel]: props.id, tab: props.tab })}
+      className={props.className}
+    >
       {props.children ?? <Text>{props.id}</Text>}
     </Link>
   );

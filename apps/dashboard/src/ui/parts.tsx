@@ -1,6 +1,7 @@
 import type { UseQueryResult } from '@tanstack/react-query';
-import { CircleAlert, type LucideIcon } from 'lucide-react';
+import { CircleAlert, type LucideIcon, TriangleAlert } from 'lucide-react';
 import type { ReactNode } from 'react';
+import { explain } from './errors';
 import { Text } from './text';
 
 export type Tone = 'plain' | 'accent' | 'good' | 'warn' | 'bad';
@@ -22,7 +23,7 @@ export function Screen(props: {
           <h1>{props.title}</h1>
           <p className="muted">{props.lead}</p>
         </div>
-        {props.actions}
+        <div className="actions">{props.actions}</div>
       </header>
       {props.children}
     </>
@@ -40,11 +41,17 @@ export function Empty(props: { icon: LucideIcon; title: string; children: ReactN
   );
 }
 
-export function Problem({ error }: { error: Error | null | undefined }): ReactNode {
+export function Problem({
+  error,
+  labels,
+}: {
+  error: Error | null | undefined;
+  labels?: Record<string, string>;
+}): ReactNode {
   return (
     error && (
       <p role="alert" className="problem">
-        <CircleAlert aria-hidden /> <Text>{error.message}</Text>
+        <CircleAlert aria-hidden /> <Text>{explain(error, labels)}</Text>
       </p>
     )
   );
@@ -78,6 +85,14 @@ export function Facts({ of }: { of: Record<string, ReactNode> }): ReactNode {
           ),
       )}
     </dl>
+  );
+}
+
+export function Caution({ children }: { children: ReactNode }): ReactNode {
+  return (
+    <p className="caution">
+      <TriangleAlert aria-hidden /> <span>{children}</span>
+    </p>
   );
 }
 

@@ -1,5 +1,4 @@
-import { type ReactNode, useState } from 'react';
-import { stringifyJson } from '#protocol/json';
+import { createContext, type ReactNode, use, useState } from 'react';
 import { headOf } from '#protocol/text';
 
 /** Everything that an agent wrote reaches the page through these. */
@@ -67,35 +66,44 @@ export function Command({ children }: { children: string }): ReactNode {
   return <code className="command">{reveal(children, UNSEEN, markForeign)}</code>;
 }
 
-function Clipped({ text }: { text: string }): ReactNode {
+/** What the Markdown parser is to show for a text, since its output cannot hold marks. */
+export const spellOutHidden = (text: string): string =>
+  text.replace(new RegExp(DECEPTIVE, 'gu'), (run) => `⟨${nameOf(run)}⟩`);
+
+/** Whether long texts start folded. What a person decides on never does. */
+export const Folding = createContext(true);
+
+/** The start of a long text, and a way to all of it. */
+export function Folded({
+  text,
+  children,
+}: {
+  text: string;
+  children: (shown: string) => ReactNode;
+}): ReactNode {
+  const folds = use(Folding);
   const [whole, setWhole] = useState(false);
   const start = headOf(text, CLIP_LENGTH).split('\n', CLIP_LINES).join('\n');
-  if (whole || start.length === text.length) return <Text>{text}</Text>;
+  if (!folds || start.length === text.length) return children(text);
   return (
     <>
-      <Text>{`${start}…  `}</Text>
-      <button type="button" className="link" onClick={() => setWhole(true)}>
-        Show all
+      {children(whole ? text : `${start}…`)}
+      <button type="button" className="link" aria-expanded={whole} onClick={() => setWhole(!whole)}>
+        {whole ? 'Show less' : 'Show all'}
       </button>
     </>
   );
 }
 
-/** A block of text, with its line breaks. */
+/** A block of text exactly as it was written, with its line breaks. */
 export function Prose({ children }: { children: string }): ReactNode {
   return (
-    <p className="prose">
-      <Clipped text={children} />
-    </p>
-  );
-}
-
-/** Any JSON value: a string as prose, and anything else as indented JSON. */
-export function Value({ of }: { of: unknown }): ReactNode {
-  if (typeof of === 'string') return <Prose>{of}</Prose>;
-  return (
-    <pre className="json">
-      <Clipped text={stringifyJson(of ?? null, 2)} />
-    </pre>
+    <Folded text={children}>
+      {(shown) => (
+        <p className="prose">
+          <Text>{shown}</Text>
+        </p>
+      )}
+    </Folded>
   );
 }

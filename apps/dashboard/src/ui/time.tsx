@@ -1,6 +1,6 @@
 import { type ReactNode, useSyncExternalStore } from 'react';
 import { ExternalStore } from '../external-store';
-import { roughly } from './format';
+import { fullTime, roughly } from './format';
 
 const JUST_NOW_MS = 5000;
 
@@ -16,7 +16,7 @@ function relative(ms: number): string {
 export function Ago({ at }: { at: string }): ReactNode {
   const text = useSyncExternalStore(now.subscribe, () => relative(now.get() - Date.parse(at)));
   return (
-    <time dateTime={at} title={at}>
+    <time dateTime={at} title={fullTime(at)}>
       {text}
     </time>
   );

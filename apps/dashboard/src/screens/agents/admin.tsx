@@ -1,157 +1,140 @@
-import { Download } from 'lucide-react';
-import { type ReactNode, useState } from 'react';
-import type { AgentView, Role } from '#protocol';
+import { Pencil } from 'lucide-react';
+import type { ReactNode } from 'react';
+import type { AgentView } from '#protocol';
 import { call } from '../../bus/client';
 import { useAction } from '../../bus/live';
 import { useMe } from '../../bus/session';
 import { canSign, generateKeys } from '../../bus/signing';
-import { Dialog } from '../../ui/dialog';
-import { download } from '../../ui/download';
-import { Field, type Fields, Form } from '../../ui/forms';
+import { writeOnce } from '../../bus/writes';
+import { DecisionButton } from '../../ui/decision-button';
+import { FormButton, FormDialog } from '../../ui/form-dialog';
+import { Checkbox, Field, type Fields, numberIn } from '../../ui/forms';
 import { Problem } from '../../ui/parts';
-import { TRUST_LEVELS } from './indicators';
+import { ProfileFields, profileOf } from './profile-fields';
+import { newSecrets } from './secrets-dialog';
 
-const ROLES: Record<Role, string> = {
-  agent: 'does the work',
-  human: 'answers, approves and delegates',
-  auditor: 'reads everything',
-  admin: 'manages identities',
-};
+const MINUTE_MS = 60_000;
 
-interface Secrets {
-  id: string;
-  token: string;
-  private_key?: string;
+function KeyCheckbox({ checked, children }: { checked: boolean; children: string }): ReactNode {
+  return (
+    <Checkbox name="signs" checked={checked && canSign} disabled={!canSign}>
+      {children} {!canSign && '(needs HTTPS, or the remit command)'}
+    </Checkbox>
+  );
 }
 
-function ShownOnce({ secrets, keyKept }: { secrets: Secrets; keyKept?: boolean }): ReactNode {
-  const file = `${JSON.stringify({ ...secrets, url: location.origin }, null, 2)}\n`;
+async function register(field: Fields): Promise<string> {
+  const id = field('id') ?? '';
+  const keys = field('signs') ? await generateKeys() : undefined;
+  const exists = async (): Promise<boolean> => {
+    const { agents } = await call('listAgents', { search: id, revoked: true, limit: 1000 });
+    return agents.some((agent) => agent.id === id);
+  };
+  const profile = { ...profileOf(field), id, public_key: keys?.public_key };
+  if (await exists()) throw new Error(`The id ${id} is taken. Choose another.`);
+  const { token } = await writeOnce(
+    () => call('registerAgent', profile),
+    // Its token was in the lost reply, so it needs another.
+    async () => (await exists()) && call('rotateToken', { id, public_key: keys?.public_key }),
+  );
+  newSecrets.set({ id, token, private_key: keys?.private_key });
+  return `Registered ${id}`;
+}
+
+export function Register({ onClose }: { onClose: () => void }): ReactNode {
+  return (
+    <FormDialog title="Register an identity" submit="Register" act={register} onClose={onClose}>
+      <Field label="Id" hint="a-z, 0-9, _ and -">
+        <input name="id" required maxLength={64} autoCapitalize="none" autoComplete="off" />
+      </Field>
+      <ProfileFields />
+      <KeyCheckbox checked>Give it a signing key</KeyCheckbox>
+    </FormDialog>
+  );
+}
+
+function EditButton({ agent }: { agent: AgentView }): ReactNode {
+  const { id } = agent;
+  const save = async (field: Fields): Promise<string> => {
+    const changes = Object.entries(profileOf(field)).filter(
+      ([name, value]) => JSON.stringify(value) !== JSON.stringify(agent[name as keyof AgentView]),
+    );
+    if (changes.length === 0) return 'Nothing changed';
+    await writeOnce(() => call('updateAgent', { id, ...Object.fromEntries(changes) }));
+    return `Saved ${id}`;
+  };
+  return (
+    <FormButton
+      label={
+        <>
+          <Pencil aria-hidden /> Edit
+        </>
+      }
+      title={`Edit ${id}`}
+      submit="Save"
+      act={save}
+    >
+      <ProfileFields of={agent} />
+    </FormButton>
+  );
+}
+
+function RotateButton({ agent: { id, public_key } }: { agent: AgentView }): ReactNode {
+  const rotate = async (field: Fields): Promise<string> => {
+    const keys = field('signs') ? await generateKeys() : undefined;
+    const grace_ms = (numberIn(field('grace_ms')) ?? 0) * MINUTE_MS;
+    const { token } = await writeOnce(() =>
+      call('rotateToken', { id, public_key: keys?.public_key, grace_ms }),
+    );
+    newSecrets.set({ id, token, private_key: keys?.private_key, keyKept: !keys && public_key !== null });
+    return `Rotated the credentials of ${id}`;
+  };
+  return (
+    <FormButton label="Rotate token" title={`Rotate the token of ${id}`} submit="Rotate" danger act={rotate}>
+      <p>The old token stops working and its connections are cut. Its mail and tasks are kept.</p>
+      <Field label="Grace period" hint="minutes for which the old one still works">
+        <input name="grace_ms" type="number" min={0} max={30 * 24 * 60} placeholder="0" />
+      </Field>
+      <KeyCheckbox checked={false}>Issue a new signing key too</KeyCheckbox>
+    </FormButton>
+  );
+}
+
+function DisableButton({ agent: { id, disabled } }: { agent: AgentView }): ReactNode {
+  const toggle = useAction(
+    () => writeOnce(() => call('updateAgent', { id, disabled: !disabled })),
+    (result) => `${result.agent.disabled ? 'Disabled' : 'Enabled'} ${id}`,
+  );
   return (
     <>
-      <p>
-        This is the only time that the token of <strong>{secrets.id}</strong> is shown.{' '}
-        {secrets.private_key &&
-          'Its private key was made in this browser and is only in the file, so download it now.'}
-        {keyKept && 'Its key is unchanged: put this token in the credentials file that it already has.'}
-      </p>
-      <Field label="Token">
-        <input className="id" readOnly value={secrets.token} onFocus={({ target }) => target.select()} />
-      </Field>
-      {!keyKept && (
-        <button className="primary" onClick={() => download(`${secrets.id}.creds.json`, [file])}>
-          <Download aria-hidden /> Download credentials
-        </button>
-      )}
+      <DecisionButton
+        className={disabled ? '' : 'danger'}
+        disabled={toggle.isPending}
+        onDecide={() => toggle.mutate()}
+      >
+        {disabled ? 'Enable' : 'Disable'}
+      </DecisionButton>
+      <Problem error={toggle.error} />
     </>
   );
 }
 
-export function Register({ onClose }: { onClose: () => void }): ReactNode {
-  const register = useAction(async (field: Fields): Promise<Secrets> => {
-    const keys = field('signs') ? await generateKeys() : undefined;
-    const { agent, token } = await call('registerAgent', {
-      id: field('id') ?? '',
-      role: field('role') as Role,
-      trust_level: Number(field('trust')),
-      description: field('description'),
-      capabilities: field('capabilities')
-        ?.split(/\s*,\s*/)
-        .filter(Boolean),
-      public_key: keys?.public_key,
-    });
-    return { id: agent.id, token, private_key: keys?.private_key };
-  });
-  return (
-    <Dialog title="Register an identity" onClose={onClose}>
-      {register.data ? (
-        <ShownOnce secrets={register.data} />
-      ) : (
-        <Form action={register} submit="Register">
-          <Field label="Id" hint="a-z, 0-9, _ and -">
-            <input name="id" required maxLength={64} autoCapitalize="none" autoComplete="off" />
-          </Field>
-          <div className="pair">
-            <Field label="Role">
-              <select name="role">
-                {Object.entries(ROLES).map(([role, meaning]) => (
-                  <option key={role} value={role}>{`${role}: ${meaning}`}</option>
-                ))}
-              </select>
-            </Field>
-            <Field label="Trust">
-              <select name="trust" defaultValue={1}>
-                {TRUST_LEVELS.map((meaning, level) => (
-                  <option key={level} value={level}>{`${level}: ${meaning}`}</option>
-                ))}
-              </select>
-            </Field>
-          </div>
-          <Field label="Description" hint="optional">
-            <input name="description" maxLength={2000} />
-          </Field>
-          <Field label="Capabilities" hint="optional, with commas between">
-            <input name="capabilities" />
-          </Field>
-          <label className="row">
-            <input type="checkbox" name="signs" defaultChecked={canSign} disabled={!canSign} />
-            Give it a signing key {!canSign && '(needs HTTPS, or remit agent add)'}
-          </label>
-        </Form>
-      )}
-    </Dialog>
-  );
-}
-
-function Rotate({
-  agent: { id, public_key },
-  onClose,
-}: {
-  agent: AgentView;
-  onClose: () => void;
-}): ReactNode {
-  const rotate = useAction((_: Fields) => call('rotateToken', { id }));
-  return (
-    <Dialog title={`Rotate the token of ${id}`} onClose={onClose}>
-      {rotate.data ? (
-        <ShownOnce secrets={{ id, token: rotate.data.token }} keyKept={public_key !== null} />
-      ) : (
-        <Form action={rotate} submit="Rotate" danger>
-          <p>The old token stops working at once and its connections are cut. Its mail and tasks are kept.</p>
-        </Form>
-      )}
-    </Dialog>
-  );
-}
-
-export function Manage({ agent }: { agent: AgentView }): ReactNode {
-  const { id, disabled } = agent;
-  const me = useMe();
-  const [rotating, setRotating] = useState(false);
-  const toggle = useAction(
-    () => call('updateAgent', { id, disabled: !disabled }),
-    (result) => `${result.agent.disabled ? 'Disabled' : 'Enabled'} ${id}`,
-  );
+export function AdminActions({ agent }: { agent: AgentView }): ReactNode {
   // Rotating or disabling oneself would end this session before the new token could be copied.
-  if (id === me.id)
-    return (
-      <p className="muted">
-        Rotate your own token with <code>remit agent rotate {id}</code>.
-      </p>
-    );
+  const isMe = agent.id === useMe().id;
   return (
     <>
-      <div className="actions">
-        <button
-          className={disabled ? '' : 'danger'}
-          disabled={toggle.isPending}
-          onClick={() => toggle.mutate()}
-        >
-          {disabled ? 'Enable' : 'Disable'}
-        </button>
-        <button onClick={() => setRotating(true)}>Rotate token</button>
-      </div>
-      <Problem error={toggle.error} />
-      {rotating && <Rotate agent={agent} onClose={() => setRotating(false)} />}
+      <EditButton agent={agent} />
+      {isMe ? (
+        <p className="muted">
+          Rotate your own token with <code>remit agent rotate {agent.id}</code>.
+        </p>
+      ) : (
+        <>
+          <RotateButton agent={agent} />
+          <DisableButton key={String(agent.disabled)} agent={agent} />
+        </>
+      )}
     </>
   );
 }

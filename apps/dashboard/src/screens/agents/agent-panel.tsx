@@ -2,34 +2,44 @@ import type { ReactNode } from 'react';
 import { Link } from 'wouter';
 import { useLive } from '../../bus/live';
 import { isOverseer, useMe } from '../../bus/session';
+import { PauseButton } from '../../shell/pauses';
 import type { PanelProps } from '../../shell/shell';
 import { Dialog } from '../../ui/dialog';
-import { duration, words } from '../../ui/format';
+import { dollars, duration, words } from '../../ui/format';
 import { TaskLink } from '../../ui/links';
+import { Pager, usePages } from '../../ui/pager';
 import { Facts, Loaded, Section } from '../../ui/parts';
 import { Prose, Text } from '../../ui/text';
 import { Ago } from '../../ui/time';
-import { Manage } from './admin';
+import { AdminActions } from './admin';
 import { Plots } from './plots';
 import { AgentBadges, Score, Trust } from './indicators';
 
 function Ledger({ id }: { id: string }): ReactNode {
-  const query = useLive('getReputation', { id, limit: 10 }, { topics: ['tasks'], minIntervalMs: 5000 });
+  const pages = usePages('tab_page');
+  const query = useLive(
+    'getReputation',
+    { id, limit: 10, after: pages.after },
+    { topics: ['tasks'], minIntervalMs: 5000 },
+  );
   return (
     <Loaded query={query}>
-      {({ ledger }) =>
+      {({ ledger, next }) =>
         ledger.length === 0 ? (
           <p className="muted">Nothing yet. Each task that it closes, misses or has verified counts here.</p>
         ) : (
-          <ol className="timeline">
-            {ledger.map(({ at, entry, task_id }, i) => (
-              <li key={i}>
-                <p className="row">
-                  <strong>{words(entry)}</strong> {task_id && <TaskLink id={task_id} />} <Ago at={at} />
-                </p>
-              </li>
-            ))}
-          </ol>
+          <>
+            <ol className="timeline">
+              {ledger.map(({ at, entry, task_id }, i) => (
+                <li key={i}>
+                  <p className="row">
+                    <strong>{words(entry)}</strong> {task_id && <TaskLink id={task_id} />} <Ago at={at} />
+                  </p>
+                </li>
+              ))}
+            </ol>
+            <Pager pages={pages} next={next} />
+          </>
         )
       }
     </Loaded>
@@ -39,13 +49,13 @@ function Ledger({ id }: { id: string }): ReactNode {
 export function AgentPanel({ id, onClose }: PanelProps): ReactNode {
   const me = useMe();
   const query = useLive('getAgent', { id }, { topics: ['agents', 'messages', 'tasks'], minIntervalMs: 2500 });
-  const title = (
-    <span className="row">
-      <Text>{id}</Text> {query.data && <AgentBadges agent={query.data} />}
-    </span>
-  );
   return (
-    <Dialog drawer title={title} onClose={onClose}>
+    <Dialog
+      drawer
+      title={<Text>{id}</Text>}
+      badges={query.data && <AgentBadges agent={query.data} />}
+      onClose={onClose}
+    >
       <Loaded query={query}>
         {({ agent, reputation }) => (
           <>
@@ -61,13 +71,19 @@ export function AgentPanel({ id, onClose }: PanelProps): ReactNode {
                 Failed: reputation.failed,
                 'Picks up in':
                   reputation.average_pickup_ms !== null && duration(reputation.average_pickup_ms),
+                'Daily budget': agent.daily_usd && dollars(agent.daily_usd),
                 'Logs in as': agent.login && <Text>{`${agent.login.subject} at ${agent.login.issuer}`}</Text>,
-                'Token expires': agent.expires_at && new Date(agent.expires_at).toLocaleString(),
+                'Token expires': agent.expires_at && <Ago at={agent.expires_at} />,
                 Capabilities: agent.capabilities.length > 0 && <Text>{agent.capabilities.join(', ')}</Text>,
                 Channels: agent.channels.length > 0 && <Text>{agent.channels.join(', ')}</Text>,
               }}
             />
-            {me.role === 'admin' && !agent.revoked && <Manage agent={agent} />}
+            {!agent.revoked && (
+              <div className="actions">
+                <PauseButton agent={id} />
+                {me.role === 'admin' && <AdminActions agent={agent} />}
+              </div>
+            )}
             <p className="actions">
               <Link href={`/delegations?to=${id}`}>Its tasks</Link>
               <Link href={`/flows?of=${id}`}>Its messages</Link>

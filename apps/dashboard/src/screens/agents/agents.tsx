@@ -1,19 +1,51 @@
-import { Bot, Plus } from 'lucide-react';
-import { type ReactNode, useState } from 'react';
-import type { AgentView } from '#protocol';
+import { ArrowDown, Bot, Plus } from 'lucide-react';
+import type { ReactNode } from 'react';
+import type { AgentView, Params } from '#protocol';
 import { useLive } from '../../bus/live';
 import { useMe } from '../../bus/session';
+import { changeAddress, useAddress, useOption } from '../../ui/address';
+import { Filter } from '../../ui/filters';
 import { plural, sum } from '../../ui/format';
-import { Filter, Pager, usePages } from '../../ui/forms';
-import { Party, useAddress } from '../../ui/links';
+import { Choice } from '../../ui/forms';
+import { Party } from '../../ui/links';
+import { Pager, usePages } from '../../ui/pager';
 import { Empty, Loaded, Screen, Sparkline } from '../../ui/parts';
 import { Text } from '../../ui/text';
 import { Ago } from '../../ui/time';
 import { Register } from './admin';
-import { Plots } from './plots';
+import { Comparison, MAX_COMPARED, useCompared } from './comparison';
 import { AgentBadges, Score, Trust } from './indicators';
+import { Plots } from './plots';
+import { Pools } from './pools';
+import { Spend } from './spend';
 
 const PAGE = 25;
+const VIEWS = { identities: 'Identities', pools: 'Pools', spend: 'Spend' };
+
+type Sort = NonNullable<Params<'listAgents'>['sort']>;
+const COLUMNS: Record<Sort, [label: string, className?: string]> = {
+  id: ['Identity'],
+  trust_level: ['Trust'],
+  last_seen: ['Last seen', 'wide-only'],
+  backlog: ['Backlog', 'number'],
+  open_tasks: ['Open tasks', 'number wide-only'],
+  reputation: ['Reputation', 'wide-only'],
+};
+
+function Headings(): ReactNode {
+  const [sort, setSort] = useOption<Sort>('sort', COLUMNS);
+  return Object.entries(COLUMNS).map(([name, [label, className]]) => (
+    <th
+      key={name}
+      className={className}
+      aria-sort={name !== sort ? undefined : name === 'id' ? 'ascending' : 'descending'}
+    >
+      <button className="sort" onClick={() => setSort(name as Sort)}>
+        {label} {name === sort && <ArrowDown aria-hidden />}
+      </button>
+    </th>
+  ));
+}
 
 function Table({ agents }: { agents: AgentView[] }): ReactNode {
   const ids = agents.map(({ id }) => id);
@@ -22,17 +54,13 @@ function Table({ agents }: { agents: AgentView[] }): ReactNode {
     { agents: ids },
     { topics: ['messages'], minIntervalMs: 10_000, keepPrevious: true },
   );
+  const [compared, setCompared] = useCompared();
   const sentBy = new Map(activity.data?.series.map(({ agent, sent }) => [agent, sent]));
   return (
-    <table className="card">
+    <table className="card" data-fast-changing>
       <thead>
         <tr>
-          <th>Identity</th>
-          <th>Trust</th>
-          <th className="wide-only">Last seen</th>
-          <th className="number">Backlog</th>
-          <th className="number wide-only">Open tasks</th>
-          <th className="wide-only">Reputation</th>
+          <Headings />
           <th className="wide-only">Sent this hour</th>
         </tr>
       </thead>
@@ -43,6 +71,18 @@ function Table({ agents }: { agents: AgentView[] }): ReactNode {
             <tr key={agent.id}>
               <td className="main-cell">
                 <span className="row">
+                  <input
+                    type="checkbox"
+                    aria-label={`Compare ${agent.id}`}
+                    title="Compare"
+                    checked={compared.includes(agent.id)}
+                    disabled={compared.length === MAX_COMPARED && !compared.includes(agent.id)}
+                    onChange={({ target }) =>
+                      setCompared(
+                        target.checked ? [...compared, agent.id] : compared.filter((id) => id !== agent.id),
+                      )
+                    }
+                  />
                   <Party id={agent.id} /> <AgentBadges agent={agent} />
                 </span>
                 <p className="muted one-line">
@@ -71,36 +111,25 @@ function Table({ agents }: { agents: AgentView[] }): ReactNode {
   );
 }
 
-export function Agents(): ReactNode {
-  const me = useMe();
-  const [{ search }, change] = useAddress();
-  const [registering, setRegistering] = useState(false);
-  const pages = usePages(search);
+function Identities(): ReactNode {
+  const { search } = useAddress();
+  const [sort] = useOption<Sort>('sort', COLUMNS);
+  const pages = usePages();
   const query = useLive(
     'listAgents',
-    { search, limit: PAGE, after: pages.after },
+    { search, sort, limit: PAGE, after: pages.after },
     { topics: ['agents', 'messages', 'tasks'], minIntervalMs: 2500, keepPrevious: true },
   );
   return (
-    <Screen
-      title="Agents"
-      lead={
-        me.role === 'admin'
-          ? 'Everyone on the bus, and how they are doing.'
-          : 'Everyone on the bus. An admin registers, disables and rotates here.'
-      }
-      actions={
-        me.role === 'admin' && (
-          <button className="primary" onClick={() => setRegistering(true)}>
-            <Plus aria-hidden /> Register
-          </button>
-        )
-      }
-    >
+    <>
       <Plots />
       <div className="toolbar">
-        <Filter label="Find an agent" value={search} onChange={(search) => change({ search })} />
-        {query.data && <span className="muted">{query.data.total.toLocaleString('en')} found</span>}
+        <Filter name="search" label="Find an agent" />
+        {query.data && (
+          <span className="muted">
+            {query.data.total.toLocaleString('en')} found. Tick some to compare them below.
+          </span>
+        )}
       </div>
       <Loaded query={query}>
         {({ agents, next }) => (
@@ -116,7 +145,34 @@ export function Agents(): ReactNode {
           </>
         )}
       </Loaded>
-      {registering && <Register onClose={() => setRegistering(false)} />}
+      <Comparison />
+    </>
+  );
+}
+
+export function Agents(): ReactNode {
+  const isAdmin = useMe().role === 'admin';
+  const { form } = useAddress();
+  const [view, setView] = useOption<keyof typeof VIEWS>('view', VIEWS);
+  return (
+    <Screen
+      title="Agents"
+      lead="Everyone on the bus, how they are doing and what they cost."
+      actions={
+        <>
+          <Choice label="View" options={VIEWS} value={view} onChange={setView} />
+          {isAdmin && (
+            <button className="primary" onClick={() => changeAddress({ form: 'register' })}>
+              <Plus aria-hidden /> Register
+            </button>
+          )}
+        </>
+      }
+    >
+      {view === 'identities' && <Identities />}
+      {view === 'pools' && <Pools />}
+      {view === 'spend' && <Spend />}
+      {isAdmin && form === 'register' && <Register onClose={() => changeAddress({ form: undefined })} />}
     </Screen>
   );
 }

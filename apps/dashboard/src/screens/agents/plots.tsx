@@ -114,9 +114,9 @@ export function Plots({ agent }: { agent?: string }): ReactNode {
     <Loaded query={query}>
       {({ since, start, step_ms, series: [activity] }) => {
         if (!activity) return <p className="muted">An agent sees only its own traffic.</p>;
-        const { sent, received, response_ms, errors } = activity;
+        const { sent, received, responses, response_ms, errors } = activity;
         const seconds = sent.map((_, i) => (Date.parse(start) + i * step_ms) / 1000);
-        const latest = response_ms.findLast((ms) => ms !== null);
+        const meanMs = sum(response_ms.map((ms, i) => (ms ?? 0) * responses[i]!)) / sum(responses);
         const period = Date.parse(since) > Date.parse(start) ? `since ${timeOfDay(since)}` : 'this hour';
         return (
           <div className="plots">
@@ -131,7 +131,7 @@ export function Plots({ agent }: { agent?: string }): ReactNode {
             />
             <Plot
               title="Response time"
-              headline={latest === undefined ? 'No responses' : `${duration(latest)} lately`}
+              headline={sum(responses) === 0 ? 'No responses' : `${duration(meanMs)} on average ${period}`}
               seconds={seconds}
               lines={[{ label: 'mean', values: response_ms, colour: 'good' }]}
               format={duration}

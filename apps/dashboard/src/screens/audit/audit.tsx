@@ -1,17 +1,21 @@
 import { Download, ScrollText, ShieldCheck } from 'lucide-react';
-import { type ReactNode, useState } from 'react';
+import type { ReactNode } from 'react';
 import type { AuditRecord } from '#protocol';
 import { useLive } from '../../bus/live';
-import { AgentFilter } from '../../ui/agent-options';
+import type { PanelProps } from '../../shell/shell';
+import { useAddress } from '../../ui/address';
 import { Dialog } from '../../ui/dialog';
 import { download } from '../../ui/download';
-import { plural, timeOfDay } from '../../ui/format';
-import { Filter, Pager, usePages } from '../../ui/forms';
-import { Route, TaskLink, useAddress } from '../../ui/links';
+import { AgentFilter, Filter } from '../../ui/filters';
+import { fullTime, plural, timeOfDay } from '../../ui/format';
+import { Open, Route, TaskLink } from '../../ui/links';
+import { Pager, usePages } from '../../ui/pager';
 import { Empty, Facts, Loaded, Screen, Section } from '../../ui/parts';
-import { Text, Value } from '../../ui/text';
+import { Prose, Text } from '../../ui/text';
 import { Ago } from '../../ui/time';
+import { Value } from '../../ui/value';
 import { ProofButton } from './proof';
+import { instantOf, TimeFilter } from './time-filter';
 
 const PAGE = 40;
 /** The fields that say how something turned out, whichever a record has. */
@@ -31,8 +35,7 @@ const OUTCOMES = [
 const textAt = (record: AuditRecord, field: string): string | undefined =>
   typeof record[field] === 'string' ? record[field] : undefined;
 
-const timeOf = (local: string | undefined): string | undefined =>
-  local && !Number.isNaN(Date.parse(local)) ? new Date(local).toISOString() : undefined;
+const ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 function Parties({ record }: { record: AuditRecord }): ReactNode {
   const recipient = Array.isArray(record.recipients)
@@ -71,7 +74,8 @@ function Checkpoint(): ReactNode {
   );
 }
 
-function RecordPanel({ index, onClose }: { index: number; onClose: () => void }): ReactNode {
+export function RecordPanel({ id, onClose }: PanelProps): ReactNode {
+  const index = Number(id);
   const query = useLive(
     'searchAudit',
     { order: 'desc', after: index + 1, limit: 1, bodies: true },
@@ -87,42 +91,38 @@ function RecordPanel({ index, onClose }: { index: number; onClose: () => void })
       </p>
       <Loaded query={query}>
         {({ records }) =>
-          records.map(({ body, ...header }) => (
-            <div key={header.index} className="stack">
-              <Section title="Record">
-                <Value of={header} />
-              </Section>
-              {body && (
-                <Section title="The sender’s exact text">
-                  <div className="json">
-                    <Value of={body} />
-                  </div>
+          records
+            .filter((record) => record.index === index)
+            .map(({ body, ...header }) => (
+              <div key={header.index} className="stack">
+                <Section title="Record">
+                  <Value of={header} />
                 </Section>
-              )}
-            </div>
-          ))
+                {body && (
+                  <Section title="The sender’s exact text">
+                    <div className="source">
+                      <Prose>{body}</Prose>
+                    </div>
+                  </Section>
+                )}
+              </div>
+            ))
         }
       </Loaded>
     </Dialog>
   );
 }
 
-function Records({
-  records,
-  onOpen,
-}: {
-  records: AuditRecord[];
-  onOpen: (index: number) => void;
-}): ReactNode {
+function Records({ records }: { records: AuditRecord[] }): ReactNode {
   return (
-    <table className="card dense">
+    <table className="card records" data-fast-changing>
       <thead>
         <tr>
           <th>Record</th>
-          <th className="wide-only">Time</th>
+          <th>Time ({ZONE})</th>
           <th>Event</th>
-          <th className="wide-only">Who</th>
-          <th className="wide-only">Task</th>
+          <th>Who</th>
+          <th>Task</th>
         </tr>
       </thead>
       <tbody>
@@ -132,27 +132,26 @@ function Records({
           return (
             <tr key={index}>
               <td>
-                <button className="link id" aria-label={`Record ${index}`} onClick={() => onOpen(index)}>
+                <Open panel="record" id={`${index}`} className="number">
+                  <span className="visually-hidden">Record </span>
                   {index}
-                </button>
+                </Open>
               </td>
-              <td className="wide-only muted">
-                <time dateTime={at}>
+              <td className="muted">
+                <time dateTime={at} title={fullTime(at)}>
                   {new Date(at).toLocaleDateString()} {timeOfDay(at)}
                 </time>
               </td>
-              <td className="main-cell">
-                <p className="one-line">
-                  <strong>{type}</strong>{' '}
-                  <span className="muted">
-                    <Text>{OUTCOMES.flatMap((field) => textAt(record, field) ?? []).join(' · ')}</Text>
-                  </span>
-                </p>
+              <td>
+                <strong>{type}</strong>{' '}
+                <span className="muted">
+                  <Text>{OUTCOMES.flatMap((field) => textAt(record, field) ?? []).join(' · ')}</Text>
+                </span>
               </td>
-              <td className="wide-only">
+              <td>
                 <Parties record={record} />
               </td>
-              <td className="wide-only">{task && <TaskLink id={task} />}</td>
+              <td className="one-line">{task && <TaskLink id={task} />}</td>
             </tr>
           );
         })}
@@ -162,41 +161,36 @@ function Records({
 }
 
 export function Audit(): ReactNode {
-  const [{ of, about, type, since, until }, change] = useAddress();
-  const [opened, setOpened] = useState<number>();
-  const filters = { agent: of, task: about, type, since: timeOf(since), until: timeOf(until) };
-  const pages = usePages(filters);
+  const { of, about, type, since, until } = useAddress();
+  const filters = {
+    agent: of,
+    task: about,
+    type,
+    since: instantOf('since', since),
+    until: instantOf('until', until),
+  };
+  const pages = usePages();
   const query = useLive(
     'searchAudit',
     { ...filters, order: 'desc', limit: PAGE, after: pages.after },
-    { topics: pages.after ? [] : ['audit'], minIntervalMs: 3000, keepPrevious: true },
+    { topics: pages.after ? [] : ['audit'], minIntervalMs: 3000 },
   );
   return (
     <Screen title="Audit" lead="Everything that happened, in order, and the means to prove it.">
       <Checkpoint />
       <div className="toolbar">
-        <AgentFilter label="Agent" value={of} onChange={(of) => change({ of })} />
-        <Filter label="Task id" value={about} onChange={(about) => change({ about })} />
-        <Filter label="Event type" value={type} onChange={(type) => change({ type })} />
-        {Object.entries({ since, until }).map(([name, value]) => (
-          <label key={name} className="row muted">
-            {name}
-            <input
-              type="datetime-local"
-              defaultValue={value}
-              onChange={({ target }) => change({ [name]: target.value || undefined })}
-            />
-          </label>
-        ))}
+        <AgentFilter name="of" label="Agent" />
+        <Filter name="about" label="Task id" />
+        <Filter name="type" label="Event type" />
+        <TimeFilter edge="since" />
+        <TimeFilter edge="until" />
         {about && <ProofButton of={{ task: about }}>Proof of this task</ProofButton>}
       </div>
       <Loaded query={query}>
         {({ records, next }) => (
           <>
             {records.length > 0 ? (
-              <div data-steady>
-                <Records records={records} onOpen={setOpened} />
-              </div>
+              <Records records={records} />
             ) : (
               <Empty icon={ScrollText} title={next ? 'None in this stretch of the log' : 'No record matches'}>
                 {next
@@ -208,7 +202,6 @@ export function Audit(): ReactNode {
           </>
         )}
       </Loaded>
-      {opened !== undefined && <RecordPanel index={opened} onClose={() => setOpened(undefined)} />}
     </Screen>
   );
 }

@@ -1,45 +1,62 @@
 import { ListTree, Plus } from 'lucide-react';
-import { type ReactNode, useState } from 'react';
+import type { ReactNode } from 'react';
+import type { Params } from '#protocol';
 import { useLive } from '../../bus/live';
 import { useMe } from '../../bus/session';
-import { AgentFilter } from '../../ui/agent-options';
-import { Pager, usePages } from '../../ui/forms';
-import { useAddress } from '../../ui/links';
+import { PauseButton } from '../../shell/pauses';
+import { changeAddress, type PageParam, useAddress } from '../../ui/address';
+import { AgentFilter, Filter, SelectFilter } from '../../ui/filters';
+import { Pager, usePages } from '../../ui/pager';
 import { Empty, Loaded, Screen } from '../../ui/parts';
-import { StartTask } from './start';
-import { TreeCard } from './tree';
+import { useSteadyList } from '../../ui/steady-list';
+import { mayDelegate, StartTask } from './start';
+import { ListedTree } from './tree';
 
-/** The lowest trust that may delegate. */
-const DELEGATING_TRUST = 2;
+type Status = NonNullable<Params<'listTrees'>['status']>;
 
-function Trees(props: {
-  title: string;
-  status: 'open' | 'closed';
-  to?: string;
-  empty: ReactNode;
-}): ReactNode {
-  const { title, status, to } = props;
-  const pages = usePages(to);
-  const open = status === 'open';
-  const query = useLive(
-    'listTrees',
-    { status, to, limit: open ? 10 : 5, after: pages.after },
-    {
-      topics: open ? ['tasks', 'contracts'] : ['tasks'],
-      minIntervalMs: open ? 1500 : 2500,
-      keepPrevious: true,
-    },
+const OPEN = { open: 'Open', pending: 'Pending', in_progress: 'In progress', waiting: 'Waiting' };
+const CLOSED = {
+  closed: 'Closed',
+  completed: 'Completed',
+  failed: 'Failed',
+  rejected: 'Rejected',
+  cancelled: 'Cancelled',
+};
+
+function Trees(props: { title: string; status: Status; page: PageParam; empty: ReactNode }): ReactNode {
+  const { title, status } = props;
+  const { to, search } = useAddress();
+  const pages = usePages(props.page);
+  const open = status in OPEN;
+  const params = { status, to, search, limit: open ? 10 : 20, after: pages.after };
+  const query = useLive('listTrees', params, {
+    topics: open ? ['tasks', 'contracts'] : ['tasks'],
+    minIntervalMs: open ? 1500 : 2500,
+  });
+  const { list } = useSteadyList(
+    (query.data?.trees ?? []).map((tree) => ({
+      key: tree.tasks[0]!.id,
+      render: (gone) => <ListedTree tree={tree} gone={gone} />,
+    })),
+    JSON.stringify(params),
   );
+  const none = (next: string | null): ReactNode => {
+    if (next) return <p className="clear">None in this stretch. Next searches further back.</p>;
+    const filtered = to ?? search ?? pages.after ?? (status !== 'open' && status !== 'closed');
+    return filtered ? (
+      <p className="clear">No {open ? 'open' : 'closed'} task matches these filters.</p>
+    ) : (
+      props.empty
+    );
+  };
   return (
-    <section className="group" aria-label={title} data-steady>
+    <section className="group" aria-label={title} data-fast-changing>
       <h2>{title}</h2>
+      {list}
       <Loaded query={query}>
         {({ trees, next }) => (
           <>
-            {trees.length === 0 && !next && props.empty}
-            {trees.map((tree) => (
-              <TreeCard key={tree.tasks[0]!.id} tree={tree} />
-            ))}
+            {trees.length === 0 && none(next)}
             <Pager pages={pages} next={next} />
           </>
         )}
@@ -49,25 +66,28 @@ function Trees(props: {
 }
 
 export function Delegations(): ReactNode {
-  const me = useMe();
-  const [{ to }, change] = useAddress();
-  const [starting, setStarting] = useState(false);
-  const delegates = me.role === 'human' || (me.role !== 'auditor' && me.trust_level >= DELEGATING_TRUST);
+  const { status, form } = useAddress();
+  const delegates = mayDelegate(useMe());
   return (
     <Screen
       title="Delegations"
       lead="Who is doing what for whom, and how far they have come."
       actions={
-        delegates && (
-          <button className="primary" onClick={() => setStarting(true)}>
-            <Plus aria-hidden /> Start a task
-          </button>
-        )
+        <>
+          <PauseButton />
+          {delegates && (
+            <button className="primary" onClick={() => changeAddress({ form: 'start' })}>
+              <Plus aria-hidden /> Start a task
+            </button>
+          )}
+        </>
       }
     >
       <div className="toolbar">
-        <AgentFilter label="Given to agent" value={to} onChange={(to) => change({ to })} />
-        <form action={(form) => change({ task: (form.get('task') as string).trim() || undefined })}>
+        <Filter name="search" label="Search tasks" />
+        <AgentFilter name="to" label="Given to agent" />
+        <SelectFilter name="status" label="Status" options={{ '': 'Any status', ...OPEN, ...CLOSED }} />
+        <form action={(form) => changeAddress({ task: (form.get('task') as string).trim() || undefined })}>
           <input
             name="task"
             aria-label="Open a task by its id"
@@ -76,27 +96,31 @@ export function Delegations(): ReactNode {
           />
         </form>
       </div>
-      <Trees
-        title="Open"
-        status="open"
-        to={to}
-        empty={
-          <div className="card">
-            <Empty icon={ListTree} title="No open tasks">
-              {delegates
-                ? 'Start one, and watch it branch out here.'
-                : 'They appear here as soon as someone delegates.'}
-            </Empty>
-          </div>
-        }
-      />
-      <Trees
-        title="Recently closed"
-        status="closed"
-        to={to}
-        empty={<p className="clear">No task has closed yet.</p>}
-      />
-      {starting && <StartTask onClose={() => setStarting(false)} />}
+      {!(status && status in CLOSED) && (
+        <Trees
+          title="Open"
+          status={status && status in OPEN ? (status as Status) : 'open'}
+          page="page"
+          empty={
+            <div className="card">
+              <Empty icon={ListTree} title="No open tasks">
+                {delegates
+                  ? 'Start one, and watch it branch out here.'
+                  : 'They appear here as soon as someone delegates.'}
+              </Empty>
+            </div>
+          }
+        />
+      )}
+      {!(status && status in OPEN) && (
+        <Trees
+          title="Recently closed"
+          status={status && status in CLOSED ? (status as Status) : 'closed'}
+          page="closed_page"
+          empty={<p className="clear">No task has closed yet.</p>}
+        />
+      )}
+      {form === 'start' && <StartTask onClose={() => changeAddress({ form: undefined })} />}
     </Screen>
   );
 }

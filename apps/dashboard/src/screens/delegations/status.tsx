@@ -11,7 +11,7 @@ import {
 import type { ReactNode } from 'react';
 import type { Assurance, Branch, TaskStatus, TaskSummary } from '#protocol';
 import { WORK_PHASES } from '#protocol/envelope';
-import { plural, words } from '../../ui/format';
+import { cost, dollars, plural, short, words } from '../../ui/format';
 import { Badge, type Tone } from '../../ui/parts';
 import { Ago } from '../../ui/time';
 
@@ -26,11 +26,27 @@ const STATUSES: Record<TaskStatus, [LucideIcon, Tone]> = {
 };
 
 const WAITS: Record<string, string> = {
-  scope_review: 'a scope review',
-  BLOCKED: 'a way forward',
-  APPROVAL_REQUEST: 'approval',
-  NEEDS_VERIFICATION: 'verification',
+  scope_review: 'needs a scope review',
+  BLOCKED: 'needs a way forward',
+  APPROVAL_REQUEST: 'needs approval',
+  NEEDS_VERIFICATION: 'needs verification',
+  dependency: 'waits for another task',
+  not_before: 'waits for its start time',
+  retry: 'will be tried again',
+  pause: 'is paused',
+  budget: 'is over its budget',
+  dead_letter: 'was not delivered',
 };
+
+/** An entry of `waiting_for` in words. Any that is not listed is an approval's id, an escalation's, or a worker's question. */
+export const describeWait = (wait: string): string =>
+  WAITS[wait.split(':')[0]!] ?? (wait.startsWith('P-') ? 'needs approval' : 'needs an answer');
+
+/** What was spent, and out of how much. */
+export function costOf({ usage, budget }: TaskSummary): string | undefined {
+  if (budget?.usd) return `${dollars(usage.usd)} of ${dollars(budget.usd)}`;
+  return budget?.tokens ? `${short(usage.tokens)} of ${short(budget.tokens)} tokens` : cost(usage);
+}
 
 export function Status({ status }: { status: TaskStatus }): ReactNode {
   const [Icon, tone] = STATUSES[status];
@@ -65,7 +81,8 @@ export function Progress({ task }: { task: Branch }): ReactNode {
   const { work, assurance, waiting_for, open_children, status } = task;
   if (assurance) return <AssuranceMark assurance={assurance} />;
   if (task.closed_at) return null;
-  if (waiting_for[0]) return `needs ${WAITS[waiting_for[0]] ?? 'an answer'}`;
+  if (waiting_for[0]) return describeWait(waiting_for[0]);
+  if (work?.cut_reason) return <span className="late">turn cut: it fell silent</span>;
   if (!work?.phase)
     return open_children > 0
       ? `awaits ${plural(open_children, 'sub-task')}`

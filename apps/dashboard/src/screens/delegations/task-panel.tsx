@@ -1,27 +1,40 @@
-import { type ReactNode, useState } from 'react';
+import type { ReactNode } from 'react';
 import type { TaskView } from '#protocol';
 import { useLive } from '../../bus/live';
 import { isOverseer, useMe } from '../../bus/session';
 import type { PanelProps } from '../../shell/shell';
+import { useOption } from '../../ui/address';
 import { Dialog } from '../../ui/dialog';
-import { Choice, Pager, usePages } from '../../ui/forms';
-import { Party, Route, TaskLink } from '../../ui/links';
-import { Bullets, Facts, Loaded, Section } from '../../ui/parts';
-import { Prose, Text, Value } from '../../ui/text';
+import { Choice } from '../../ui/forms';
+import { Open, Party, Route, TaskLink } from '../../ui/links';
+import { Pager, usePages } from '../../ui/pager';
+import { Bullets, Caution, Facts, Loaded, Section } from '../../ui/parts';
+import { Prose, Text } from '../../ui/text';
 import { Ago } from '../../ui/time';
-import { ProofButton } from '../audit/proof';
-import { Kind } from '../flows/flows';
-import { CancelButton } from './cancel';
-import { Contract } from './contract';
-import { AssuranceMark, Status } from './status';
+import { RichText, Value } from '../../ui/value';
+import { Kind } from '../flows/kind';
+import { Decisions, useContract } from '../work/decisions';
+import { Result } from '../work/result';
+import { Review } from '../work/review';
+import { LiveOutput } from './live-output';
+import { AssuranceMark, costOf, describeWait, Status } from './status';
+import { TaskActions } from './task-actions';
+import { Timeline } from './timeline';
 import { TreeCard } from './tree';
 
-const VIEWS = { contract: 'Contract', messages: 'Messages', terms: 'Terms', tree: 'Sub-tasks' };
+const AGENT_TABS = {
+  contract: 'Contract',
+  live: 'Live',
+  messages: 'Messages',
+  terms: 'Terms',
+  tree: 'Sub-tasks',
+};
+const TABS = { ...AGENT_TABS, timeline: 'Timeline' };
 const MESSAGES_PAGE = 25;
 const TREE_ROWS = 500;
 
 function Messages({ id }: { id: string }): ReactNode {
-  const pages = usePages();
+  const pages = usePages('tab_page');
   const query = useLive(
     'listTaskMessages',
     { id, limit: MESSAGES_PAGE, after: pages.after },
@@ -36,6 +49,9 @@ function Messages({ id }: { id: string }): ReactNode {
               <li key={ref}>
                 <p className="row">
                   <Party id={from} /> <Kind kind={type} /> <Ago at={accepted_at} />
+                  <Open panel="message" id={ref} className="fine">
+                    Details
+                  </Open>
                 </p>
                 <Value of={content} />
               </li>
@@ -66,6 +82,15 @@ function Terms({ task }: { task: TaskView }): ReactNode {
           'Scope reviewer': task.scope_reviewer && <Party id={task.scope_reviewer} />,
           Depth: task.depth,
           Turn: task.turn,
+          Retries: task.retries > 0 && `${task.retries_left} of ${task.retries} left`,
+          'Not before': task.not_before && <Ago at={task.not_before} />,
+          'Depends on': task.depends_on.length > 0 && (
+            <span className="row">
+              {task.depends_on.map((id) => (
+                <TaskLink key={id} id={id} />
+              ))}
+            </span>
+          ),
         }}
       />
       {Object.entries(lists).map(
@@ -100,20 +125,52 @@ function SubTasks({ id }: { id: string }): ReactNode {
   );
 }
 
+function Outcome({ task: { reason, dispute, result, open_gaps } }: { task: TaskView }): ReactNode {
+  return (
+    <>
+      {dispute && (
+        <Caution>
+          <Text>{`${dispute.by} disputed this result: ${dispute.reason ?? ''}`}</Text>
+        </Caution>
+      )}
+      {reason && (
+        <Section title="Why it closed">
+          <Prose>{reason}</Prose>
+        </Section>
+      )}
+      {result !== null && (
+        <Section title="Result">
+          <Result of={result} />
+        </Section>
+      )}
+      {open_gaps.length > 0 && (
+        <Section title="Left open">
+          <Value of={open_gaps} />
+        </Section>
+      )}
+    </>
+  );
+}
+
 function Task({ task }: { task: TaskView }): ReactNode {
-  const me = useMe();
-  const [view, setView] = useState<keyof typeof VIEWS>('contract');
+  const tabs = isOverseer(useMe()) ? TABS : AGENT_TABS;
+  const [tab, setTab] = useOption<keyof typeof TABS>('tab', tabs);
+  const contract = useContract(task.contract_id);
   return (
     <>
       <div className="question">
-        <Prose>{task.description}</Prose>
+        <RichText>{task.description}</RichText>
       </div>
+      {/* Above all that changes, so that nothing pushes its buttons. */}
+      {contract.data && <Decisions contract={contract.data} task={task} />}
       <Facts
         of={{
-          Status: <Status status={task.status} />,
+          Waits: [...new Set(task.waiting_for.map(describeWait))].join(', '),
           Assurance: task.assurance && <AssuranceMark assurance={task.assurance} />,
           'Verified by': task.verified_by && <Party id={task.verified_by} />,
           Delegated: <Route from={task.from} to={task.to} />,
+          Priority: task.priority !== 'medium' && task.priority,
+          Cost: costOf(task),
           Started: <Ago at={task.created_at} />,
           Due: task.deadline && (
             <span className={task.overdue ? 'late' : ''}>
@@ -121,38 +178,25 @@ function Task({ task }: { task: TaskView }): ReactNode {
             </span>
           ),
           'Part of': task.parent_task_id && <TaskLink id={task.parent_task_id} />,
+          'Retry of': task.retry_of && <TaskLink id={task.retry_of} />,
           Confidence: task.confidence,
         }}
       />
-      {task.reason && (
-        <Section title="Why it closed">
-          <Prose>{task.reason}</Prose>
-        </Section>
-      )}
-      {task.result !== null && (
-        <Section title="Result">
-          <Value of={task.result} />
-        </Section>
-      )}
-      {task.dispute && (
-        <Section title={`Disputed by ${task.dispute.by}`}>
-          <Prose>{task.dispute.reason ?? ''}</Prose>
-        </Section>
-      )}
-      {task.open_gaps.length > 0 && (
-        <Section title="Left open">
-          <Value of={task.open_gaps} />
-        </Section>
-      )}
+      <Outcome task={task} />
       <div className="actions spread">
-        <Choice label="View" options={VIEWS} value={view} onChange={setView} />
-        {isOverseer(me) && <ProofButton of={{ task: task.id }}>Proof</ProofButton>}
-        <CancelButton task={task} />
+        <Choice label="View" options={tabs} value={tab} onChange={setTab} />
+        <TaskActions task={task} />
       </div>
-      {view === 'contract' && <Contract id={task.contract_id} />}
-      {view === 'messages' && <Messages id={task.id} />}
-      {view === 'terms' && <Terms task={task} />}
-      {view === 'tree' && <SubTasks id={task.id} />}
+      {tab === 'contract' && (
+        <Loaded query={contract}>
+          {(data) => <Review contract={data} result={task.result ?? undefined} />}
+        </Loaded>
+      )}
+      {tab === 'live' && <LiveOutput task={task} />}
+      {tab === 'messages' && <Messages id={task.id} />}
+      {tab === 'terms' && <Terms task={task} />}
+      {tab === 'tree' && <SubTasks id={task.id} />}
+      {tab === 'timeline' && <Timeline id={task.id} />}
     </>
   );
 }
@@ -160,7 +204,12 @@ function Task({ task }: { task: TaskView }): ReactNode {
 export function TaskPanel({ id, onClose }: PanelProps): ReactNode {
   const query = useLive('getTask', { id }, { topics: ['tasks'], minIntervalMs: 1500 });
   return (
-    <Dialog drawer title={<Text>{`Task ${id}`}</Text>} onClose={onClose}>
+    <Dialog
+      drawer
+      title={<Text>{`Task ${id}`}</Text>}
+      badges={query.data && <Status status={query.data.status} />}
+      onClose={onClose}
+    >
       <Loaded query={query}>{(task) => <Task task={task} />}</Loaded>
     </Dialog>
   );

@@ -1,14 +1,21 @@
 import { CornerDownRight } from 'lucide-react';
 import type { CSSProperties, ReactNode } from 'react';
 import type { Tree } from '#protocol';
+import { useLive } from '../../bus/live';
 import { useMe } from '../../bus/session';
 import { plural } from '../../ui/format';
 import { Open, Party, Route } from '../../ui/links';
+import { Badge } from '../../ui/parts';
 import { Text } from '../../ui/text';
-import { CancelButton } from './cancel';
-import { Deadline, Progress, Status } from './status';
+import { URGENCY_TONES } from '../needs/escalation';
+import { costOf, Deadline, Progress, Status } from './status';
+import { CancelButton } from './task-actions';
 
-export function TreeCard({ tree: { tasks, size, open, truncated } }: { tree: Tree }): ReactNode {
+export function TreeCard({
+  tree: { tasks, size, open, waiting, failed, truncated },
+}: {
+  tree: Tree;
+}): ReactNode {
   const me = useMe();
   const places = new Map<string | null, { level: number; mine: boolean }>();
   return (
@@ -29,6 +36,10 @@ export function TreeCard({ tree: { tasks, size, open, truncated } }: { tree: Tre
                 <Text>{task.description}</Text>
               </Open>
               {above ? <Party id={task.to} /> : <Route from={task.from} to={task.to} />}
+              {!above && !task.closed_at && task.priority !== 'medium' && (
+                <Badge tone={URGENCY_TONES[task.priority]}>{task.priority}</Badge>
+              )}
+              {task.turn > 1 && <Badge>turn {task.turn}</Badge>}
             </div>
             <div className="branch-state">
               <span>
@@ -37,22 +48,40 @@ export function TreeCard({ tree: { tasks, size, open, truncated } }: { tree: Tre
               <span className="progress">
                 <Progress task={task} />
               </span>
+              <span className="number">{costOf(task)}</span>
               <span className="when">
                 <Deadline task={task} />
               </span>
             </div>
             <CancelButton task={task} delegatorAbove={above?.mine} compact />
+            {task.note && (
+              <p className={`note two-lines ${task.status}`}>
+                <Text>{task.note}</Text>
+              </p>
+            )}
           </li>
         );
       })}
       {size > tasks.length && (
         <li className="more">
-          <Open panel="task" id={tasks[0]!.id}>
+          <Open panel="task" id={tasks[0]!.id} tab="tree">
             {truncated && 'Over '}
             {plural(size, 'task')} in all, {open.toLocaleString('en')} of them open
+            {waiting > 0 && `, ${waiting.toLocaleString('en')} waiting`}
+            {failed > 0 && `, ${failed.toLocaleString('en')} failed`}
           </Open>
         </li>
       )}
     </ol>
   );
+}
+
+/** A tree in a list. Once it has left the list it is read by itself, so that it still shows the truth. */
+export function ListedTree({ tree, gone }: { tree: Tree; gone: boolean }): ReactNode {
+  const { data } = useLive(
+    'getTree',
+    { id: tree.tasks[0]!.id },
+    { topics: tree.open > 0 ? ['tasks'] : [], minIntervalMs: 10_000, enabled: gone },
+  );
+  return <TreeCard tree={(gone && data) || tree} />;
 }

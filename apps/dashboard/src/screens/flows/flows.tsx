@@ -1,36 +1,25 @@
 import { MessagesSquare, Pause, Play, Waypoints } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
-import type { MessageType, TrafficItem } from '#protocol';
+import type { TrafficItem } from '#protocol';
 import { useLive } from '../../bus/live';
 import { isOverseer, useMe } from '../../bus/session';
-import { AgentFilter } from '../../ui/agent-options';
-import { plural, timeOfDay, words } from '../../ui/format';
-import { Choice, Filter } from '../../ui/forms';
-import { Open, Route, useAddress } from '../../ui/links';
-import { Badge, Empty, Loaded, Screen, type Tone } from '../../ui/parts';
+import { changeAddress, useAddress } from '../../ui/address';
+import { AgentFilter, Filter, SelectFilter } from '../../ui/filters';
+import { plural, timeOfDay } from '../../ui/format';
+import { Choice } from '../../ui/forms';
+import { Open, Route } from '../../ui/links';
+import { Badge, Empty, Loaded, Screen } from '../../ui/parts';
 import { Text } from '../../ui/text';
 import { Graph } from './graph';
-
-const KINDS: Record<MessageType | 'refusal', [label: string, tone: Tone]> = {
-  task_delegation: ['delegation', 'accent'],
-  task_response: ['response', 'good'],
-  task_cancel: ['cancel', 'warn'],
-  message: ['message', 'plain'],
-  context_broadcast: ['broadcast', 'plain'],
-  conflict_arbitration: ['conflict', 'warn'],
-  conflict_resolution: ['ruling', 'good'],
-  human_escalation: ['escalation', 'warn'],
-  notice: ['notice', 'plain'],
-  refusal: ['refusal', 'bad'],
-};
+import { Kind, KINDS } from './kind';
+import { Pager, usePages } from '../../ui/pager';
 
 const WINDOWS = { '5': '5 min', '15': '15 min', '60': '1 hour' };
 const LINKS_DRAWN = 40;
-
-export function Kind({ kind }: { kind: string }): ReactNode {
-  const [label, tone] = KINDS[kind as MessageType] ?? [words(kind), 'plain'];
-  return <Badge tone={tone}>{label}</Badge>;
-}
+const KIND_OPTIONS = {
+  '': 'Every kind',
+  ...Object.fromEntries(Object.entries(KINDS).map(([kind, [label]]) => [kind, label])),
+};
 
 function TrafficRow({ item }: { item: TrafficItem }): ReactNode {
   const { at, kind, from, to, recipients, ref, code, preview } = item;
@@ -57,13 +46,15 @@ function TrafficRow({ item }: { item: TrafficItem }): ReactNode {
 
 export function Flows(): ReactNode {
   const me = useMe();
-  const [{ of: agent, kind, about, minutes = '15' }, change] = useAddress();
+  const { of: agent, kind, about, minutes = '15' } = useAddress();
+  const pages = usePages();
   // A pause holds one view. Changing a filter asks for another, and so ends it.
-  const view = JSON.stringify([agent, kind, about, minutes]);
+  const view = JSON.stringify([agent, kind, about, minutes, pages.after]);
   const [pausedView, setPausedView] = useState<string>();
   const paused = pausedView === view;
+  if (pausedView !== undefined && !paused) setPausedView(undefined);
 
-  const live = { enabled: !paused, smooth: true };
+  const live = { enabled: !paused };
   const flows = useLive(
     'getFlows',
     { agent, minutes: Number(minutes), limit: LINKS_DRAWN },
@@ -71,8 +62,8 @@ export function Flows(): ReactNode {
   );
   const trafficItems = useLive(
     'listPassages',
-    { agent, kind, task_id: about, previews: true },
-    { ...live, topics: ['messages'] },
+    { agent, kind, task_id: about, previews: true, after: pages.after },
+    { ...live, topics: pages.after ? [] : ['messages'] },
   );
 
   return (
@@ -80,26 +71,19 @@ export function Flows(): ReactNode {
       title="Flows"
       lead={isOverseer(me) ? 'Who talks to whom, as it happens.' : 'Whom you talk to, as it happens.'}
       actions={
-        <button className={paused ? 'primary' : ''} onClick={() => setPausedView(paused ? undefined : view)}>
+        <button
+          className={paused ? 'primary' : ''}
+          title="Only this view stops. The work goes on."
+          onClick={() => setPausedView(paused ? undefined : view)}
+        >
           {paused ? <Play aria-hidden /> : <Pause aria-hidden />} {paused ? 'Resume' : 'Pause'}
         </button>
       }
     >
       <div className="toolbar">
-        <AgentFilter label="Agent" value={agent} onChange={(of) => change({ of })} />
-        <Filter label="Task id" value={about} onChange={(about) => change({ about })} />
-        <select
-          aria-label="Kind"
-          value={kind ?? ''}
-          onChange={({ target }) => change({ kind: target.value || undefined })}
-        >
-          <option value="">Every kind</option>
-          {Object.entries(KINDS).map(([value, [label]]) => (
-            <option key={value} value={value}>
-              {label}
-            </option>
-          ))}
-        </select>
+        <AgentFilter name="of" label="Agent" />
+        <Filter name="about" label="Task id" />
+        <SelectFilter name="kind" label="Kind" options={KIND_OPTIONS} />
       </div>
       <div className="flows">
         <section className="card" aria-labelledby="graph-title">
@@ -109,7 +93,7 @@ export function Flows(): ReactNode {
               label="Period"
               options={WINDOWS}
               value={minutes}
-              onChange={(minutes) => change({ minutes })}
+              onChange={(minutes) => changeAddress({ minutes })}
             />
           </header>
           <Loaded query={flows}>
@@ -118,7 +102,7 @@ export function Flows(): ReactNode {
                 <Graph
                   flows={data}
                   chosen={agent}
-                  onChoose={(id) => change({ of: id === agent ? undefined : id })}
+                  onChoose={(id) => changeAddress({ of: id === agent ? undefined : id })}
                 />
               ) : (
                 <Empty icon={Waypoints} title="No traffic in this period">
@@ -134,13 +118,21 @@ export function Flows(): ReactNode {
             {paused && <Badge tone="warn">paused</Badge>}
           </header>
           <Loaded query={trafficItems}>
-            {({ passages: trafficItems }) =>
+            {({ passages: trafficItems, next }) =>
               trafficItems.length > 0 ? (
-                <ol className="passages" tabIndex={0} aria-label="Messages, newest first">
-                  {trafficItems.map((item) => (
-                    <TrafficRow key={`${item.position} ${item.code}`} item={item} />
-                  ))}
-                </ol>
+                <>
+                  <ol
+                    className="passages"
+                    tabIndex={0}
+                    aria-label="Messages, newest first"
+                    data-fast-changing
+                  >
+                    {trafficItems.map((item) => (
+                      <TrafficRow key={`${item.position} ${item.code}`} item={item} />
+                    ))}
+                  </ol>
+                  <Pager pages={pages} next={next} />
+                </>
               ) : (
                 <Empty icon={MessagesSquare} title="No recent message matches">
                   Send one with <code>remit send</code>. Older ones are in the audit log.

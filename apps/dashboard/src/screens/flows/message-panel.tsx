@@ -6,9 +6,10 @@ import { Dialog } from '../../ui/dialog';
 import { words } from '../../ui/format';
 import { Party, TaskLink } from '../../ui/links';
 import { Badge, Facts, Loaded, Section, type Tone } from '../../ui/parts';
-import { Value } from '../../ui/text';
 import { Ago } from '../../ui/time';
-import { Kind } from './flows';
+import { useFirst, Value } from '../../ui/value';
+import { EraseButton } from '../delegations/task-actions';
+import { Kind } from './kind';
 
 const TONES: Record<MailStatus, Tone> = {
   queued: 'plain',
@@ -18,7 +19,6 @@ const TONES: Record<MailStatus, Tone> = {
   expired: 'warn',
   withdrawn: 'plain',
 };
-const RECIPIENTS_SHOWN = 50;
 
 export function MessagePanel({ id, onClose }: PanelProps): ReactNode {
   const query = useLive(
@@ -26,6 +26,7 @@ export function MessagePanel({ id, onClose }: PanelProps): ReactNode {
     { ref: id },
     { topics: ['messages', 'dead_letters'], minIntervalMs: 3000 },
   );
+  const [shown, more] = useFirst(query.data?.recipients ?? []);
   return (
     <Dialog drawer title="Message" onClose={onClose}>
       <Loaded query={query}>
@@ -45,20 +46,21 @@ export function MessagePanel({ id, onClose }: PanelProps): ReactNode {
               {recipients.length > 0 && (
                 <Section title="Recipients">
                   <ul className="chips">
-                    {recipients.slice(0, RECIPIENTS_SHOWN).map(({ agent, status }) => (
+                    {shown.map(({ agent, status }) => (
                       <li key={agent}>
                         <Party id={agent} /> <Badge tone={TONES[status]}>{words(status)}</Badge>
                       </li>
                     ))}
-                    {recipients.length > RECIPIENTS_SHOWN && (
-                      <li>and {recipients.length - RECIPIENTS_SHOWN} more</li>
-                    )}
                   </ul>
+                  {more}
                 </Section>
               )}
               <Section title="Content">
                 <Value of={message} />
               </Section>
+              <div className="actions">
+                <EraseButton of={{ ref: id }} />
+              </div>
             </>
           );
         }}

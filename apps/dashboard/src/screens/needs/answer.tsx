@@ -1,49 +1,83 @@
 import { type ReactNode, useState } from 'react';
 import { useAction } from '../../bus/live';
+import { DecisionButton } from '../../ui/decision-button';
+import { useDraft } from '../../ui/drafts';
 import { Problem } from '../../ui/parts';
 import { Text } from '../../ui/text';
 
-/** A button for each option, and free text. Text that is there when an option is chosen follows it as the reason. */
-export function Answer({
-  options,
-  send,
-}: {
+interface AnswerProps {
+  draft: string;
   options: string[];
+  /** The bus acts on the answer and reads no prose, so text can only be the reason for an option. */
+  optionsOnly?: boolean;
   send: (answer: string) => Promise<unknown>;
-}): ReactNode {
-  const [text, setText] = useState('');
-  const answer = useAction(send, () => 'Answered');
+}
+
+const RAISE = /^raise: ([\d.]+)$/;
+
+/** A button for each option, and free text. Text that is there when an option is chosen follows it as the reason. */
+export function Answer({ draft, options, optionsOnly, send }: AnswerProps): ReactNode {
+  const [text, setText] = useDraft(`answer ${draft}`);
+  const suggested = optionsOnly ? RAISE.exec(options[0] ?? '')?.[1] : undefined;
+  const [ceiling, setCeiling] = useState(suggested);
+  const answer = useAction((words: string) => send(words).then(() => setText('')));
   const own = text.trim();
   const busy = answer.isPending || answer.isSuccess;
-  const give = (words: string): unknown => !busy && words && answer.mutate(words);
+  const answerInOwnWords = (): unknown => !optionsOnly && !busy && own && answer.mutate(own);
   return (
     <>
       {options.length > 0 && (
         <div className="actions">
-          {options.map((option, i) => (
-            <button
+          {ceiling !== undefined && (
+            <label className="row muted">
+              New ceiling
+              <input
+                type="number"
+                min={0}
+                step="any"
+                value={ceiling}
+                onChange={({ target }) => setCeiling(target.value)}
+              />
+            </label>
+          )}
+          {(ceiling === undefined ? options : options.with(0, `raise: ${ceiling}`)).map((option, i) => (
+            <DecisionButton
               key={i}
               className="option"
-              aria-disabled={busy}
-              onClick={() => give(own ? `${option}: ${own}` : option)}
+              disabled={busy}
+              onDecide={() => answer.mutate(own ? `${option}: ${own}` : option)}
             >
               <Text>{option}</Text>
-            </button>
+            </DecisionButton>
           ))}
         </div>
       )}
       <div className="reply">
         <textarea
           rows={1}
-          aria-label="Your answer"
-          placeholder={options.length > 0 ? 'Or in your own words…' : 'Your answer…'}
+          aria-label={optionsOnly ? 'Your reason' : 'Your answer'}
+          placeholder={
+            optionsOnly
+              ? 'A reason, sent with the option that you choose (optional)'
+              : options.length > 0
+                ? 'Or in your own words…'
+                : 'Your answer…'
+          }
           value={text}
           onChange={({ target }) => setText(target.value)}
-          onKeyDown={({ key, ctrlKey, metaKey }) => key === 'Enter' && (ctrlKey || metaKey) && give(own)}
+          onKeyDown={({ key, ctrlKey, metaKey }) =>
+            key === 'Enter' && (ctrlKey || metaKey) && answerInOwnWords()
+          }
         />
-        <button className={own ? 'primary' : ''} aria-disabled={busy || !own} onClick={() => give(own)}>
-          Answer
-        </button>
+        {!optionsOnly && (
+          <DecisionButton
+            className={own ? 'primary' : ''}
+            disabled={busy || !own}
+            onDecide={answerInOwnWords}
+          >
+            Answer
+          </DecisionButton>
+        )}
       </div>
       <Problem error={answer.error} />
     </>

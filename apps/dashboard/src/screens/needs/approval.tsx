@@ -1,16 +1,21 @@
-import { Check, TriangleAlert } from 'lucide-react';
-import { type ReactNode, useState } from 'react';
+import { Check } from 'lucide-react';
+import type { ReactNode } from 'react';
 import type { ApprovalStatus, ApprovalView } from '#protocol';
 import { call } from '../../bus/client';
-import { useAction } from '../../bus/live';
+import { useAction, useLive } from '../../bus/live';
 import { useMe } from '../../bus/session';
 import { signedBy } from '../../bus/signing';
+import { writeOnce } from '../../bus/writes';
+import { DecisionButton } from '../../ui/decision-button';
+import { useDraft } from '../../ui/drafts';
 import { plural } from '../../ui/format';
 import { Open } from '../../ui/links';
-import { Badge, Problem, type Tone } from '../../ui/parts';
+import { Badge, Caution, Problem, type Tone } from '../../ui/parts';
+import type { SteadyItem } from '../../ui/steady-list';
 import { Command, hasUnusualCharacters, Prose, Text } from '../../ui/text';
 import { Ago } from '../../ui/time';
-import { Card } from './card';
+import { Citations } from '../../ui/value';
+import { Card, NO_LONGER_WAITING } from './card';
 
 const TONES: Record<ApprovalStatus, Tone> = {
   pending: 'warn',
@@ -34,27 +39,29 @@ function Decision({
   approval: ApprovalView;
 }): ReactNode {
   const me = useMe();
-  const [text, setText] = useState('');
-  const decide = useAction(
-    async (operation: 'signApproval' | 'rejectApproval' | 'revokeApproval') =>
-      operation === 'signApproval'
-        ? call(operation, { approval_id, fingerprint }, await signedBy(me))
-        : call(operation, { approval_id, fingerprint, reason: text.trim() || undefined }),
-    (result) => `${plural(commands.length, 'command')} ${result.status}`,
-  );
+  const [text, setText] = useDraft(`approval ${approval_id}`);
+  const decide = useAction(async (operation: 'signApproval' | 'rejectApproval' | 'revokeApproval') => {
+    const approves = operation === 'signApproval';
+    const options = approves ? await signedBy(me) : {};
+    const reason = approves ? undefined : text.trim() || undefined;
+    await writeOnce<unknown>(
+      () => call(operation, { approval_id, fingerprint, reason }, options),
+      () =>
+        call('getApproval', { approval_id }).then(
+          (now) => (approves ? now.approved_by : now.ended_by) === me.id,
+        ),
+    );
+    setText('');
+  });
   const busy = decide.isPending || decide.isSuccess;
   const pending = status === 'pending';
   return (
     <>
       <div className="reply">
         {pending && (
-          <button
-            className="primary"
-            aria-disabled={busy}
-            onClick={() => busy || decide.mutate('signApproval')}
-          >
+          <DecisionButton className="primary" disabled={busy} onDecide={() => decide.mutate('signApproval')}>
             <Check aria-hidden /> Approve {plural(commands.length, 'command')}
-          </button>
+          </DecisionButton>
         )}
         <input
           aria-label="Reason for refusing"
@@ -63,30 +70,48 @@ function Decision({
           value={text}
           onChange={({ target }) => setText(target.value)}
         />
-        <button
+        <DecisionButton
           className="danger"
-          aria-disabled={busy}
-          onClick={() => busy || decide.mutate(pending ? 'rejectApproval' : 'revokeApproval')}
+          disabled={busy}
+          onDecide={() => decide.mutate(pending ? 'rejectApproval' : 'revokeApproval')}
         >
           {pending ? 'Reject' : 'Revoke'}
-        </button>
+        </DecisionButton>
       </div>
       <Problem error={decide.error} />
     </>
   );
 }
 
-export function Approval({ approval }: { approval: ApprovalView }): ReactNode {
-  const { status, agent, commands, steps, fingerprint, commit, expires_at, contract_id } = approval;
+function outcomeOf({ status, approved_by, ended_by, reason, commands }: ApprovalView): string | undefined {
+  const what = plural(commands.length, 'command');
+  if (status === 'pending') return undefined;
+  if (ended_by) return `${ended_by} ${status} ${what}${reason ? `: ${reason}` : ''}`;
+  if (!approved_by)
+    return `The request ${status === 'expired' ? 'expired' : 'was withdrawn'} before anyone decided.`;
+  return `${approved_by} approved ${what}${status === 'approved' ? '' : `, now ${status}`}`;
+}
+
+export function Approval({ approval, gone = false }: { approval: ApprovalView; gone?: boolean }): ReactNode {
+  const { approval_id, status, agent, commands, steps, fingerprint, commit, expires_at, contract_id } =
+    approval;
   const me = useMe();
+  const latest = useLive('getApproval', { approval_id }, { topics: [], enabled: gone }).data;
   const live = status === 'pending' || status === 'approved';
-  const decider = approval.ended_by ?? approval.approved_by;
-  const badge = <Badge tone={TONES[status]}>{status === 'pending' ? 'asks to run' : status}</Badge>;
   return (
-    <Card tone={TONES[status]} badges={badge} from={agent} task={approval.task_id} at={approval.created_at}>
+    <Card
+      tone={TONES[status]}
+      badges={<Badge tone={TONES[status]}>{status === 'pending' ? 'asks to run' : status}</Badge>}
+      from={agent}
+      task={approval.task_id}
+      at={approval.created_at}
+      outcome={gone ? ((latest && outcomeOf(latest)) ?? NO_LONGER_WAITING) : !live && outcomeOf(approval)}
+      controls={me.role === 'human' && me.id !== agent && <Decision key={status} approval={approval} />}
+    >
       <div className="question">
         <Prose>{approval.rationale}</Prose>
       </div>
+      <Citations text={approval.rationale} />
       <ol className="commands">
         {commands.map((command, i) => (
           <li key={i}>
@@ -96,16 +121,12 @@ export function Approval({ approval }: { approval: ApprovalView }): ReactNode {
         ))}
       </ol>
       {approval.earlier_rejections?.map(({ approval_id, by, reason }) => (
-        <p key={approval_id} className="caution">
-          <TriangleAlert aria-hidden />{' '}
+        <Caution key={approval_id}>
           <Text>{`${by} rejected these commands before${reason ? `: ${reason}` : '.'}`}</Text>
-        </p>
+        </Caution>
       ))}
       {commands.some(hasUnusualCharacters) && (
-        <p className="caution">
-          <TriangleAlert aria-hidden /> The marked characters are invisible or not plain ASCII. Read them with
-          care.
-        </p>
+        <Caution>The marked characters are invisible or not plain ASCII. Read them with care.</Caution>
       )}
       <p className="row fine">
         <span title={fingerprint}>
@@ -121,13 +142,16 @@ export function Approval({ approval }: { approval: ApprovalView }): ReactNode {
             expires <Ago at={expires_at} />
           </span>
         )}
-        {decider && <span>decided by {decider}</span>}
+        {status === 'approved' && <span>approved by {approval.approved_by}</span>}
         <Open panel="contract" id={contract_id}>
           See the evidence
         </Open>
       </p>
-      {approval.reason && <Prose>{approval.reason}</Prose>}
-      {live && me.role === 'human' && me.id !== agent && <Decision key={status} approval={approval} />}
     </Card>
   );
 }
+
+export const approvalItem = (approval: ApprovalView): SteadyItem => ({
+  key: `approval ${approval.approval_id}`,
+  render: (gone) => <Approval approval={approval} gone={gone} />,
+});

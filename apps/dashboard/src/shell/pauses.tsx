@@ -1,0 +1,118 @@
+import { CirclePause, Pause, Play } from 'lucide-react';
+import { type ReactNode, useState } from 'react';
+import type { PauseView } from '#protocol';
+import { call } from '../bus/client';
+import { useLive } from '../bus/live';
+import { isOverseer, useMe } from '../bus/session';
+import { writeOnce } from '../bus/writes';
+import { Dialog } from '../ui/dialog';
+import { FormButton } from '../ui/form-dialog';
+import { plural } from '../ui/format';
+import { Field } from '../ui/forms';
+import { Text } from '../ui/text';
+import { Ago } from '../ui/time';
+import { useFirst } from '../ui/value';
+
+/** With no field, the whole bus. */
+interface Target {
+  agent?: string;
+  task_id?: string;
+}
+
+const targetOf = ({ agent, task_id }: PauseView): Target => ({
+  agent: agent ?? undefined,
+  task_id: task_id ?? undefined,
+});
+const nameOf = ({ agent, task_id }: Target): string =>
+  agent ?? (task_id ? `the task ${task_id}` : 'all work');
+
+function usePauses(): PauseView[] {
+  return useLive('listPauses', {}, { topics: ['pauses'], enabled: isOverseer(useMe()) }).data?.pauses ?? [];
+}
+
+/** Pauses the target, or resumes it if it is paused. For humans and admins. */
+export function PauseButton(target: Target): ReactNode {
+  const { role } = useMe();
+  const name = nameOf(target);
+  const paused = usePauses().some((pause) => pause.cause === 'pause' && nameOf(targetOf(pause)) === name);
+  const [operation, verb, Icon] = paused
+    ? (['resume', 'Resume', Play] as const)
+    : (['pause', 'Pause', Pause] as const);
+  if (role !== 'human' && role !== 'admin') return null;
+  return (
+    <FormButton
+      // If someone else gets there first, an open form closes and does not turn into its opposite.
+      key={operation}
+      label={
+        <>
+          <Icon aria-hidden /> {verb}
+          {(target.agent ?? target.task_id) ? '' : ' all'}
+        </>
+      }
+      title={`${verb} ${name}?`}
+      submit={`${verb} now`}
+      danger={!paused}
+      act={async (field) => {
+        await writeOnce(() => call(operation, { ...target, reason: field('reason') }));
+        return `${verb}d ${name}`;
+      }}
+    >
+      <p className="muted">
+        {paused
+          ? 'Its tasks go on from where they stopped.'
+          : 'No task starts, and running ones are told to hold. Nothing is lost.'}
+      </p>
+      <Field label="Reason" hint="optional">
+        <input name="reason" maxLength={2000} autoComplete="off" />
+      </Field>
+    </FormButton>
+  );
+}
+
+function describe(pause: PauseView): string {
+  const name = nameOf(targetOf(pause));
+  if (pause.cause === 'budget') return `${name} is over its budget. Its question is under Needs you.`;
+  return `${pause.by} paused ${name}${pause.reason ? `: ${pause.reason}` : '.'}`;
+}
+
+function PauseList({ all, onClose }: { all: PauseView[]; onClose: () => void }): ReactNode {
+  const [pauses, more] = useFirst(all);
+  return (
+    <Dialog title="Pauses" onClose={onClose}>
+      {pauses.map((pause) => (
+        <div key={`${pause.cause} ${nameOf(targetOf(pause))}`} className="actions spread">
+          <p>
+            <Text>{describe(pause)}</Text>{' '}
+            <span className="muted">
+              <Ago at={pause.paused_at} />
+            </span>
+          </p>
+          {pause.cause === 'pause' && <PauseButton {...targetOf(pause)} />}
+        </div>
+      ))}
+      {more}
+    </Dialog>
+  );
+}
+
+export function PauseBanner(): ReactNode {
+  const pauses = usePauses();
+  const [listing, setListing] = useState(false);
+  const [first] = pauses;
+  if (!first && listing) setListing(false);
+  if (!first) return null;
+  return (
+    <div role="status" className="banner paused">
+      <CirclePause aria-hidden />
+      <p className="one-line">
+        <strong>Paused.</strong> <Text>{describe(first)}</Text>
+      </p>
+      {pauses.length === 1 && first.cause === 'pause' ? (
+        <PauseButton {...targetOf(first)} />
+      ) : (
+        <button onClick={() => setListing(true)}>See {plural(pauses.length, 'pause')}</button>
+      )}
+      {listing && <PauseList all={pauses} onClose={() => setListing(false)} />}
+    </div>
+  );
+}

@@ -74,15 +74,9 @@ describe('permissions', () => {
       { operation: 'extend', ...held, answers: { ok: ['bob'], LEASE_LOST: others } },
       {
         operation: 'listPools',
-        perform: (bench, who) => {
-          const living = [
-            { agent: 'bob', name: 'one', polls: 1, livesUntil: 0, capacity: { tasks: 2, countsHeld: true } },
-          ];
-          return poolsOf(bench.state(router), living, {
-            caller: bench.caller(who),
-            input: { limit: 10 },
-          } as any);
-        },
+        history: [{ type: 'task.opened', task_id: 't', from: 'ann', to: 'bob', ref: 'a' }],
+        perform: (bench, who) =>
+          poolsOf(bench.state(router), [], { caller: bench.caller(who), input: { limit: 10 } } as any),
         answers: { ok: ['bob', 'ops', 'root', 'watcher'] },
       },
       { operation: 'getMessage', ...dead, answers: { ok: [...parties, 'watcher'] } },

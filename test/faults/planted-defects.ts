@@ -3,9 +3,11 @@ import { join } from 'node:path';
 import Sqlite from 'libsql';
 import { eventually } from '#launcher';
 import { WAIT_LIMIT_MS } from './clients/workload';
+import type { Sent } from './history';
 import type { Run } from './run';
 
-const SENDS_BETWEEN = 60;
+/** By then no sender repeats an id from before the loss. */
+const SENDS_BETWEEN = 300;
 
 /**
  * Defects that Remit does not claim to survive. A run with one must fail, which shows that the checker can
@@ -16,10 +18,9 @@ export const PLANTED_DEFECTS = {
   async amnesia({ testbed: { cluster }, workload }: Run): Promise<void> {
     const { sent } = workload.runState.history;
     const { historyDir } = cluster.servers;
+    const accepted = (): Sent[] => sent.filter(({ outcome }) => outcome === 'accepted');
+    const hasHit = (): boolean => accepted().some(({ intent }) => intent === 'clash');
     const forget = async (): Promise<boolean> => {
-      const count = sent.length;
-      await eventually(() => sent.length > count + SENDS_BETWEEN, { timeoutMs: WAIT_LIMIT_MS });
-      if (sent.some(({ intent, outcome }) => intent === 'clash' && outcome === 'accepted')) return true;
       await cluster.kill('policy', 'SIGTERM');
       for (const file of readdirSync(historyDir).filter((name) => /^policy-\d+\.db$/.test(name))) {
         const database = new Sqlite(join(historyDir, file));
@@ -27,7 +28,9 @@ export const PLANTED_DEFECTS = {
         database.close();
       }
       await cluster.start('policy');
-      return false;
+      const enough = accepted().length + SENDS_BETWEEN;
+      await eventually(() => hasHit() || accepted().length > enough, { timeoutMs: WAIT_LIMIT_MS });
+      return hasHit();
     };
     await eventually(forget, { timeoutMs: WAIT_LIMIT_MS });
   },

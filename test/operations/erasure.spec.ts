@@ -230,6 +230,39 @@ describe('a message', () => {
     expect(JSON.stringify(await read('listPassages', { previews: true }))).not.toContain(secret);
   });
 
+  it('is gone from the task that depends on it, and from the questions that quote it', async () => {
+    const [result, goal] = [newSecret(), newSecret()];
+    await delegate(lead, helper, { id: 'source', description: 'Find it' });
+    const { ref } = await send(helper, {
+      type: 'task_response',
+      task_id: 'source',
+      status: 'completed',
+      result,
+    });
+    const task = { id: 'user', description: goal, depends_on: ['source'], scope_reviewer: 'owner' };
+    const user = await delegate(lead, dev, task);
+    await send(dev, {
+      type: 'task_delegation',
+      to: 'helper',
+      task: { id: 'held', description: 'A part', parent_task_id: 'user' },
+    });
+    const delivered = async () => (await read('getMessage', { ref: user.ref })).message;
+    expect(await delivered()).toMatchObject({ dependencies: [{ result }] });
+    await erase({ ref });
+    expect(await delivered()).toMatchObject({
+      task: { description: goal },
+      dependencies: [{ result: ERASED }],
+    });
+
+    expect(await tracesOf(bus, [goal])).toContain('escalation.opened');
+    await erase({ ref: user.ref });
+    expect(await tracesOf(bus, [result, goal])).toEqual([]);
+    expect(await read('getTask', { id: 'held' })).toMatchObject({
+      status: 'cancelled',
+      description: 'A part',
+    });
+  });
+
   it('that the bus made from a contract takes the result out of that too', async () => {
     const secret = newSecret();
     const { contract_id } = await delegate(lead, dev, { id: 'done', description: 'Finish' });
@@ -278,7 +311,8 @@ it('finishes by itself after a crash', async () => {
       void bus.asAdmin.once
         .post('/api/v1/erasures', { task_id: 'crash', reason: 'Why' })
         .catch(() => undefined);
-      for await (const _ of copies) await bus.kill('all');
+      await copies[Symbol.asyncIterator]().next();
+      await bus.kill('all');
     },
     30_000,
   );

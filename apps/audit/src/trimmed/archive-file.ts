@@ -2,7 +2,6 @@ import { createWriteStream } from 'node:fs';
 import { mkdir, open, rename } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import type { Entry } from '#domain';
 import type { EventLog } from '#event-store';
 import {
   append,
@@ -36,7 +35,7 @@ async function* linesOf(
     for await (const batch of log.read(next, to)) {
       let text = '';
       for (const entry of batch.entries) {
-        text += lineOf(tree?.size ?? 0, entry as Entry, true);
+        text += lineOf(tree?.size ?? 0, entry, true);
         tree = append(tree, hashLeaf(entry.header));
       }
       [next, to] = [batch.sequence + 1, Math.max(to, batch.erasedBy)];

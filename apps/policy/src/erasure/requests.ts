@@ -22,7 +22,7 @@ const MAX_IN_PROGRESS = 100;
 /** Where the text begins, and the task that cannot go on without it. */
 function targetOf(
   state: PolicyState,
-  { task_id, position }: ErasureRequest,
+  { task_id, position = 0 }: ErasureRequest,
   context: Context,
 ): { start: number; cancels?: string } {
   if (task_id !== undefined) {
@@ -30,8 +30,8 @@ function targetOf(
     if (!task) throw notFound('task', task_id);
     return { start: task.position, cancels: task_id };
   }
-  const message = context.entry(position as number).event as MailEvent;
-  const start = ('source' in message ? message.source : undefined) ?? (position as number);
+  const message = context.entry(position).event as MailEvent;
+  const start = ('source' in message ? message.source : undefined) ?? position;
   return { start, cancels: message.kind === 'task_delegation' ? message.task_id : undefined };
 }
 

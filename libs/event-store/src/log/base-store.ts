@@ -1,8 +1,13 @@
 import { DiscardPolicy, headers, type JetStreamManager } from 'nats';
+import { unavailable } from '#protocol/errors';
 import { STREAMS, SUBJECTS } from '#protocol/names';
 import { ifAbsent, overwriteSubject } from './jetstream';
 
 const PART_BYTES = 1024 * 1024;
+
+function unreachable({ message }: Error): never {
+  throw unavailable(`The stream ${STREAMS.base} cannot be read (${message}).`);
+}
 
 /**
  * The stream BASE: what must outlive the messages that retention removes, as named blobs. Unlike a snapshot,
@@ -27,7 +32,10 @@ export class BaseStore {
     const parts: Uint8Array[] = [];
     for (let seq = 1; ;) {
       const query = { seq, next_by_subj: SUBJECTS.base(name) };
-      const part = await this.manager.streams.getMessage(STREAMS.base, query).catch(ifAbsent);
+      const part = await this.manager.streams
+        .getMessage(STREAMS.base, query)
+        .catch(ifAbsent)
+        .catch(unreachable);
       if (!part) break;
       parts.push(part.data);
       seq = part.seq + 1;
@@ -39,7 +47,7 @@ export class BaseStore {
   /** The names that a NATS pattern such as `tree.*` matches. */
   async names(pattern: string): Promise<string[]> {
     const filter = { subjects_filter: SUBJECTS.base(pattern) };
-    const info = await this.manager.streams.info(STREAMS.base, filter).catch(ifAbsent);
+    const info = await this.manager.streams.info(STREAMS.base, filter).catch(ifAbsent).catch(unreachable);
     return Object.keys(info?.state.subjects ?? {}).map((subject) => subject.slice(SUBJECTS.base('').length));
   }
 

@@ -195,7 +195,7 @@ describe('two replicas', () => {
     const later = encodeBatch('later', [{ header: '{"v":3,"type":"agent.renamed"}' } as PendingEntry]);
     await bus.servers.withNats(0, (nats) => nats.jetstream().publish('remit.events.policy', later));
     for (const child of bus.processes('all')) expect(await child.exited()).toBe('exited with code 1');
-    expect(bus.logs('all')).toMatch('has format 2, and this release reads 1');
+    expect(bus.logs('all')).toMatch('has format 3, and this release reads up to 2');
     const [first] = bus.processes('all');
     await first.start().catch(() => undefined);
     expect(await first.exited()).toBe('exited with code 1');

@@ -20,7 +20,7 @@ import { mayHandleCopy } from './permissions';
 import { assertRepeatLeft } from './repeat-limit';
 import { copyKey, type DeadLetter, isOutdated, type RouterState } from './state';
 
-/** How many of one recipient's dead letters stay in memory. An older one is replayed by its ref, from Redis. */
+/** How many of one recipient's dead letters stay in memory. An older one is replayed by its ref, from the archive. */
 export const MAX_DEAD_LETTERS = 1000;
 
 type Request = CommandOf<'replayDeadLetter'>;

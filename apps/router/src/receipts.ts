@@ -99,7 +99,7 @@ export const receiptCommands: Commands<RouterState, 'ack' | 'nack' | 'extend'> =
   },
 };
 
-/** What an ack will ask Redis about: the receipts that are not held, in one round trip. */
+/** What an ack will ask the archive about: the receipts that are not held, in one round trip. */
 export function ackPrefetchKeys(state: RouterState, command: CommandOf<'ack'>): string[] {
   const unheld = locate(state, command).filter(({ index }) => index < 0);
   const keys = flatMap(unheld, ({ receipt: { ref } }) => [ref, copyKey(ref, command.caller.id)]);

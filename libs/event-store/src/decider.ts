@@ -34,7 +34,7 @@ export interface Decision<State, E extends Event, Reply = unknown> {
 export interface Step<State, E extends Event, Config, Reply = unknown> {
   /** May run more than once. It changes nothing. */
   decide(state: State, context: Context<Config, E>): Decision<State, E, Reply>;
-  /** Shelf keys that it is likely to need, so that a run of steps asks Redis once. */
+  /** Archive keys that it is likely to need, so that a run of steps reads the database once. */
   prefetchKeys?: string[];
   /** It is refused if the step before it was, for whatever reason. */
   needsPrevious?: true;
@@ -57,12 +57,12 @@ export interface Timer<State, E extends Event, Config, Row = unknown> {
 
 export interface Decider<State, E extends Event, Config> {
   service: ServiceName;
-  /** Raise it when the shape of a row changes: snapshots and read models are then rebuilt from the log. */
+  /** Raise it when the shape of a row changes: snapshots and the archive are then rebuilt from the log. */
   version: number;
   /** The other services whose events it needs. */
   reads: readonly ServiceName[];
   createState(store: Store): State;
-  /** Depends on the state's tables and the entry alone: no clock, no settings, no shelves. Never throws. */
+  /** Depends on the state's tables and the entry alone: no clock, no settings, no archived rows. Never throws. */
   evolve(state: State, entry: Entry<E>): void;
   timers: readonly Timer<State, E, Config>[];
 }

@@ -6,6 +6,7 @@ import type {
   ScanOptions,
   SearchDocument,
   SearchQuery,
+  CountQuery,
   SearchText,
 } from '#event-store/archive/archive';
 import { wordsToFind, wordsToIndex } from '#event-store/archive/words';
@@ -102,6 +103,12 @@ export class MemoryArchive implements Archive {
       ([order]) => after === undefined || (descending ? order < after : order > after),
     );
     yield* descending ? ahead.reverse() : ahead;
+  }
+
+  async count(query: CountQuery): Promise<number> {
+    let count = 0;
+    for await (const [order] of this.search(query)) if (order >= query.from) count++;
+    return count;
   }
 
   async *search({ text, terms, before = Infinity }: SearchQuery): AsyncGenerator<Posting<string>> {

@@ -81,3 +81,32 @@ it('pages through a search', async () => {
     next: null,
   });
 });
+
+it('counts what a filter lists, for each caller', async () => {
+  const [first, second, third] = times;
+  const periods = [
+    {},
+    { since: second },
+    { until: third },
+    { since: first, until: third },
+    { since: third, until: third },
+  ];
+  const filters = [
+    { status: 'closed' },
+    { status: 'open' },
+    { status: 'completed', to: 'dev' },
+    { status: 'in_progress', search: 'invoice' },
+  ];
+  for (const who of ['human', 'dev'])
+    for (const filter of periods.flatMap((period) => filters.map((each) => ({ ...each, ...period })))) {
+      const { total } = await page(who, { ...filter, count: true, limit: 1 });
+      expect([who, filter, total]).toEqual([who, filter, (await list(who, filter)).length]);
+    }
+  await expect(page('human', { count: true })).rejects.toThrow('count needs a status');
+});
+
+it("takes a root task's id as the context of its tree", async () => {
+  expect(await list('human', { context_id: 'a' })).toBe('a');
+  expect(await list('human', { context_id: 'e', status: 'open' })).toBe('e');
+  expect(await list('tester', { context_id: 'a' })).toBe('');
+});

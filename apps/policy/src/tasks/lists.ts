@@ -1,6 +1,7 @@
 import { type Caller, cursorOf, type Page, type QueryContext, scanPage } from '#domain';
 import { type Posting, wordsToFind } from '#event-store';
-import type { ClosedStatus, Input } from '#protocol';
+import { type ClosedStatus, type Input, LIMITS, RemitError } from '#protocol';
+import { contextKeyOf, contextKeyOfTask } from '#protocol/a2a-ids';
 import { isPartyTo, seesBelow } from '../permissions';
 import type { PolicyState } from '../state';
 import { taskTerm } from './evolutions';
@@ -34,7 +35,7 @@ function matches(
 
 /** The search index takes all the filters at once. `party` is set for a caller who sees only its own tasks. */
 function searchTermsOf(filter: Filter, party: string | undefined): string[] {
-  const { status, from, to, parent_task_id, roots } = filter;
+  const { status, from, to, parent_task_id, roots, context_id } = filter;
   const terms: string[] = [];
   if (wantsOpen(filter)) terms.push(searchTerm.status('open'));
   else if (status !== undefined) terms.push(searchTerm.status(status as ClosedStatus | 'closed'));
@@ -42,6 +43,7 @@ function searchTermsOf(filter: Filter, party: string | undefined): string[] {
   if (to !== undefined) terms.push(searchTerm.to(to));
   if (party !== undefined) terms.push(searchTerm.party(party));
   if (parent_task_id !== undefined || roots) terms.push(searchTerm.parent(parent_task_id));
+  if (context_id !== undefined) terms.push(searchTerm.context(contextKeyOf(context_id)));
   return terms;
 }
 
@@ -63,47 +65,128 @@ async function* downTo(
   }
 }
 
-/** A page of tasks, newest first. An index only narrows the candidates: each is checked against its row. */
+/** A filter as one caller's query. An index only narrows the candidates: each is checked against its row. */
+class TaskQuery {
+  readonly text: string;
+  readonly sinceMs: number;
+  readonly untilMs: number;
+  /** Set for a caller who sees only its own tasks. */
+  readonly party?: string;
+  private readonly usesSearch: boolean;
+  private readonly contextKey?: string;
+
+  private constructor(
+    private readonly reader: QueryContext<PolicyState>,
+    private readonly caller: Caller,
+    private readonly filter: Filter,
+    seesAll: boolean,
+  ) {
+    const { search, since, until, status, context_id } = filter;
+    this.text = search?.trim() ?? '';
+    this.sinceMs = since === undefined ? -Infinity : Date.parse(since);
+    this.untilMs = until === undefined ? Infinity : Date.parse(until);
+    this.party = seesAll ? undefined : caller.id;
+    this.contextKey = context_id && contextKeyOf(context_id);
+    this.usesSearch = this.text !== '' || (!wantsOpen(filter) && (status ?? context_id) !== undefined);
+  }
+
+  static async of(reader: QueryContext<PolicyState>, caller: Caller, filter: Filter): Promise<TaskQuery> {
+    const { parent_task_id: parent } = filter;
+    const [above] = parent === undefined ? [] : await loadTasks(reader.state, [parent]);
+    return new TaskQuery(reader, caller, filter, await seesBelow(reader.state, caller, above));
+  }
+
+  get hasNoWords(): boolean {
+    return this.text !== '' && wordsToFind(this.text).length === 0;
+  }
+
+  /** All the matches, if memory has them. */
+  inMemory(): AnyTask[] | undefined {
+    if (this.usesSearch || !wantsOpen(this.filter)) return undefined;
+    return [...this.reader.state.tasks.values()].filter((task) => this.wants(task));
+  }
+
+  page(lowest: number, before: number, limit: number): Promise<Page<AnyTask>> {
+    const { reader, text, filter, party } = this;
+    const candidates = this.usesSearch
+      ? reader.state.taskSearch.search({ text, terms: searchTermsOf(filter, party), before })
+      : reader.state.taskLists.scan(listTermOf(filter, party), { after: before, descending: true });
+    return scanPage(downTo(lowest, candidates), limit, async (postings) => {
+      const tasks = await loadTasks(
+        reader.state,
+        postings.map(([, id]) => id),
+      );
+      // A posting from before a task began is that of an earlier one, whose id retention has freed.
+      return tasks.map((task, i) =>
+        task && (postings[i]?.[0] ?? 0) >= task.position && this.wants(task) ? task : undefined,
+      );
+    });
+  }
+
+  async countRows(lowest: number, before: number): Promise<number> {
+    let count = 0;
+    for (let end = before; end > lowest;) {
+      const { items, next } = await this.page(lowest, end, LIMITS.page);
+      count += items.length;
+      end = cursorOf(next ?? undefined) ?? lowest;
+    }
+    return count;
+  }
+
+  private wants(task: AnyTask): boolean {
+    const { contextKey } = this;
+    const time = this.usesSearch && isClosed(task) ? task.closed_at : task.created_at;
+    return (
+      (this.party === undefined || isPartyTo(this.caller, task)) &&
+      time >= this.sinceMs &&
+      time <= this.untilMs &&
+      matches(this.reader, task, this.filter) &&
+      (contextKey === undefined || contextKey === contextKeyOfTask(task.task_id, task.root_task_id))
+    );
+  }
+}
+
+/** A page of tasks, newest first. */
 export async function findTasks(
   reader: QueryContext<PolicyState>,
   caller: Caller,
   filter: Filter,
 ): Promise<Page<AnyTask>> {
-  const { state } = reader;
-  const { parent_task_id: parent, limit } = filter;
-  const text = filter.search?.trim() ?? '';
+  const { limit } = filter;
   const after = cursorOf(filter.after) ?? Infinity;
-  const sinceMs = filter.since === undefined ? -Infinity : Date.parse(filter.since);
-  const untilMs = filter.until === undefined ? Infinity : Date.parse(filter.until);
-  const [above] = parent === undefined ? [] : await loadTasks(state, [parent]);
-  const seesAll = await seesBelow(state, caller, above);
-  const usesSearch = text !== '' || (filter.status !== undefined && !wantsOpen(filter));
-  const wanted = (task: AnyTask): boolean => {
-    const time = usesSearch && isClosed(task) ? task.closed_at : task.created_at;
-    const visible = seesAll || isPartyTo(caller, task);
-    return visible && time >= sinceMs && time <= untilMs && matches(reader, task, filter);
-  };
-
-  if (text && wordsToFind(text).length === 0) return { items: [], next: null };
-  if (!usesSearch && wantsOpen(filter)) {
-    const found = [...state.tasks.values()].filter((task) => task.position < after && wanted(task));
-    const items = found.sort((a, b) => b.position - a.position).slice(0, limit);
-    return { items, next: found.length > limit ? String(items.at(-1)?.position) : null };
+  const query = await TaskQuery.of(reader, caller, filter);
+  if (query.hasNoWords) return { items: [], next: null };
+  const open = query.inMemory()?.filter(({ position }) => position < after);
+  if (open) {
+    const items = open.sort((a, b) => b.position - a.position).slice(0, limit);
+    return { items, next: open.length > limit ? String(items.at(-1)?.position) : null };
   }
-  const party = seesAll ? undefined : caller.id;
+  const [lowest, end] = await ordersWithin(reader.state, query.sinceMs, query.untilMs);
+  return query.page(lowest, Math.min(after, end), limit);
+}
+
+/** The index counts closed tasks by itself, except in the seconds at each end of a period. */
+export async function countTasks(
+  reader: QueryContext<PolicyState>,
+  caller: Caller,
+  filter: Filter,
+): Promise<number> {
+  if (filter.status === undefined)
+    throw new RemitError('INVALID_REQUEST', 'count needs a status, such as open or closed.');
+  const { state } = reader;
+  const query = await TaskQuery.of(reader, caller, filter);
+  if (query.hasNoWords) return 0;
+  const open = query.inMemory();
+  if (open) return open.length;
+  const { text, sinceMs, untilMs, party } = query;
   const [lowest, end] = await ordersWithin(state, sinceMs, untilMs);
-  const before = Math.min(after, end);
-  const candidates = usesSearch
-    ? state.taskSearch.search({ text, terms: searchTermsOf(filter, party), before })
-    : state.taskLists.scan(listTermOf(filter, party), { after: before, descending: true });
-  return scanPage(downTo(lowest, candidates), limit, async (postings) => {
-    const tasks = await loadTasks(
-      state,
-      postings.map(([, id]) => id),
-    );
-    // A posting from before a task began is that of an earlier one, whose id retention has freed.
-    return tasks.map((task, i) =>
-      task && (postings[i]?.[0] ?? 0) >= task.position && wanted(task) ? task : undefined,
-    );
-  });
+  const from = sinceMs === -Infinity ? lowest : (await ordersWithin(state, -Infinity, sinceMs))[1];
+  const before = untilMs === Infinity ? end : (await ordersWithin(state, untilMs, Infinity))[0];
+  if (wantsOpen(filter) || from >= before) return query.countRows(lowest, end);
+  const counts = await Promise.all([
+    query.countRows(lowest, from),
+    state.taskSearch.count({ text, terms: searchTermsOf(filter, party), from, before }),
+    query.countRows(before, end),
+  ]);
+  return counts.reduce((sum, count) => sum + count);
 }

@@ -20,7 +20,7 @@ import { budgetLeft } from '../budgets/task-budgets';
 import { statusOf, summaries, summaryOf } from './summaries';
 import { viewDispute } from './disputes';
 import { taskTerm } from './evolutions';
-import { findTasks } from './lists';
+import { countTasks, findTasks } from './lists';
 
 type Delegation = MessageOf<'task_delegation'>;
 
@@ -145,7 +145,8 @@ export const taskQueries: Queries<
 
   listTasks: async (reading, { caller, input }) => {
     const { items, next } = await findTasks(reading, caller, input);
-    return { tasks: await summaries(reading, items), next };
+    const tasks = await summaries(reading, items);
+    return input.count ? { tasks, next, total: await countTasks(reading, caller, input) } : { tasks, next };
   },
 
   getTaskTree: async (reading, { caller, input: { id } }) => {

@@ -1,6 +1,7 @@
 import type { Entry } from '#domain';
 import { type ArchiveIndex, type SearchIndex, type Store, type Table, UNCOMMITTED } from '#event-store';
 import type { ClosedStatus } from '#protocol';
+import { contextKeyOfTask } from '#protocol/a2a-ids';
 import type { ClosedTask, PolicyState, TaskRecord } from '../state';
 
 /**
@@ -35,16 +36,18 @@ export const searchTerm = {
   from: (agent: string): string => `from ${agent}`,
   to: (agent: string): string => `to ${agent}`,
   party: (agent: string): string => `party ${agent}`,
+  context: (key: string): string => `in ${key}`,
   /** With none, the tasks that have no parent. */
   parent: (id?: string): string => (id === undefined ? 'roots' : `parent ${id}`),
 };
 
-const termsOf = ({ from, to, parent_task_id }: TaskRecord): string[] => [
+const termsOf = ({ task_id, from, to, parent_task_id, root_task_id }: TaskRecord): string[] => [
   searchTerm.from(from),
   searchTerm.to(to),
   searchTerm.party(from),
   searchTerm.party(to),
   searchTerm.parent(parent_task_id),
+  searchTerm.context(contextKeyOfTask(task_id, root_task_id)),
 ];
 
 const secondOf = (ms: number): number => Math.floor(ms / 1000);

@@ -45,6 +45,11 @@ export interface SearchQuery {
   before?: number;
 }
 
+export interface CountQuery extends SearchQuery {
+  /** Only documents with this order or a higher one. */
+  from: number;
+}
+
 export type Removal =
   | { kind: 'redact'; key: string; fields: Record<string, unknown> }
   | { kind: 'texts'; positions: number[] }
@@ -65,6 +70,7 @@ export interface Archive {
   scan(term: string, options: ScanOptions): AsyncGenerator<Posting>;
   /** The ids of the matching documents, highest order first. */
   search(query: SearchQuery): AsyncGenerator<Posting<string>>;
+  count(query: CountQuery): Promise<number>;
 }
 
 /** A decision needs an archived row, or a log entry. The host fetches it and decides again. */

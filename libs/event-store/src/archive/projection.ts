@@ -10,6 +10,7 @@ import {
   type Removal,
   type ScanOptions,
   type SearchDocument,
+  type CountQuery,
   type SearchQuery,
   type SearchText,
 } from './archive';
@@ -158,10 +159,18 @@ export class Projection implements Archive {
   }
 
   /** Only the database can search, so it is brought up to date first. */
-  async *search({ text, terms, before }: SearchQuery): AsyncGenerator<Posting<string>> {
-    const needed = this.buffer.sequence;
-    if (this.sequence < needed)
+  private async flushForSearch(): Promise<void> {
+    if (this.sequence < this.buffer.sequence)
       await this.read(() => within(READ_TIMEOUT_MS, this.flush()).then(() => this.database));
+  }
+
+  async count(query: CountQuery): Promise<number> {
+    await this.flushForSearch();
+    return (await this.read(() => this.database.call('count', query))).found;
+  }
+
+  async *search({ text, terms, before }: SearchQuery): AsyncGenerator<Posting<string>> {
+    await this.flushForSearch();
     for (let limit = 128; ; limit = Math.min(limit * 4, MAX_SEARCH_PAGE)) {
       const { found } = await this.read(() => this.database.call('search', { text, terms, before }, limit));
       yield* found;

@@ -1,5 +1,13 @@
 import { sequenceOf } from '../log/entry';
-import type { Archive, Posting, ScanOptions, SearchDocument, SearchQuery, SearchText } from './archive';
+import type {
+  Archive,
+  CountQuery,
+  Posting,
+  ScanOptions,
+  SearchDocument,
+  SearchQuery,
+  SearchText,
+} from './archive';
 
 /**
  * The parts of a decider's state that hold finished work. `evolve` only writes them. A removal is `evolve`'s
@@ -93,5 +101,9 @@ export class SearchIndex {
 
   search(query: SearchQuery): AsyncGenerator<Posting<string>> {
     return this.archive.search(query);
+  }
+
+  count(query: CountQuery): Promise<number> {
+    return this.archive.count(query);
   }
 }

@@ -101,6 +101,7 @@ export class OverlayStore extends Store {
       load: (keys) => archive.load(keys),
       scan: (term, options) => archive.scan(term, options),
       search: (query) => archive.search(query),
+      count: (query) => archive.count(query),
     });
     this.archived = archived;
   }

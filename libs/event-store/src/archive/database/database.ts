@@ -12,7 +12,7 @@ interface Waiting {
 }
 
 /** A caller waits for these. Nobody waits for the others, which may have much to write. */
-const READS: readonly Method[] = ['rows', 'runs', 'search'];
+const READS: readonly Method[] = ['rows', 'runs', 'search', 'count'];
 export const READ_TIMEOUT_MS = 2000;
 const WRITE_TIMEOUT_MS = 60_000;
 

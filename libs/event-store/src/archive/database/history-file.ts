@@ -1,6 +1,6 @@
 import { positionOf } from '../../log/entry';
 import type { PackedSnapshot } from '../../state/snapshots';
-import type { Posting, Removal, ScanOptions, SearchQuery } from '../archive';
+import type { CountQuery, Posting, Removal, ScanOptions, SearchQuery } from '../archive';
 import { type Run, runAfter } from '../write-buffer';
 import type { Connection } from './connection';
 import type { Changes, DatabaseStatus } from './messages';
@@ -90,6 +90,10 @@ export class HistoryFile {
 
   search(query: SearchQuery, limit: number): Posting<string>[] {
     return this.searchTables.find(query, limit);
+  }
+
+  count(query: CountQuery): number {
+    return this.searchTables.count(query);
   }
 
   /** Does nothing unless the changes continue from where the file is. */

@@ -1,4 +1,4 @@
-import type { Posting, SearchDocument, SearchQuery, SearchText } from '../archive';
+import type { CountQuery, Posting, SearchDocument, SearchQuery, SearchText } from '../archive';
 import { wordsToFind, wordsToIndex } from '../words';
 import type { Connection } from './connection';
 
@@ -19,6 +19,9 @@ type Indexed = [order: number, terms: string, positions: number[]];
 
 /** No word has an underscore, so no text can pose as a term. */
 const tokenOf = (term: string): string => `_${Buffer.from(term).toString('hex')}`;
+
+const matchOf = ({ text, terms }: SearchQuery): string =>
+  [...wordsToFind(text), ...terms.map(tokenOf)].map((token) => `"${token}"`).join(' ');
 
 /** The full-text index of one database. */
 export class SearchTables {
@@ -80,16 +83,26 @@ export class SearchTables {
     return changes() - before >= 2;
   }
 
-  find({ text, terms, before = Number.MAX_SAFE_INTEGER }: SearchQuery, limit: number): Posting<string>[] {
-    const tokens = [...wordsToFind(text), ...terms.map(tokenOf)];
-    if (tokens.length === 0) return [];
+  find(query: SearchQuery, limit: number): Posting<string>[] {
+    const match = matchOf(query);
+    if (!match) return [];
     return this.db.all<Posting<string>>(
       `SELECT search.rowid, id FROM search CROSS JOIN documents ON ordinal = search.rowid
          WHERE search MATCH ? AND search.rowid < ? ORDER BY search.rowid DESC LIMIT ?`,
-      tokens.map((token) => `"${token}"`).join(' '),
-      BigInt(before),
+      match,
+      BigInt(query.before ?? Number.MAX_SAFE_INTEGER),
       BigInt(limit),
     );
+  }
+
+  /** The query must have a word or a term. */
+  count(query: CountQuery): number {
+    return this.db.value<number>(
+      'SELECT count(*) FROM search WHERE search MATCH ? AND rowid >= ? AND rowid < ?',
+      matchOf(query),
+      BigInt(query.from),
+      BigInt(query.before ?? Number.MAX_SAFE_INTEGER),
+    ) as number;
   }
 
   private remove(orders: number[]): void {

@@ -1,6 +1,7 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { ListTasksRequest, Message, SendMessageRequest, StreamResponse, Task } from '@a2a-js/sdk';
 import { ClientFactory, JsonRpcTransportFactory } from '@a2a-js/sdk/client';
+import * as legacy from 'a2a-sdk-0.3/client';
 import { createSigner } from '#protocol';
 import { type Bus, type TestClient, eventually, expectStatus, startBus } from '../support';
 
@@ -13,9 +14,11 @@ afterAll(() => bus?.stop());
 
 const base = (id: string) => `${bus.admin.url}/agents/${id}/`;
 
+const fetchAs = (who: TestClient) => (url, init) =>
+  fetch(url, { ...init, headers: { ...init.headers, authorization: `Bearer ${who.token}` } });
+
 function clientOf(who: TestClient, agent: TestClient) {
-  const fetchImpl = (url, init) =>
-    fetch(url, { ...init, headers: { ...init.headers, authorization: `Bearer ${who.token}` } });
+  const fetchImpl = fetchAs(who);
   return new ClientFactory({ transports: [new JsonRpcTransportFactory({ fetchImpl })] }).createFromUrl(
     base(agent.id),
   );
@@ -37,7 +40,13 @@ async function pair({ caller: profile = {}, worker: workerProfile = {}, signed =
     const answer = await client.sendMessage(request, options);
     return 'messageId' in answer ? Message.toJSON(answer) : Task.toJSON(answer);
   };
-  return { caller, worker, client, respond, next, send };
+  const ask = async ({ contract_id }) => {
+    const input_request = { question: 'Which major?', options: ['4', '5'] };
+    const patch = { agent_status: { agent_state: 'NEEDS_INPUT', next_action: 'ask' }, input_request };
+    expectStatus(200, await worker.post(`/api/v1/contracts/${contract_id}/finalize`, { patch }));
+    return input_request;
+  };
+  return { caller, worker, client, respond, next, send, ask };
 }
 
 const say = (text: string, more = {}, configuration = {}) =>
@@ -65,6 +74,7 @@ describe('a card', () => {
     expect(await publicCard(worker.id)).toBe((await publicCard('nobody')).replaceAll('nobody', worker.id));
     expect(JSON.parse(await publicCard(worker.id)).supportedInterfaces).toEqual([
       { url: base(worker.id), protocolBinding: 'JSONRPC', protocolVersion: '1.0' },
+      { url: base(worker.id), protocolBinding: 'JSONRPC', protocolVersion: '0.3' },
     ]);
 
     const described = { description: 'Audits lockfiles', skills: [{ id: 'audit' }] };
@@ -73,6 +83,22 @@ describe('a card', () => {
       described,
     );
     expect((await caller.get('/agents/nobody/.well-known/agent-card.json')).status).toBe(404);
+  });
+
+  it('is sent again only when it has changed', async () => {
+    const { caller, worker } = await pair();
+    const read = (headers = {}) => fetch(`${base(worker.id)}.well-known/agent-card.json`, { headers });
+    const { headers } = await read();
+    const known = { 'if-none-match': headers.get('etag') };
+    expect((await read(known)).status).toBe(304);
+    expect((await read({ 'if-modified-since': headers.get('last-modified') })).status).toBe(304);
+    expect(await (await read({ ...known, 'a2a-version': '1.0' })).json()).not.toHaveProperty('url');
+
+    const authorization = `Bearer ${caller.token}`;
+    const own = { authorization, 'if-none-match': (await read({ authorization })).headers.get('etag') };
+    expect((await read(own)).status).toBe(304);
+    expectStatus(200, await bus.asAdmin.patch(`/api/v1/agents/${worker.id}`, { description: 'New' }));
+    expect(await (await read(own)).json()).toMatchObject({ description: 'New' });
   });
 });
 
@@ -85,13 +111,13 @@ describe('SendMessage', () => {
       { data: { depth: 2 } },
       { raw: file.toString('base64'), filename: 'a.bin' },
     ];
-    const metadata = { remit: { success_criteria: ['No CVEs'] } };
+    const metadata = { remit: { successCriteria: ['No CVEs'], escalation_path: 'security' } };
     const answer = send(say('', { parts, contextId: 'talk', metadata }));
 
     const { from, task, context } = await next();
     expect([from, task]).toMatchObject([
       caller.id,
-      { description: 'Check this', success_criteria: ['No CVEs'] },
+      { description: 'Check this', success_criteria: ['No CVEs'], escalation_path: 'security' },
     ]);
     expect(context.a2a.parts).toEqual([parts[0], parts[1], { url: expect.any(String), filename: 'a.bin' }]);
     expect((await worker.get(`${context.a2a.parts[2].url}/info`)).body.bytes).toBe(file.length);
@@ -104,7 +130,7 @@ describe('SendMessage', () => {
       contextId: 'talk',
       status: { state: 'TASK_STATE_COMPLETED' },
       artifacts: [{ parts: [{ data: { found: 0 } }, { url: bus.admin.url + report.url }] }],
-      metadata: { remit: { assurance: 'unverified' } },
+      metadata: { remit: { assurance: 'unverified', openGaps: [], verifiedBy: null } },
     });
     expect((await caller.get(report.url)).text).toBe('long report');
   });
@@ -199,12 +225,10 @@ describe('SendMessage', () => {
   });
 
   it('asks for input, and resumes the same task with the answer', async () => {
-    const { caller, worker, send, next, respond } = await pair({ worker: { contracts: true } });
+    const { caller, send, next, respond, ask } = await pair({ worker: { contracts: true } });
     const asking = send(say('Upgrade it'));
     const { task, contract_id } = await next();
-    const input_request = { question: 'Which major?', options: ['4', '5'] };
-    const patch = { agent_status: { agent_state: 'NEEDS_INPUT', next_action: 'ask' }, input_request };
-    expectStatus(200, await worker.post(`/api/v1/contracts/${contract_id}/finalize`, { patch }));
+    const input_request = await ask({ contract_id });
     expect((await asking).status).toMatchObject({
       state: 'TASK_STATE_INPUT_REQUIRED',
       message: { parts: [{ text: 'Which major?' }, { data: input_request }] },
@@ -215,7 +239,11 @@ describe('SendMessage', () => {
       expect((await send(answer)).status.state).toBe('TASK_STATE_WORKING');
     expect(await next()).toMatchObject({ type: 'notice', answer: '5' });
     const ending = send(say('And hurry', { taskId: task.id }));
-    expect(await next()).toMatchObject({ type: 'message', body: { task_id: task.id, text: 'And hurry' } });
+    expect(await next()).toMatchObject({
+      type: 'message',
+      task_id: task.id,
+      body: { task_id: task.id, text: 'And hurry' },
+    });
     await respond(task.id, 'failed');
     const { history } = await ending;
     expect(history.map(({ role, parts }) => [role, parts[0].text])).toEqual([
@@ -224,6 +252,124 @@ describe('SendMessage', () => {
       ['ROLE_USER', '5'],
     ]);
     expect(await caller.receive()).toEqual([]);
+  });
+
+  it('takes a message with only a contextId as the answer that its context waits for, once', async () => {
+    const { send, next, respond, ask } = await pair({ worker: { contracts: true } });
+    const opening = say('Upgrade it', { contextId: 'talk' }, AT_ONCE);
+    const { id } = await send(opening);
+    await ask(await next());
+    await eventually(async () => (await send(opening)).status.state === 'TASK_STATE_INPUT_REQUIRED');
+
+    const answer = say('5', { contextId: 'talk' }, AT_ONCE);
+    expect([await send(answer), await send(answer)]).toMatchObject([{ id }, { id }]);
+    expect(await next()).toMatchObject({ type: 'notice', answer: '5' });
+    await respond(id, 'failed');
+    expect(await send(answer)).toMatchObject({ id, status: { state: 'TASK_STATE_FAILED' } });
+
+    const sameWords = await send(say('5', { contextId: 'talk' }, AT_ONCE));
+    const another = await send(say('6', { contextId: 'talk' }, AT_ONCE));
+    expect(new Set([id, sameWords.id, another.id]).size).toBe(3);
+    await ask(await next());
+    await ask(await next());
+    await expect(send(say('Yes', { contextId: 'talk' }))).rejects.toThrow('2 tasks in this context wait');
+  });
+
+  it('waits through a failed attempt that is retried, and keeps none of its artifacts', async () => {
+    const { caller, send, next, respond } = await pair();
+    const answer = send(say('Go', { metadata: { remit: { retries: 1 } } }));
+    const { task } = await next();
+    await respond(task.id, 'in_progress', { artifacts: [{ parts: [{ text: 'Half a report' }] }] });
+    await respond(task.id, 'failed', 'Timed out');
+    expect((await next()).turn).toBe(2);
+    await respond(task.id, 'completed', 'Done');
+    expect(await answer).toMatchObject({
+      status: { state: 'TASK_STATE_COMPLETED' },
+      artifacts: [{ parts: [{ text: 'Done' }] }],
+      history: [
+        { role: 'ROLE_USER' },
+        { parts: [{ text: expect.stringMatching(/failed/) }, { text: 'Timed out' }] },
+      ],
+      metadata: { remit: { turn: 2, retriesLeft: 0 } },
+    });
+    expect(await caller.receive()).toEqual([]);
+  });
+
+  it('holds the worker to the checks that the caller set', async () => {
+    const { worker, client, send, next } = await pair();
+    const { id } = await send(say('Fix it', { metadata: { remit: { checks: ['npm test'] } } }, AT_ONCE));
+    expect((await next()).task.checks).toEqual(['npm test']);
+    const refused = await worker.send({ type: 'task_response', task_id: id, status: 'completed' });
+    expect(refused.text).toContain('npm test');
+    expect(Task.toJSON(await client.getTask(byId(id)))).toMatchObject({
+      status: { state: 'TASK_STATE_WORKING' },
+      metadata: { remit: { checks: ['npm test'] } },
+    });
+  });
+});
+
+describe('version 0.3, through its official client', () => {
+  const legacyClient = (who: TestClient, agent: TestClient): Promise<any> =>
+    new legacy.ClientFactory({
+      transports: [new legacy.JsonRpcTransportFactory({ fetchImpl: fetchAs(who) })],
+    }).createFromUrl(base(agent.id));
+  const said = (text: string, more = {}) => ({
+    message: {
+      kind: 'message',
+      messageId: randomUUID(),
+      role: 'user',
+      parts: [{ kind: 'text', text }],
+      ...more,
+    },
+  });
+
+  it('sends, reads and cancels tasks', async () => {
+    const { caller, worker, next, respond } = await pair({ worker: { description: 'Counts' } });
+    const client = await legacyClient(caller, worker);
+    expect(await client.getAgentCard()).toMatchObject({ description: 'Counts', url: base(worker.id) });
+
+    const parts = [
+      { kind: 'text', text: 'Count' },
+      { kind: 'file', file: { name: 'a.txt', bytes: 'aGk=' } },
+    ];
+    const answer = client.sendMessage(said('', { parts }));
+    const { task, context } = await next();
+    expect((await worker.get(context.a2a.parts[1].url)).text).toBe('hi');
+    await respond(task.id, 'completed', { words: 1 });
+    expect(await answer).toMatchObject({
+      kind: 'task',
+      status: { state: 'completed' },
+      artifacts: [{ parts: [{ kind: 'data', data: { words: 1 } }] }],
+    });
+    expect(await client.getTask({ id: task.id })).toEqual(await answer);
+
+    const { id } = await client.sendMessage({ ...said('Later'), configuration: { blocking: false } });
+    expect((await client.cancelTask({ id })).status.state).toBe('canceled');
+    await expect(client.getTask({ id: 'none' })).rejects.toBeInstanceOf(legacy.TaskNotFoundError);
+    await expect(client.sendMessage(said('', { parts: [{ kind: 'text' }] }))).rejects.toThrow('parts.0');
+  });
+
+  it('waits unless it is told not to, and gets a long number whole', async () => {
+    const { caller, worker, next } = await pair();
+    const params = { ...said('Go'), configuration: { acceptedOutputModes: ['text'], historyLength: null } };
+    const answer = rpc(caller, worker.id, 'message/send', params, { 'a2a-version': '' });
+    const { task } = await next();
+    const response = `{"type":"task_response","task_id":"${task.id}","status":"completed","result":354224848179261915075}`;
+    expectStatus(202, await worker.post('/api/v1/a2a/send', response));
+    expect((await answer).body.result.artifacts[0].parts).toEqual([
+      { kind: 'text', text: '354224848179261915075' },
+    ]);
+  });
+
+  it('ends a stream at a question, with a final event', async () => {
+    const { caller, worker, next, ask } = await pair({ worker: { contracts: true } });
+    const stream = (await legacyClient(caller, worker)).sendMessageStream(said('Upgrade it'));
+    expect((await stream.next()).value).toMatchObject({ kind: 'task', status: { state: 'submitted' } });
+    await ask(await next());
+    const events = [];
+    for await (const event of stream) events.push(event);
+    expect(events.filter(({ final }) => final)).toEqual([events.at(-1)]);
+    expect(events.at(-1).status.state).toBe('input-required');
   });
 });
 
@@ -243,6 +389,31 @@ describe('streams', () => {
     expect((await nextEvent(stream)).artifactUpdate.artifact.parts).toEqual([{ text: 'Done' }]);
     expect((await nextEvent(stream)).statusUpdate.status.state).toBe('TASK_STATE_COMPLETED');
     expect((await stream.next()).done).toBe(true);
+  });
+
+  it('says why a task is held, and goes on when it is let go', async () => {
+    const { client, send, next, respond } = await pair();
+    const first = await send(say('First', {}, AT_ONCE));
+    await next();
+    const stream = client.sendMessageStream(
+      say('Second', { metadata: { remit: { dependsOn: [first.id] } } }),
+    );
+    const { task } = await nextEvent(stream);
+    expect(task).toMatchObject({
+      status: { message: { parts: [{ text: 'Waiting for the tasks that it depends on.' }] } },
+      metadata: { remit: { waitingFor: [`dependency:${first.id}`] } },
+    });
+    const until = async (text?: string) => {
+      while ((await nextEvent(stream)).statusUpdate.status.message?.parts[0].text !== text);
+    };
+    await respond(first.id, 'completed');
+    expect((await next()).task.id).toBe(task.id);
+    await until(undefined);
+    expectStatus(200, await bus.asAdmin.post('/api/v1/pause', { task_id: task.id }));
+    await until('Paused until a human resumes it.');
+    expectStatus(200, await bus.asAdmin.post('/api/v1/resume', { task_id: task.id }));
+    await until(undefined);
+    await stream.return();
   });
 
   it('lets a caller subscribe again, and cancel', async () => {
@@ -304,6 +475,22 @@ it('ListTasks pages by last change, and filters', async () => {
   expect((await list({ includeArtifacts: true })).tasks[0].artifacts).toHaveLength(1);
 });
 
+it('ListTasks gives each closed task once, however many closed together', async () => {
+  const { caller, client, send } = await pair();
+  const sent = await Promise.all(Array.from({ length: 30 }, () => send(say('Go', {}, AT_ONCE))));
+  await bus.asAdmin.post('/api/v1/a2a/tasks/cancel', { agent: caller.id });
+  const list = (filter) => client.listTasks(ListTasksRequest.fromJSON(filter));
+  await eventually(async () => (await list({ status: 'TASK_STATE_CANCELED', pageSize: 1 })).totalSize === 30);
+  const ids = [];
+  for (let pageToken; pageToken !== '';) {
+    const page = await list({ pageSize: 4, pageToken });
+    expect(page.totalSize).toBe(30);
+    ids.push(...page.tasks.map(({ id }) => id));
+    pageToken = page.nextPageToken;
+  }
+  expect(ids.sort()).toEqual(sent.map(({ id }) => id).sort());
+});
+
 describe('errors', () => {
   const message = { messageId: 'm', role: 'ROLE_USER', parts: [{ text: 'Go' }] };
 
@@ -334,6 +521,9 @@ describe('errors', () => {
       task: await codeOf('GetTask', { id: 'none' }),
       push: await codeOf('CreateTaskPushNotificationConfig', { taskId: 'x' }),
       type: await codeOf('ListTasks', {}, { 'content-type': 'text/plain' }),
+      typeFirst: (await caller.post(`/agents/${worker.id}`, '<a/>', { 'content-type': 'text/xml' })).body
+        .error.code,
+      newVersion: await codeOf('ListTasks', {}, { 'a2a-version': '2.0' }),
       noVersion: await codeOf('ListTasks', {}, { 'a2a-version': '' }),
       ownType: await codeOf('ListTasks', {}, { 'content-type': 'application/a2a+json' }),
     }).toEqual({
@@ -349,6 +539,8 @@ describe('errors', () => {
       task: -32001,
       push: -32003,
       type: -32005,
+      typeFirst: -32005,
+      newVersion: -32009,
       noVersion: -32009,
       ownType: undefined,
     });

@@ -202,7 +202,7 @@ function afterOwnEvent(contract: OpenContract, entry: Entry): OpenContract {
       return reopen(
         contract,
         'resumed',
-        { cause: event.cause, by: event.by, ...bodyOf<{ answer?: string }>(entry) },
+        { cause: event.cause, by: event.by, key: event.key, ...bodyOf<{ answer?: string }>(entry) },
         entry,
       );
     case 'contract.verified':

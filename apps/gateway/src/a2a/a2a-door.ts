@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { Inject, Injectable } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
@@ -13,8 +14,10 @@ import { callAs } from '../api/call-as';
 import { cardOf } from './card';
 import { InboxCleaner } from './inbox-cleaner';
 import { EventWatches } from '../api/event-watches';
+import type { serveJsonRpc } from './json-rpc';
 import { TaskWatch } from './task-watch';
 import type { A2aRequestContext } from './request-context';
+import { servedVersion } from './versions';
 
 /** Room for files that come inline. They become artifacts, and the rest must fit in a message. */
 const REQUEST_BYTES = 16 * 1024 ** 2;
@@ -28,10 +31,20 @@ function agentIn({ params }: FastifyRequest): string {
   return id;
 }
 
-/** Each agent as a server of the Agent2Agent protocol, version 1.0. */
+/** Whether the client's copy is current. An ETag, where it sends one, decides. */
+function isFresh({ headers }: FastifyRequest, etag: string, modifiedMs: number): boolean {
+  const known = headers['if-none-match'];
+  if (known !== undefined) return known === '*' || known.includes(etag);
+  return Date.parse(headers['if-modified-since'] ?? '') >= modifiedMs;
+}
+
+/** Each agent as a server of the Agent2Agent protocol, in its versions 1.0 and 0.3. */
 @Injectable()
 export class A2aDoor extends Door {
   private readonly inboxCleaner = new InboxCleaner(this.logger);
+  private readonly startedMs = Math.floor(Date.now() / 1000) * 1000;
+  /** Loaded with the first request, since A2A's SDK would slow every start. */
+  private serveJsonRpc?: typeof serveJsonRpc;
 
   constructor(
     @Inject(HttpAdapterHost) adapter: HttpAdapterHost,
@@ -47,7 +60,9 @@ export class A2aDoor extends Door {
 
   protected route(scope: FastifyInstance): void {
     scope.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => done(null, body));
-    scope.get('/agents/:id/.well-known/agent-card.json', (request, reply) => this.card(request, reply));
+    // Many clients of 0.3 still ask for the name that a card had before it.
+    for (const name of ['agent-card.json', 'agent.json'])
+      scope.get(`/agents/:id/.well-known/${name}`, (request, reply) => this.card(request, reply));
     for (const path of ['/agents/:id', '/agents/:id/']) {
       scope.post(path, { onRequest: this.login, bodyLimit: REQUEST_BYTES }, (request, reply) =>
         this.serve(request, reply),
@@ -55,7 +70,7 @@ export class A2aDoor extends Door {
     }
   }
 
-  private async card(request: FastifyRequest, reply: FastifyReply): Promise<object> {
+  private async card(request: FastifyRequest, reply: FastifyReply): Promise<FastifyReply> {
     const id = agentIn(request);
     let agent: AgentView | undefined;
     if (request.headers.authorization) {
@@ -63,12 +78,24 @@ export class A2aDoor extends Door {
       agent = await callAs(this.api, this.sessionOf(request), 'getAgent', { id });
       if (agent.revoked) throw notFound('agent', id);
     }
-    reply.header('vary', 'authorization').header('cache-control', 'private, max-age=60');
-    return cardOf(publicUrlOf(this.settings, request), id, agent);
+    const card = JSON.stringify(
+      cardOf(publicUrlOf(this.settings, request), id, agent, servedVersion(request)),
+    );
+    const etag = `"${hash('sha256', card, 'base64url')}"`;
+    // A public card changes only with a restart. The bus does not keep when a profile changed.
+    const modifiedMs = agent ? Date.now() : this.startedMs;
+    reply.headers({
+      etag,
+      'last-modified': new Date(modifiedMs).toUTCString(),
+      'cache-control': 'private, max-age=60',
+      vary: 'authorization, a2a-version',
+    });
+    if (isFresh(request, etag, modifiedMs)) return reply.code(304).send();
+    return reply.type('application/json').send(card);
   }
 
   private async serve(request: FastifyRequest, reply: FastifyReply): Promise<FastifyReply> {
-    const { serveJsonRpc } = await import('./json-rpc.js');
+    this.serveJsonRpc ??= (await import('./json-rpc.js')).serveJsonRpc;
     const session = this.sessionOf(request);
     const { 'remit-signature': signature, traceparent } = request.headers as Record<
       string,
@@ -80,10 +107,11 @@ export class A2aDoor extends Door {
     const cut = (): void =>
       void setTimeout(() => reply.raw.writableEnded || reply.raw.destroy(), LAST_ANSWER_MS);
     onGone(reply, this.identities.watch(session, cut));
-    return serveJsonRpc(request, reply, {
+    return this.serveJsonRpc(request, reply, {
       agent: agentIn(request),
       caller: await this.identities.identify(session),
       origin: publicUrlOf(this.settings, request),
+      version: servedVersion(request),
       signature,
       gone: whenGone(reply),
       call,

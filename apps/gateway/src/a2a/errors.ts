@@ -55,3 +55,8 @@ export const onRefusal =
 
 export const isRefusal = (error: unknown, code: ErrorBody['code']): error is RemitError =>
   error instanceof RemitError && error.code === code;
+
+/** For `catch`. */
+export function undefinedIfNotFound(error: unknown): undefined {
+  if (!isRefusal(error, 'NOT_FOUND')) throw error;
+}

@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Message, Part, Role } from '@a2a-js/sdk';
-import { UnsupportedOperationError } from '@a2a-js/sdk/errors';
 import {
   merge,
   isJsonObject,
@@ -11,17 +10,22 @@ import {
   quote,
   RemitError,
   stringifyJson,
-  type TaskView,
 } from '#protocol';
-import { isRefusal, malformed, SignatureNeeded } from './errors';
-import { messageIdOf, taskIdOf } from './ids';
-import { contextIdOf, needsInput, type TaskMessage } from './task-view';
+import { isRefusal, malformed, SignatureNeeded, undefinedIfNotFound } from './errors';
+import { messageIdOf, taskIdOf } from '#protocol/a2a-ids';
+import type { TaskMessage } from './task-view';
 import type { A2aRequestContext } from './request-context';
 
 /** What an A2A caller says, as the bus's messages. */
 
 const MAX_PARTS = 100;
 const NO_TEXT = 'See context.a2a.parts: the request came with no text.';
+
+/** The adapter for 0.3 passes a part's fields on unchecked. */
+const isWellFormed = (content: Part['content']): boolean =>
+  content?.$case === 'text' || content?.$case === 'url'
+    ? typeof content.value === 'string'
+    : content?.value !== undefined;
 
 export function checkMessage(message: Message | undefined): asserts message is Message {
   if (!message) throw malformed('message is required.');
@@ -33,16 +37,17 @@ export function checkMessage(message: Message | undefined): asserts message is M
   if (role !== Role.ROLE_USER) throw malformed('message.role must be ROLE_USER.');
   if (parts.length === 0 || parts.length > MAX_PARTS)
     throw malformed(`message.parts must have 1 to ${MAX_PARTS} parts.`);
-  const empty = parts.findIndex(({ content }) => !content);
+  const empty = parts.findIndex(({ content }) => !isWellFormed(content));
   if (empty >= 0) throw malformed(`message.parts.${empty} needs one of text, data, url and raw.`);
 }
 
+/** The id of the task that this message starts, if it starts one. */
 export const taskIdFor = (
   { caller, agent }: A2aRequestContext,
-  { messageId, contextId, taskId }: Message,
+  { messageId, contextId }: Message,
 ): string => {
   const id = messageIdOf(caller.id, agent, messageId);
-  return taskId || taskIdOf(id, contextId || id);
+  return taskIdOf(id, contextId || id);
 };
 
 /** A file that came inline is stored as an artifact, and goes on as its URL. */
@@ -58,7 +63,7 @@ async function carry(requestContext: A2aRequestContext, part: Part): Promise<unk
 }
 
 /** A message's text, and the rest of it. One plain text part is not carried twice. */
-async function read(
+export async function readMessage(
   requestContext: A2aRequestContext,
   message: Message,
 ): Promise<{ text: string; said: TaskMessage }> {
@@ -72,13 +77,13 @@ async function read(
     messageId,
     contextId: contextId || messageIdOf(requestContext.caller.id, requestContext.agent, messageId),
     parts: text.trim() && isDeepStrictEqual(parts, [{ text }]) ? undefined : parts,
-    metadata,
+    metadata: metadata ?? undefined,
     referenceTaskIds: referenceTaskIds.length > 0 ? referenceTaskIds : undefined,
   };
   return { text, said };
 }
 
-function textOf(value: unknown): string {
+export function textOf(value: unknown): string {
   try {
     return stringifyJson(value);
   } catch {
@@ -96,14 +101,31 @@ export async function send(
   return call('send', sent, { text, signature });
 }
 
+const TERMS = new Map(
+  [
+    'success_criteria',
+    'not_before',
+    'depends_on',
+    'retry_of',
+    'escalation_path',
+    'parent_task_id',
+    'scope_reviewer',
+    'plan_task_id',
+  ].map((name) => [name.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase()), name]),
+);
+
+/** A term may be named in A2A's camelCase, or as the bus names it. */
+const termsIn = (terms: object): Partial<MessageOf<'task_delegation'>['task']> =>
+  Object.fromEntries(Object.entries(terms).map(([name, value]) => [TERMS.get(name) ?? name, value]));
+
 /** False if the message is a repeat, and its task was there already. */
 export async function delegate(requestContext: A2aRequestContext, message: Message): Promise<boolean> {
-  const { text, said } = await read(requestContext, message);
-  const terms = message.metadata?.remit as Partial<MessageOf<'task_delegation'>['task']> | undefined;
+  const { text, said } = await readMessage(requestContext, message);
+  const terms = message.metadata?.remit as object | undefined;
   if (!isJsonObject(terms ?? {}))
-    throw malformed("message.metadata.remit must be an object of a task's terms, such as success_criteria.");
+    throw malformed("message.metadata.remit must be an object of a task's terms, such as successCriteria.");
   const task = {
-    ...terms,
+    ...termsIn(terms ?? {}),
     id: taskIdFor(requestContext, message),
     description: text.trim() ? text : NO_TEXT,
   };
@@ -116,9 +138,7 @@ export async function delegate(requestContext: A2aRequestContext, message: Messa
   } catch (error) {
     if (!isRefusal(error, 'TASK_EXISTS') && !isRefusal(error, 'ID_REUSED')) throw error;
     // The bus remembers a message's id for a while, but a task for good.
-    const earlier = await requestContext.call('getTask', { id: task.id }).catch((cause: unknown) => {
-      if (!isRefusal(cause, 'NOT_FOUND')) throw cause;
-    });
+    const earlier = await requestContext.call('getTask', { id: task.id }).catch(undefinedIfNotFound);
     const same =
       earlier?.from === requestContext.caller.id &&
       earlier.description === task.description &&
@@ -127,37 +147,4 @@ export async function delegate(requestContext: A2aRequestContext, message: Messa
     if (!same) throw new RemitError('ID_REUSED', way);
     return false;
   }
-}
-
-/** Answers the question that a task waits on, or else passes the message to its assignee. */
-export async function followUp(
-  requestContext: A2aRequestContext,
-  message: Message,
-  task: TaskView,
-): Promise<void> {
-  const contextId = contextIdOf(task);
-  if (message.contextId && message.contextId !== contextId)
-    throw malformed(
-      `The task ${quote(task.id)} is in the context ${quote(contextId)}, not ${quote(message.contextId)}.`,
-    );
-  if (task.closed_at)
-    throw new UnsupportedOperationError(
-      `The task ${quote(task.id)} is ${task.status}. Leave out taskId to start another.`,
-    );
-  const id = messageIdOf(requestContext.caller.id, requestContext.agent, message.messageId);
-  const { text, said } = await read(requestContext, { ...message, contextId });
-  const others = said.parts?.filter((part) => !Object.hasOwn(part as object, 'text')) ?? [];
-  const answer = [text, ...others.map(textOf)].filter(Boolean).join('\n\n');
-  const { contract_id } = task;
-  if (needsInput(task))
-    return void (await requestContext.call(
-      'answerContract',
-      { contract_id, answer },
-      { idempotencyKey: id },
-    ));
-  // It may be the retry of an answer that has already resumed the task.
-  const { history } = await requestContext.call('getContract', { contract_id });
-  if (history.at(-1)?.outcome?.answer === answer) return;
-  const body = { task_id: task.id, text, a2a: said };
-  await send(requestContext, { type: 'message', id, to: requestContext.agent, in_reply_to: task.ref, body });
 }

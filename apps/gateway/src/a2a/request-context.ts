@@ -4,6 +4,7 @@ import type { ArtifactReference, OperationName, Output, Params, TaskSummary } fr
 import type { ApiCall } from '../api/api';
 import type { Upload } from '../artifacts/artifacts';
 import type { TaskWatch } from './task-watch';
+import type { A2aVersion } from './versions';
 
 /** One A2A request: who calls which agent, and the bus as that caller may use it. */
 export interface A2aRequestContext {
@@ -11,6 +12,7 @@ export interface A2aRequestContext {
   caller: Identity;
   /** Where the caller reaches this bus. */
   origin: string;
+  version: A2aVersion;
   signature?: string;
   gone: AbortSignal;
   logger: Logger;

@@ -28,10 +28,11 @@ import {
   isSettled,
   readTaskDetails,
 } from './task-reader';
+import { continueTask, taskAnsweredBy } from './follow-ups';
 import { findTasks } from './task-list';
-import { messageIdOf } from './ids';
+import { messageIdOf } from '#protocol/a2a-ids';
 import { type TaskDetails, isDirectReply, Presentation } from './task-view';
-import { checkMessage, delegate, followUp, send, taskIdFor } from './messages';
+import { checkMessage, delegate, send, taskIdFor } from './messages';
 import type { A2aRequestContext } from './request-context';
 
 const READS_AT_ONCE = 10;
@@ -40,7 +41,7 @@ const noPush = (): Error =>
   new PushNotificationNotSupportedError('There are no push notifications. Use SubscribeToTask.');
 
 function checkHistoryLength(length: number | undefined): void {
-  if (length !== undefined && !(Number.isInteger(length) && length >= 0))
+  if (!Number.isInteger(length ?? 0) || (length ?? 0) < 0)
     throw malformed('historyLength must be a whole number, 0 or more.');
 }
 
@@ -62,7 +63,7 @@ export class RequestHandler implements A2ARequestHandler {
 
   sendMessage(request: SendMessageRequest): Promise<Message | Task> {
     return this.run(async () => {
-      const { id, begin } = this.prepare(request);
+      const { id, begin } = await this.prepare(request);
       const { returnImmediately, historyLength } = request.configuration ?? {};
       if (returnImmediately) {
         await begin();
@@ -75,7 +76,7 @@ export class RequestHandler implements A2ARequestHandler {
   }
 
   async *sendMessageStream(request: SendMessageRequest): AsyncGenerator<StreamResponse, void, undefined> {
-    const { id, begin } = this.prepare(request);
+    const { id, begin } = await this.prepare(request);
     yield* this.stream(
       follow(this.requestContext, id, begin),
       isSettled,
@@ -137,21 +138,18 @@ export class RequestHandler implements A2ARequestHandler {
   listTaskPushNotificationConfigs = this.createTaskPushNotificationConfig;
   deleteTaskPushNotificationConfig = this.createTaskPushNotificationConfig;
 
-  private prepare({ message, configuration }: SendMessageRequest): {
-    id: string;
-    begin: Beginning;
-  } {
+  private async prepare({
+    message,
+    configuration,
+  }: SendMessageRequest): Promise<{ id: string; begin: Beginning }> {
     const { requestContext } = this;
     checkMessage(message);
     checkHistoryLength(configuration?.historyLength);
     if (configuration?.taskPushNotificationConfig) throw noPush();
-    const id = taskIdFor(requestContext, message);
-    const begin: Beginning = async () => {
-      if (!message.taskId) return delegate(requestContext, message);
-      await followUp(requestContext, message, await findTask(requestContext, id));
-      return false;
-    };
-    return { id, begin };
+    const id = message.taskId || (message.contextId && (await taskAnsweredBy(requestContext, message)));
+    if (!id)
+      return { id: taskIdFor(requestContext, message), begin: () => delegate(requestContext, message) };
+    return { id, begin: () => continueTask(requestContext, message, id).then(() => false) };
   }
 
   private async *stream(
@@ -171,7 +169,7 @@ export class RequestHandler implements A2ARequestHandler {
   }
 
   private present(details: TaskDetails, historyLength?: number): Task {
-    return new Presentation(details, this.requestContext.origin).whole(historyLength);
+    return new Presentation(details, this.requestContext).whole(historyLength ?? Infinity);
   }
 
   private async hand(details: TaskDetails, historyLength?: number): Promise<Task> {

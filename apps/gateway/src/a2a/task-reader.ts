@@ -3,7 +3,7 @@ import { Role, type StreamResponse, type Task, TaskState } from '@a2a-js/sdk';
 import { TaskNotFoundError } from '@a2a-js/sdk/errors';
 import { pause } from '#util';
 import { label, LIMITS, type PastMessage, quote, type TaskView, unavailable } from '#protocol';
-import { isRefusal, malformed, onRefusal } from './errors';
+import { isRefusal, malformed, onRefusal, undefinedIfNotFound } from './errors';
 import { type TaskDetails, needsInput } from './task-view';
 import type { A2aRequestContext } from './request-context';
 
@@ -38,14 +38,11 @@ async function mailOf({ call }: A2aRequestContext, id: string): Promise<PastMess
 
 export async function readTaskDetails(requestContext: A2aRequestContext, id: string): Promise<TaskDetails> {
   const task = await findTask(requestContext, id);
-  if (task.status === 'pending') return { task, mail: [] };
+  if (task.status === 'pending' && task.turn === 1) return { task, mail: [] };
   const [mail, contract] = await Promise.all([
     mailOf(requestContext, id),
-    requestContext.call('getContract', { contract_id: task.contract_id }).catch((error: unknown) => {
-      // A task that ends with nothing written leaves no contract.
-      if (isRefusal(error, 'NOT_FOUND')) return undefined;
-      throw error;
-    }),
+    // A task that ends with nothing written leaves no contract.
+    requestContext.call('getContract', { contract_id: task.contract_id }).catch(undefinedIfNotFound),
   ]);
   return { task, mail, contract };
 }
@@ -86,7 +83,7 @@ export async function* follow(
     await begin?.();
     for (let details; (details = await retryOnOutage(() => readTaskDetails(requestContext, id), gone));) {
       yield details;
-      watch.filter = details.task.status === 'pending' ? 'any' : 'progress';
+      watch.filter = details.task.status === 'in_progress' ? 'progress' : 'any';
       await watch.changed(gone);
     }
   } finally {

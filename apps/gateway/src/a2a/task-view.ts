@@ -1,14 +1,18 @@
+import { hash } from 'node:crypto';
 import { Artifact, Message, Part, Role, type Task, TaskState } from '@a2a-js/sdk';
 import { z } from 'zod';
 import {
   type ContractView,
+  ExactNumber,
   type PastMessage,
   stringifyJson,
   type TaskSummary,
   type TaskView,
 } from '#protocol';
 import { ARTIFACTS_PATH, artifactUrl, citedIn } from '#protocol/citations';
-import { cameThroughA2a } from './ids';
+import { cameThroughA2a } from '#protocol/a2a-ids';
+import type { A2aRequestContext } from './request-context';
+import { explainWait } from './wait-reasons';
 
 /** The bus's tasks, as A2A's. */
 
@@ -65,8 +69,11 @@ const stored = z.strictObject({ stored_result: file }).transform(({ stored_resul
 
 export const needsInput = ({ waiting_for }: TaskSummary): boolean => waiting_for.includes('NEEDS_INPUT');
 
-export const stateOf = (task: TaskSummary): TaskState =>
-  needsInput(task) ? TaskState.TASK_STATE_INPUT_REQUIRED : STATES[task.status];
+export function stateOf(task: TaskSummary): TaskState {
+  if (needsInput(task)) return TaskState.TASK_STATE_INPUT_REQUIRED;
+  // A task that is queued for another turn does not go back to being new.
+  return STATES[task.status === 'pending' && task.turn > 1 ? 'in_progress' : task.status];
+}
 
 export const isDirectReply = ({ status, result }: TaskView): boolean =>
   status === 'completed' && withReply.safeParse(result).success;
@@ -90,6 +97,27 @@ function partsOf(value: unknown): object[] {
   ];
 }
 
+/** What the bus knows of a task and A2A has no field for. A2A's JSON is camelCase. */
+const metadataOf = (task: TaskView): object => ({
+  contractId: task.contract_id,
+  assurance: task.assurance,
+  verifiedBy: task.verified_by,
+  openGaps: task.open_gaps,
+  confidence: task.confidence,
+  waitingFor: task.waiting_for,
+  checks: task.checks,
+  turn: task.turn,
+  retriesLeft: task.retries_left,
+  usage: task.usage,
+});
+
+interface TaskReport {
+  ref: string;
+  accepted_at: string;
+  status: string;
+  result?: unknown;
+}
+
 /** Shows one task to one caller. */
 export class Presentation {
   private readonly task: TaskView;
@@ -97,38 +125,47 @@ export class Presentation {
 
   constructor(
     private readonly details: TaskDetails,
-    private readonly origin: string,
+    private readonly caller: Pick<A2aRequestContext, 'origin' | 'version'>,
   ) {
     this.task = details.task;
     this.contextId = contextIdOf(details.task);
   }
 
-  whole(historyLength = Infinity): Task {
+  whole(historyLength: number): Task {
     const { task, contextId } = this;
     const history = this.history();
-    const { id, contract_id, assurance, verified_by, open_gaps, confidence, waiting_for } = task;
     return {
-      id,
+      id: task.id,
       contextId,
       status: { state: stateOf(task), message: this.statusMessage(history), timestamp: task.updated_at },
       artifacts: this.artifacts(),
       history: history.slice(Math.max(0, history.length - historyLength)),
-      metadata: { remit: { contract_id, assurance, verified_by, open_gaps, confidence, waiting_for } },
+      metadata: { remit: metadataOf(task) },
     };
   }
 
   private statusMessage(history: Message[]): Message | undefined {
     const { task } = this;
+    if (task.status === 'waiting' && !needsInput(task)) {
+      const text = explainWait(task);
+      const id = `${task.ref}-waits-${hash('sha256', text, 'hex').slice(0, 8)}`;
+      return this.message(id, Role.ROLE_AGENT, [{ text }]);
+    }
     if (!task.closed_at) return history.at(-1)?.role === Role.ROLE_AGENT ? history.at(-1) : undefined;
     if (task.status === 'completed' && !isDirectReply(task)) return undefined;
     const last = partsOf(withReply.safeParse(task.result).data?.reply ?? task.result ?? task.reason);
     return last.length > 0 ? this.message(`${task.ref}-end`, Role.ROLE_AGENT, last) : undefined;
   }
 
-  private progress(): { ref: string; accepted_at: string; result?: unknown }[] {
-    return this.details.mail.flatMap((each) =>
-      each.type === 'task_response' && ['accepted', 'in_progress'].includes(each.status) ? [each] : [],
-    );
+  /** The responses that did not end the task: its progress, and each failure that was retried. */
+  private reports(): TaskReport[] {
+    let retried = this.task.retries - this.task.retries_left;
+    return this.details.mail.flatMap((each) => {
+      if (each.type !== 'task_response') return [];
+      const goesOn =
+        each.status === 'failed' ? retried-- > 0 : ['accepted', 'in_progress'].includes(each.status);
+      return goesOn ? [each] : [];
+    });
   }
 
   /** A later artifact takes the place of an earlier one with the same id. */
@@ -138,14 +175,17 @@ export class Presentation {
     const add = (artifactId: string, json: object): void => {
       const artifact = Artifact.fromJSON({ artifactId, ...json });
       if (artifact.parts.length > 0)
-        byId.set(artifact.artifactId, { ...artifact, parts: artifact.parts.map(this.locate) });
+        byId.set(artifact.artifactId, { ...artifact, parts: artifact.parts.map(this.adapt) });
     };
     const addListed = (prefix: string, result: unknown): boolean => {
       const { data } = withArtifacts.safeParse(result);
       data?.artifacts.forEach((json, i) => add(`${prefix}-${i + 1}`, json));
       return data !== undefined;
     };
-    for (const { ref, result } of this.progress()) addListed(ref, result);
+    const reports = this.reports();
+    // What a failed attempt produced is no part of the outcome.
+    const lastFailure = reports.findLastIndex(({ status }) => status === 'failed');
+    for (const { ref, result } of reports.slice(lastFailure + 1)) addListed(ref, result);
     if (task.status === 'completed' && !isDirectReply(task) && !addListed('result', task.result))
       add('result', { name: 'result', parts: partsOf(task.result) });
     return [...byId.values()];
@@ -158,8 +198,9 @@ export class Presentation {
     const timed: [string, Message][] = [
       [task.created_at, this.message(said?.messageId ?? task.ref, Role.ROLE_USER, opening, said)],
     ];
-    for (const { ref, accepted_at, result } of this.progress()) {
+    for (const { ref, accepted_at, status, result } of this.reports()) {
       const told = withArtifacts.safeParse(result).success ? [] : partsOf(result);
+      if (status === 'failed') told.unshift({ text: 'This attempt failed, and another follows.' });
       if (told.length > 0) timed.push([accepted_at, this.message(ref, Role.ROLE_AGENT, told)]);
     }
     details.contract?.history.forEach(({ state, at, next_action, outcome }, i, all) => {
@@ -183,13 +224,18 @@ export class Presentation {
   private message(messageId: string, role: Role, json: unknown[], said?: TaskMessage): Message {
     const { contextId, task } = this;
     const more = Message.fromJSON({ metadata: said?.metadata, referenceTaskIds: said?.referenceTaskIds });
-    const parts = json.map((part) => this.locate(Part.fromJSON(part ?? {})));
+    const parts = json.map((part) => this.adapt(Part.fromJSON(part ?? {})));
     return { ...more, messageId, role, contextId, taskId: task.id, parts };
   }
 
-  /** An artifact's URL is stored without a host. */
-  private readonly locate = (part: Part): Part =>
-    part.content?.$case === 'url' && part.content.value.startsWith(ARTIFACTS_PATH)
-      ? { ...part, content: { $case: 'url', value: this.origin + part.content.value } }
-      : part;
+  /** An artifact's URL is stored without a host, and 0.3's adapter cannot carry a bare number beyond a double. */
+  private readonly adapt = (part: Part): Part => {
+    const { content } = part;
+    const { origin, version } = this.caller;
+    if (content?.$case === 'url' && content.value.startsWith(ARTIFACTS_PATH))
+      return { ...part, content: { $case: 'url', value: origin + content.value } };
+    if (version === '0.3' && (typeof content?.value === 'bigint' || content?.value instanceof ExactNumber))
+      return { ...part, content: { $case: 'text', value: stringifyJson(content.value) } };
+    return part;
+  };
 }

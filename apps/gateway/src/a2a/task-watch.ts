@@ -1,7 +1,7 @@
 import type { BusEvent } from '#domain';
 import { Watch } from '../api/event-watches';
 
-/** Signs of life, which change a task's state only while it is pending. */
+/** Signs of life, which change a task's state only until it is under way. */
 const ROUTINE = new Set(['contract.written', 'task.heartbeat', 'message.delivered', 'message.extended']);
 
 /** What a wait is for: any news, news of a task that is under way, or the task's end or question. */
@@ -23,7 +23,7 @@ export class TaskWatch extends Watch {
   private record(event: BusEvent): boolean {
     const [closes, asks] = [event.type === 'task.closed', waitsInContract(event)];
     this.seen.closing ||= closes;
-    this.seen.talk ||= asks || event.type === 'task.progressed';
+    this.seen.talk ||= asks || event.type === 'task.progressed' || event.type === 'task.retrying';
     if (this.filter === 'rest') return closes || asks;
     return this.filter === 'any' || !ROUTINE.has(event.type);
   }

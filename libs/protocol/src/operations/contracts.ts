@@ -112,6 +112,7 @@ const close = z.object({
       by: z.string(),
       at: time,
       answer: z.string().optional(),
+      key: z.string().optional().describe("A digest of the answer's `Idempotency-Key`."),
       evidence: z.unknown().optional().describe("A verifier's own."),
       commit: z.string().optional().describe('The commit that the verifier checked.'),
       checks: z.array(checkRun).optional().describe('What the verifier ran.'),

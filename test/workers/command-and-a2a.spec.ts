@@ -2,7 +2,6 @@ import { spawn } from 'node:child_process';
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { citedIn } from '#protocol/citations';
-import { connect } from '#sdk';
 import { type Caller, eventually } from '../support';
 import { CHECK, ended, git, pidsIn, TERMS, Workshop } from '../support/workshop';
 
@@ -129,21 +128,6 @@ describe('a command', () => {
       stderr: expect.stringMatching(message),
     });
   });
-});
-
-it('runs a handler again if an instruction came after it last looked', async () => {
-  const agent = await connect({ ...(await shop.register('steered')).credentials, onError: () => undefined });
-  agent.onMessage(() => undefined);
-  agent.onTask(async ({ id }, { contract, markInstructionsRead }) => {
-    const { instructions } = await agent.call('getTask', { id });
-    markInstructionsRead(instructions.length);
-    if (instructions.length === 0) await shop.lead.send({ type: 'message', task_id: id, body: 'Use euros.' });
-    await contract.add('key_outputs', 'Done.');
-    await contract.reviewed('the total');
-    return instructions.map(({ body }) => body);
-  });
-  expect(await shop.run('steered')).toMatchObject({ status: 'completed', result: ['Use euros.'] });
-  await agent.close();
 });
 
 describe('a command in a repository', () => {

@@ -2,8 +2,8 @@ import type { CallOperation } from './calls';
 import { EVIDENCE_LISTS, ranEntry } from './envelope';
 import { stringifyJson } from './json';
 import type { Delivered, MessageOf } from './messages';
-import type { ContractSummary, ContractView, EscalationView } from './operations';
-import { taskMessages } from './task-history';
+import type { ContractSummary, ContractView, EscalationView, TaskView } from './operations';
+import { taskDependencies, taskMessages } from './task-history';
 import { shorten, tailOf } from './text';
 
 /** A contract in words, for the agent that works under it. The command line and the MCP tools show the same. */
@@ -39,6 +39,19 @@ export function section(title: string, facts: Record<string, unknown>): string {
   });
   return [title, '', ...lines].join('\n');
 }
+
+export const instructionsSection = (
+  instructions: Pick<TaskView['instructions'][number], 'from' | 'body'>[],
+): string | false =>
+  instructions.length > 0 &&
+  section('# Instructions for this task', {
+    follow: instructions.map(({ from, body }) =>
+      typeof body === 'string' ? `${from}: ${body}` : { from, body },
+    ),
+  });
+
+export const dependenciesSection = (dependencies: object[]): string | false =>
+  dependencies.length > 0 && section('# Results of the tasks that this one depends on', { dependencies });
 
 /** Such as "investigating, 4 files, 1 gap". */
 export function progressOf({ phase, counts }: Pick<ContractSummary, 'phase' | 'counts'>): string {
@@ -178,6 +191,19 @@ export async function requestsSoFar(call: CallOperation, contract: ContractView)
   };
 }
 
+async function briefDependencies(call: CallOperation, { id, depends_on }: TaskView): Promise<object[]> {
+  const shown: object[] = [];
+  if (depends_on.length === 0) return shown;
+  for await (const { task_id, result } of taskDependencies(call, id)) {
+    const text = asText(result);
+    shown.push({ task_id, result: text.length > OUTPUT_LENGTH ? shorten(text, OUTPUT_LENGTH) : result });
+    if (shown.length === SHOWN_REQUESTS) break;
+  }
+  return shown.length < depends_on.length
+    ? [...shown, { not_shown: depends_on.length - shown.length }]
+    : shown;
+}
+
 /** What to show with a message that starts or resumes a turn; undefined for any other. */
 export async function briefingFor(message: Delivered, call: CallOperation): Promise<string | undefined> {
   const { contract_id } = message;
@@ -187,7 +213,17 @@ export async function briefingFor(message: Delivered, call: CallOperation): Prom
   const contract = await call('getContract', { contract_id, timeline_before: 0 });
   const requests = await requestsSoFar(call, contract);
   const isFresh = !contract.adopted && contract.turn === 1 && Object.keys(requests).length === 0;
-  return message.type === 'task_delegation' && isFresh
-    ? freshBriefing(message)
-    : resumedBriefing(contract, requests);
+  const briefing =
+    message.type === 'task_delegation' && isFresh
+      ? freshBriefing(message)
+      : resumedBriefing(contract, requests);
+  if (contract.task_id === null) return briefing;
+  const task = await call('getTask', { id: contract.task_id });
+  return [
+    briefing,
+    dependenciesSection(await briefDependencies(call, task)),
+    instructionsSection(task.instructions),
+  ]
+    .filter(Boolean)
+    .join('\n\n');
 }

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { CommandSyntaxError, splitCommand } from './commands';
 import { COMMIT } from './envelope';
 import { LIMITS } from './limits';
+import { CAPABILITY_PREFIX } from './names';
 
 /** The small schemas that messages and operations are made of. */
 
@@ -18,8 +19,6 @@ export const label = z
   .min(1)
   .max(LIMITS.idLength)
   .refine((text) => !/[\p{Cc}\p{Cs}\p{Zl}\p{Zp}]/u.test(text), 'must hold printable characters only');
-
-export const CAPABILITY_PREFIX = 'capability:';
 
 /** An identity's id, or `capability:NAME` to let the bus choose. */
 export const assignee = z.string().superRefine((text, context) => {

@@ -1,4 +1,4 @@
-import type { Delivered, Params, TaskSummary } from './index';
+import type { Delivered, MessageOf, Params, TaskSummary } from './index';
 import { RemitError } from './errors';
 import { LIMITS } from './limits';
 import type { CallOperation } from './calls';
@@ -101,17 +101,23 @@ export async function ackMatching(
   }
 }
 
-/** Acks the responses and notices about tasks that their delegator has just been shown, up to that moment. */
-export function ackMailAboutTasks(
+/**
+ * Acks the responses and notices about tasks that their delegator has just been shown, up to that moment. It returns
+ * the instructions that it met on the way: the bus now takes them for delivered, so the caller must show them.
+ */
+export async function ackMailAboutTasks(
   call: CallOperation,
   tasks: TaskSummary[],
   member?: PoolMember,
-): Promise<void> {
+): Promise<Delivered<MessageOf<'message'>>[]> {
   const shown = new Map(tasks.map((task) => [task.id, task]));
-  return ackMatching(
+  const instructions = new Map<string, Delivered<MessageOf<'message'>>>();
+  await ackMatching(
     call,
     [...shown.keys()],
     (message) => {
+      if (message.type === 'message' && message.task_id !== undefined)
+        instructions.set(message.delivery.ref, message);
       if (message.type !== 'task_response' && message.type !== 'notice') return false;
       const task = shown.get(message.task_id ?? '');
       if (!task || (!task.closed_at && message.delivery.accepted_at > task.updated_at)) return false;
@@ -121,4 +127,5 @@ export function ackMailAboutTasks(
     },
     member,
   );
+  return [...instructions.values()];
 }

@@ -6,6 +6,9 @@ export type ServiceName = (typeof SERVICES)[number];
 /** The sender of what the bus says itself. No identity can have this id. */
 export const BUS = '_bus';
 
+/** A delegation to `capability:NAME` lets the bus choose its assignee. */
+export const CAPABILITY_PREFIX = 'capability:';
+
 export const STREAMS = {
   events: 'EVENTS',
   /** Stands in for the messages of EVENTS that an erasure deleted. It is a part of the log. */

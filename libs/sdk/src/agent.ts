@@ -10,7 +10,7 @@ import { isSigned } from './transport/calls';
 import { Connection } from './transport/connection';
 import type { LiveCredentials } from './credentials';
 import { PendingReplies, taskClosed } from './inbox/pending-replies';
-import { GIVE_BACK, Inbox } from './inbox/inbox';
+import { GIVE_BACK, Inbox, instructedTask } from './inbox/inbox';
 import { MessageQueues, type MessageHandler } from './inbox/message-queues';
 import { Leases } from './inbox/leases';
 import { randomId } from './transport/ids';
@@ -154,7 +154,8 @@ export class Agent {
 
   /**
    * Resolves to the assignee's closing response: `completed`, `failed` or `rejected`. Rejects if there will be
-   * none. Inside a task's handler, the new task is a child of that one. Outside, it starts a new tree.
+   * none. `to` is an id or `capability:NAME`.
+   * Inside a task's handler, the new task is a child of that one. Outside, it starts a new tree.
    */
   delegate<Result = unknown>(
     to: string,
@@ -179,6 +180,11 @@ export class Agent {
     const sent = await this.send({ type: 'task_cancel', task_id: taskId, reason });
     this.pending.tasks.take(taskId)?.reject(taskClosed(taskId, 'cancelled', reason));
     return sent;
+  }
+
+  /** Sends an instruction to an open task at or below one that this agent delegated. */
+  steer(taskId: string, instruction: unknown): Promise<Output<'send'>> {
+    return this.send({ type: 'message', task_id: taskId, body: instruction as object });
   }
 
   /** Says that the result of a completed task, which no one verified, is wrong. It counts against its worker. */
@@ -248,11 +254,16 @@ export class Agent {
     return this;
   }
 
-  /** Takes all mail but tasks, their cancels, and what `delegate` and `ask` await. */
+  /** Takes all mail but tasks, their cancels and pauses, and what `delegate` and `ask` await. */
   onMessage(handler: MessageHandler): this {
     if (this.inbox.messageQueues)
       throw new TypeError(`Agent ${quote(this.id)} has a message handler already.`);
-    this.inbox.messageQueues = new MessageQueues(handler, this.leases, this.onError);
+    const counting: MessageHandler = (message) => {
+      const taskId = instructedTask(message);
+      if (taskId !== undefined && message.delivery.attempt === 1) this.inbox.worker?.noteInstruction(taskId);
+      return handler(message);
+    };
+    this.inbox.messageQueues = new MessageQueues(counting, this.leases, this.onError);
     this.listen();
     return this;
   }

@@ -11,6 +11,7 @@ export type {
   OperationName,
   Output,
   Params,
+  UsageReport,
 } from '#protocol';
 export { RemitError } from '#protocol/errors';
 export { parseJson, stringifyJson } from '#protocol/json';

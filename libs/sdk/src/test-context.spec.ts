@@ -48,3 +48,29 @@ it('aborts the signal on cancel', () => {
   cancel();
   expect(context.signal.reason.code).toBe('TASK_CLOSED');
 });
+
+it('plays dependencies, instructions and a pause, and records usage', async () => {
+  const dependencies = [{ task_id: 'export', result: 7 }];
+  const { run, recorded, steer, pause, resume } = createTestContext({
+    dependencies,
+    instructions: ['First'],
+  });
+  pause();
+  const result = run(
+    async ({ id }, { dependencies, instructions, pauseSignal, untilResumed, reportUsage }) => {
+      const before = pauseSignal().aborted;
+      setImmediate(() => (steer('Second'), resume()));
+      await untilResumed();
+      const told = (await instructions()).map(({ body }) => body);
+      void reportUsage({ usd: 0.5 });
+      return { id, dependencies, told, paused: [before, pauseSignal().aborted] };
+    },
+  );
+  expect(await result).toEqual({
+    id: 'test-task',
+    dependencies,
+    told: ['First', 'Second'],
+    paused: [true, false],
+  });
+  expect(recorded.usage).toEqual([{ usd: 0.5 }]);
+});

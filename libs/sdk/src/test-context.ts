@@ -1,4 +1,4 @@
-import type { ApprovalView, CommandSet, Message } from '#protocol';
+import type { ApprovalView, CommandSet, Message, UsageReport } from '#protocol';
 import { joinCommand } from '#protocol/commands';
 import { RemitError } from '#protocol/errors';
 import { passes, type Ran } from './contracts/command-runner';
@@ -7,6 +7,8 @@ import type { Lease } from './inbox/leases';
 import { TaskRun, type TaskRunHost } from './tasks/task-run';
 import {
   type Delegation,
+  type Dependency,
+  type Instruction,
   type NewTask,
   type Task,
   type TaskContext,
@@ -19,6 +21,9 @@ import {
 export interface TestScript {
   task?: Partial<NewTask>;
   context?: unknown;
+  dependencies?: Dependency[];
+  /** The bodies of the instructions that the task has from the start. */
+  instructions?: unknown[];
   /** Plays a sub-task's handler: what it returns completes the sub-task, and what it throws fails it. */
   delegate?: (to: string, task: NewTask, context: unknown) => unknown;
   /** Answers `ask`, `contract.needsInput` and `contract.blocked`. */
@@ -36,6 +41,7 @@ export interface TestRecord {
   approvals: CommandSet[];
   commands: string[];
   progress: unknown[];
+  usage: UsageReport[];
   /** Each write to the contract: a dotted `field` with its `value`, or a `patch`. */
   writes: { field?: string; value?: unknown; patch?: unknown }[];
 }
@@ -49,6 +55,16 @@ export interface TestContext {
   run(handler: TaskHandler): Promise<unknown>;
   /** Aborts the handler's `signal`, as a cancel does. */
   cancel(): void;
+  /** Sends the task an instruction. */
+  steer(body: unknown): void;
+  pause(): void;
+  resume(): void;
+}
+
+/** What a run reads of its task from the bus. */
+interface TaskState {
+  instructions: Instruction[];
+  waiting_for: string[];
 }
 
 function scripted<Name extends keyof TestScript>(
@@ -71,6 +87,7 @@ export function createTestContext(script: TestScript = {}): TestContext {
     approvals: [],
     commands: [],
     progress: [],
+    usage: [],
     writes: [],
   };
   const task = { id: 'test-task', description: 'A test task', ...script.task } as Task;
@@ -97,28 +114,55 @@ export function createTestContext(script: TestScript = {}): TestContext {
     return scripted(script, 'answer')(question);
   };
   const lease: Lease = { message: delegation, receipt: '', state: 'started' };
-  const run = new TaskRun(lease, delegation, testHost(script, recorded, answer));
-  Object.assign(run.contract, testContract(run.contract, script, recorded, answer));
+  const state: TaskState = { instructions: [], waiting_for: [] };
+  const steer = (body: unknown): void => {
+    const ref = `instruction-${state.instructions.length + 1}`;
+    state.instructions = [
+      ...state.instructions,
+      { ref, from: 'delegator', body, sent_at: new Date().toISOString() },
+    ];
+  };
+  script.instructions?.forEach(steer);
+  const run = new TaskRun(lease, delegation, testHost(script, recorded, answer, state));
+  run.dependencies = script.dependencies ?? [];
+  Object.assign(run.contract, testContract(run, script, recorded, answer));
   return {
     task,
     context: run,
     recorded,
     run: async (handler) => {
+      run.answering = false;
       try {
         return await handler(task, run);
       } finally {
-        await run.contract.flushed();
+        await Promise.all([run.contract.flushed(), run.usageFlushed()]);
+        run.answering = true;
       }
     },
     cancel: () => run.abort(new RemitError('TASK_CLOSED', `Task "${task.id}" was cancelled.`)),
+    steer,
+    pause: () => {
+      state.waiting_for = ['pause'];
+      run.pause.pause();
+    },
+    resume: () => {
+      state.waiting_for = [];
+      run.pause.recheck();
+    },
   };
 }
 
 type Answer = (question: string) => Promise<string>;
 
-function testHost(script: TestScript, recorded: TestRecord, answer: Answer): TaskRunHost {
+function testHost(script: TestScript, recorded: TestRecord, answer: Answer, state: TaskState): TaskRunHost {
   return {
-    call: (operation) => noBus(operation),
+    call: (operation, params) => {
+      if (operation === 'getTask') return Promise.resolve({ ...state } as never);
+      if (operation !== 'reportUsage') return noBus(operation);
+      const { id, ...usage } = params as UsageReport & { id: string };
+      recorded.usage.push(usage);
+      return Promise.resolve({ paused: state.waiting_for.length > 0 } as never);
+    },
     artifacts: undefined as never,
     keepsContracts: () => true,
     onError: () => undefined,
@@ -156,7 +200,7 @@ function testHost(script: TestScript, recorded: TestRecord, answer: Answer): Tas
 
 /** The methods of a contract that would wait for someone, or start a process. */
 function testContract(
-  contract: Contract,
+  { contract, untilResumed }: TaskRun,
   script: TestScript,
   recorded: TestRecord,
   answer: Answer,
@@ -189,6 +233,7 @@ function testContract(
       approved.delete(approval_id);
       const runs: Ran[] = [];
       for (const command of commands) {
+        await untilResumed();
         const ran = await runCommand(command);
         if (ran.exitCode !== 0)
           throw new RemitError('COMMAND_SET_FROZEN', `${command} exited with ${ran.exitCode}.`);

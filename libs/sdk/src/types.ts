@@ -1,4 +1,4 @@
-import type { Delivered, MessageOf, Stamped } from '#protocol';
+import type { Delivered, MessageOf, Notice, Stamped, TaskView, UsageReport } from '#protocol';
 import type { Contract } from './contracts/contract';
 
 /** The shapes that an agent's own code meets. */
@@ -20,6 +20,15 @@ export type TaskResponse<Result = unknown> = Omit<Stamped<MessageOf<'task_respon
   result: Result;
 };
 
+/** A completed task that this one waited for. */
+export interface Dependency {
+  task_id: string;
+  result: unknown;
+}
+
+/** What a delegator or a human has told a task since it was delegated. */
+export type Instruction = TaskView['instructions'][number];
+
 export interface DelegateOptions {
   /** Background for the assignee, beside the task. */
   context?: unknown;
@@ -27,6 +36,8 @@ export interface DelegateOptions {
   signal?: AbortSignal;
   /** Gets each `accepted` and `in_progress` response. */
   onProgress?: (response: TaskResponse) => void;
+  /** Gets the notices that leave the task open: `task.retrying`, `task.unclaimed` and those of its budget. */
+  onNotice?: (notice: Notice) => void;
 }
 
 /** By default it is blocking, and is about the task whose handler asks it. */
@@ -55,10 +66,18 @@ export interface TaskContext {
   ) => Promise<TaskResponse<Result>>;
   /** Asks the humans about this task, and resolves to the answer. */
   readonly ask: (question: string | Question, options?: AskOptions) => Promise<string>;
-  /** States how many of the task's instructions the handler has followed. If there are more, it runs again. */
-  readonly markInstructionsRead: (count: number) => void;
-  /** Tells the delegator how the work stands. */
+  /** The results of the tasks in `depends_on`, in that order. */
+  readonly dependencies: Dependency[];
+  /** All of the task's instructions so far, oldest first. A handler that returns before it has read one runs again. */
+  readonly instructions: () => Promise<Instruction[]>;
+  /** Tells the delegator how the work stands. Of reports that come faster than they can be sent, the latest counts. */
   readonly progress: (result?: unknown) => Promise<void>;
+  /** Adds to what the task has cost. A refused report goes to `onError`. */
+  readonly reportUsage: (usage: UsageReport) => Promise<void>;
+  /** Gives a signal that is aborted once a human or a budget pauses the task. After a resume it gives a new one. */
+  readonly pauseSignal: () => AbortSignal;
+  /** Resolves once the task is not paused, which is usually at once. Rejects if `signal` is aborted. */
+  readonly untilResumed: () => Promise<void>;
 }
 
 /** What it returns completes the task, and what it throws fails it. */

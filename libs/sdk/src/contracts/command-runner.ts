@@ -1,7 +1,7 @@
 import { type ChildProcessByStdio, spawn } from 'node:child_process';
 import { constants } from 'node:os';
 import type { Readable, Writable } from 'node:stream';
-import type { ApprovalView, ContractView, Params } from '#protocol';
+import type { ApprovalView, ContractView, Output, Params, RemitError } from '#protocol';
 import { joinCommand, splitCommand } from '#protocol/commands';
 import { outputEntry, ranEntry } from '#protocol/envelope';
 import type { Artifacts } from '../artifacts';
@@ -150,6 +150,8 @@ export function recordOf(
 
 export interface ApprovedOptions extends RunOptions, Pick<Params<'reserveCommand'>, 'contract_id' | 'turn'> {
   onCommand?: (command: string) => void;
+  /** Resolves when a command that a pause held back may be asked for again. Without it, the refusal is thrown. */
+  onPaused?: () => Promise<void>;
 }
 
 async function checkedOutCommit({ cwd }: RunOptions): Promise<string | undefined> {
@@ -175,14 +177,23 @@ export async function runApproved(
   approval_id: string,
   options: ApprovedOptions = {},
 ): Promise<{ approval: ApprovalView; ran: Ran[] }> {
-  const { contract_id, turn, signal, onCommand } = options;
+  const { contract_id, turn, signal, onCommand, onPaused } = options;
   const { commands, steps, commit: pinned } = await call('getApproval', { approval_id });
   const ran: Ran[] = [];
-  // With nothing left the last is asked for again, so that the bus says why it cannot run.
-  for (const command of commands.slice(Math.min(steps.length, commands.length - 1))) {
+  const reserve = async (command: string): Promise<Output<'reserveCommand'>> => {
     signal?.throwIfAborted();
     const commit = pinned === null ? undefined : await checkedOutCommit(options);
-    const { remaining } = await call('reserveCommand', { approval_id, command, commit, contract_id, turn });
+    try {
+      return await call('reserveCommand', { approval_id, command, commit, contract_id, turn });
+    } catch (error) {
+      if (!onPaused || (error as RemitError).code !== 'PAUSED') throw error;
+      await onPaused();
+      return reserve(command);
+    }
+  };
+  // With nothing left the last is asked for again, so that the bus says why it cannot run.
+  for (const command of commands.slice(Math.min(steps.length, commands.length - 1))) {
+    const { remaining } = await reserve(command);
     onCommand?.(command);
     const outcome = await runCommand(command, options);
     ran.push(outcome);

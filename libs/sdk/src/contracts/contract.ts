@@ -9,6 +9,7 @@ import type {
   FailureReport,
   Finding,
   Output,
+  UsageReport,
   WorkPhase,
 } from '#protocol';
 import { isEvidenceList } from '#protocol/envelope';
@@ -182,6 +183,10 @@ export class Contract {
       ...options,
       contract_id: this.id,
       turn: delegation.turn,
+      onPaused: () => {
+        this.run.pause.pause();
+        return this.run.untilResumed();
+      },
     });
     if (approval.status === 'executed') return [...earlier, ...ran];
     throw new RemitError(
@@ -201,10 +206,10 @@ export class Contract {
   }
 
   /** @internal What returning from the handler does. */
-  async deliver(result: unknown, toVerifier: boolean): Promise<void> {
+  async deliver(result: unknown, toVerifier: boolean, usage?: UsageReport): Promise<void> {
     const patch = toVerifier ? { agent_status: { next_action: 'await the verdict' } } : undefined;
     try {
-      await this.close({ state: toVerifier ? 'NEEDS_VERIFICATION' : 'COMPLETE', patch, result });
+      await this.close({ state: toVerifier ? 'NEEDS_VERIFICATION' : 'COMPLETE', patch, result }, usage);
     } catch (error) {
       const { code, message, details } = error as RemitError;
       if (!details?.some((each) => each.code === 'EVIDENCE_REQUIRED' || each.code === 'VERIFICATION_RESULT'))
@@ -229,13 +234,14 @@ export class Contract {
     return (await this.run.host.resumption(this.run)).answer ?? '';
   }
 
-  private close(closing: Closing): Promise<Output<'finalizeContract'>> {
+  private close(closing: Closing, usage?: UsageReport): Promise<Output<'finalizeContract'>> {
     const { host, delegation } = this.run;
     return this.recorder.closeWith((recorded) =>
       host.call('finalizeContract', {
         contract_id: this.id,
         turn: delegation.turn,
-        instructions_read: this.run.instructionsRead,
+        instructions_read: this.run.instructionsSettled,
+        usage,
         ...finalizeRequest({ ...closing, patch: merge(recorded, closing.patch ?? {}) }),
       }),
     );

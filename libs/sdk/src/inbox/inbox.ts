@@ -1,6 +1,6 @@
 import type { Delivered, Notice } from '#protocol';
 import { LIMITS } from '#protocol/limits';
-import type { PendingReplies } from './pending-replies';
+import { isStatusNotice, type PendingReplies } from './pending-replies';
 import type { MessageQueues } from './message-queues';
 import type { Lease, Leases } from './leases';
 import { RecentSet } from './recent-set';
@@ -20,6 +20,10 @@ const isRework = (message: Delivered): boolean =>
 /** About a handler's own contract, which the handler reads from the bus when it matters. */
 const isOwnContractNotice = (message: Delivered): boolean =>
   message.type === 'notice' && /^(contract\.(resumed|verified)|approval\.\w+)$/.test(message.event);
+
+/** The task that a message is an instruction for. */
+export const instructedTask = (message: Delivered): string | undefined =>
+  message.type === 'message' ? message.task_id : undefined;
 
 /** Sends each delivery to whoever wants it. Mail that nobody here wants is never acked. */
 export class Inbox {
@@ -83,9 +87,26 @@ export class Inbox {
       this.worker.cancel(message.task_id, message.reason);
       return this.leases.ack(lease);
     } else if (isRework(message) && this.worker) return void this.worker.rework(lease as Lease<Notice>);
+    else if (this.takePauseNotice(message)) return this.leases.ack(lease);
     else if (this.messageQueues) return this.messageQueues.add(lease);
-    else if (isOwnContractNotice(message) && this.worker) return this.leases.ack(lease);
+    else if (this.isOnRecord(message)) return this.leases.ack(lease);
     this.unwanted.push(lease);
+  }
+
+  private takePauseNotice(message: Delivered): boolean {
+    if (message.type !== 'notice' || !this.worker) return false;
+    if (message.event === 'task.paused') this.worker.pause(message.task_id as string);
+    else if (message.event === 'task.unpaused') this.worker.unpause(message.task_id as string);
+    else return false;
+    return true;
+  }
+
+  /** Mail that says nothing more than the task or the contract does, so that none is lost by an ack. */
+  private isOnRecord(message: Delivered): boolean {
+    if (message.type === 'notice' && isStatusNotice(message)) return true;
+    return (
+      this.worker !== undefined && (isOwnContractNotice(message) || instructedTask(message) !== undefined)
+    );
   }
 
   /** Gives unwanted mail back. To keep each sender's order, it skips senders with a message being handled here. */

@@ -16,11 +16,12 @@ const REMEMBERED_IDS = 4096;
 /** The end of a task or of a question, which somebody awaits. */
 export interface PendingReply<Value> {
   onProgress?: DelegateOptions['onProgress'];
+  onNotice?: DelegateOptions['onNotice'];
   resolve(value: Value): void;
   reject(error: unknown): void;
   /** The handler's run that waits, if there is one. */
   owner?: object;
-  /** A task's assignee. A response from anyone else is ignored. */
+  /** A task's assignee, once it is known. A response from anyone else is ignored. */
   from?: string;
   /** False until the bus has accepted the message. */
   accepted: boolean;
@@ -33,6 +34,11 @@ export interface PendingReply<Value> {
 
 const isOpen = (status: string): boolean =>
   ['accepted', 'pending', 'in_progress', 'waiting'].includes(status);
+
+const STATUS_EVENTS = ['task.retrying', 'task.unclaimed', 'budget.warning', 'budget.exhausted'];
+
+/** Tells a delegator how a task stands that is still open. */
+export const isStatusNotice = ({ event }: Notice): boolean => STATUS_EVENTS.includes(event);
 
 const why = (reason: unknown): string => (typeof reason === 'string' && reason ? `: ${reason}` : '.');
 
@@ -143,7 +149,7 @@ export class PendingReplies {
     if (message.type !== 'task_response') return false;
     const reply = this.tasks.open.get(message.task_id);
     if (!reply) return this.tasks.knows(message.task_id);
-    if (reply.from !== message.from) return false;
+    if ((reply.from ?? message.from) !== message.from) return false;
     try {
       if (isOpen(message.status)) reply.onProgress?.(message as TaskResponse);
       else this.tasks.take(message.task_id)?.resolve(message as TaskResponse);
@@ -185,7 +191,9 @@ export class PendingReplies {
       if (lost) this.tasks.take(id)?.reject(undelivered(id, mail.status));
     }
     if (isOpen(status) || !this.tasks.open.has(id)) return;
-    const response = status === 'cancelled' ? undefined : await this.closingResponse(id, status);
+    // With a reason it was not the assignee that failed it, and any failed response is an earlier turn's.
+    const isUnanswered = status === 'cancelled' || (status === 'failed' && reason !== null);
+    const response = isUnanswered ? undefined : await this.closingResponse(id, status);
     if (response) this.tasks.take(id)?.resolve(response);
     else this.tasks.take(id)?.reject(taskClosed(id, status, reason));
   }
@@ -193,6 +201,14 @@ export class PendingReplies {
   private claimNotice(notice: Notice): boolean {
     const { event, task_id = '', escalation_id, answer, reason, to } = notice;
     const question = escalation_id as string;
+    if (isStatusNotice(notice)) {
+      try {
+        this.tasks.open.get(task_id)?.onNotice?.(notice);
+      } catch (error) {
+        this.onError(error);
+      }
+      return this.tasks.knows(task_id);
+    }
     switch (event) {
       case 'escalation.answered':
         this.answers.take(question)?.resolve(answer as string);
@@ -207,6 +223,9 @@ export class PendingReplies {
         this.resumptions.recheck(id);
         return true;
       }
+      case 'task.failed':
+        this.tasks.recheck(task_id);
+        return this.tasks.knows(task_id);
       case 'task.cancelled':
       case 'task.rejected':
         this.tasks.take(task_id)?.reject(taskClosed(task_id, event.slice('task.'.length), reason));

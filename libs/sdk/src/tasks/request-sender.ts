@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { quote, RemitError } from '#protocol/errors';
 import { merge, stringifyJson } from '#protocol/json';
+import { CAPABILITY_PREFIX } from '#protocol/names';
 import { contentDigest, delegationDigest } from '#protocol/request-ids';
 import type { CallOperation } from '#protocol/calls';
 import type { Outcome } from '../contracts/contract';
@@ -111,7 +112,7 @@ export class RequestSender implements TaskRunHost {
   private async delegateOnce(
     to: string,
     task: Task,
-    { context, signal, onProgress }: DelegateOptions,
+    { context, signal, onProgress, onNotice }: DelegateOptions,
     request?: RunRequest,
   ): Promise<TaskResponse> {
     const { tasks } = this.pending;
@@ -119,15 +120,23 @@ export class RequestSender implements TaskRunHost {
     signal?.throwIfAborted();
     if (tasks.open.has(id)) throw awaitedAlready(id);
     // Awaited before it is sent, since after a reconnect the response can come ahead of the send's answer.
-    const response = this.expect(tasks, id, { run: request?.run, from: to, onProgress, accepted: false });
+    const from = to.startsWith(CAPABILITY_PREFIX) ? undefined : to;
+    const response = this.expect(tasks, id, {
+      run: request?.run,
+      from,
+      onProgress,
+      onNotice,
+      accepted: false,
+    });
     const reply = tasks.open.get(id) as PendingReply<TaskResponse>;
     this.send({ type: 'task_delegation', id: request?.id, to, task, context })
       .catch(async (error: RemitError) => {
         if (!request || !(await this.wasSentEarlier(id, request, error))) throw error;
-        return { duplicate: true };
+        return { duplicate: true, to: from };
       })
       .then(
-        ({ duplicate }) => {
+        ({ duplicate, to: assignee = from }) => {
+          reply.from = assignee;
           reply.accepted = true;
           if (duplicate && request) tasks.recheck(id, { rejoined: true });
         },
@@ -179,7 +188,9 @@ export class RequestSender implements TaskRunHost {
     {
       run,
       ...details
-    }: { run?: TaskRun } & Partial<Pick<PendingReply<Value>, 'from' | 'onProgress' | 'accepted'>>,
+    }: { run?: TaskRun } & Partial<
+      Pick<PendingReply<Value>, 'from' | 'onProgress' | 'onNotice' | 'accepted'>
+    >,
   ): Promise<Value> {
     const stopped = run?.aborted ?? this.pending.stopped;
     if (stopped) throw stopped;

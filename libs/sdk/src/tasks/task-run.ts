@@ -1,16 +1,21 @@
-import type { Message, Output } from '#protocol';
+import type { Message, Output, UsageReport } from '#protocol';
 import type { RemitError } from '#protocol/errors';
+import { isPaused } from '#protocol/task-status';
 import { shorten } from '#protocol/text';
 import type { Artifacts } from '../artifacts';
 import type { CallOperation } from '#protocol/calls';
 import { Contract, type Outcome } from '../contracts/contract';
 import type { Lease } from '../inbox/leases';
 import type { Write } from '../contracts/recorder';
+import { PauseState } from './pause-state';
+import { ProgressSender } from './progress-sender';
 import { RunHistory } from './run-history';
+import { UsageReporter } from './usage-reporter';
 import {
   type AskOptions,
   type DelegateOptions,
   type Delegation,
+  type Dependency,
   type NewTask,
   type Question,
   type TaskContext,
@@ -45,19 +50,29 @@ export class TaskRun implements TaskContext {
   aborted?: RemitError;
   /** The handler is done and its response is on the way. */
   answering = false;
-  instructionsRead?: number;
+  dependencies: Dependency[] = [];
+  /** How many of the task's instructions `onMessage` has been given during this run. */
+  instructionsAsMail = 0;
   /** Since it started, and at its last heartbeat. */
   ageMs = 0;
   heartbeatAtMs = 0;
   private controller?: AbortController;
   private record?: Contract;
   private earlier?: RunHistory;
+  private pauseState?: PauseState;
+  private progressSender?: ProgressSender;
+  private usageReporter?: UsageReporter;
+  private instructionsListed?: number;
 
-  /** `lease` is on the delegation, or on the notice that sent the work back. */
+  /**
+   * `lease` is on the delegation, or on the notice that sent the work back. `instructionsOwed` is how many
+   * instructions the task had when the run before this one returned without reading them all.
+   */
   constructor(
     readonly lease: Lease,
     readonly delegation: Delegation,
     readonly host: TaskRunHost,
+    private readonly instructionsOwed = 0,
   ) {}
 
   get taskId(): string {
@@ -66,7 +81,9 @@ export class TaskRun implements TaskContext {
 
   get isFirstRun(): boolean {
     const { turn, delivery } = this.delegation;
-    return turn === 1 && delivery.attempt === 1 && this.lease.message === this.delegation;
+    return (
+      turn === 1 && delivery.attempt === 1 && this.lease.message === this.delegation && !this.instructionsOwed
+    );
   }
 
   get contract(): Contract {
@@ -112,16 +129,71 @@ export class TaskRun implements TaskContext {
     return (question, options) => this.host.ask(question, options, this);
   }
 
-  get markInstructionsRead(): TaskContext['markInstructionsRead'] {
-    return (count) => void (this.instructionsRead = count);
+  get instructions(): TaskContext['instructions'] {
+    return async () => {
+      const { instructions } = await this.host.call('getTask', { id: this.taskId });
+      // What is read after the handler has returned cannot have shaped its result.
+      if (!this.answering)
+        this.instructionsListed = Math.max(this.instructionsListed ?? 0, instructions.length);
+      return instructions;
+    };
+  }
+
+  /** A handler that asks for its instructions is held to what it was told then, whatever `onMessage` got. */
+  get instructionsRead(): number {
+    return this.instructionsListed ?? this.instructionsAsMail;
+  }
+
+  /** A handler that was run again for an instruction, and still did not read it, never will. */
+  get instructionsSettled(): number {
+    return Math.max(this.instructionsRead, this.instructionsOwed);
   }
 
   get progress(): TaskContext['progress'] {
-    return async (result) => void (await this.respond('in_progress', result));
+    this.progressSender ??= new ProgressSender(async (result) => {
+      if (this.record) await this.record.flushed();
+      if (!this.answering) await this.respond('in_progress', result);
+    });
+    return (result) => (this.progressSender as ProgressSender).report(result);
+  }
+
+  get reportUsage(): TaskContext['reportUsage'] {
+    this.usageReporter ??= new UsageReporter(async (usage) => {
+      const { paused } = await this.host.call('reportUsage', { ...usage, id: this.taskId });
+      if (paused) this.pause.pause();
+    }, this.host.onError);
+    return (usage) => (this.usageReporter as UsageReporter).report(usage);
+  }
+
+  get pause(): PauseState {
+    return (this.pauseState ??= new PauseState(async () => {
+      return !this.answering && isPaused(await this.host.call('getTask', { id: this.taskId }));
+    }, this.signal));
+  }
+
+  get isPaused(): boolean {
+    return this.pauseState?.signal.aborted ?? false;
+  }
+
+  get pauseSignal(): TaskContext['pauseSignal'] {
+    return () => this.pause.signal;
+  }
+
+  get untilResumed(): TaskContext['untilResumed'] {
+    return async () => {
+      // A report that is on its way may use up a budget.
+      await this.usageFlushed();
+      await this.pause.untilResumed();
+    };
+  }
+
+  async usageFlushed(): Promise<void> {
+    await this.usageReporter?.flushed();
   }
 
   abort(reason: RemitError): void {
     this.aborted ??= reason;
+    this.progressSender?.stop();
     this.controller?.abort(this.aborted);
   }
 
@@ -130,7 +202,11 @@ export class TaskRun implements TaskContext {
     const finalizes =
       this.hasVerifier || this.hasChecks || this.host.keepsContracts() || this.record?.claimsVerification;
     const close = (value: unknown): Promise<unknown> =>
-      finalizes ? this.contract.deliver(value, this.hasVerifier) : this.respond('completed', value);
+      this.closeWith((usage) =>
+        finalizes
+          ? this.contract.deliver(value, this.hasVerifier, usage)
+          : this.respond('completed', value, usage),
+      );
     return close(result).catch(async (error: RemitError) => {
       if (error.code !== 'TOO_LARGE') throw error;
       return close(await this.host.artifacts.pack(result));
@@ -139,20 +215,38 @@ export class TaskRun implements TaskContext {
 
   fail(error: unknown): Promise<unknown> {
     const message = shorten(error instanceof Error ? error.message : String(error), 10_000);
-    return this.respond(error instanceof TaskRejection ? 'rejected' : 'failed', { error: message });
+    const status = error instanceof TaskRejection ? 'rejected' : 'failed';
+    return this.closeWith((usage) => this.respond(status, { error: message }, usage));
   }
 
-  async respond(status: TaskResponse['status'], result?: unknown): Promise<unknown> {
+  /** Tells the delegator, through the open gaps, of instructions that the result does not take into account. */
+  noteIgnoredInstructions(): void {
+    const ignored = this.instructionsOwed - this.instructionsRead;
+    if (ignored > 0)
+      void this.contract.add('open_gaps', `The handler did not read ${ignored} of the task's instructions.`);
+  }
+
+  private closeWith(close: (usage?: UsageReport) => Promise<unknown>): Promise<unknown> {
+    this.progressSender?.stop();
+    this.pauseState?.recheck();
+    return this.usageReporter ? this.usageReporter.closeWith(close) : close();
+  }
+
+  private async respond(
+    status: TaskResponse['status'],
+    result: unknown,
+    usage?: UsageReport,
+  ): Promise<unknown> {
     if (this.record) await this.record.flushed();
     const { task, turn } = this.delegation;
-    const instructions_read = this.instructionsRead;
     return this.host.send({
       type: 'task_response',
       task_id: task.id,
       status,
       result,
       turn,
-      instructions_read,
+      usage,
+      instructions_read: status === 'completed' ? this.instructionsSettled : undefined,
     });
   }
 }

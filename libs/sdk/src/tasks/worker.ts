@@ -1,8 +1,12 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { MessageOf, Notice } from '#protocol';
 import { type ErrorCode, quote, RemitError } from '#protocol/errors';
 import { LIMITS } from '#protocol/limits';
+import { isPaused } from '#protocol/task-status';
 import type { Lease, Leases } from '../inbox/leases';
+import { backoffMs } from '../transport/calls';
+import { readDependencies } from './dependencies';
 import { Prefetch } from './prefetch';
 import { TaskRun, type TaskRunHost } from './task-run';
 import type { Delegation, TaskHandler } from '../types';
@@ -10,6 +14,8 @@ import type { Delegation, TaskHandler } from '../types';
 /** A handler that finishes sooner than this sends no heartbeat. */
 const FIRST_HEARTBEAT_MS = 500;
 const MAX_HEARTBEAT_MS = 60_000;
+/** How often a result is offered again while an instruction that its handler has read is still in the mail. */
+const MAX_OFFERS = 10;
 
 /** Errors that are no fault of the response, so the task is delivered again instead of failing. */
 const RETRYABLE_CODES: ErrorCode[] = [
@@ -21,6 +27,8 @@ const RETRYABLE_CODES: ErrorCode[] = [
   'UNAUTHENTICATED',
   'INSTRUCTION_UNREAD',
 ];
+
+type HandlerOutcome = { result: unknown } | { error: unknown };
 
 const isGone = (error: unknown): error is RemitError =>
   error instanceof RemitError && (error.code === 'TASK_CLOSED' || error.code === 'LEASE_LOST');
@@ -93,6 +101,26 @@ export class Worker {
 
   cancel(taskId: string, reason: string | undefined): void {
     this.withdraw(taskId, 'TASK_CLOSED', `was cancelled${reason ? `: ${reason}` : ''}`);
+  }
+
+  /** A task that was claimed ahead goes back, so that it takes no slot while it is paused. */
+  pause(taskId: string): void {
+    const queued = this.waiting.get(taskId);
+    if (queued && queued.lease.message === queued.delegation && !this.parts.leases.terms.autoAck) {
+      this.waiting.delete(taskId);
+      void this.parts.leases.nack([queued.lease], { unhandled: true });
+    } else (queued ?? this.started.get(taskId))?.pause.pause();
+  }
+
+  unpause(taskId: string): void {
+    const run = this.waiting.get(taskId) ?? this.started.get(taskId);
+    if (run?.isPaused) run.pause.recheck();
+  }
+
+  /** Counts an instruction that the message handler is given. */
+  noteInstruction(taskId: string): void {
+    const run = this.started.get(taskId);
+    if (run && !run.answering) run.instructionsAsMail++;
   }
 
   tick(elapsedMs: number, idleMs: number): void {
@@ -191,8 +219,11 @@ export class Worker {
     }
 
     const startedAtMs = performance.now();
-    let outcome: { result: unknown } | { error: unknown };
+    let outcome: HandlerOutcome;
     try {
+      if (delegation.task.depends_on?.length)
+        run.dependencies = await readDependencies(run.host, taskId, delegation.dependencies);
+      if (run.isPaused) await run.untilResumed();
       outcome = { result: await (run.aborted ?? currentRun.run(run, this.handler, delegation.task, run)) };
     } catch (error) {
       outcome = { error };
@@ -207,14 +238,17 @@ export class Worker {
     if (--this.unfinished === 0) this.onStopped?.();
   }
 
-  private async answer(run: TaskRun, outcome: { result: unknown } | { error: unknown }): Promise<void> {
+  private async answer(run: TaskRun, outcome: HandlerOutcome, offers = 0): Promise<void> {
     const { leases } = this.parts;
+    if (!run.answering && 'result' in outcome) run.noteIgnoredInstructions();
     run.answering = true;
     try {
       await ('result' in outcome ? run.complete(outcome.result) : run.fail(outcome.error));
     } catch (error) {
       if (isGone(error)) return leases.ack(run.lease);
       if (run.aborted) return;
+      if ((error as RemitError).code === 'INSTRUCTION_UNREAD' && offers < MAX_OFFERS)
+        return this.catchUp(run, outcome, offers);
       this.parts.onError(error);
       const resultRefused = 'result' in outcome && !RETRYABLE_CODES.includes((error as RemitError).code);
       return resultRefused ? this.answer(run, { error }) : leases.nack([run.lease]);
@@ -222,5 +256,24 @@ export class Worker {
     leases.ack(run.lease);
     // The task stays open while it is judged, so only the ack frees its slot.
     if (run.hasVerifier) void leases.flush();
+  }
+
+  /** After a result was refused for an instruction: runs the handler again, unless it has read them all. */
+  private async catchUp(run: TaskRun, outcome: HandlerOutcome, offers: number): Promise<void> {
+    const { lease, delegation, host, taskId } = run;
+    const task = await host.call('getTask', { id: taskId }).catch(() => undefined);
+    const count = task?.instructions.length ?? 0;
+    if (count <= run.instructionsSettled) {
+      await sleep(backoffMs(offers));
+      return run.aborted ? undefined : this.answer(run, outcome, offers + 1);
+    }
+    if (run.aborted) return;
+    this.abort(run, new RemitError('LEASE_LOST', `Task ${quote(taskId)} runs again for a new instruction.`));
+    const again = new TaskRun(lease, delegation, host, count);
+    if (task && isPaused(task)) again.pause.pause();
+    this.started.delete(taskId);
+    lease.state = 'waiting';
+    this.waiting.set(taskId, again);
+    this.fillSlots();
   }
 }

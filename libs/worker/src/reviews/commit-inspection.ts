@@ -4,7 +4,8 @@ import { shorten } from '#protocol/text';
 import { runCommand } from '#sdk/contracts/command-runner';
 import { OutputCapture } from '#sdk/contracts/output-capture';
 import { messageOf } from '../errors';
-import { obtainCommits, readDependencies } from '../git/dependencies';
+import { readDependencies } from '#sdk/tasks/dependencies';
+import { obtainCommits } from '../git/dependencies';
 import { COMMIT_ID } from '../git/git';
 import { type HandedInCommit, handedInCommit, type Repository } from '../git/repository';
 import { setUp } from '../git/setup';
@@ -122,7 +123,7 @@ export class CommitInspection {
 
   /** Leaves `commit` checked out, and resolves to the files that were exempt because dependencies conflict there. */
   private async checkScope(worktree: Worktree, root: string, commit: string): Promise<string[]> {
-    const dependencies = await readDependencies(this.runtime.bus, this.task);
+    const dependencies = await readDependencies(this.runtime.bus, this.task.id);
     const conflicted: string[] = [];
     let base = root;
     for (const dependency of await obtainCommits(dependencies, this.repository))

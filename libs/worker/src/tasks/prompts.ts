@@ -1,5 +1,12 @@
 import type { ContractView, DependencyResult } from '#protocol';
-import { freshBriefing, type RequestsSoFar, resumedBriefing, section } from '#protocol/briefing';
+import {
+  dependenciesSection,
+  freshBriefing,
+  instructionsSection,
+  type RequestsSoFar,
+  resumedBriefing,
+  section,
+} from '#protocol/briefing';
 import type { Delegation } from '#sdk';
 import type { Instruction } from './task-control';
 
@@ -9,14 +16,6 @@ import type { Instruction } from './task-control';
 const CLOSE_AS = /^close_as: .*\n?/m;
 
 const join = (...sections: (string | false | undefined)[]): string => sections.filter(Boolean).join('\n\n');
-
-const instructionsSection = (instructions: Instruction[]): string | false =>
-  instructions.length > 0 &&
-  section('# Instructions for this task', {
-    follow: instructions.map(({ from, body }) =>
-      typeof body === 'string' ? `${from}: ${body}` : { from, body },
-    ),
-  });
 
 export interface Opening {
   delegation: Delegation;
@@ -41,7 +40,7 @@ export function firstPrompt({
   return join(
     briefing.replace(CLOSE_AS, '').trimEnd(),
     delegation.context !== undefined && section('# Context', { context: delegation.context }),
-    dependencies.length > 0 && section('# Results of the tasks that this one depends on', { dependencies }),
+    dependenciesSection(dependencies),
     instructionsSection(instructions),
     section('# How to finish', {
       when_done:

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { TaskView, UsageReport } from '#protocol';
+import type { TaskContext } from '#sdk';
 import type { Runtime } from '../runtime';
 import { untilAborted } from './abort';
 
@@ -14,25 +15,26 @@ type Hold = 'pause' | 'budget';
  * would lose what came before a crash.
  */
 export class TaskControl {
-  instructionsRead = 0;
+  private instructionsTaken = 0;
   private reports: Promise<unknown> = Promise.resolve();
 
   constructor(
     private readonly runtime: Runtime,
-    private readonly id: string,
+    private readonly context: TaskContext,
     private readonly signal: AbortSignal,
   ) {}
 
   /** Those that no earlier call has returned. */
   async takeInstructions(): Promise<Instruction[]> {
-    const fresh = (await this.read()).instructions.slice(this.instructionsRead);
-    this.instructionsRead += fresh.length;
+    const fresh = (await untilAborted(this.context.instructions(), this.signal)).slice(
+      this.instructionsTaken,
+    );
+    this.instructionsTaken += fresh.length;
     return fresh;
   }
 
   reportUsage(usage: UsageReport): void {
-    const { bus, onError } = this.runtime;
-    this.reports = this.reports.then(() => bus.call('reportUsage', { id: this.id, ...usage })).catch(onError);
+    this.reports = this.reports.then(() => this.context.reportUsage(usage));
   }
 
   /** Resolves once the task is held for none of these reasons. */
@@ -47,7 +49,7 @@ export class TaskControl {
   /** Behind the usage reports, any of which may use up a budget. */
   private read(): Promise<TaskView> {
     return untilAborted(
-      this.reported().then(() => this.runtime.bus.call('getTask', { id: this.id })),
+      this.reported().then(() => this.runtime.bus.call('getTask', { id: this.context.delegation.task.id })),
       this.signal,
     );
   }

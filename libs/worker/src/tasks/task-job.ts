@@ -4,7 +4,6 @@ import { RemitError } from '#protocol/errors';
 import { shorten, tailOf } from '#protocol/text';
 import type { TaskContext } from '#sdk';
 import type { AgentSession, HostedAgent } from '../agents/hosted-agent';
-import { readDependencies } from '../git/dependencies';
 import { runWithin } from '../processes/time-limit';
 import { isFinalFailure } from '../reviews/verdict';
 import { FileScope } from '../rules/file-scope';
@@ -51,7 +50,7 @@ export class TaskJob {
     const { bus, repository } = runtime;
     this.signal = AbortSignal.any([context.signal, runtime.stopping]);
     this.record = new TaskRecord(context.contract, contract, bus.artifacts, this.signal);
-    this.control = new TaskControl(runtime, this.taskId, this.signal);
+    this.control = new TaskControl(runtime, context, this.signal);
     this.approvals = new Approvals(bus, context, this.record, this.control);
     this.branch = repository && new TaskBranch(runtime, repository, context, this.record, this.signal);
     this.hasDelegated = contract.adopted;
@@ -82,7 +81,7 @@ export class TaskJob {
     const { context, contract, record, control, branch } = this;
     this.giveUpAfterFinalVerdict();
     record.enter('framing');
-    const dependencies = await readDependencies(this.runtime.bus, context.delegation.task);
+    const { dependencies } = context;
     const cwd = (await branch?.open(dependencies)) ?? this.runtime.cwd;
     const { unresolved = [] } = record.saved;
     const scope = new FileScope(cwd, contract.scope.paths?.concat(unresolved));
@@ -227,7 +226,6 @@ export class TaskJob {
   }
 
   private async finish(output: string, snapshot: Snapshot | undefined): Promise<WorkerResult> {
-    this.context.markInstructionsRead(this.control.instructionsRead);
     const handedIn = snapshot && (await this.branch?.handIn(snapshot));
     this.record.observe({
       key_outputs: [handedIn ? `Committed ${handedIn.commit} to ${handedIn.branch}.` : 'The agent finished.'],

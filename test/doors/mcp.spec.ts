@@ -208,6 +208,38 @@ it('gives a later session the outcomes of the same requests, and lists them in i
   expect((await second.use('delegate', { ...part, occurrence: 2 })).status).toBe('pending');
 });
 
+it('plans, steers and reports usage, and shows a task its dependencies and instructions', async () => {
+  const lead = await overHttp(await agent());
+  const worker = await overHttp(await agent({ capabilities: ['plans'], contracts: false }));
+  const terms = { to: 'capability:plans', description: 'Do it', ...NOW };
+  await lead.use('delegate', { ...terms, task_id: 'draft' });
+  await lead.use('delegate', { ...terms, task_id: 'edit', depends_on: ['draft'], budget: { usd: 1 } });
+  const draft = await worker.receive();
+  await worker.use('respond', { task_id: 'draft', status: 'in_progress', result: 'half' });
+  expect(await lead.use('wait', { task_id: 'draft', ...NOW })).toMatchObject({ progress: 'half' });
+
+  await lead.use('steer_task', { task_id: 'draft', instruction: 'Be brief' });
+  const completing = { task_id: 'draft', status: 'completed', result: 'A draft' };
+  await expect(worker.use('respond', completing)).rejects.toThrow(/INSTRUCTION_UNREAD[^]*Call receive/);
+  const instruction = await worker.receive({ ack: [draft.ref], take_task: false });
+  expect(instruction).toMatchObject({ task_id: 'draft', body: 'Be brief' });
+  await worker.text('receive', { ack: [instruction.ref], ...NOW });
+  await lead.use('steer_task', { task_id: 'edit', instruction: 'Keep the title' });
+  await worker.use('respond', completing);
+
+  await eventually(async () =>
+    expect(await worker.text('receive', NOW)).toMatch(
+      /"task_id":"draft","result":"A draft"[^]*follow:\n.*Keep the title/,
+    ),
+  );
+  const report = { task_id: 'edit', id: 'call-1', usd: 0.25 };
+  await worker.use('report_usage', report);
+  expect(await worker.use('report_usage', report)).toMatchObject({
+    budget_left: { usd: 0.75 },
+    duplicate: true,
+  });
+});
+
 it('asks a human, and for an approval, with waits that can be resumed', async () => {
   const me = await agent();
   const { use, text, receive } = await overHttp(me);

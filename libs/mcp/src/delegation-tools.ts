@@ -2,8 +2,11 @@ import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import {
   agentId,
+  assignee,
+  budget,
   checks,
   label,
+  LIMITS,
   operations,
   type Output,
   prose,
@@ -48,9 +51,20 @@ export const delegationTools = {
       ]);
       const agents = found.agents
         .filter(({ role, disabled }) => role !== 'auditor' && !disabled)
-        .map(({ id, role, description, capabilities, open_tasks, last_seen, reputation: { score } }) => {
-          return { id, role, description, capabilities, open_tasks, last_seen, score };
-        });
+        .map(
+          ({
+            id,
+            role,
+            description,
+            capabilities,
+            open_tasks,
+            connected,
+            last_seen,
+            reputation: { score },
+          }) => {
+            return { id, role, description, capabilities, open_tasks, connected, last_seen, score };
+          },
+        );
       return report({ you: me.agent.id, agents, next: found.next });
     },
   }),
@@ -80,7 +94,7 @@ export const delegationTools = {
     description:
       'Give a task to another agent and wait for its result. If the wait ends first, the task goes on: call wait with its task_id.',
     input: z.strictObject({
-      to: agentId,
+      to: assignee.describe('An id, or capability:NAME.'),
       description: prose.describe(
         'The goal, with all that someone who has not seen your conversation needs.',
       ),
@@ -89,6 +103,15 @@ export const delegationTools = {
       context: z.unknown().optional().describe('Any JSON that helps.'),
       scope: scope.optional().describe("What it may touch. It must lie within your own task's."),
       deadline: time.optional(),
+      priority: urgency.optional(),
+      not_before: time.optional(),
+      depends_on: z
+        .array(label)
+        .max(LIMITS.dependencies)
+        .optional()
+        .describe('Task ids that must complete first.'),
+      retries: z.int().min(0).max(LIMITS.retries).optional(),
+      budget: budget.optional(),
       verifier: agentId.optional().describe('Someone who must check the work before it counts.'),
       parent_task_id: label
         .nullable()
@@ -139,6 +162,13 @@ export const delegationTools = {
       if (ids.escalation_id) return waitForAnswer(bus, ids.escalation_id, wait_seconds);
       return waitForApproval(bus, ids.approval_id as string, wait_seconds);
     },
+  }),
+
+  steer_task: tool({
+    description: 'Send an instruction to an open task that you delegated.',
+    input: z.strictObject({ task_id: label, instruction: prose }),
+    run: async ({ task_id, instruction }, { call }) =>
+      report(await call('send', { type: 'message', task_id, body: instruction })),
   }),
 
   cancel_task: tool({

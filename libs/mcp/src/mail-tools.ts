@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { agentId, anyJson, label, LIMITS } from '#protocol';
+import { agentId, anyJson, label, LIMITS, usageReport } from '#protocol';
 import { hashIn } from '#protocol/citations';
 import { receive } from './inbox';
 import { messageId, report, tool, turn, waitSeconds } from './tool';
@@ -48,6 +48,15 @@ export const mailTools = {
       turn,
     }),
     run: async (response, { call }) => report(await call('send', { type: 'task_response', ...response })),
+  }),
+
+  report_usage: tool({
+    description: 'Add what you have spent since your last report to the cost of your task.',
+    input: usageReport.extend({ task_id: label, id: messageId }),
+    run: async ({ task_id, id, ...usage }, { call }) => {
+      const answer = await call('reportUsage', { id: task_id, ...usage }, { idempotencyKey: id });
+      return report(answer, answer.paused ? 'Stop work until receive gives you task.unpaused.' : undefined);
+    },
   }),
 
   send_message: tool({

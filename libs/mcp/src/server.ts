@@ -16,6 +16,7 @@ const REPAIRS: Partial<Record<ErrorCode, string>> = {
     'Call finalize_contract with your evidence and the result; it answers the task too.',
   CONTRACT_REJECTED: 'Nothing was changed. Mend each problem and call again.',
   CHILDREN_OPEN: 'Call wait or cancel_task for each open sub-task first.',
+  INSTRUCTION_UNREAD: 'Call receive with {"take_task":false}, follow the instruction, then call this again.',
   PARENT_REQUIRED: 'Pass parent_task_id to delegate.',
   TASK_EXISTS: 'If it is yours, call wait with its task_id.',
   LEASE_LOST: 'Call receive: the task comes again with its new turn.',

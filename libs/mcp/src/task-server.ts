@@ -47,11 +47,12 @@ const confined = (base: Tool, taskId: string): Tool => ({
 });
 
 function toolsFor(task: HostedTask): Record<string, Tool> {
-  const { find_agents, delegate, wait, cancel_task, ask_human } = delegationTools;
+  const { find_agents, delegate, wait, steer_task, cancel_task, ask_human } = delegationTools;
   return {
     find_agents,
     delegate: withFixed(delegate, 'parent_task_id', task.id),
     wait: confined(wait, task.id),
+    steer_task: confined(steer_task, task.id),
     cancel_task: confined(cancel_task, task.id),
     answer_contract: confined(contractTools.answer_contract, task.id),
     ask_human: withFixed(ask_human, 'task_id', task.id),

@@ -22,13 +22,19 @@ export async function waitForTask({ call, member }: BusAccess, id: string, wait:
     open_gaps,
     confidence,
     reason,
+    progress,
   } = task;
   const facts = { task_id: id, to, status, contract_id };
   if (task.closed_at) {
-    if (task.from === me.id) await ackMailAboutTasks(call, [task], member).catch(() => undefined);
-    return report({ ...facts, assurance, verified_by, result, open_gaps, confidence, reason });
+    const met = task.from === me.id ? await ackMailAboutTasks(call, [task], member).catch(() => []) : [];
+    const instructions = met.map(({ task_id, from, body }) => ({ task_id, from, body }));
+    return report(
+      { ...facts, assurance, verified_by, result, open_gaps, confidence, reason },
+      met.length > 0 ? `Instructions for your own work: ${report(instructions)}` : undefined,
+    );
   }
-  if (!needsActionBy(task, me.id)) return report({ ...facts, waiting_for }, howToContinue('task_id', id));
+  if (!needsActionBy(task, me.id))
+    return report({ ...facts, waiting_for, progress: progress ?? undefined }, howToContinue('task_id', id));
   const { envelope, close } = await call('getContract', { contract_id });
   if (waiting_for.includes('NEEDS_VERIFICATION'))
     return report(

@@ -30,6 +30,15 @@ export function pastTime(text: string): string {
   );
 }
 
+/** A time, or how long from now. */
+export function futureTime(text: string): string {
+  if (/^\d+[smhd]$/.test(text)) return new Date(Date.now() + duration(text)).toISOString();
+  if (/^\d{4}-\d\d-\d\dT/.test(text)) return text;
+  throw new InvalidArgumentError(
+    'It must be a time such as 2030-05-04T16:00:00Z, or a delay such as 30s, 15m or 2h.',
+  );
+}
+
 /** For an option that may be given several times. */
 export const repeated = (text: string, earlier: string[] = []): string[] => [...earlier, text];
 

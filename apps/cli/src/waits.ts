@@ -1,14 +1,20 @@
 import { Option } from 'commander';
+import type { TaskView } from '#protocol';
 import { quote } from '#protocol/errors';
 import { LIMITS } from '#protocol/limits';
 import { Retrier } from '#sdk/transport/retrier';
 import { EXIT } from './failure';
 import { decimal } from './options';
 import type { Session } from './session';
+import { briefLine } from './terminal';
 import { taskView } from './views';
 
 /** Long enough for the bus to restart. */
 const OUTAGE_MS = 60_000;
+
+/** How often a wait looks at a task for news. Its end is seen at once. */
+export const LOOK_SECONDS = 1;
+export const NEWS_WIDTH = 500;
 
 export const timeoutOption = (): Option =>
   new Option('--timeout <seconds>', 'stop waiting after this long, with exit code 1').argParser(decimal);
@@ -30,15 +36,27 @@ export async function waitUntil<Value>(
   return value;
 }
 
-export async function waitForTask(session: Session, id: string, seconds?: number): Promise<void> {
-  const task = await waitUntil(
-    (wait) => session.call('getTask', { id, wait }),
-    ({ closed_at }) => closed_at !== null,
-    seconds,
-  );
-  session.show(task, () => taskView(task));
-  if (task.closed_at === null) session.hint(`Task ${quote(id)} is still ${task.status} after ${seconds} s.`);
+/** Says if the wait ran out, and sets the exit code. */
+export function endWait(session: Session, task: TaskView, seconds?: number): void {
+  if (task.closed_at === null)
+    session.hint(`Task ${quote(task.id)} is still ${task.status} after ${seconds} s.`);
   if (task.status !== 'completed') process.exitCode = EXIT.refused;
+}
+
+export async function waitForTask(session: Session, id: string, seconds?: number): Promise<void> {
+  let shown: string | undefined;
+  const look = async (wait: number): Promise<TaskView> => {
+    const task = await session.call('getTask', {
+      id,
+      wait: session.asJson ? wait : Math.min(wait, LOOK_SECONDS),
+    });
+    const progress = task.progress === null || task.closed_at ? shown : briefLine(task.progress, NEWS_WIDTH);
+    if (progress !== shown) session.hint(`progress: ${(shown = progress)}`);
+    return task;
+  };
+  const task = await waitUntil(look, ({ closed_at }) => closed_at !== null, seconds);
+  session.show(task, () => taskView(task));
+  endWait(session, task, seconds);
 }
 
 export async function waitForAnswer(session: Session, id: string, seconds?: number): Promise<void> {

@@ -5,7 +5,7 @@ import type { KeyPair } from '#protocol/signatures';
 import { type CredentialsFile, readCredentialsFile } from '#sdk/credentials';
 import { defaultFile, natsUrlOf, saveCredentials } from '../credentials-file';
 import { UsageError } from '../failure';
-import { duration, integer, paged, type Paging, repeated } from '../options';
+import { decimal, duration, integer, paged, type Paging, repeated } from '../options';
 import { clientCommand, examples, operatorAction, type Session } from '../session';
 import { age, briefLine, fields, table } from '../terminal';
 
@@ -21,6 +21,7 @@ interface ProfileFlags {
   contracts?: boolean;
   originator?: boolean;
   autoAck?: boolean;
+  dailyUsd?: number | 'none';
   rateLimit?: Limit;
   ackTimeoutMs?: Limit;
   idleMs?: Limit;
@@ -54,6 +55,9 @@ const withProfile = (command: Command): Command =>
     .option('--auto-ack', 'it never has to ack, and gives up redelivery')
     .option('--no-auto-ack', 'it must ack')
     .option('--rate-limit <n>', 'messages in any minute, or "default"', limit)
+    .option('--daily-usd <dollars>', 'the most that it may spend in a UTC day, or "none"', (text) =>
+      text === 'none' ? text : decimal(text),
+    )
     .option('--ack-timeout-ms <ms>', 'how long it may hold a message, or "default"', limit)
     .option('--idle-ms <ms>', 'the silence after which its turn is cut, or "default"', limit)
     .option('--public-key <base64>', 'an Ed25519 key that was made elsewhere')
@@ -87,6 +91,7 @@ const profileOf = (flags: ProfileFlags): Partial<Profile> => ({
   contracts: flags.contracts,
   originator: flags.originator,
   auto_ack: flags.autoAck,
+  daily_usd: flags.dailyUsd === 'none' ? null : flags.dailyUsd,
   rate_limit: orNull(flags.rateLimit),
   ack_timeout_ms: orNull(flags.ackTimeoutMs),
   idle_ms: orNull(flags.idleMs),
@@ -239,9 +244,11 @@ function addReads(agent: Command): void {
           role: each.role,
           trust: each.trust_level,
           status: statusOf(each),
+          connected: each.connected ? 'yes' : 'no',
           seen: age(each.last_seen),
           backlog: each.backlog,
           tasks: each.open_tasks,
+          ready: each.ready_tasks,
           score: each.reputation.score?.toFixed(2),
           capabilities: briefLine(each.capabilities),
         }));

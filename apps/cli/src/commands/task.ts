@@ -1,64 +1,47 @@
-import { randomUUID } from 'node:crypto';
 import { Argument, type Command, Option } from 'commander';
 import type { MessageOf, Params } from '#protocol';
+import { UsageError } from '../failure';
 import { readValue } from '../input';
-import { decimal, integer, paged, type Paging, repeated, pastTime } from '../options';
-import { action, clientCommand, examples, type Session } from '../session';
+import { decimal, futureTime, integer, paged, type Paging, repeated, pastTime } from '../options';
+import { action, clientCommand, examples, operatorAction, type Session } from '../session';
+import { delegate } from '../tasks/delegation';
+import { follow } from '../tasks/follow';
+import { retry } from '../tasks/retry';
 import { age, briefLine, line, table } from '../terminal';
 import { messagesView, sentView, taskStatus, taskView, treeView } from '../views';
-import { timeoutOption, waitForTask } from '../waits';
-
-interface DelegateFlags {
-  id?: string;
-  context?: string;
-  criterion?: string[];
-  check?: string[];
-  verifier?: string;
-  parent?: string;
-  root?: boolean;
-  repository?: string;
-  path?: string[];
-  action?: string[];
-  deadline?: string;
-  escalationPath?: string;
-  scopeReviewer?: string;
-  wait?: boolean;
-  timeout?: number;
-}
+import { timeoutOption } from '../waits';
 
 type Response = MessageOf<'task_response'>;
 type RespondFlags = Pick<Response, 'status' | 'confidence' | 'turn'> & { result?: string };
 
-async function delegate(
-  session: Session,
-  to: string,
-  description: string,
-  flags: DelegateFlags,
-): Promise<void> {
-  const { id = randomUUID(), path: paths, action: actions } = flags;
-  const sent = await session.call('send', {
-    type: 'task_delegation',
-    to,
-    task: {
-      id,
-      description,
-      parent_task_id: flags.root ? null : flags.parent,
-      success_criteria: flags.criterion,
-      checks: flags.check,
-      verifier: flags.verifier,
-      repository: flags.repository,
-      scope: (paths ?? actions) && { paths, actions },
-      deadline: flags.deadline,
-      escalation_path: flags.escalationPath,
-      scope_reviewer: flags.scopeReviewer,
-    },
-    context: flags.context === undefined ? undefined : await readValue(flags.context),
-  });
-  const said = sentView(sent, `Delegated task ${line(id)} to ${to}`);
-  if (!flags.wait) return session.show({ ...sent, task_id: id }, () => said);
-  session.hint(said);
-  await waitForTask(session, id, flags.timeout);
+interface CancelFlags {
+  agent?: string;
+  all?: true;
+  reason?: string;
 }
+
+async function cancelOne(session: Session, task_id: string, { reason }: CancelFlags): Promise<void> {
+  const sent = await session.call('send', { type: 'task_cancel', task_id, reason });
+  session.show(sent, () => sentView(sent, `Sent the cancel of ${line(task_id)}`));
+}
+
+async function cancelMany(session: Session, _id: undefined, flags: CancelFlags): Promise<void> {
+  const answer = await session.call('cancelTasks', flags);
+  session.show(answer, () => `Cancelled ${answer.cancelled} task(s), and all below them.`);
+}
+
+function cancel(id: string | undefined, flags: CancelFlags, command: Command): Promise<void> | void {
+  if ([id, flags.agent, flags.all].filter((target) => target !== undefined).length !== 1)
+    throw new UsageError("Give one of a task's id, --agent ID and --all.");
+  return (id === undefined ? operatorAction(cancelMany) : action(cancelOne))(id, flags, command);
+}
+
+const withStartFlags = (command: Command): Command =>
+  command
+    .option('--id <id>', "the new task's id (default: a random one)")
+    .option('--after <task>', 'a task that must complete first (repeatable)', repeated)
+    .option('--wait', 'wait for it to close, and exit 0 only if it completed')
+    .addOption(timeoutOption().implies({ wait: true }));
 
 function addReads(task: Command): void {
   paged(task.command('list'))
@@ -96,8 +79,13 @@ function addReads(task: Command): void {
       }),
     );
   task
+    .command('follow <id>')
+    .description("print a task's progress, retries and pauses, and exit 0 only if it completes")
+    .addOption(timeoutOption())
+    .action(action(follow));
+  task
     .command('tree <id>')
-    .description('draw a task and all below it')
+    .description('draw a task and all below it, with what each waits for and has cost')
     .action(
       action(async (session, id: string) => {
         const answer = await session.call('getTaskTree', { id });
@@ -116,10 +104,8 @@ function addReads(task: Command): void {
 }
 
 function addDelegatorCommands(task: Command): void {
-  task
-    .command('delegate <to> <description>')
-    .description('give an agent a task')
-    .option('--id <id>', "the task's id (default: a new one)")
+  withStartFlags(task.command('delegate <to> <description>'))
+    .description('give a task to an agent, or to capability:NAME')
     .option('--context <value>', 'background: text, a JSON object or array, or @FILE')
     .option('--criterion <text>', 'what success means (repeatable)', repeated)
     .option('--check <command>', 'a command that must exit 0 on the finished work (repeatable)', repeated)
@@ -134,19 +120,40 @@ function addDelegatorCommands(task: Command): void {
     .option('--deadline <time>', 'such as 2030-05-04T16:00:00Z')
     .option('--escalation-path <label>', 'a label by which humans filter its escalations')
     .option('--scope-reviewer <id>', 'who judges whether each sub-task stays within this one')
-    .option('--wait', 'wait for it to close, and exit 0 only if it completed')
-    .addOption(timeoutOption().implies({ wait: true }))
+    .addOption(
+      new Option('--priority <level>', "default: its parent's, or else medium").choices([
+        'critical',
+        'high',
+        'medium',
+        'low',
+      ]),
+    )
+    .option('--not-before <time>', 'hold it until this time, or for this long (30s, 15m, 2h)', futureTime)
+    .option('--retries <n>', 'how many times it starts again after a failure', integer)
+    .option('--budget-usd <dollars>', 'the most that it and all below it may cost', decimal)
+    .option('--budget-tokens <n>', 'the same in tokens', integer)
     .action(action(delegate));
+  withStartFlags(task.command('retry <id>'))
+    .description('start a closed task again, as a new one')
+    .option('--to <agent>', 'give it to another agent, or to capability:NAME')
+    .action(action(retry));
   task
-    .command('cancel <id>')
-    .description('close a task and all below it')
-    .option('--reason <text>', 'what the assignees are told')
+    .command('steer <id> <instruction>')
+    .description('send an instruction to an open task: text, a JSON object or array, or @FILE')
     .action(
-      action(async (session, task_id: string, { reason }: { reason?: string }) => {
-        const sent = await session.call('send', { type: 'task_cancel', task_id, reason });
-        session.show(sent, () => sentView(sent, `Sent the cancel of ${line(task_id)}`));
+      action(async (session, task_id: string, instruction: string) => {
+        const body = (await readValue(instruction)) as object;
+        const sent = await session.call('send', { type: 'message', task_id, body });
+        session.show(sent, () => sentView(sent, `Sent the instruction to ${line(task_id)}`));
       }),
     );
+  task
+    .command('cancel [id]')
+    .description('close a task and all below it')
+    .option('--agent <id>', 'every task that this agent delegated or was given; for humans and admins')
+    .option('--all', 'every open task on the bus; for humans and admins')
+    .option('--reason <text>', 'what the assignees are told')
+    .action(cancel);
   task
     .command('dispute <id> <reason>')
     .description("say that a completed task's unverified result is wrong")
@@ -204,11 +211,13 @@ function addAssigneeCommands(task: Command): void {
 }
 
 export function command(): Command {
-  const task = clientCommand('task', 'delegate, answer, cancel and inspect tasks').addHelpText(
+  const task = clientCommand('task', 'delegate, steer, answer, cancel and inspect tasks').addHelpText(
     'after',
     examples(
       'remit task delegate worker "Fix the rounding" --id fix-rounding --path "src/cart/**"',
       `remit task respond fix-rounding --result '{"commit": "9f2c1e0"}'`,
+      'remit task delegate capability:docs "Describe the fix" --after fix-rounding --retries 2 --budget-usd 1',
+      'remit task follow fix-rounding',
       'remit task list --status open',
       'remit task tree fix-rounding',
     ),

@@ -324,7 +324,7 @@ export function createState(store: Store): PolicyState {
     dependencies: store.table('dependencies', { task: ({ task_id }) => task_id, on: ({ on }) => on }),
     progressWindows: store.table('progressWindows'),
     closedTasks: store.archiveTable('t', { filtered: true, cached: (task: ClosedTask) => !task.reason }),
-    disputes: store.archiveTable('d'),
+    disputes: store.archiveTable('d', { filtered: true }),
     unheardCancels: store.table('unheardCancels', { agent: ({ agent }: UnheardCancel) => agent }),
     taskLists: store.index('t'),
     taskMail: store.index('m'),

@@ -13,13 +13,19 @@ const BACKSTOP_MS = 900_000;
 const run = new Run('ci', 512 * 1024 ** 2);
 let history: History;
 
-const rulesBrokenBy = (doctored: History) => check(doctored).map(([rule]) => rule);
+/** Stops at the first violation that fits. */
+function finds(doctored: History, rule: Rule, words = '') {
+  for (const [broken, detail] of check(doctored)) if (broken === rule && detail.includes(words)) return true;
+  return false;
+}
 
 beforeAll(async () => {
   await run.start();
   await run.round([
     fault('kill', "policy's leader"),
     fault('pause', "the router's leader"),
+    fault('kill', 'a worker on the SDK'),
+    fault('kill', 'a worker that polls'),
     cutClients,
     wipeRedis,
     wipeHistory,
@@ -37,9 +43,9 @@ beforeAll(async () => {
 afterAll(() => run.stop());
 
 it('keeps every promise through kills, pauses, cuts and a lost Redis', () => {
-  expect(check(history)).toEqual([]);
+  expect([...check(history)]).toEqual([]);
   expect(history.sent.filter(({ outcome }) => outcome === 'unknown')).toEqual([]);
-  expect(new Set(history.arrivals.map(({ sender }) => sender)).size).toBe(8);
+  expect(new Set(history.arrivals.map(({ sender }) => sender)).size).toBe(9);
 });
 
 describe('the checker', () => {
@@ -98,8 +104,16 @@ describe('the checker', () => {
       'closed-twice',
       (h) => h.taskMail.push({ task: completed(h).id, type: 'task_cancel', ref: 'x' }),
     ],
-    ['two closes in the log', 'closed-twice', (h) => repeat(h, { type: 'task.closed' })],
-    ['two finalizes in the log', 'closed-twice', (h) => repeat(h, { type: 'contract.finalized' })],
+    [
+      'two closes in the log',
+      'closed-twice',
+      (h) => repeat(h, { type: 'task.closed', task_id: completed(h).id }),
+    ],
+    [
+      'two finalizes in the log',
+      'closed-twice',
+      (h) => repeat(h, { type: 'contract.finalized', contract_id: completed(h).contract }),
+    ],
     ['a task that reads as open again', 'close-forgotten', (h) => (completed(h).final!.status = 'pending')],
     ['a lost contract write', 'evidence-lost', (h) => completed(h).final!.findings.pop()],
     [
@@ -107,7 +121,11 @@ describe('the checker', () => {
       'accepted-twice',
       (h) => completed(h).final!.findings.push(completed(h).findings[0]!),
     ],
-    ['a text that outlived its erasure', 'not-erased', (h) => (h.erasures[0]!.secret = accepted(h).mark)],
+    [
+      'a text that outlived its erasure',
+      'not-erased',
+      (h) => rewrite(h, { kind: 'task_delegation', from: 'lead' }, 'Ship it', h.erasures[0]!.secret),
+    ],
     [
       'a body that no one erased',
       'erased-unduly',
@@ -142,7 +160,11 @@ describe('the checker', () => {
       'log-incomplete',
       (h) => h.audit.lines.splice(lineOf(h, { type: 'message.accepted', ref: accepted(h).ref }), 1),
     ],
-    ['a changed body', 'log-invalid', (h) => rewrite(h, { kind: 'task_delegation' }, 'Ship it', 'Sink it')],
+    [
+      'a changed body',
+      'log-invalid',
+      (h) => rewrite(h, { kind: 'task_delegation', from: 'lead' }, 'Ship it', 'Sink it'),
+    ],
     [
       'a changed record',
       'log-invalid',
@@ -167,15 +189,212 @@ describe('the checker', () => {
   ])('finds %s', (_name, rule, doctor) => {
     const doctored = structuredClone(history);
     doctor(doctored);
-    expect(rulesBrokenBy(doctored)).toContain(rule);
+    expect(finds(doctored, rule)).toBe(true);
+  });
+
+  const planned = (h: History, kind: string) => h.planned.find(({ id }) => id.startsWith(kind))!;
+  const runOf = (h: History, kind: string) => h.runs.find(({ task }) => task === planned(h, kind).id)!;
+  const first = (h: History, kind: string, type: string) => ({ type, task_id: planned(h, kind).id });
+  const drop = (h: History, matches: Partial<LogRecord>) => h.audit.lines.splice(lineOf(h, matches), 1);
+
+  /** Which orders a real run shows is up to chance, so these are added to its log, in a queue of their own. */
+  const append = (h: History, ...records: (object | object[])[]) =>
+    h.audit.lines.splice(
+      -1,
+      0,
+      ...records.flat().map((each) => JSON.stringify({ from: 'a', agent: 'b', ...each })),
+    );
+  const note = (ref: string, more = {}) => ({
+    type: 'message.accepted',
+    kind: 'message',
+    ref,
+    recipients: ['b'],
+    ...more,
+  });
+  const task = (ref: string, priority?: string) => [
+    note(ref, { kind: 'task_delegation', task_id: ref }),
+    { type: 'task.opened', ref, task_id: ref, priority },
+  ];
+  const given = (ref: string, instance = 'one', more = {}) => ({
+    type: 'message.delivered',
+    ref,
+    instance,
+    ...more,
+  });
+  const claimed = (ref: string, instance = 'one') => given(ref, instance, { task_id: ref, claimed: true });
+
+  it.each<[string, Rule, string, (h: History) => unknown]>([
+    ['a broadcast that missed a member', 'lost', 'never reached x', (h) => h.channels.news!.push('x')],
+    ['a broadcast to someone outside', 'invented', '', (h) => h.channels.news!.pop()],
+    ['a note that no instance heard', 'lost', 'The note', (h) => h.notesSent.push('x')],
+    [
+      'a response that its planner never got',
+      'lost',
+      'The response',
+      (h) => (planned(h, 'flaky').responses = []),
+    ],
+    [
+      'two responses to a planned task',
+      'closed-twice',
+      'The planner',
+      (h) => planned(h, 'flaky').responses.push('x'),
+    ],
+    [
+      'a planned task that closed twice',
+      'closed-twice',
+      'The log',
+      (h) => repeat(h, first(h, 'chore', 'task.closed')),
+    ],
+    [
+      'a planned task that never closed',
+      'wrong-outcome',
+      'logged undefined',
+      (h) => drop(h, first(h, 'chore', 'task.closed')),
+    ],
+    [
+      'a task that outlived its dependency',
+      'wrong-outcome',
+      'should be cancelled',
+      (h) => (planned(h, 'doomed').final!.status = 'completed'),
+    ],
+    [
+      "another task's result",
+      'wrong-outcome',
+      'has the result',
+      (h) => (planned(h, 'chore').final!.result = 'x'),
+    ],
+    [
+      'a failure that cost two retries',
+      'wrong-outcome',
+      'retried 2',
+      (h) => repeat(h, first(h, 'flaky', 'task.retrying')),
+    ],
+    [
+      'a sub-task that was made again',
+      'child-repeated',
+      '',
+      (h) => repeat(h, { type: 'task.opened', parent_task_id: planned(h, 'parent').id }),
+    ],
+    [
+      'two equal requests that made one sub-task',
+      'wrong-outcome',
+      '1 sub-tasks',
+      (h) => drop(h, { type: 'task.opened', parent_task_id: planned(h, 'parent').id }),
+    ],
+    [
+      'a delivery before a dependency',
+      'started-early',
+      'had completed',
+      (h) => drop(h, first(h, 'later', 'task.closed')),
+    ],
+    [
+      'a delivery before a start time',
+      'started-early',
+      'delivered at',
+      (h) => (planned(h, 'later').notBefore = '9999'),
+    ],
+    [
+      'a retry before its back-off',
+      'started-early',
+      'delivered at',
+      (h) => rewrite(h, first(h, 'flaky', 'task.retrying'), /"retry_at":"\d{4}/, '"retry_at":"9999'),
+    ],
+    ['a run before a start time', 'started-early', 'ran at', (h) => (runOf(h, 'later').at = '1999')],
+    ['a run that lacks a result', 'started-early', 'without', (h) => runOf(h, 'dependent').inputs.pop()],
+    [
+      'a report that counts twice',
+      'usage-wrong',
+      'parent-',
+      (h) => (planned(h, 'parent').final!.usage.tokens *= 2),
+    ],
+    ['a total that is off by a billionth', 'usage-wrong', 'The bus', (h) => (h.totalUsage!.usd += 1e-9)],
+    ['a run with no claim', 'held-twice', 'no claim', (h) => h.runs.push({ ...h.runs[0]!, instance: 'x' })],
+    [
+      'two claims on one task',
+      'held-twice',
+      'while one',
+      (h) => append(h, task('t'), claimed('t'), claimed('t', 'two')),
+    ],
+    [
+      'an instruction for another instance',
+      'misrouted',
+      '',
+      (h) =>
+        append(h, task('t'), claimed('t'), note('n', { task_id: 't' }), given('n', 'two', { task_id: 't' })),
+    ],
+    [
+      'a note ahead of a note',
+      'overtaken',
+      'the message n',
+      (h) => append(h, note('n'), note('m'), given('m')),
+    ],
+    [
+      'a task ahead of its context',
+      'overtaken',
+      'the message n',
+      (h) => append(h, note('n'), task('t'), claimed('t')),
+    ],
+    [
+      'a task whose context another instance holds',
+      'overtaken',
+      'the message n',
+      (h) => append(h, note('n'), task('t'), given('n', 'two'), claimed('t')),
+    ],
+    [
+      'a note ahead of a task that had a slot',
+      'overtaken',
+      'free slot',
+      (h) => {
+        h.notesHeard.push({ ref: 'n', slotFree: true });
+        append(h, task('t'), note('n'), given('n'), { type: 'message.acked', ref: 'n' });
+      },
+    ],
+    [
+      'tasks out of order outside a pool',
+      'overtaken',
+      'no capacity',
+      (h) => append(h, task('t'), task('u', 'high'), given('u')),
+    ],
+    [
+      'an urgent task left waiting',
+      'priority-ignored',
+      '',
+      (h) => append(h, task('t', 'high'), task('u'), claimed('u')),
+    ],
+    [
+      'an older task left waiting',
+      'priority-ignored',
+      '',
+      (h) => append(h, task('t'), task('u'), claimed('u')),
+    ],
+    [
+      'an A2A message that made two tasks',
+      'accepted-twice',
+      'A2A',
+      (h) => (h.a2aCalls[0]!.answers[1]!.task = 'x'),
+    ],
+    ['an A2A task that the log lacks', 'log-incomplete', 'A2A', (h) => (h.a2aCalls[0]!.messageId = 'x')],
+    ['an A2A answer with no result', 'wrong-outcome', 'A2A', (h) => delete h.a2aCalls[0]!.answers[0]!.text],
+    [
+      'an artifact that the log lacks',
+      'log-incomplete',
+      'artifact',
+      (h) => drop(h, { type: 'artifact.stored', sha256: h.uploads[0]!.sha256 }),
+    ],
+    ['an artifact that is gone', 'lost', 'artifact', (h) => h.uploads[0]!.downloads.pop()],
+    ['an artifact with other bytes', 'artifact-changed', '', (h) => h.uploads[0]!.downloads.push('x')],
+  ])('finds %s', (_name, rule, words, doctor) => {
+    const doctored = structuredClone(history);
+    doctor(doctored);
+    expect(finds(doctored, rule, words)).toBe(true);
   });
 
   it(
     'finds a fault that is planted in the running bus',
     async () => {
-      run.workload.start();
+      run.workload.startMail();
       await PLANTED_DEFECTS.amnesia(run);
-      expect(rulesBrokenBy(await run.workload.finish())).toContain('accepted-twice');
+      expect(finds(await run.workload.finish(), 'accepted-twice')).toBe(true);
     },
     BACKSTOP_MS,
   );

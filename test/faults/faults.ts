@@ -33,6 +33,8 @@ const VICTIMS = {
   "the log's NATS leader": (testbed) => testbed.natsLeader(),
   'a NATS node': (_testbed, random) => `nats-${random.between(1, 3)}`,
   Redis: () => 'redis',
+  'a worker on the SDK': (_testbed, random) => `worker-${random.between(1, 2)}`,
+  'a worker that polls': () => 'worker-3',
 } satisfies Record<string, VictimChooser>;
 
 const onLinks = (links: FaultyProxy[], kind: (link: FaultyProxy) => void): Omit<Injection, 'victim'> => ({
@@ -159,6 +161,10 @@ export const RANDOM_FAULTS: Fault[] = [
     fault(kind, 'a gateway'),
     fault(kind, "the log's NATS leader"),
     fault(kind, 'a NATS node'),
+  ]),
+  ...(['kill', 'kill', 'pause'] as const).flatMap((kind) => [
+    fault(kind, 'a worker on the SDK'),
+    fault(kind, 'a worker that polls'),
   ]),
   fault('cut Redis from', "a service's leader"),
   fault('stall Redis for', "policy's leader"),

@@ -2,6 +2,7 @@
 
 export interface Sent {
   sender: string;
+  /** An identity, or one of the history's `channels`. */
   to: string;
   id: string;
   /** A marker in the body that is unique to this text. A repeat has the same one. */
@@ -43,7 +44,64 @@ export interface Grant {
   command: number;
 }
 
-export interface History {
+/** What a planned task's handler is to do. It travels as the delegation's `context`. */
+export interface Script {
+  /** It fails this many turns. */
+  failures: number;
+  /** It makes this many equal sub-tasks in each run. */
+  parts: number;
+}
+
+export interface PlannedTask extends Script {
+  id: string;
+  dependsOn: string[];
+  notBefore?: string;
+  retries: number;
+  /** The ref of each closing response that reached its delegator. */
+  responses: string[];
+  /** What a read gave once the faults were over. */
+  final?: { status: string; result: unknown; usage: Usage };
+}
+
+export interface Usage {
+  usd: number;
+  tokens: number;
+}
+
+/** What the instances of a pool write down, each in its own process. */
+export interface Journal {
+  /** Each start of a handler, with the results that it was given. */
+  runs: { task: string; ref: string; instance: string; at: string; inputs: unknown[] }[];
+  /** Plain messages and instructions. With `slotFree`, the receive asked for a task and got none. */
+  notesHeard: { ref: string; slotFree?: boolean }[];
+  /** Each confirmed usage report. A handler that runs again repeats its keys. */
+  reports: { task: string; key: string; microUsd: number; tokens: number }[];
+  /** Answers that no fault excuses, such as NOT_FOUND for the caller's own write. */
+  unexpectedErrors: string[];
+}
+
+export interface A2aCall {
+  messageId: string;
+  /** One for each time that it was sent and answered. */
+  answers: { task: string; state: string; text?: string }[];
+}
+
+export interface Upload {
+  /** Of the bytes that were sent. */
+  sha256: string;
+  /** Of the bytes that each download gave. */
+  downloads: string[];
+}
+
+/** The identities whose messages are in `tasks` and `taskMail`. */
+export const TEAM = ['lead', 'worker'];
+
+/** What a pool's handler returns. */
+export const resultOf = (description: string): string => `Did ${description}`;
+
+export interface History extends Journal {
+  /** The members of each. */
+  channels: Record<string, string[]>;
   /** Each sender's are in the order in which it sent them. */
   sent: Sent[];
   /** Each recipient's are in the order in which it got them. */
@@ -54,8 +112,13 @@ export interface History {
   grants: Grant[];
   /** The messages whose erasure was confirmed, each with the secret that it held. */
   erasures: { ref: string; secret: string }[];
-  /** Answers that no fault excuses, such as NOT_FOUND for the caller's own write. */
-  unexpectedErrors: string[];
+  planned: PlannedTask[];
+  /** The refs of the plain messages that were sent to a pool between its tasks. */
+  notesSent: string[];
+  /** What the bus said at the end that everyone had spent. */
+  totalUsage?: Usage;
+  a2aCalls: A2aCall[];
+  uploads: Upload[];
   /** Raw Ed25519 keys in base64, of those who sign. */
   publicKeys: Record<string, string>;
   audit: {
@@ -69,12 +132,20 @@ export interface History {
 }
 
 export const emptyHistory = (): History => ({
+  channels: {},
   sent: [],
   arrivals: [],
   tasks: [],
   taskMail: [],
   grants: [],
   erasures: [],
+  planned: [],
+  notesSent: [],
+  runs: [],
+  notesHeard: [],
+  reports: [],
+  a2aCalls: [],
+  uploads: [],
   unexpectedErrors: [],
   publicKeys: {},
   audit: { key: '', checkpoints: [], lines: [] },

@@ -20,6 +20,8 @@ interface Options {
 const MIB = 1024 ** 2;
 const TAKEOVER_MS = 5000;
 const ROLLING_MS = 1000;
+/** Enough for each wait of a stuck run to reach its own limit. */
+const CHECK_MINUTES = 30;
 const TIMED_FAULTS = [
   fault('kill', "policy's leader"),
   fault('pause', "policy's leader"),
@@ -37,17 +39,18 @@ function wholeNumber(text: string): number {
 }
 
 async function inject(run: Run, { faults, trials, plant }: Options, timings: Timing[]): Promise<void> {
-  for (let trial = 0; trial < trials; trial++) {
-    for (const timedFault of TIMED_FAULTS)
-      timings.push({ name: timedFault.name, targetMs: TAKEOVER_MS, gaps: await run.timed(timedFault) });
+  for (const timedFault of Array.from({ length: trials }, () => TIMED_FAULTS).flat()) {
+    if (run.stopRequested) break;
+    timings.push({ name: timedFault.name, targetMs: TAKEOVER_MS, gaps: await run.timed(timedFault) });
   }
   for (const child of trials > 0 ? run.testbed.cluster.processes() : []) {
-    if (child.name === 'redis') continue;
+    if (child.name === 'redis' || run.stopRequested) continue;
     const name = `rolling restart of ${child.name.startsWith('nats') ? 'NATS' : 'the services'}`;
     timings.push({ name, targetMs: ROLLING_MS, gaps: await run.restart(child) });
   }
-  if (run.injected.length < faults) for (const share of [0.93, 1]) await run.fill(share);
-  if (run.injected.length < faults) for (const fileFault of FILE_FAULTS) await run.alone(fileFault);
+  const wantsMore = (): boolean => run.injected.length < faults && !run.stopRequested;
+  for (const share of [0.93, 1]) if (wantsMore()) await run.fill(share);
+  for (const fileFault of FILE_FAULTS) if (wantsMore()) await run.alone(fileFault);
   await run.injectRandomFaults(faults);
   await run.workload.waitForEveryKindOfWork();
   if (!plant) return;
@@ -68,23 +71,28 @@ async function examine(run: Run, options: Options): Promise<boolean> {
   await run.start();
   const stuck = await inject(run, options, timings).catch((error: Error) => error);
   if (stuck) console.log(`STUCK: ${stuck.message}`);
+  const faultsEndedAt = Math.round(process.uptime());
   if (timings.length > 0) console.log(`\n${timingTable(timings)}`);
   const history = await run.workload.finish();
-  const violations = check(history);
+  const violations = [...check(history)];
   const machine = `load average ${loadavg()[1]?.toFixed(1)} on ${availableParallelism()} cores`;
   console.log(
-    `\nSeed ${options.seed}: ${run.injected.length} faults in ${Math.round(process.uptime())} s, ${machine}`,
+    `\nSeed ${options.seed}: ${run.injected.length} faults in ${faultsEndedAt} s, checked after ${Math.round(process.uptime())} s, ${machine}`,
   );
   console.log(`${tally(history)}\n${verdict(violations)}`);
   return !stuck && violations.length === 0;
 }
 
 async function main(options: Options): Promise<void> {
-  const run = new Run(options.seed, (96 + options.faults + 16 * options.trials) * MIB, print);
+  const run = new Run(options.seed, (128 + 2 * options.faults + 24 * options.trials) * MIB, print);
+  setTimeout(() => {
+    print(`${options.minutes} minutes have passed. The faults will stop, and the run will be checked.`);
+    run.stopRequested = true;
+  }, options.minutes * 60_000);
   const cutShort = new Promise<never>((_, reject) => {
     setTimeout(
-      () => reject(new Error(`The run took over ${options.minutes} minutes.`)),
-      options.minutes * 60_000,
+      () => reject(new Error(`The run had no verdict ${CHECK_MINUTES} minutes after its limit.`)),
+      (options.minutes + CHECK_MINUTES) * 60_000,
     );
     process.once('SIGTERM', () => reject(new Error('Stopped.')));
     process.once('SIGINT', () => {
@@ -110,7 +118,7 @@ void new Command('npm run faults --')
     wholeNumber,
     2,
   )
-  .option('--minutes <count>', 'give up after this long', wholeNumber, 30)
+  .option('--minutes <count>', 'stop the faults after this long, and check the run', wholeNumber, 30)
   .addOption(
     new Option('--plant <fault>', 'end with harm that the checker must find').choices(
       Object.keys(PLANTED_DEFECTS),

@@ -1,5 +1,6 @@
 import type { Violation } from './checker';
 import { groupBy } from './checker/findings';
+import { DOOR_NAMES } from './clients/doors';
 import type { History } from './history';
 import type { Gaps } from './run';
 
@@ -16,11 +17,10 @@ export const missesTarget = ({ gaps, targetMs }: Timing): boolean =>
 
 /** The worst of each fault's trials. */
 export function timingTable(timings: Timing[]): string {
-  const doors = ['sdk', 'http', 'nats', 'dropbox'] as const;
   const row = (name: string, cells: unknown[]): string =>
     name.padEnd(36) + cells.map((cell) => String(cell).padStart(9)).join('');
   const rows = [...groupBy(timings, ({ name }) => name)].map(([name, trials]) => {
-    const worst = doors.map((door) => Math.max(...trials.map(({ gaps }) => gaps[door])));
+    const worst = DOOR_NAMES.map((door) => Math.max(...trials.map(({ gaps }) => gaps[door])));
     return row(name, [
       trials.length,
       ...worst,
@@ -28,18 +28,25 @@ export function timingTable(timings: Timing[]): string {
       trials.some(missesTarget) ? 'MISSED' : 'met',
     ]);
   });
-  return [row('Longest gap between sends, in ms', ['trials', ...doors, 'target']), ...rows].join('\n');
+  return [row('Longest gap between sends, in ms', ['trials', ...DOOR_NAMES, 'target']), ...rows].join('\n');
 }
 
-export function tally({ sent, arrivals, tasks, grants, erasures, audit }: History): string {
+export function tally(history: History): string {
+  const { sent, arrivals, tasks, grants, planned, runs, reports, a2aCalls, uploads, erasures, audit } =
+    history;
+  const countOf = (keys: string[]): number => new Set(keys).size;
   const counts = (groups: Map<string, unknown[]>): string =>
     [...groups].map(([name, { length }]) => `${length} ${name}`).join(', ');
-  const distinct = new Set(arrivals.map(({ mark }) => mark)).size;
+  const distinct = countOf(arrivals.map(({ recipient, mark }) => `${recipient} ${mark}`));
+  const broadcasts = sent.filter(({ to, intent }) => to in history.channels && intent === 'new').length;
   return [
     `Sends: ${counts(groupBy(sent, ({ outcome, code }) => code ?? outcome))}`,
     `Arrivals: ${distinct} messages, and ${arrivals.length - distinct} redeliveries`,
     `Tasks: ${counts(groupBy(tasks, ({ final }) => final?.status ?? 'unread'))}; ${grants.length} commands granted`,
-    `Audit: ${audit.lines.length - 1} records, ${new Set(audit.checkpoints).size} checkpoints seen, ${erasures.length} erasures`,
+    `Planned tasks: ${counts(groupBy(planned, ({ final }) => final?.status ?? 'unread'))}`,
+    `Handlers: ${runs.length} runs on ${countOf(runs.map(({ instance }) => instance))} instances, ${runs.length - countOf(runs.map(({ ref }) => ref))} of them repeats; ${countOf(reports.map(({ key }) => key))} usage reports`,
+    `Also: ${broadcasts} broadcasts, ${a2aCalls.length} A2A tasks, ${uploads.length} artifacts`,
+    `Audit: ${audit.lines.length - 1} records, ${countOf(audit.checkpoints)} checkpoints seen, ${erasures.length} erasures`,
   ].join('\n');
 }
 

@@ -13,7 +13,7 @@ export type Gaps = Record<DoorName, number>;
 const MAX_AT_ONCE = 5;
 /** Some end within a lease, and some outlast it. */
 const HOLD_MS = [200, 3500] as const;
-/** Long enough for NATS to elect another leader, while the old one may still think that it leads. */
+/** Long enough for NATS to elect another leader, or a task to go to another worker, while the old one does not know. */
 const NATS_ELECTION_MS = 9000;
 const STAGGER_MS = 600;
 const TIMED_PACE_MS = 50;
@@ -26,7 +26,7 @@ export class Run {
   workload!: Workload;
   /** The name of each fault so far. */
   readonly injected: string[] = [];
-  /** Stops the random faults after the current round. */
+  /** Stops the faults after the current round. */
   stopRequested = false;
   private readonly random: SeededRandom;
   private remainingFaults: Fault[] = [];
@@ -43,7 +43,7 @@ export class Run {
   async start(): Promise<void> {
     await this.testbed.start();
     this.workload = new Workload(this.testbed, this.random.fork('clients'));
-    await this.workload.collectPerTick();
+    await this.workload.connect();
     this.workload.start();
     await this.workload.waitForMail();
     await copyRedis(this.testbed);
@@ -69,7 +69,7 @@ export class Run {
   async round(faults: Fault[]): Promise<void> {
     const plans = faults.map(async (fault, i) => {
       const random = this.random.fork(`fault ${this.injected.length + i}`);
-      const isLong = fault.name.includes('NATS leader') && random.chance(40);
+      const isLong = /NATS leader|pause a worker/.test(fault.name) && random.chance(40);
       const holdMs = isLong ? NATS_ELECTION_MS : random.between(...HOLD_MS);
       return {
         fault,
@@ -152,7 +152,8 @@ export class Run {
   }
 
   private async recover(): Promise<void> {
-    const dead = this.testbed.cluster.processes().find(({ pid }) => !pid);
+    const { cluster, workers } = this.testbed;
+    const dead = [...cluster.processes(), ...workers].find(({ pid }) => !pid);
     if (dead) throw new Error(`${dead.name} ended by itself: it ${await dead.exited()}.`);
     await this.workload.waitForMail();
   }
@@ -167,7 +168,7 @@ export class Run {
     await disturb();
     await this.recover();
     runState.paceMs = paceMs;
-    const gaps: Gaps = { sdk: 0, http: 0, nats: 0, dropbox: 0 };
+    const gaps: Gaps = { sdk: 0, http: 0, nats: 0, dropbox: 0, mcp: 0 };
     senders.forEach(({ doorName, takenAt }, sender) => {
       for (let i = starts[sender] as number; i < takenAt.length; i++)
         gaps[doorName] = Math.max(

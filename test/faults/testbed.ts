@@ -25,6 +25,8 @@ export class Testbed {
   readonly cluster: Cluster;
   /** Where clients reach the gateways. */
   loadBalancer!: FaultyProxy;
+  /** The clients that are processes of their own. */
+  readonly workers: Child[] = [];
   private readonly links: { link: FaultyProxy; ends: string[] }[] = [];
   private readonly closing = new AbortController();
 
@@ -53,6 +55,7 @@ export class Testbed {
 
   async stop(): Promise<void> {
     this.closing.abort();
+    await Promise.all(this.workers.map((worker) => worker.kill()));
     this.loadBalancer?.close();
     for (const { link } of this.links) link.close();
     await this.cluster.stop();
@@ -62,8 +65,12 @@ export class Testbed {
     return `http://${this.loadBalancer.address}`;
   }
 
+  get natsUrls(): string[] {
+    return this.cluster.servers.natsUrls;
+  }
+
   process(name: string): Child {
-    return this.cluster.processes(name)[0] as Child;
+    return (this.workers.find((worker) => worker.name === name) ?? this.cluster.processes(name)[0]) as Child;
   }
 
   /** The links between a process and those whose names start with `other`. */

@@ -3,9 +3,9 @@ import type { Violation } from './findings';
 import type { LogRecord } from './log';
 
 export function* checkErasures({ erasures, audit }: History, records: LogRecord[]): Generator<Violation> {
-  const text = audit.lines.join('\n');
+  const kept = new Set(audit.lines.flatMap((line) => line.match(/secret-\w+/g) ?? []));
   for (const { ref, secret } of erasures)
-    if (text.includes(secret)) yield ['not-erased', `The text of ${ref} is still in the log.`];
+    if (kept.has(secret)) yield ['not-erased', `The text of ${ref} is still in the log.`];
 
   const asked = new Set(records.flatMap(({ type, ref }) => (type === 'erasure.requested' ? ref : [])));
   const recorded = new Set(

@@ -1,22 +1,37 @@
 import type { History } from '../history';
+import { checkA2a } from './a2a';
+import { checkArtifacts } from './artifacts';
+import { checkClaims } from './claims';
 import { checkErasures } from './erasures';
 import type { Violation } from './findings';
 import { checkLog, recordsOf } from './log';
 import { checkMail } from './mail';
+import { checkOvertaking } from './overtaking';
+import { checkOutcomes, checkStarts, checkUsage } from './plans';
 import { checkApprovals, checkTaskMail, checkTasks } from './work';
 
 export type { Rule, Violation } from './findings';
 
+/** The log's hashes and signatures cost the most, so a caller that stops early is spared them. */
+const CHECKS = [
+  checkMail,
+  checkTaskMail,
+  checkTasks,
+  checkApprovals,
+  checkOutcomes,
+  checkStarts,
+  checkUsage,
+  checkClaims,
+  checkOvertaking,
+  checkA2a,
+  checkArtifacts,
+  checkErasures,
+  checkLog,
+];
+
 /** Every broken promise in a history. This folder imports nothing of Remit's, so it cannot share its mistakes. */
-export function check(history: History): Violation[] {
+export function* check(history: History): Generator<Violation> {
+  for (const error of history.unexpectedErrors) yield ['wrong-answer', error];
   const records = recordsOf(history);
-  return [
-    ...checkMail(history, records),
-    ...checkTaskMail(history, records),
-    ...checkTasks(history, records),
-    ...checkApprovals(history, records),
-    ...checkErasures(history, records),
-    ...checkLog(history, records),
-    ...history.unexpectedErrors.map((error): Violation => ['wrong-answer', error]),
-  ];
+  for (const checkOne of CHECKS) yield* checkOne(history, records);
 }

@@ -1,13 +1,23 @@
 import type { History } from '../history';
 import { isSignedBy, merkleRoots, openCheckpoint, sha256 } from './crypto';
-import type { Violation } from './findings';
+import { groupBy, type Violation } from './findings';
 
 /** The fields of an audit record that are checked. */
 export interface LogRecord {
   index: number;
+  at: string;
   type: string;
   ref?: string;
   from?: string;
+  to?: string;
+  agent?: string;
+  recipients?: string[];
+  instance?: string;
+  claimed?: true;
+  priority?: string;
+  parent_task_id?: string;
+  retry_at?: string;
+  sha256?: string;
   kind?: string;
   task_id?: string;
   contract_id?: string;
@@ -26,6 +36,9 @@ export interface LogRecord {
 
 export const recordsOf = ({ audit }: History): LogRecord[] =>
   audit.lines.slice(0, -1).map((line) => JSON.parse(line) as LogRecord);
+
+export const byTask = (records: LogRecord[], wanted: string): Map<string, LogRecord[]> =>
+  groupBy(records, ({ type, task_id }) => (type === wanted ? task_id : undefined));
 
 /** A line is its leaf, with an index before it and the checks and the body after it. */
 const leafOf = (line: string): string =>

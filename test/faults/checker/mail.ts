@@ -6,14 +6,19 @@ import type { LogRecord } from './log';
 const promised = ({ sent }: History): Sent[] =>
   sent.filter(({ outcome, intent }) => outcome === 'accepted' || (outcome === 'stored' && intent === 'new'));
 
-export function undelivered(history: History): Sent[] {
+const recipientsOf = ({ channels }: History, { to }: Sent): string[] => channels[to] ?? [to];
+
+export function undelivered(history: History): { mark: string; to: string }[] {
   const arrived = new Set(history.arrivals.map(({ recipient, mark }) => `${recipient} ${mark}`));
-  return promised(history).filter(({ to, mark }) => !arrived.has(`${to} ${mark}`));
+  return promised(history)
+    .flatMap((sent) => recipientsOf(history, sent).map((to) => ({ to, mark: sent.mark })))
+    .filter(({ to, mark }) => !arrived.has(`${to} ${mark}`));
 }
 
-function markOf({ type, kind, body = '{}' }: LogRecord): string | undefined {
-  if (type !== 'message.accepted' || kind !== 'message') return undefined;
-  return (JSON.parse(body) as { body?: { mark?: string } }).body?.mark;
+function markOf({ type, body = '{}' }: LogRecord): string | undefined {
+  if (type !== 'message.accepted') return undefined;
+  const message = JSON.parse(body) as Partial<Record<'body' | 'context', { mark?: string }>>;
+  return (message.body ?? message.context)?.mark;
 }
 
 export function* checkMail(history: History, records: LogRecord[]): Generator<Violation> {
@@ -28,7 +33,13 @@ export function* checkMail(history: History, records: LogRecord[]): Generator<Vi
   for (const mark of new Set([...arrivals.keys(), ...logged.keys()])) {
     const [tries = [], copies = [], entries = []] = [sends.get(mark), arrivals.get(mark), logged.get(mark)];
     const [first] = tries;
-    if (!first || copies.some(({ sender, recipient }) => sender !== first.sender || recipient !== first.to)) {
+    if (
+      !first ||
+      copies.some(
+        ({ sender, recipient }) =>
+          sender !== first.sender || !recipientsOf(history, first).includes(recipient),
+      )
+    ) {
       yield ['invented', `${mark} was not sent as it arrived.`];
       continue;
     }
@@ -37,8 +48,9 @@ export function* checkMail(history: History, records: LogRecord[]): Generator<Vi
     const refs = new Set([...tries, ...copies, ...entries].flatMap(({ ref }) => ref ?? []));
     if (refs.size > 1 || entries.length > 1)
       yield ['accepted-twice', `${mark} is ${[...refs].join(' and ')}.`];
-    if (copies.slice(0, -1).some(({ acked }) => acked))
-      yield ['back-after-ack', `${mark} came again after its ack.`];
+    for (const own of groupBy(copies, ({ recipient }) => recipient).values())
+      if (own.slice(0, -1).some(({ acked }) => acked))
+        yield ['back-after-ack', `${mark} came again after its ack.`];
   }
 
   for (const [name, tries] of groupBy(history.sent, ({ sender, id }) => `${id} of ${sender}`)) {

@@ -1,9 +1,6 @@
-import type { History } from '../history';
+import { type History, TEAM } from '../history';
 import { groupBy, type Violation } from './findings';
-import type { LogRecord } from './log';
-
-const closesByTask = (records: LogRecord[]): Map<string, LogRecord[]> =>
-  groupBy(records, ({ type, task_id }) => (type === 'task.closed' ? task_id : undefined));
+import { byTask, type LogRecord } from './log';
 
 /** The refs of the accepted delegations, cancels and responses that have not arrived. That of a task which closed unanswered need not. */
 export function undeliveredTaskMail({ tasks, taskMail }: History): string[] {
@@ -15,8 +12,8 @@ export function undeliveredTaskMail({ tasks, taskMail }: History): string[] {
 
 export function* checkTaskMail(history: History, records: LogRecord[]): Generator<Violation> {
   const accepted = new Set(history.tasks.flatMap(({ refs }) => refs));
-  const logged = groupBy(records, ({ type, kind, ref }) =>
-    type === 'message.accepted' && kind !== 'message' ? ref : undefined,
+  const logged = groupBy(records, ({ type, from = '', ref }) =>
+    type === 'message.accepted' && TEAM.includes(from) ? ref : undefined,
   );
   for (const ref of undeliveredTaskMail(history)) yield ['lost', `The task message ${ref} never arrived.`];
   for (const ref of accepted)
@@ -28,7 +25,7 @@ export function* checkTaskMail(history: History, records: LogRecord[]): Generato
 }
 
 export function* checkTasks(history: History, records: LogRecord[]): Generator<Violation> {
-  const logged = closesByTask(records);
+  const logged = byTask(records, 'task.closed');
   const closings = groupBy(history.taskMail, ({ type, task }) =>
     type === 'task_delegation' ? undefined : task,
   );
@@ -62,7 +59,7 @@ export function* checkTasks(history: History, records: LogRecord[]): Generator<V
 }
 
 export function* checkApprovals({ grants }: History, records: LogRecord[]): Generator<Violation> {
-  const closes = closesByTask(records);
+  const closes = byTask(records, 'task.closed');
   const signed = groupBy(records, ({ type, approval_id }) =>
     type === 'approval.approved' ? approval_id : undefined,
   );

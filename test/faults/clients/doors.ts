@@ -13,7 +13,12 @@ import {
   SUBJECTS,
 } from '#protocol';
 import { type Agent, connect } from '#sdk';
-import type { Testbed } from '../testbed';
+import type { CallOptions } from '#protocol/calls';
+
+export interface Addresses {
+  url: string;
+  natsUrls: string[];
+}
 
 export interface Identity {
   id: string;
@@ -24,7 +29,11 @@ export interface Identity {
 /** A way in to the bus. A call ends with a result, or with a refusal that is known to be final. */
 export interface Door {
   readonly agent: string;
-  call<Name extends OperationName>(operation: Name, params: Params<Name>): Promise<Output<Name>>;
+  call<Name extends OperationName>(
+    operation: Name,
+    params: Params<Name>,
+    options?: CallOptions,
+  ): Promise<Output<Name>>;
   /** The calls that are still trying then fail. */
   close(): Promise<void>;
 }
@@ -45,7 +54,7 @@ const RETRY_MS = 50;
 const STRANDED_MS = 7000;
 
 /** Calls as the docs tell a client to: the same bytes and key again, until there is an answer. */
-function retrying(
+export function retrying(
   { id, privateKey }: Identity,
   attempt: (request: Request) => Promise<unknown>,
   hangUp?: () => Promise<void>,
@@ -54,9 +63,10 @@ function retrying(
   let closed = false;
   return {
     agent: id,
-    async call(operation, params) {
+    async call(operation, params, { idempotencyKey = randomUUID() } = {}) {
       const text = JSON.stringify(params);
-      const headers: Record<string, string> = operation === 'send' ? {} : { 'Idempotency-Key': randomUUID() };
+      const headers: Record<string, string> =
+        operation === 'send' ? {} : { 'Idempotency-Key': idempotencyKey };
       if (sign && 'signed' in operations[operation]) headers['Remit-Signature'] = sign(text);
       const waitMs = operation === 'exportAudit' ? PAGE_MS : ((params as { wait?: number }).wait ?? 0) * 1000;
       for (let tries = 0; !closed; tries++) {
@@ -80,7 +90,7 @@ function retrying(
   };
 }
 
-export function httpDoor({ url }: Testbed, identity: Identity): Door {
+export function httpDoor({ url }: Addresses, identity: Identity): Door {
   return retrying(identity, async ({ operation, text, headers, timeoutMs }) => {
     const response = await fetch(`${url}/api/v1/call/${operation}`, {
       method: 'POST',
@@ -92,10 +102,10 @@ export function httpDoor({ url }: Testbed, identity: Identity): Door {
   });
 }
 
-const logIn = ({ cluster }: Testbed, { id, token }: Identity): Promise<NatsConnection> =>
+const logIn = ({ natsUrls }: Addresses, { id, token }: Identity): Promise<NatsConnection> =>
   eventually(() =>
     connectNats({
-      servers: cluster.servers.natsUrls,
+      servers: natsUrls,
       user: id,
       pass: token,
       inboxPrefix: inboxPrefix(id),
@@ -116,7 +126,7 @@ function natsHeaders(fields: Request['headers']): MsgHdrs | undefined {
 
 /** A node that is cut off from the others still answers pings, so a client that hears nothing else moves on. */
 async function overNats(
-  testbed: Testbed,
+  addresses: Addresses,
   identity: Identity,
   attempt: (
     nats: NatsConnection,
@@ -125,7 +135,7 @@ async function overNats(
     operation: string,
   ) => Promise<unknown>,
 ): Promise<Door> {
-  const nats = await logIn(testbed, identity);
+  const nats = await logIn(addresses, identity);
   let failingSince: number | undefined;
   const watched = async ({ operation, text, headers, timeoutMs: timeout }: Request): Promise<unknown> => {
     try {
@@ -141,28 +151,28 @@ async function overNats(
   return retrying(identity, watched, () => nats.close());
 }
 
-export const natsDoor = (testbed: Testbed, identity: Identity): Promise<Door> =>
-  overNats(testbed, identity, async (nats, text, options, operation) =>
+export const natsDoor = (addresses: Addresses, identity: Identity): Promise<Door> =>
+  overNats(addresses, identity, async (nats, text, options, operation) =>
     (await nats.request(SUBJECTS.api(identity.id, operation), text, options)).json(),
   );
 
 /** It takes only `send`, whose result has no `ref`. */
-export const dropBoxDoor = (testbed: Testbed, identity: Identity): Promise<Door> =>
-  overNats(testbed, identity, async (nats, text, options) => {
+export const dropBoxDoor = (addresses: Addresses, identity: Identity): Promise<Door> =>
+  overNats(addresses, identity, async (nats, text, options) => {
     const { seq } = await nats.jetstream().publish(SUBJECTS.dropBox(identity.id), text, options);
     return seq > 0 ? {} : undefined;
   });
 
 /** The SDK does its own signing and retrying. */
-export async function sdkDoor({ url }: Testbed, identity: Identity): Promise<Door & { sdk: Agent }> {
+export async function sdkDoor({ url }: Addresses, identity: Identity): Promise<Door & { sdk: Agent }> {
   const sdk = await eventually(() => connect({ url, ...identity, onError: () => undefined }));
   return {
     agent: identity.id,
     sdk,
-    call: (operation, params) => sdk.call(operation, params),
+    call: (operation, params, options) => sdk.call(operation, params, options),
     close: () => sdk.close({ drainMs: 0 }),
   };
 }
 
-export const DOORS = { sdk: sdkDoor, http: httpDoor, nats: natsDoor, dropbox: dropBoxDoor };
-export type DoorName = keyof typeof DOORS;
+export const DOOR_NAMES = ['sdk', 'http', 'nats', 'dropbox', 'mcp'] as const;
+export type DoorName = (typeof DOOR_NAMES)[number];

@@ -19,19 +19,25 @@ export function noteMail(history: History, recipient: string, message: Delivered
     if (error.code !== 'ID_REUSED')
       history.unexpectedErrors.push(`The drop box refused ${message_id} of ${recipient} with ${error.code}.`);
   }
-  if (message.type !== 'message') return undefined;
-  const arrival = { recipient, sender: message.from, mark: (message.body as { mark: string }).mark, ref };
+  if (message.type !== 'message' && message.type !== 'context_broadcast') return undefined;
+  const { mark } = (message.type === 'message' ? message.body : message.context) as { mark: string };
+  const arrival = { recipient, sender: message.from, mark, ref };
   history.arrivals.push(arrival);
   return arrival;
 }
 
 /** Receives and acks until the run is over. Now and then it drops a batch or gives it back, so that mail comes again. */
-export async function poll(door: Door, runState: RunState, random: SeededRandom): Promise<void> {
+export async function poll(
+  door: Door,
+  runState: RunState,
+  random: SeededRandom,
+  note = noteMail,
+): Promise<void> {
   while (!runState.over) {
     try {
       const { messages } = await door.call('receive', { wait: WAIT_SECONDS });
       if (messages.length === 0) continue;
-      const arrivals = messages.map((message) => noteMail(runState.history, door.agent, message));
+      const arrivals = messages.map((message) => note(runState.history, door.agent, message));
       const receipts = messages.map(({ delivery }) => delivery.receipt);
       if (random.chance(MISHANDLE_PERCENT)) {
         if (random.chance(50))

@@ -9,7 +9,7 @@ import { recordUnexpected, type RunState } from './run-state';
 const REPEATS_FROM_LAST = 30;
 const SDK_BURST = 3;
 
-/** Sends numbered messages, and now and then an old one again, or an old id with new words. */
+/** Sends numbered messages and broadcasts, and now and then an old one again, or an old id with new words. */
 export class Sender {
   /** When the bus took each message, by `performance.now()`. */
   readonly takenAt: number[] = [];
@@ -66,7 +66,12 @@ export class Sender {
     const { sender: from, to, id, mark, intent } = sent;
     this.runState.history.sent.push(sent);
     try {
-      const { ref } = await this.door.call('send', { type: 'message', id, from, to, body: { mark } });
+      const { ref } = await this.door.call(
+        'send',
+        to in this.runState.history.channels
+          ? { type: 'context_broadcast', id, from, channel: to, context: { mark } }
+          : { type: 'message', id, from, to, body: { mark } },
+      );
       Object.assign(sent, { outcome: ref ? 'accepted' : 'stored', ref });
       if (intent === 'new') this.taken.push(sent);
       if (intent === 'new') this.takenAt.push(performance.now());

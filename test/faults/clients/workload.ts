@@ -2,23 +2,52 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { eventually } from '#launcher';
 import { generateKeyPair, generateToken, hashToken, type Params } from '#protocol';
 import { undelivered } from '../checker/mail';
+import { undeliveredPlanMail } from '../checker/plans';
 import { undeliveredTaskMail } from '../checker/work';
 import type { SeededRandom } from '../seeded-random';
 import { emptyHistory, type History } from '../history';
 import type { Testbed } from '../testbed';
-import { type Door, type DoorName, DOORS, httpDoor, type Identity, sdkDoor } from './doors';
+import { callOverA2a } from './a2a-caller';
+import {
+  type Door,
+  DOOR_NAMES,
+  type DoorName,
+  dropBoxDoor,
+  httpDoor,
+  type Identity,
+  natsDoor,
+  sdkDoor,
+} from './doors';
 import { leakAndErase } from './eraser';
+import { mcpDoor, readOverMcp } from './mcp';
+import { noteResponse, PARENTS, Planner, POOL } from './planner';
 import { noteMail, poll } from './recipient';
 import { Sender } from './sender';
-import { recordUnexpected, type RunState } from './run-state';
+import { recordUnexpected, repeat, type RunState } from './run-state';
 import { Team } from './team';
+import { Uploader } from './uploader';
+import { WorkerProcesses } from './worker-processes';
 
 const PACE_MS = 150;
 const WITNESS_MS = 700;
 /** Only for a wait that is stuck, so it is far longer than a slow machine needs. */
 export const WAIT_LIMIT_MS = 240_000;
 const LEAKED_TO = 'bystander';
+const CHANNEL = 'news';
+const DOORS = { sdk: sdkDoor, http: httpDoor, nats: natsDoor, dropbox: dropBoxDoor, mcp: mcpDoor };
 const TWO_WAY = ['sdk', 'http', 'nats'] as const;
+/** How many times more mail each of those gets than the channel, or the MCP reader, which takes ten at a time. */
+const TWO_WAY_SHARE = 6;
+const READS_AT_ONCE = 4;
+
+type OpenDoor<Name extends DoorName> = Awaited<ReturnType<(typeof DOORS)[Name]>>;
+
+function withinLimit<Result>(work: Promise<Result>): Promise<Result> {
+  const late = sleep(WAIT_LIMIT_MS, undefined, { ref: false }).then(() =>
+    Promise.reject(new Error('no end')),
+  );
+  return Promise.race([work, late]);
+}
 
 /** All the clients of a run, and the history that they write. */
 export class Workload {
@@ -27,6 +56,10 @@ export class Workload {
   private readonly teams: Team[] = [];
   private readonly doors: Door[] = [];
   private readonly admin: Door;
+  private readonly workers: WorkerProcesses;
+  private planner!: Planner;
+  private uploader!: Uploader;
+  private a2aCaller!: Identity;
   private working: Promise<unknown> = Promise.resolve();
 
   constructor(
@@ -34,38 +67,36 @@ export class Workload {
     private readonly random: SeededRandom,
   ) {
     this.doors.push((this.admin = httpDoor(testbed, testbed.cluster.admin)));
+    this.workers = new WorkerProcesses(testbed);
   }
 
-  async collectPerTick(): Promise<void> {
-    const { runState, random } = this;
-    const recipients = await Promise.all(TWO_WAY.map((name) => this.addRecipient(name)));
-    for (const name of Object.keys(DOORS) as DoorName[]) {
-      for (const signs of [true, false]) {
-        const identity = await this.register({ id: `${name}-${signs ? 'signed' : 'token'}` }, signs);
-        this.senders.push(
-          new Sender(name, await this.open(name, identity), recipients, runState, random.fork(identity.id)),
-        );
-        if (name === 'dropbox') this.listen(await this.open('http', identity));
-      }
-    }
-    const [lead, worker, human] = await Promise.all([
-      this.addActor({ id: 'lead', trust_level: 2 }, false),
-      this.addActor({ id: 'worker' }, true),
-      this.addActor({ id: 'human', role: 'human' }, true),
+  async connect(): Promise<void> {
+    await Promise.all([
+      this.addMailClients(),
+      this.addTeams(),
+      this.addPools(),
+      this.addUploader(),
+      this.register({ id: LEAKED_TO }, false),
     ]);
-    for (const doors of [lead, worker]) this.listen(doors[TWO_WAY.indexOf('http')] as Door);
-    for (const name of ['red', 'blue'])
-      this.teams.push(new Team(name, { lead, worker, human }, runState, random.fork(name)));
-    await this.register({ id: LEAKED_TO }, false);
-    runState.history.audit.key = (await this.admin.call('getCheckpoint', {})).public_key;
+    this.runState.history.audit.key = (await this.admin.call('getCheckpoint', {})).public_key;
+  }
+
+  /** Starts the senders alone. */
+  startMail(): void {
+    this.runState.busy = true;
+    this.working = Promise.all(this.senders.map((sender) => sender.run()));
   }
 
   start(): void {
-    this.runState.busy = true;
+    const { testbed, runState, planner } = this;
+    this.startMail();
     this.working = Promise.all([
-      ...[...this.senders, ...this.teams].map((each) => each.run()),
+      this.working,
+      // Two plans at a time.
+      ...[...this.teams, planner, planner, this.uploader].map((each) => each.run()),
       this.witness(),
-      leakAndErase(this.admin, LEAKED_TO, this.runState),
+      leakAndErase(this.admin, LEAKED_TO, runState),
+      callOverA2a(testbed, this.a2aCaller, POOL, runState),
     ]);
   }
 
@@ -88,14 +119,18 @@ export class Workload {
    * rule of the checker's, so a run is worth nothing without this.
    */
   async waitForEveryKindOfWork(): Promise<void> {
-    const { sent, tasks, grants, erasures, audit } = this.runState.history;
+    const { sent, tasks, grants, erasures, a2aCalls, uploads, audit } = this.runState.history;
     const closed = (status: string): number => tasks.filter(({ closes }) => closes.includes(status)).length;
     const count = (): [string, number][] => [
       ['completed task', closed('completed')],
       ['cancelled task', closed('cancelled')],
       ['granted command', grants.length],
       ['refused reuse of an id', sent.filter(({ code }) => code === 'ID_REUSED').length],
+      ['broadcast', sent.filter(({ to, outcome }) => to === CHANNEL && outcome === 'accepted').length],
       ['erasure', erasures.length],
+      ['finished plan', this.planner.finishedPlans],
+      ['answer over A2A', a2aCalls.filter(({ answers }) => answers.length > 0).length],
+      ['downloaded artifact', uploads.filter(({ downloads }) => downloads.length > 0).length],
       ['checkpoint', new Set(audit.checkpoints).size],
     ];
     const before = new Map(count());
@@ -111,12 +146,17 @@ export class Workload {
     const { runState } = this;
     const { history } = runState;
     runState.busy = false;
-    await this.retryOnOutage('Finishing the work in hand', this.working);
-    // A timeout is ignored here, because the checker reports each missing message.
-    const allArrived = (): boolean => undelivered(history).length + undeliveredTaskMail(history).length === 0;
-    await eventually(allArrived, { timeoutMs: WAIT_LIMIT_MS }).catch(() => undefined);
-    await this.retryOnOutage('Reading the tasks back', this.readTasks());
-    await this.retryOnOutage('Exporting the audit log', this.exportLog());
+    await withinLimit(this.working).catch((error) => recordUnexpected(runState, 'The work in hand', error));
+    // The checker reports each message that is still missing after this.
+    await this.whileShrinking(() => {
+      this.workers.copyJournalTo(history);
+      return [undelivered, undeliveredTaskMail, undeliveredPlanMail].flatMap((missing): unknown[] =>
+        missing(history),
+      ).length;
+    });
+    await this.readBack();
+    this.workers.copyJournalTo(history);
+    await this.exportLog().catch((error) => recordUnexpected(runState, 'Exporting the audit log', error));
     return structuredClone(history);
   }
 
@@ -125,11 +165,61 @@ export class Workload {
     await Promise.all(this.doors.map((door) => door.close()));
   }
 
-  private async retryOnOutage(what: string, work: Promise<unknown>): Promise<void> {
-    const late = sleep(WAIT_LIMIT_MS, undefined, { ref: false }).then(() =>
-      Promise.reject(new Error('no end')),
-    );
-    await Promise.race([work, late]).catch((error) => recordUnexpected(this.runState, what, error));
+  /** Waits until nothing is left. It gives up only when that stops going down, so a slow machine is no failure. */
+  private async whileShrinking(left: () => number): Promise<void> {
+    for (let before = left(); before > 0; before = left()) {
+      const shrank = await eventually(() => left() < before, { timeoutMs: WAIT_LIMIT_MS }).catch(() => false);
+      if (!shrank) return;
+    }
+  }
+
+  private async addMailClients(): Promise<void> {
+    const { runState, random } = this;
+    const readers = await Promise.all(TWO_WAY.map((name) => this.addRecipient(name)));
+    const mcpReader = await this.addRecipient('mcp');
+    runState.history.channels[CHANNEL] = [...readers, mcpReader];
+    const recipients = [...Array.from({ length: TWO_WAY_SHARE }, () => readers).flat(), mcpReader, CHANNEL];
+    for (const name of DOOR_NAMES) {
+      // MCP over HTTP cannot sign.
+      for (const signs of name === 'mcp' ? [false] : [true, false]) {
+        const identity = await this.register({ id: `${name}-${signs ? 'signed' : 'token'}` }, signs);
+        this.senders.push(
+          new Sender(name, await this.open(name, identity), recipients, runState, random.fork(identity.id)),
+        );
+        if (name === 'dropbox') this.listen(await this.open('http', identity));
+      }
+    }
+  }
+
+  private async addTeams(): Promise<void> {
+    const [lead, worker, human] = await Promise.all([
+      this.addActor({ id: 'lead', trust_level: 2 }, false),
+      this.addActor({ id: 'worker' }, true),
+      this.addActor({ id: 'human', role: 'human' }, true),
+    ]);
+    for (const doors of [lead, worker]) this.listen(doors[TWO_WAY.indexOf('http')] as Door);
+    for (const name of ['red', 'blue'])
+      this.teams.push(new Team(name, { lead, worker, human }, this.runState, this.random.fork(name)));
+  }
+
+  private async addPools(): Promise<void> {
+    const [pool, parents, a2aCaller, doors] = await Promise.all([
+      this.register({ id: POOL, contracts: false }, false),
+      this.register({ id: PARENTS, trust_level: 2 }, true),
+      this.register({ id: 'a2a-caller', trust_level: 2 }, false),
+      this.addActor({ id: 'planner', trust_level: 3 }, false),
+    ]);
+    await this.workers.start({ pool, parents });
+    this.a2aCaller = a2aCaller;
+    this.planner = new Planner(doors, this.runState, this.random.fork('planner'));
+    this.listen(doors[TWO_WAY.indexOf('http')] as Door, noteResponse);
+  }
+
+  private async addUploader(): Promise<void> {
+    const add = async (id: string): Promise<OpenDoor<'sdk'>> =>
+      this.open('sdk', await this.register({ id }, false));
+    const [owner, reader] = await Promise.all([add('uploader'), add('downloader')]);
+    this.uploader = new Uploader(owner.sdk, reader.sdk, this.runState, this.random.fork('uploader'));
   }
 
   private async register(profile: Params<'putAgent'>, signs: boolean): Promise<Identity> {
@@ -145,10 +235,10 @@ export class Workload {
     return { id: profile.id, token, privateKey: keys?.privateKey };
   }
 
-  private async open(name: DoorName, identity: Identity): Promise<Door> {
+  private async open<Name extends DoorName>(name: Name, identity: Identity): Promise<OpenDoor<Name>> {
     const door = await DOORS[name](this.testbed, identity);
     this.doors.push(door);
-    return door;
+    return door as OpenDoor<Name>;
   }
 
   private async addActor(profile: Params<'putAgent'>, signs: boolean): Promise<Door[]> {
@@ -156,51 +246,53 @@ export class Workload {
     return Promise.all(TWO_WAY.map((name) => this.open(name, identity)));
   }
 
-  private async addRecipient(name: (typeof TWO_WAY)[number]): Promise<string> {
-    const identity = await this.register({ id: `${name}-reader` }, false);
-    if (name === 'sdk') {
-      const door = await sdkDoor(this.testbed, identity);
-      this.doors.push(door);
-      door.sdk.onMessage((message) => void noteMail(this.runState.history, identity.id, message));
-    } else {
-      this.listen(await this.open(name, identity));
-    }
+  private async addRecipient(name: DoorName): Promise<string> {
+    const { runState } = this;
+    const identity = await this.register({ id: `${name}-reader`, channels: [CHANNEL] }, false);
+    const door = await this.open(name, identity);
+    if ('sdk' in door) door.sdk.onMessage((message) => void noteMail(runState.history, identity.id, message));
+    else if (name === 'mcp') void readOverMcp(door, runState);
+    else this.listen(door);
     return identity.id;
   }
 
-  private listen(door: Door): void {
-    void poll(door, this.runState, this.random.fork(`${door.agent}'s inbox`));
+  private listen(door: Door, note?: typeof noteMail): void {
+    void poll(door, this.runState, this.random.fork(`${door.agent}'s inbox`), note);
   }
 
-  private async witness(): Promise<void> {
+  private witness(): Promise<void> {
     const { runState } = this;
-    while (runState.busy) {
-      await this.admin.call('getCheckpoint', {}).then(
-        ({ checkpoint }) => runState.history.audit.checkpoints.push(checkpoint),
-        (error) => recordUnexpected(runState, 'The witness', error),
-      );
-      await sleep(WITNESS_MS);
-    }
+    return repeat(runState, 'The witness', WITNESS_MS, async () =>
+      runState.history.audit.checkpoints.push((await this.admin.call('getCheckpoint', {})).checkpoint),
+    );
   }
 
-  private async readTasks(): Promise<void> {
-    const unread = [...this.runState.history.tasks];
-    const read = async (team: Team): Promise<void> => {
-      for (let taskHistory; (taskHistory = unread.pop());)
-        await team
-          .readBack(taskHistory)
-          .catch((error) => recordUnexpected(this.runState, 'Reading a task back', error));
+  private async readBack(): Promise<void> {
+    const { runState, planner, uploader } = this;
+    const { history } = runState;
+    const reads: (() => Promise<unknown>)[] = [
+      ...history.tasks.map((task) => () => (this.teams[0] as Team).readBack(task)),
+      ...history.planned.map((task) => () => planner.readBack(task)),
+      ...history.uploads.map((upload) => () => uploader.download(upload)),
+      async () => (history.totalUsage = (await this.admin.call('getUsage', {})).total),
+    ];
+    let left = reads.length;
+    const readInTurn = async (): Promise<void> => {
+      for (let read; (read = reads.pop()); left--)
+        await read().catch((error) => recordUnexpected(runState, 'Reading back', error));
     };
-    await Promise.all([...this.teams, ...this.teams].map(read));
+    for (let i = 0; i < READS_AT_ONCE; i++) void readInTurn();
+    await this.whileShrinking(() => left);
+    if (left > 0) recordUnexpected(runState, 'Reading back', new Error('no end'));
   }
 
   private async exportLog(): Promise<void> {
-    let text = '';
+    const lines: string[] = [];
     for (let after: string | null | undefined; after !== null;) {
-      const page = await this.admin.call('exportAudit', { after });
-      text += page.text;
+      const page = await withinLimit(this.admin.call('exportAudit', { after }));
+      for (const line of page.text.split('\n')) if (line) lines.push(line);
       after = page.next;
     }
-    this.runState.history.audit.lines = text.trimEnd().split('\n');
+    this.runState.history.audit.lines = lines;
   }
 }

@@ -70,6 +70,30 @@ it.each([
   expect([helper.runs, errors]).toEqual([2, []]);
 });
 
+it('rejoins a sub-task that the bus took only at a second try', async () => {
+  const registered = gate();
+  const refusals = [];
+  const task = await running(async (_task, { delegate }) => {
+    const count = () => delegate('latecomer', { description: 'Count' });
+    const { result } = await count().catch(async ({ code }) => {
+      refusals.push(code);
+      await registered;
+      return count();
+    });
+    return result;
+  });
+  await until(() => refusals, ['UNKNOWN_RECIPIENT']);
+  const helper = await start(await bus.register('latecomer', { contracts: false }));
+  registered.release();
+  await until(async () => (await read(`/a2a/tasks/${task.id}`)).open_children, 1);
+  await task.stop();
+  await task.resume();
+  let runs = 0;
+  helper.onTask(() => ++runs);
+  expect((await task.response).result).toBe(1);
+  expect((await read(`/a2a/tasks/${task.id}`)).children).toHaveLength(1);
+});
+
 it('still refuses one id for two sub-tasks of a run', async () => {
   const helper = await counter();
   const task = await running(async (_task, { delegate }) => {

@@ -146,11 +146,14 @@ export class Contract {
   async requestApproval({ commands, rationale, commit }: CommandSet): Promise<ApprovalView> {
     const { host, history, delegation } = this.run;
     const set = { commands, rationale, commit };
-    const { approval_id, status } = await host.call(
-      'requestApproval',
-      { contract_id: this.id, turn: delegation.turn, ...set },
-      { idempotencyKey: history.next(contentDigest(set)).id },
-    );
+    const { id, giveUp } = history.next(contentDigest(set));
+    const { approval_id, status } = await host
+      .call(
+        'requestApproval',
+        { contract_id: this.id, turn: delegation.turn, ...set },
+        { idempotencyKey: id },
+      )
+      .catch(giveUp);
     if (status === 'pending') {
       if ((await this.view()).approval_id !== approval_id)
         await this.close({ state: 'APPROVAL_REQUEST', approval: { approval_id, ...set } });

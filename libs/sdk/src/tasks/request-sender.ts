@@ -6,6 +6,7 @@ import { contentDigest, delegationDigest } from '#protocol/request-ids';
 import type { CallOperation } from '#protocol/calls';
 import type { Outcome } from '../contracts/contract';
 import type { PendingReplies, PendingReply, PendingById } from '../inbox/pending-replies';
+import type { Place } from './run-history';
 import type { TaskRun, TaskRunHost } from './task-run';
 import type { AskOptions, DelegateOptions, NewTask, Question, Task, TaskResponse } from '../types';
 
@@ -13,11 +14,9 @@ type Bus = Pick<TaskRunHost, 'call' | 'artifacts' | 'send' | 'record' | 'keepsCo
   listen(): void;
 };
 
-/** A request's place in its run. `id` is its message's. */
-interface RunRequest {
+/** `id` is its message's. */
+interface RunRequest extends Place {
   run: TaskRun;
-  id: string;
-  occurrence: number;
 }
 
 const awaitedAlready = (id: string): RemitError =>
@@ -51,6 +50,7 @@ export class RequestSender implements TaskRunHost {
     options: DelegateOptions = {},
     run?: TaskRun,
   ): Promise<TaskResponse> {
+    options.signal?.throwIfAborted();
     if (!run) return this.delegateOnce(to, merge(given, { id: given.id ?? randomUUID() }), options);
     const digest =
       given.id === undefined
@@ -87,11 +87,11 @@ export class RequestSender implements TaskRunHost {
       reason: question.reason ?? 'needs_input',
     };
     // As text, because the bus takes a message for a repeat only if its bytes are the same.
-    const id = run?.history.next(contentDigest({ escalation: stringifyJson(escalation) })).id;
-    const earlier = id && !run.isFirstRun ? await run.history.escalationId(id) : undefined;
+    const { id, giveUp } = run?.history.next(contentDigest({ escalation: stringifyJson(escalation) })) ?? {};
+    const earlier = run && id && !run.isFirstRun ? await run.history.escalationId(id) : undefined;
     const { ref, duplicate } = earlier
       ? { ref: earlier, duplicate: true }
-      : await this.send({ type: 'human_escalation', id, escalation });
+      : await this.send({ type: 'human_escalation', id, escalation }).catch(giveUp);
     // One that was closed with no answer is asked again.
     if (duplicate && (await this.call('getEscalation', { id: ref })).status === 'closed')
       return this.ask(asked, options, run);
@@ -134,6 +134,7 @@ export class RequestSender implements TaskRunHost {
         if (!request || !(await this.wasSentEarlier(id, request, error))) throw error;
         return { duplicate: true, to: from };
       })
+      .catch(request?.giveUp)
       .then(
         ({ duplicate, to: assignee = from }) => {
           reply.from = assignee;

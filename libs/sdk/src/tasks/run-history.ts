@@ -10,11 +10,23 @@ interface EarlierMessages {
   failedAt?: string;
 }
 
+/** A request's place among the equal requests of its run. */
+export interface Place {
+  /** The same in every run. */
+  id: string;
+  occurrence: number;
+  /**
+   * For the `catch` of the call that makes the request. It leaves the place to the next equal request, and throws
+   * `error`. Otherwise a second try would have an id that a later run, whose first try succeeds, never looks for.
+   */
+  giveUp: (error: unknown) => never;
+}
+
 /** Ties the requests of one run of a handler to those of the task's earlier runs. */
 export class RunHistory {
   /** How often a verifier has sent the work back. Work that is done again makes its requests anew. */
   reworks = 0;
-  private readonly occurrences = new Map<string, number>();
+  private readonly occurrences = new Map<string, { count: number; givenUp: Set<number> }>();
   private messages?: Promise<EarlierMessages>;
 
   constructor(
@@ -22,13 +34,19 @@ export class RunHistory {
     private readonly delegation: Delegation,
   ) {}
 
-  /** Counts one more request with this content, and gives the id that it has in every run. */
-  next(digest: string): { id: string; occurrence: number } {
-    const occurrence = (this.occurrences.get(digest) ?? 0) + 1;
-    this.occurrences.set(digest, occurrence);
+  /** Counts one more request with this content. */
+  next(digest: string): Place {
+    const places = this.occurrences.get(digest) ?? { count: 0, givenUp: new Set<number>() };
+    this.occurrences.set(digest, places);
+    const [occurrence = ++places.count] = places.givenUp;
+    places.givenUp.delete(occurrence);
     return {
       id: requestId(`${this.delegation.contract_id} ${this.reworks}`, digest, occurrence),
       occurrence,
+      giveUp: (error) => {
+        places.givenUp.add(occurrence);
+        throw error;
+      },
     };
   }
 

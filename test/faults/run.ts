@@ -46,6 +46,7 @@ export class Run {
     await this.workload.connect();
     this.workload.start();
     await this.workload.waitForMail();
+    await this.workload.waitForHandlers();
     await copyRedis(this.testbed);
   }
 

@@ -38,6 +38,7 @@ const DOORS = { sdk: sdkDoor, http: httpDoor, nats: natsDoor, dropbox: dropBoxDo
 const TWO_WAY = ['sdk', 'http', 'nats'] as const;
 /** How many times more mail each of those gets than the channel, or the MCP reader, which takes ten at a time. */
 const TWO_WAY_SHARE = 6;
+const INSTANCES_AT_WORK = 4;
 const READS_AT_ONCE = 4;
 
 type OpenDoor<Name extends DoorName> = Awaited<ReturnType<(typeof DOORS)[Name]>>;
@@ -110,6 +111,17 @@ export class Workload {
       if (stuck.length > 0)
         throw new Error(`Sends did not resume for ${stuck.map(({ name }) => name).join(', ')}.`);
       if (arrivals.length === arrived) throw new Error('Deliveries did not resume.');
+    };
+    await eventually(check, { timeoutMs: WAIT_LIMIT_MS });
+  }
+
+  /** Resolves once most instances have run a handler, so that the first faults meet pools that are at work. */
+  async waitForHandlers(): Promise<void> {
+    const { history } = this.runState;
+    const check = (): void => {
+      this.workers.copyJournalTo(history);
+      const { size } = new Set(history.runs.map(({ instance }) => instance));
+      if (size < INSTANCES_AT_WORK) throw new Error(`Only ${size} instances have taken a task.`);
     };
     await eventually(check, { timeoutMs: WAIT_LIMIT_MS });
   }

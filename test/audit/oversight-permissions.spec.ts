@@ -73,7 +73,10 @@ function gatewayOn(bench: InMemoryBus) {
     catchUp: () => {},
   };
   // With a sequence, it follows the log without first looking back through a stream.
-  const overview = Object.assign(new Overview(console as any, log as any), { sequence: 1 });
+  const overview = Object.assign(
+    new Overview(console as any, log as any, { state: bench.state(policy) } as any),
+    { sequence: 1 },
+  );
   return new Map<string, any>(
     Object.entries({ ...new Trees({ ask } as any).handlers, ...overview.handlers }),
   );

@@ -1,10 +1,11 @@
-import { notFound } from '#domain';
+import { type Caller, notFound } from '#domain';
 import { type Input, invalid, RemitError } from '#protocol';
 import { MAX_BUNDLE_RECORDS, signerOf } from '#tlog';
 import type { TreeReader } from './tree-reader';
 import { matches } from './search/matches';
 import { termsOf } from './search/terms';
 import { indexesIn, CHUNK_RECORDS, chunkOf } from './chunks';
+import { mayReadRecord, termsFor } from './permissions';
 
 type Request = Input<'proveAudit'>;
 
@@ -19,8 +20,13 @@ export function subjectOf(request: Request): [what: string, id: string] {
 }
 
 /** The subject's records among the first `size`, and those that give their signers' keys or record their erasure, in order. */
-export async function contentsOf(reader: TreeReader, request: Request, size: number): Promise<number[]> {
-  const found = await recordsAbout(reader, request, size);
+export async function contentsOf(
+  reader: TreeReader,
+  caller: Caller,
+  request: Request,
+  size: number,
+): Promise<number[]> {
+  const found = await recordsAbout(reader, caller, request, size);
   if (found.length === 0) throw notFound(...subjectOf(request));
 
   const lastSigned = new Map<string | undefined, number>();
@@ -45,11 +51,19 @@ export async function contentsOf(reader: TreeReader, request: Request, size: num
   return [...contents].sort((a, b) => a - b);
 }
 
-async function recordsAbout(reader: TreeReader, request: Request, size: number): Promise<number[]> {
-  if (request.index !== undefined) return request.index < size ? [request.index] : [];
+async function recordsAbout(
+  reader: TreeReader,
+  caller: Caller,
+  request: Request,
+  size: number,
+): Promise<number[]> {
+  if (request.index !== undefined)
+    return request.index < size && (await mayReadRecord(reader, caller, request.index))
+      ? [request.index]
+      : [];
   const found: number[] = [];
   const range = { first: chunkOf(reader.first), last: chunkOf(size - 1), descending: false };
-  for await (const [chunk, mask] of matches(reader, termsOf(request), range)) {
+  for await (const [chunk, mask] of matches(reader, [...termsOf(request), ...termsFor(caller)], range)) {
     assertFits(
       found.push(...indexesIn(chunk, mask).filter((index) => index >= reader.first && index < size)),
     );
@@ -63,4 +77,11 @@ function assertFits(records: number): void {
     'TOO_LARGE',
     `A bundle holds ${MAX_BUNDLE_RECORDS} records at most. Export the log instead.`,
   );
+}
+
+export async function signersOf(reader: TreeReader, indexes: number[]): Promise<Set<string | undefined>> {
+  const signers = new Set<string | undefined>();
+  if (reader.first > 0)
+    for (const index of indexes) signers.add(signerOf((await reader.record(index)).event));
+  return signers;
 }

@@ -15,6 +15,8 @@ export interface PendingRecord {
   event: BusEvent;
   position: number;
   at: number;
+  /** Those that may read it. */
+  teams?: string[];
   earlier?: PendingRecord;
 }
 

@@ -1,8 +1,9 @@
-import type { Queries } from '#domain';
+import { notFound, type Queries } from '#domain';
 import { invalid, type RemitError } from '#protocol';
 import { proveConsistency, proveInclusion } from '#tlog';
 import { TreeReader } from './tree-reader';
 import type { AuditState } from './state';
+import { mayReadRecord } from './permissions';
 
 export const badField = (field: string, rule: string): RemitError =>
   invalid('INVALID_REQUEST', [{ code: 'FIELD_VALUE', field, message: `${field} ${rule}` }]);
@@ -12,10 +13,11 @@ function assertWithin({ size }: TreeReader, field: string, wanted: number): void
 }
 
 export const proofQueries: Queries<AuditState, 'getInclusionProof' | 'getConsistencyProof'> = {
-  getInclusionProof: async (reading, { input: { index, size } }) => {
+  getInclusionProof: async (reading, { caller, input: { index, size } }) => {
     const reader = new TreeReader(reading);
     assertWithin(reader, 'size', size);
     if (index >= size) throw badField('index', 'must be below size');
+    if (!(await mayReadRecord(reader, caller, index))) throw notFound('record', String(index));
     const [record, proof] = await Promise.all([
       reader.record(index),
       proveInclusion(index, size, reader.subtree),

@@ -11,7 +11,7 @@ import {
   signContents,
   type VerifierKey,
 } from '#tlog';
-import { contentsOf, subjectOf } from './bundles';
+import { contentsOf, signersOf, subjectOf } from './bundles';
 import { checkpointIfNeeded, type SignerFor } from './checkpoints';
 import { TreeReader } from './tree-reader';
 import { lineOf } from './lines';
@@ -70,9 +70,13 @@ export class SignedFiles {
   async prove({ caller, input }: CommandOf<'proveAudit'>): Promise<AuditFilePage> {
     const subject = subjectOf(input).join(' ');
     const { reader, signed, done } = await this.pageStart(caller, input.after);
-    const contents = await contentsOf(reader, input, signed.size);
+    const contents = await contentsOf(reader, caller, input, signed.size);
     const page = new Page(signed, done, contents.length);
-    if (input.after === undefined) await this.addStart(page, reader, signed);
+    if (input.after === undefined) {
+      // A team is given no names but those that its bundle holds already.
+      const signers = caller.team ? await signersOf(reader, contents) : undefined;
+      await this.addStart(page, reader, signed, signers);
+    }
     const last = await reader.position(signed.size - 1);
     const prove = async (index: number): Promise<string> => {
       const [entry, proof] = await Promise.all([
@@ -91,10 +95,16 @@ export class SignedFiles {
   }
 
   /** A trimmed log's file begins with what the removed records would have told, such as each identity's key. */
-  private async addStart(page: Page, reader: TreeReader, { note }: SignedCheckpoint): Promise<void> {
+  private async addStart(
+    page: Page,
+    reader: TreeReader,
+    { note }: SignedCheckpoint,
+    signers?: Set<string | undefined>,
+  ): Promise<void> {
     if (reader.first === 0) return;
     const start = await reader.removed.start(reader.firstMessage);
-    page.addText(formatStart(start, this.signerFor(parseCheckpoint(note).origin)));
+    const keys = start.keys.filter(([agent]) => !signers || signers.has(agent));
+    page.addText(formatStart({ ...start, keys }, this.signerFor(parseCheckpoint(note).origin)));
   }
 
   private async authenticate(caller: Caller): Promise<void> {

@@ -17,6 +17,7 @@ import {
 import { append, type Frontier, type Hash, hashLeaf, keySetBy } from '#tlog';
 import { masksOf } from './search/terms';
 import { type PendingRecord, inLogOrder, packChunk, CHUNK_RECORDS, type Chunk } from './chunks';
+import { taskTeamEvolutions, teamsOfRecord } from './permissions';
 
 /** The log as one tree. Only its right edge is in memory. */
 export interface Tree {
@@ -39,10 +40,12 @@ export interface SignedCheckpoint {
   note: string;
 }
 
-/** Each table but the identities has one row, under this key. */
+/** Each table but the identities and `taskTeams` has one row, under this key. */
 export const SINGLETON_KEY = '';
 
 export interface AuditState extends WithIdentities {
+  /** By open task that a team has a part in: its teams. */
+  taskTeams: Table<string[]>;
   tree: Table<Tree>;
   key: Table<{ origin: string; key: string }>;
   checkpoint: Table<SignedCheckpoint>;
@@ -62,6 +65,7 @@ export interface AuditState extends WithIdentities {
 
 export const createState = (store: Store): AuditState => ({
   identities: identitiesTable(store),
+  taskTeams: store.table('taskTeams'),
   tree: store.table('tree'),
   key: store.table('key'),
   checkpoint: store.table('checkpoint'),
@@ -84,7 +88,7 @@ export const sizeOf = (tree: Tree): number => tree.frontier?.size ?? 0;
 /** Names a perfect subtree by its middle index, which no other shares. */
 export const subtreeKey = (width: number, end: number): string => (end - width / 2).toString(36);
 
-const evolveFacts = evolveBy<AuditState>(identityEvolutions, {
+const evolveFacts = evolveBy<AuditState>(identityEvolutions, taskTeamEvolutions, {
   'log.trimmed': (state, { first, records }) => state.trim.set(SINGLETON_KEY, { first, records }),
   'audit.key_set': (state, { origin, key }) => state.key.set(SINGLETON_KEY, { origin, key }),
   'audit.checkpoint': (state, { size, note }, { position, at }) =>
@@ -95,6 +99,7 @@ export function evolve(state: AuditState, entry: Entry): void {
   evolveFacts(state, entry);
   // Until it is committed an event has no place in the log, and so none in the tree.
   if (entry.position !== UNCOMMITTED) grow(state, entry);
+  if (entry.event.type === 'task.closed') state.taskTeams.delete(entry.event.task_id);
 }
 
 function grow(state: AuditState, { event, header, position, at }: Entry): void {
@@ -104,7 +109,13 @@ function grow(state: AuditState, { event, header, position, at }: Entry): void {
   });
   const { size } = frontier;
   const latestMs = Math.max(tree.latestMs, at);
-  let pending: PendingRecord | undefined = { event: withoutText(event), position, at, earlier: tree.pending };
+  let pending: PendingRecord | undefined = {
+    event: withoutText(event),
+    position,
+    at,
+    teams: teamsOfRecord(state, event),
+    earlier: tree.pending,
+  };
   if (size % CHUNK_RECORDS === 0) {
     archiveChunk(state, size / CHUNK_RECORDS - 1, inLogOrder(pending), latestMs);
     pending = undefined;

@@ -4,6 +4,7 @@ import {
   identityEvolutions,
   instructionEvolutions,
   pauseEvolutions,
+  teamQuotaEvolutions,
   withinQuota,
 } from '#domain';
 import type { CompleteSpec } from '#service';
@@ -33,6 +34,7 @@ export const contracts: CompleteSpec<ContractsState, 'contracts'> = {
     evolve: countingBytes(
       evolveBy<ContractsState>(
         identityEvolutions,
+        teamQuotaEvolutions,
         pauseEvolutions,
         instructionEvolutions,
         contractEvolutions,

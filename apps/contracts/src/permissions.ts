@@ -1,4 +1,12 @@
-import { type Caller, isActive, notFound, isOverseer } from '#domain';
+import {
+  type Caller,
+  isActive,
+  isOnEitherSide,
+  isWithinTeam,
+  notFound,
+  oversees,
+  type TeamOwned,
+} from '#domain';
 import { RemitError } from '#protocol';
 import {
   type Approval,
@@ -28,14 +36,22 @@ const isDelegatorOrHuman = ({ id, role }: Caller, { terms }: Contract): boolean 
 export const workedOn = ({ terms, helpers }: Contract, id: string): boolean =>
   id === terms.agent || helpers?.includes(id) === true;
 
+/** Those further up read it too, unless another team has passed the work on within itself. */
+const readsAsDelegator = (caller: Caller, row: TeamOwned & { delegators: readonly string[] }): boolean =>
+  row.delegators[0] === caller.id || (isOnEitherSide(caller, row) && row.delegators.includes(caller.id));
+
+/** Questions and approvals are for the humans of the team that does the work. */
+const isWorkersHuman = (caller: Caller, { team }: TeamOwned): boolean =>
+  caller.role === 'human' && isWithinTeam(caller, team);
+
 export const mayReadContract = (caller: Caller, contract: Contract): boolean =>
-  isOverseer(caller) ||
+  oversees(caller, contract.terms) ||
   isOwner(caller, contract) ||
   contract.terms.verifier === caller.id ||
-  contract.terms.delegators.includes(caller.id);
+  readsAsDelegator(caller, contract.terms);
 
-export const mayReadApproval = (caller: Caller, { agent, delegators }: Approval): boolean =>
-  isOverseer(caller) || agent === caller.id || delegators.includes(caller.id);
+export const mayReadApproval = (caller: Caller, approval: Approval): boolean =>
+  oversees(caller, approval) || approval.agent === caller.id || readsAsDelegator(caller, approval);
 
 function readableContract(state: ContractsState, id: string, caller: Caller): Contract {
   const contract = findContract(state, id);
@@ -70,6 +86,10 @@ export function contractToAnswer(state: ContractsState, id: string, caller: Call
   }
   if (contract.finalized?.state === 'APPROVAL_REQUEST' && caller.role !== 'human')
     throw forbidden('Only a human answers an APPROVAL_REQUEST.');
+  const asDelegator =
+    caller.id === contract.terms.delegators[0] && contract.finalized?.state !== 'APPROVAL_REQUEST';
+  if (!asDelegator && !isWorkersHuman(caller, contract.terms))
+    throw forbidden(`The questions of the contract ${id} are for the humans of its owner's team.`);
   return contract;
 }
 
@@ -116,7 +136,9 @@ export function ownApproval(state: ContractsState, id: string, caller: Caller): 
 /** Any human may withhold consent or take it back, even from work of their own. */
 export function approvalToRefuse(state: ContractsState, id: string, caller: Caller): Approval {
   if (caller.role !== 'human') throw forbidden('Only a human decides on an approval.');
-  return readableApproval(state, id, caller);
+  const approval = readableApproval(state, id, caller);
+  if (isWorkersHuman(caller, approval)) return approval;
+  throw forbidden(`The commands of ${id} run in another team, whose humans decide on them.`);
 }
 
 export function approvalToSign(state: ContractsState, id: string, caller: Caller): Approval {

@@ -2,14 +2,18 @@ import {
   type AboutContract,
   type Bindings,
   identitiesTable,
-  notFound,
-  type RateWindow,
-  usageTable,
   instructionsTable,
+  notFound,
   pauseTables,
+  type RateWindow,
+  type TeamGroup,
+  teamGroups,
+  type TeamOwned,
+  teamQuotasTable,
+  usageTable,
+  type WithIdentities,
   type WithInstructions,
   type WithPauses,
-  type WithIdentities,
   type WithUsage,
 } from '#domain';
 import type { ArchiveIndex, ArchiveTable, Store, Table } from '#event-store';
@@ -29,7 +33,7 @@ import type { Digests } from './envelope/writes';
 /** Times are in ms. A `position` is the place in the log of the entry that holds the text. */
 
 /** What is fixed when a contract is created. */
-export interface Terms extends AboutContract {
+export interface Terms extends AboutContract, TeamOwned {
   /** Of its delegation, or of its `init`. */
   position: number;
   created_at: number;
@@ -149,7 +153,7 @@ export interface Reservation {
   exit_code?: number;
 }
 
-export interface Approval extends AboutContract {
+export interface Approval extends AboutContract, TeamOwned {
   approval_id: string;
   position: number;
   created_at: number;
@@ -179,7 +183,7 @@ interface KeyUse {
 export interface ContractsState extends WithIdentities, WithUsage, WithPauses, WithInstructions {
   contracts: Table<
     OpenContract,
-    'assignee' | 'drafter' | 'delegator' | 'verifier' | 'awaitedVerifier' | 'parent'
+    'assignee' | 'drafter' | 'delegator' | 'verifier' | 'awaitedVerifier' | 'parent' | TeamGroup
   >;
   /** By owner: the memory that its open contracts use, as `memoryOf` estimates it. */
   memory: Table<number>;
@@ -198,7 +202,7 @@ export interface ContractsState extends WithIdentities, WithUsage, WithPauses, W
   questions: Table<HumanQuestion, 'agent'>;
 
   /** Those that can still be used, or that have a reserved command that is not yet settled. */
-  approvals: Table<Approval, 'contract' | 'agent' | 'pending'>;
+  approvals: Table<Approval, 'contract' | 'agent' | 'pending' | TeamGroup>;
   endedApprovals: ArchiveTable<Approval>;
   approvalLists: ArchiveIndex<string>;
 }
@@ -217,6 +221,7 @@ export function createState(store: Store): ContractsState {
   return {
     identities: identitiesTable(store),
     contracts: store.table('contracts', {
+      ...teamGroups(({ terms }: OpenContract) => terms),
       assignee: ({ terms, under_review }: OpenContract) =>
         under_review || terms.task_id === undefined ? undefined : terms.agent,
       drafter: ({ terms }: OpenContract) => (terms.task_id === undefined ? terms.agent : undefined),
@@ -226,6 +231,7 @@ export function createState(store: Store): ContractsState {
       parent: ({ terms }: OpenContract) => terms.ancestors[0],
     }),
     usage: usageTable(store),
+    teamQuotas: teamQuotasTable(store),
     ...pauseTables(store),
     instructions: instructionsTable(store),
     memory: store.table('memory'),
@@ -237,9 +243,10 @@ export function createState(store: Store): ContractsState {
     writeWindows: store.table('writeWindows'),
     questionWindows: store.table('questionWindows'),
     questions: store.table<HumanQuestion, 'agent'>('questions', byAgent),
-    approvals: store.table<Approval, 'contract' | 'agent' | 'pending'>('approvals', {
+    approvals: store.table<Approval, 'contract' | 'agent' | 'pending' | TeamGroup>('approvals', {
       ...byContract,
       ...byAgent,
+      ...teamGroups((approval: Approval) => approval),
       pending: ({ status, agent }) => (status === 'pending' ? agent : undefined),
     }),
     endedApprovals: store.archiveTable('a'),

@@ -1,5 +1,18 @@
-import { type Caller, type Identity, notFound, isOverseer } from '#domain';
-import { quote, RemitError } from '#protocol';
+import {
+  acceptsFrom,
+  type Actor,
+  hasOverseerRole,
+  type Identity,
+  isOnEitherSide,
+  isOverseer,
+  isWithinTeam,
+  notFound,
+  oversees,
+  overseesAny,
+  type Pause,
+  teamOf,
+} from '#domain';
+import { BUS, quote, RemitError } from '#protocol';
 import type { Conflict, Escalation, PolicyState } from './state';
 import { type AnyTask, assigneeOf, findTask, loadTasks } from './tasks/task-chain';
 
@@ -10,12 +23,30 @@ import { type AnyTask, assigneeOf, findTask, loadTasks } from './tasks/task-chai
  * does not exist. What it may see but not do is FORBIDDEN. Only then does the state of the thing count.
  */
 
-type Actor = Pick<Caller, 'id' | 'role'>;
-
 const forbidden = (why: string): RemitError => new RemitError('FORBIDDEN', why);
 const isHuman = ({ role }: Actor): boolean => role === 'human';
 
 // Identities
+
+/** An identity of the actor's own team, or any for a global actor. */
+export function identityOf(state: PolicyState, actor: Actor, id: string): Identity {
+  const identity = state.identities.get(id);
+  if (!identity || !isWithinTeam(actor, identity.team)) throw notFound('agent', id);
+  return identity;
+}
+
+/** For a request that names a team, or with null the global identities. It does not tell which teams exist. */
+export function assertMayNameTeam(actor: Actor, team: string | null | undefined): void {
+  if (team !== undefined && !isWithinTeam(actor, team))
+    throw forbidden(`${actor.id} is in the team ${actor.team}, and can name no other, nor none.`);
+}
+
+export function assertAccepts(recipient: Identity, sender: Actor): void {
+  if (!acceptsFrom(recipient, sender))
+    throw forbidden(
+      `${recipient.id} takes no work or messages from ${sender.id}. Its admin can change its accepts_from.`,
+    );
+}
 
 /** A key must count for more than a token, so a token alone cannot replace it. */
 export function assertMayRotate(actor: Actor, { id, public_key }: { id: string; public_key?: string }): void {
@@ -40,15 +71,17 @@ function delegatedAbove(state: PolicyState, actor: Actor, task: AnyTask | undefi
 }
 
 export const seesTask = (state: PolicyState, actor: Actor, task: AnyTask): boolean =>
-  isOverseer(actor) || hasPartIn(actor, task) || delegatedAbove(state, actor, task);
+  oversees(actor, task) ||
+  hasPartIn(actor, task) ||
+  (isOnEitherSide(actor, task) && delegatedAbove(state, actor, task));
 
-/** Whether the actor may see all below a task too: it delegated that task or one above, or reads everything. */
+/** Whether the actor may see all of its team's tasks below a task: it delegated that or one above, or oversees. */
 export async function seesBelow(
   state: PolicyState,
   actor: Actor,
   top: AnyTask | undefined,
 ): Promise<boolean> {
-  if (isOverseer(actor)) return true;
+  if (hasOverseerRole(actor)) return true;
   let task = top;
   while (task && task.from !== actor.id && task.parent_task_id !== undefined) {
     [task] = await loadTasks(state, [task.parent_task_id]);
@@ -59,11 +92,13 @@ export async function seesBelow(
 /** The task, if there is one that the actor may see. */
 export async function taskFor(state: PolicyState, actor: Actor, id: string): Promise<AnyTask | undefined> {
   const [task] = await loadTasks(state, [id]);
-  return task && (hasPartIn(actor, task) || (await seesBelow(state, actor, task))) ? task : undefined;
+  if (!task || hasPartIn(actor, task)) return task;
+  return isOnEitherSide(actor, task) && (await seesBelow(state, actor, task)) ? task : undefined;
 }
 
 /** A notice is addressed to one party, and may hold what the task's other parties were never shown. */
-export const seesNotices = (actor: Actor): boolean => isOverseer(actor);
+export const seesNotices = (actor: Actor, { team, from_team }: AnyTask): boolean =>
+  hasOverseerRole(actor) && isWithinTeam(actor, team) && isWithinTeam(actor, from_team);
 
 // Acting on tasks
 
@@ -132,6 +167,21 @@ export function permittedTask(
   return task;
 }
 
+/** Whether the actor may lift a pause: a team cannot undo what was decided outside it. */
+export const mayLift = (state: PolicyState, actor: Actor, { by, position }: Pause): boolean =>
+  by !== BUS && isWithinTeam(actor, teamOf(state, by, position));
+
+/** An erasure takes all below a task with it, so a team erases only trees that no one outside it had a part in. */
+export function assertMayEraseTask(state: PolicyState, actor: Actor, id: string): void {
+  if (!actor.team) return;
+  const task = findTask(state, id);
+  if (!task || !oversees(actor, task)) throw notFound('task', id);
+  if (state.sharedTasks.get(id))
+    throw forbidden(
+      `Others than ${actor.team} had a part in ${quote(id)}, so an admin with no team must erase it.`,
+    );
+}
+
 // Delegating
 
 /** The levels of delegation that an identity may have below it. */
@@ -159,8 +209,14 @@ type Sides = Pick<Conflict, 'from' | 'parties' | 'resolver'>;
 const isPartyToConflict = (id: string, { from, parties }: Sides): boolean =>
   parties.includes(id) || (id === from && parties.length < 2);
 
-export const seesConflict = (actor: Actor, { from, resolver, parties }: Conflict): boolean =>
-  isOverseer(actor) || [from, resolver, ...parties].includes(actor.id);
+export function seesConflict(
+  state: PolicyState,
+  actor: Actor,
+  { from, resolver, parties, position }: Conflict,
+): boolean {
+  const involved = [from, resolver, ...parties];
+  return involved.includes(actor.id) || overseesAny(state, actor, involved, position);
+}
 
 /** One party may leave the ruling to the other. */
 const isConcededTo = (id: string, { from, parties, resolver }: Sides): boolean =>
@@ -178,7 +234,7 @@ export function assertMayBeResolver(sides: Sides): void {
 /** The conflict, open or resolved, if the actor may rule on it. */
 export function conflictToRule(state: PolicyState, actor: Actor, id: string): Conflict {
   const conflict = findConflict(state, id);
-  if (!conflict || !seesConflict(actor, conflict)) throw notFound('conflict', id);
+  if (!conflict || !seesConflict(state, actor, conflict)) throw notFound('conflict', id);
   if (isPartyToConflict(actor.id, conflict) && !isConcededTo(actor.id, conflict))
     throw forbidden(`${actor.id} is a party to the conflict ${quote(id)}, so another must rule on it.`);
   if (actor.id !== conflict.resolver && !isHuman(actor))
@@ -191,8 +247,8 @@ const findConflict = (state: PolicyState, id: string): Conflict | undefined =>
 
 // Escalations
 
-export const seesEscalation = (actor: Actor, { agent }: Escalation): boolean =>
-  isOverseer(actor) || agent === actor.id;
+export const seesEscalation = (actor: Actor, escalation: Escalation): boolean =>
+  oversees(actor, escalation) || escalation.agent === actor.id;
 
 /** Whether the question is about this identity's own request or work. */
 function isOwnCase(state: PolicyState, id: string, { agent, matter, task_id }: Escalation): boolean {
@@ -209,6 +265,8 @@ function isOwnCase(state: PolicyState, id: string, { agent, matter, task_id }: E
 export function escalationToAnswer(state: PolicyState, actor: Actor, id: string): Escalation {
   const escalation = state.escalations.get(id) ?? state.closedEscalations.get(id);
   if (!escalation || !seesEscalation(actor, escalation)) throw notFound('escalation', id);
+  if (!oversees(actor, escalation))
+    throw forbidden(`The escalation ${quote(id)} is for another team's humans.`);
   if (isOwnCase(state, actor.id, escalation))
     throw forbidden(
       `The escalation ${quote(id)} is ${actor.id}'s own case, so another human must answer it.`,
@@ -219,25 +277,32 @@ export function escalationToAnswer(state: PolicyState, actor: Actor, id: string)
 // Channels and artifacts
 
 export function assertMayChangeMembership(actor: Actor, agent: string): void {
-  if (agent !== actor.id && !isOverseer(actor))
+  if (agent !== actor.id && !hasOverseerRole(actor))
     throw forbidden("Only an admin or a human changes another identity's channels.");
 }
 
 export function assertMayJoin(actor: Actor, channel: string, wasRemoved: boolean): void {
-  if (wasRemoved && !isOverseer(actor)) {
+  if (wasRemoved && !hasOverseerRole(actor)) {
     throw forbidden(
       `${actor.id} was removed from the channel ${quote(channel)}. Only an admin or a human can add it again.`,
     );
   }
 }
 
+export function assertMayUsePrivateChannel(actor: Actor, channel: string, isMember: boolean): void {
+  if (!isMember && !hasOverseerRole(actor))
+    throw forbidden(
+      `The channel ${quote(channel)} is private. A member, an admin or a human can invite you.`,
+    );
+}
+
 export function assertMayReadChannel(actor: Actor, channel: string, isMember: boolean): void {
-  if (isMember || isOverseer(actor)) return;
+  if (isMember || hasOverseerRole(actor)) return;
   throw new RemitError(
     'NOT_FOUND',
     `You are not in the channel ${quote(channel)}. Join it to read its history.`,
   );
 }
 
-/** Any other reads an artifact that it stored, or that a reader cited to it or in a task that it sees. */
+/** Any other reads an artifact that it stored, or that a reader cited to it or in a task that it sees. A team's overseers read what its members do. */
 export const readsEveryArtifact = (actor: Actor): boolean => isOverseer(actor);

@@ -6,6 +6,7 @@ import {
   identityEvolutions,
   instructionEvolutions,
   pauseEvolutions,
+  teamQuotaEvolutions,
   withinQuota,
 } from '#domain';
 import type { Payload } from '#event-store';
@@ -51,6 +52,9 @@ import { handoverEvolutions } from './tasks/handover';
 import { taskQueries } from './tasks/queries';
 import { heartbeatCommands } from './tasks/responses';
 import { reviewCommands, reviewTimeouts } from './tasks/scope-review';
+import { teamCommands, teamEvolutions, teamQueries } from './agents/teams';
+import { teamBudgetEvolutions, teamBudgets } from './budgets/team-budgets';
+import { consentEvolutions } from './mail/consent';
 
 /** Identities, limits, tasks and the rules of delegation, and what goes to the humans. */
 export const policy: CompleteSpec<PolicyState, 'policy'> = {
@@ -64,6 +68,9 @@ export const policy: CompleteSpec<PolicyState, 'policy'> = {
       evolveBy<PolicyState>(
         identityEvolutions,
         registryEvolutions,
+        teamQuotaEvolutions,
+        teamEvolutions,
+        consentEvolutions,
         accountEvolutions,
         dropBoxEvolutions,
         channelEvolutions,
@@ -83,6 +90,7 @@ export const policy: CompleteSpec<PolicyState, 'policy'> = {
         pausedTaskEvolutions,
         taskBudgetEvolutions,
         dailyBudgetEvolutions,
+        teamBudgetEvolutions,
         escalationEvolutions,
         mootQuestionEvolutions,
         conflictEvolutions,
@@ -105,6 +113,7 @@ export const policy: CompleteSpec<PolicyState, 'policy'> = {
       ),
       dailyOverruns,
       dailyRenewals,
+      teamBudgets,
       conflictDeadlines,
       mootQuestions,
       mootConflicts,
@@ -117,6 +126,7 @@ export const policy: CompleteSpec<PolicyState, 'policy'> = {
       return explainToSender(state, message, accept(state, submission, context));
     },
     ...registryCommands,
+    ...teamCommands,
     ...channelCommands,
     ...heartbeatCommands,
     ...reviewCommands,
@@ -137,6 +147,7 @@ export const policy: CompleteSpec<PolicyState, 'policy'> = {
   },
   queries: {
     ...agentQueries,
+    ...teamQueries,
     ...reputationQueries,
     ...channelQueries,
     ...taskQueries,

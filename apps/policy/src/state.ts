@@ -2,17 +2,21 @@ import {
   type Ceilings,
   type ClosingState,
   type Dependency,
+  type EscalationCause,
+  identitiesTable,
   instructionsTable,
   pauseTables,
-  type Spend,
-  type WithInstructions,
-  type WithPauses,
-  identitiesTable,
-  type EscalationCause,
   type RateWindow,
+  type Spend,
   type TaskTerms,
+  type TeamGroup,
+  teamGroups,
+  type TeamOwned,
+  teamQuotasTable,
   usageTable,
   type WithIdentities,
+  type WithInstructions,
+  type WithPauses,
   type WithUsage,
 } from '#domain';
 import type { ArchiveIndex, ArchiveTable, Store, Table } from '#event-store';
@@ -64,8 +68,14 @@ export type ReputationCounters = Record<
 
 export interface Membership {
   channel: string;
+  /** Whose channel of that name. */
+  team?: string;
   agent: string;
 }
+
+/** Each team has its own channel names. No name holds a newline. */
+export const channelKey = ({ channel, team }: Omit<Membership, 'agent'>): string =>
+  team === undefined ? channel : `${channel}\n${team}`;
 
 /** What stays true of a task, open or closed. */
 export interface TaskRecord extends TaskTerms {
@@ -175,7 +185,7 @@ export interface UnheardCancel {
   task_id: string;
 }
 
-export interface Escalation {
+export interface Escalation extends TeamOwned {
   id: string;
   agent: string;
   position: number;
@@ -246,17 +256,27 @@ export interface PolicyState
   /** By agent: whether it is connected. One that has never been has no row. */
   connections: Table<boolean>;
   capabilities: Table<{ agent: string; capability: string }, 'agent' | 'capability'>;
+  /** A row for each entry of each identity's `accepts_from`. */
+  consents: Table<{ agent: string; from: string }, 'agent' | 'from'>;
+  /** By `replyKey`: when a message came whose recipient could not otherwise write to its sender. */
+  replyRights: ArchiveTable<number>;
+  /** By task id: the tasks that cross teams, or that have one below them that does. */
+  sharedTasks: ArchiveTable<true>;
+  /** By team that has a `rate_limit`: when it sent its latest messages. */
+  teamWindows: Table<RateWindow>;
   reputations: Table<ReputationCounters>;
   ledger: ArchiveIndex<LedgerEntry>;
 
-  memberships: Table<Membership, 'channel' | 'agent'>;
+  /** By `channelKey`: the channels that are by invitation. They stay so when their last member leaves. */
+  privateChannels: Table<true>;
+  memberships: Table<Membership, 'channel' | 'agent' | 'team'>;
   /** Memberships that an admin or a human ended, and that the agent may therefore not renew. */
   removals: Table<Membership, 'agent'>;
   /** When each identity joined or left a channel by itself. */
   channelChanges: Table<RateWindow>;
   broadcasts: ArchiveIndex<0>;
 
-  tasks: Table<OpenTask, 'assignee' | 'holder' | 'ready' | 'parent' | 'repository'>;
+  tasks: Table<OpenTask, 'assignee' | 'holder' | 'ready' | 'parent' | 'repository' | TeamGroup>;
   dependencies: Table<DependencyRow, 'task' | 'on'>;
   /** By task id: when its latest progress came. */
   progressWindows: Table<RateWindow>;
@@ -270,7 +290,7 @@ export interface PolicyState
   /** By task id: the messages between its delegation and its closing response. */
   taskMail: ArchiveIndex<0>;
 
-  escalations: Table<Escalation, 'task' | 'agent'>;
+  escalations: Table<Escalation, 'task' | 'agent' | TeamGroup>;
   mootQuestions: Table<MootQuestion>;
   closedEscalations: ArchiveTable<Escalation>;
   escalationHistory: ArchiveIndex<string>;
@@ -287,6 +307,7 @@ export function createState(store: Store): PolicyState {
   return {
     identities: identitiesTable(store),
     usage: usageTable(store),
+    teamQuotas: teamQuotasTable(store),
     ...pauseTables(store),
     instructions: instructionsTable(store),
     ...createArtifactState(store),
@@ -305,16 +326,23 @@ export function createState(store: Store): PolicyState {
       agent: ({ agent }) => agent,
       capability: ({ capability }) => capability,
     }),
+    consents: store.table('consents', { agent: ({ agent }) => agent, from: ({ from }) => from }),
+    replyRights: store.archiveTable('rr', { filtered: true }),
+    sharedTasks: store.archiveTable('st', { filtered: true }),
+    teamWindows: store.table('teamWindows'),
+    privateChannels: store.table('privateChannels'),
     reputations: store.table('standings'),
     ledger: store.index('l'),
     memberships: store.table('memberships', {
-      channel: ({ channel }: Membership) => channel,
+      channel: channelKey,
+      team: ({ team }: Membership) => team,
       agent: ({ agent }: Membership) => agent,
     }),
     removals: store.table('removals', { agent: ({ agent }: Membership) => agent }),
     channelChanges: store.table('channelChanges'),
     broadcasts: store.index('b'),
     tasks: store.table('tasks', {
+      ...teamGroups((task: OpenTask) => task),
       assignee: (task: OpenTask) => (task.reviewer ? undefined : task.to),
       holder: (task: OpenTask) => (task.started || task.leased ? task.to : undefined),
       ready: (task: OpenTask) => (isReady(task) ? task.to : undefined),
@@ -329,6 +357,7 @@ export function createState(store: Store): PolicyState {
     taskLists: store.index('t'),
     taskMail: store.index('m'),
     escalations: store.table('escalations', {
+      ...teamGroups((escalation: Escalation) => escalation),
       task: ({ task_id }: Escalation) => task_id,
       // The contracts service limits and closes its own.
       agent: ({ agent, matter }: Escalation) => (matter?.kind === 'contract' ? undefined : agent),

@@ -28,7 +28,8 @@ type Undelivered = Pick<DeadLetter, 'mail' | 'agent' | 'from'>;
 
 const listed = (state: RouterState, { caller, input: { ref, agent } }: Request): Undelivered[] =>
   [...state.deadLetters.where('ref', ref)].filter(
-    (deadLetter) => mayHandleCopy(caller, deadLetter) && (agent ?? deadLetter.agent) === deadLetter.agent,
+    (deadLetter) =>
+      mayHandleCopy(state, caller, deadLetter) && (agent ?? deadLetter.agent) === deadLetter.agent,
   );
 
 /** A copy that expired, or that left the list to make room. Of several recipients, one must be named or calling. */
@@ -41,7 +42,7 @@ function archived(state: RouterState, { caller, input }: Request, context: Conte
   if (event.ref !== input.ref || agent === undefined || !event.recipients.includes(agent)) return [];
   const deadLetter = { mail, agent, from: orderingSenderOf(event) };
   const { replayable } = state.statuses.get(mail.shared ? copyKey(mail.ref, agent) : mail.ref) ?? {};
-  return replayable && mayHandleCopy(caller, deadLetter) ? [deadLetter] : [];
+  return replayable && mayHandleCopy(state, caller, deadLetter) ? [deadLetter] : [];
 }
 
 const agentsOf = (letters: Undelivered[]): string[] => letters.map(({ agent }) => agent).sort();
@@ -98,7 +99,7 @@ export const deadLetterQueries: Queries<RouterState, 'listDeadLetters'> = {
   listDeadLetters: async (context, { caller, input }) => {
     const letters = [...context.state.deadLetters.values()].filter(
       (deadLetter) =>
-        mayHandleCopy(caller, deadLetter) &&
+        mayHandleCopy(context.state, caller, deadLetter) &&
         [undefined, deadLetter.agent, deadLetter.from].includes(input.agent),
     );
     const keyOf = ({ mail, agent }: DeadLetter): string => `${sortable(mail.position)} ${agent}`;

@@ -1,4 +1,4 @@
-import { type Caller, isOverseer } from '#domain';
+import { type Caller, overseesAny, type WithIdentities } from '#domain';
 
 /**
  * Who may see and act on mail. `receive`, `ack`, `nack` and `extend` need no rule, since they only ever look at the
@@ -6,7 +6,12 @@ import { type Caller, isOverseer } from '#domain';
  */
 
 /** Whether the caller may read, replay or discard one recipient's copy of a message. */
-export const mayHandleCopy = (caller: Caller, copy: { from: string; agent: string }): boolean =>
-  isOverseer(caller) || copy.from === caller.id || copy.agent === caller.id;
+export const mayHandleCopy = (
+  state: WithIdentities,
+  caller: Caller,
+  { from, agent, mail }: { from: string; agent: string; mail: { position: number } },
+): boolean =>
+  from === caller.id || agent === caller.id || overseesAny(state, caller, [from, agent], mail.position);
 
-export const seesPool = (caller: Caller, agent: string): boolean => isOverseer(caller) || agent === caller.id;
+export const seesPool = (state: WithIdentities, caller: Caller, agent: string): boolean =>
+  agent === caller.id || overseesAny(state, caller, [agent]);

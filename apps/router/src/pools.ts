@@ -57,7 +57,7 @@ export function poolsOf(
     ...tasks.keys(),
   ]);
   const { items, next } = pageOf(
-    [...agents].filter((agent) => seesPool(caller, agent)),
+    [...agents].filter((agent) => seesPool(state, caller, agent)),
     String,
     input,
   );

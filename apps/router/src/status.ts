@@ -3,12 +3,12 @@ import {
   type Context,
   type Decision,
   iso,
-  StoredMessage,
   type MailEvent,
   notFound,
-  isOverseer,
-  type Queries,
   orderingSenderOf,
+  overseesAny,
+  type Queries,
+  StoredMessage,
 } from '#domain';
 import type { MailStatus } from '#protocol';
 import { indexOfRef } from './lane';
@@ -42,8 +42,11 @@ export const statusQueries: Queries<RouterState, 'getMessage'> = {
     if (stored?.event.ref !== ref) throw notFound('message', ref);
     const { event } = stored;
     const { from } = event;
-    const agents = event.recipients.filter((agent) => mayHandleCopy(caller, { from, agent }));
-    if (agents.length === 0 && !isOverseer(caller) && from !== caller.id) throw notFound('message', ref);
+    const agents = event.recipients.filter((agent) =>
+      mayHandleCopy(state, caller, { from, agent, mail: stored.entry }),
+    );
+    if (agents.length === 0 && !overseesAny(state, caller, [from], position) && from !== caller.id)
+      throw notFound('message', ref);
 
     const live = agents.map((agent) => liveStatus(state, event, agent));
     const ended = await state.statuses.loadAll(

@@ -14,6 +14,7 @@ import {
 } from '#protocol';
 import type { Identity } from './identities';
 import { cutToOutline } from './outline';
+import { CONFINEMENT } from './confinement';
 
 /** A call as the gateway received it, before any check. */
 export interface Request {
@@ -53,6 +54,11 @@ export function admit(
       `${name} needs the role ${needed}, and ${identity.id} is ${identity.role}.`,
     );
   }
+  if (identity.team && CONFINEMENT[name] === 'global')
+    throw new RemitError(
+      'FORBIDDEN',
+      `${name} concerns the whole bus, so it needs an identity with no team.`,
+    );
   const fields = text ? readObject(text, code) : {};
   const input = check(operation.input, params ? merge(fields, params, code) : fields, code);
   if (name === 'send' && fields.from !== undefined && fields.from !== identity.id) {

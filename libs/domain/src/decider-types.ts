@@ -23,6 +23,8 @@ export type Step<State, Reply = unknown> = Store.Step<State, BusEvent, RuleSetti
 export interface Caller {
   id: string;
   role: Role;
+  /** Absent for a global identity. */
+  team?: string | null;
   /** The version of the credentials that the gateway checked. A service refuses any but the current one. */
   generation: number;
   /** Which running copy of the agent is calling, if the protocol says. */

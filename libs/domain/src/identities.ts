@@ -1,5 +1,5 @@
 import type { Store, Table } from '#event-store';
-import { DEFAULT_PROFILE, type Login, OVERSEERS, type Profile, RemitError, type Role } from '#protocol';
+import { DEFAULT_PROFILE, type Login, type Profile, RemitError } from '#protocol';
 import type { Caller, Evolutions } from './decider-types';
 import type { BusEvent, EventOf } from './events';
 
@@ -23,14 +23,16 @@ export interface Identity extends Profile {
   /** Rises with each change to what proves this identity. */
   generation: number;
   revoked: boolean;
+  /** Each team that it has left, or null where it was global, and the position of the move. Oldest first. */
+  former_teams?: { team: string | null; until: number }[];
   created_at: number;
-  /** Connections opened before this time are closed (set on disable, revoke, a new role or login, and rotate). */
+  /** Connections opened before this time are closed (set on disable, revoke, a new role, team or login, and rotate). */
   disconnect_before?: number;
 }
 
 /** Policy owns identities, and every service keeps a copy from the log. */
 export interface WithIdentities {
-  identities: Table<Identity, 'token' | 'role' | 'login'>;
+  identities: Table<Identity, 'token' | 'role' | 'login' | 'team' | 'scope'>;
 }
 
 /** Policy remembers every token for good, so an identity may not make its own without end. */
@@ -44,8 +46,13 @@ export const identitiesTable = (store: Store): WithIdentities['identities'] =>
   store.table('identities', {
     token: (identity: Identity) => identity.token_sha256,
     role: (identity: Identity) => identity.role,
+    team: ({ team }: Identity) => team ?? undefined,
+    scope: ({ team }: Identity) => (team ? 'team' : undefined),
     login: ({ login, revoked }: Identity) => (login && !revoked ? loginKey(login) : undefined),
   });
+
+/** So that a bus without teams can skip the work for them. */
+export const hasTeams = ({ identities }: WithIdentities): boolean => identities.count('scope', 'team') > 0;
 
 function reissue({ identities }: WithIdentities, id: string, change: Partial<Identity>): void {
   identities.update(id, { ...change, generation: (identities.get(id)?.generation ?? 0) + 1 });
@@ -55,8 +62,8 @@ function reissue({ identities }: WithIdentities, id: string, change: Partial<Ide
 export function identityToDisconnect(event: BusEvent): string | undefined {
   if (event.type === 'agent.rotated' || event.type === 'agent.revoked') return event.agent;
   if (event.type !== 'agent.updated') return undefined;
-  const { disabled, role, login } = event.changes;
-  return disabled || role || login !== undefined ? event.agent : undefined;
+  const { disabled, role, login, team } = event.changes;
+  return disabled || role || login !== undefined || team !== undefined ? event.agent : undefined;
 }
 
 function expiryOf(expiresAt: string | undefined, at: number): Partial<Identity> {
@@ -103,10 +110,14 @@ export function tokenExpiry(identity: Identity, sha256: string): number {
 
 export const identityEvolutions: Evolutions<WithIdentities> = {
   'agent.registered': ({ identities }, event, { at }) => identities.set(event.agent, newIdentity(event, at)),
-  'agent.updated': (state, event, { at }) => {
+  'agent.updated': (state, event, { at, position }) => {
     const { agent, changes } = event;
+    if (changes.team !== undefined) {
+      const { team = null, former_teams = [] } = state.identities.get(agent) ?? {};
+      state.identities.update(agent, { former_teams: [...former_teams, { team, until: position }] });
+    }
     if (identityToDisconnect(event)) state.identities.update(agent, { disconnect_before: at });
-    if ([changes.public_key, changes.role, changes.login].every((each) => each === undefined))
+    if ([changes.public_key, changes.role, changes.login, changes.team].every((each) => each === undefined))
       state.identities.update(agent, changes);
     else reissue(state, agent, changes);
   },
@@ -120,8 +131,6 @@ export const identityEvolutions: Evolutions<WithIdentities> = {
 
 export const isActive = (identity: Identity | undefined): identity is Identity =>
   identity !== undefined && !identity.revoked && !identity.disabled;
-
-export const isOverseer = ({ role }: { role: Role }): boolean => OVERSEERS.includes(role);
 
 export const unauthenticated = (): RemitError =>
   new RemitError(

@@ -15,3 +15,5 @@ export * from './quota';
 export * from './rate-window';
 export type * from './rule-settings';
 export * from './service-calls';
+export * from './teams';
+export * from './confinement';

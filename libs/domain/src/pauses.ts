@@ -2,6 +2,8 @@ import type { Store, Table } from '#event-store';
 import { BUS, RemitError } from '#protocol';
 import type { Entry, Evolutions } from './decider-types';
 import type { PauseTarget } from './events';
+import { type WithIdentities } from './identities';
+import { teamKey, teamOf } from './teams';
 
 /**
  * What is paused. Policy decides it, and the router and contracts keep a copy from the log. A pause is one row
@@ -17,8 +19,8 @@ export interface Pause extends PauseTarget {
   position: number;
 }
 
-export interface WithPauses {
-  /** Of the bus and of agents. A timer that looks at these depends on this table. */
+export interface WithPauses extends WithIdentities {
+  /** Of the bus, of teams and of agents. A timer that looks at these depends on this table. */
   pauses: Table<Pause>;
   /** Apart from the others, because they bear on a few rows only. */
   treePauses: Table<Pause>;
@@ -26,7 +28,7 @@ export interface WithPauses {
   lastResume: Table<number>;
 }
 
-export const pauseTables = (store: Store): WithPauses => ({
+export const pauseTables = (store: Store): Omit<WithPauses, 'identities'> => ({
   pauses: store.table('pauses'),
   treePauses: store.table('treePauses'),
   lastResume: store.table('lastResume'),
@@ -38,8 +40,8 @@ const ONLY_ROW = '';
 const tableOf = (state: WithPauses, { task_id }: PauseTarget): Table<Pause> =>
   task_id === undefined ? state.pauses : state.treePauses;
 
-const keyOf = (cause: PauseCause, { task_id, agent }: PauseTarget): string =>
-  `${cause} ${task_id ?? agent ?? ''}`;
+const keyOf = (cause: PauseCause, { task_id, agent, team }: PauseTarget): string =>
+  `${cause} ${task_id ?? agent ?? (team ? teamKey(team) : '')}`;
 
 export const findPause = (state: WithPauses, cause: PauseCause, target: PauseTarget): Pause | undefined =>
   tableOf(state, target).get(keyOf(cause, target));
@@ -50,7 +52,12 @@ const anyPause = (state: WithPauses, target: PauseTarget): Pause | undefined =>
 /** The pause that covers every task of an agent, if any. */
 export function pauseOfAgent(state: WithPauses, agent: string): Pause | undefined {
   if (state.pauses.size === 0) return undefined;
-  return findPause(state, 'pause', {}) ?? anyPause(state, { agent });
+  const team = teamOf(state, agent);
+  return (
+    findPause(state, 'pause', {}) ??
+    (team ? anyPause(state, { team }) : undefined) ??
+    anyPause(state, { agent })
+  );
 }
 
 /** The pause of a task or of one above it, if any. */
@@ -75,8 +82,8 @@ export function pausedError({ cause, by }: Pause, consequence: string): RemitErr
 }
 
 function begin(state: WithPauses, cause: PauseCause, target: PauseTarget, by: string, entry: Entry): void {
-  const { task_id, agent } = target;
-  const pause = { task_id, agent, cause, by, at: entry.at, position: entry.position };
+  const { task_id, agent, team } = target;
+  const pause = { task_id, agent, team, cause, by, at: entry.at, position: entry.position };
   tableOf(state, target).set(keyOf(cause, target), pause);
 }
 
@@ -96,6 +103,12 @@ export const pauseEvolutions: Evolutions<WithPauses> = {
   'budget.exhausted': (state, event, entry) => begin(state, 'budget', event, BUS, entry),
   'budget.raised': (state, event, entry) => lift(state, 'budget', event, entry),
   'budget.renewed': (state, event, entry) => lift(state, 'budget', event, entry),
+  'team.budget_exhausted': (state, event, entry) => begin(state, 'budget', event, BUS, entry),
+  'team.budget_renewed': (state, event, entry) => lift(state, 'budget', event, entry),
+  // An agent may have moved into or out of a paused team, and timers look again only when this table is written.
+  'agent.updated': ({ pauses }, { changes }) => {
+    if (changes.team !== undefined) for (const [key, pause] of [...pauses.entries()]) pauses.set(key, pause);
+  },
   'task.closed': (state, { task_id }, entry) => {
     if (state.treePauses.size > 0) liftAll(state, { task_id }, entry);
   },

@@ -3,10 +3,11 @@ import { STORAGE_SHARES } from '#event-store/log/storage-shares';
 import { BUS, RemitError, type OperationName } from '#protocol';
 import type { Commands, Context, Decide, Entry, Proposal } from './decider-types';
 import type { BusEvent } from './events';
-import { isOverseer } from './identities';
+import { hasTeams, type WithIdentities } from './identities';
+import { hasOverseerRole, quotasOf, teamKey, teamOf, type WithTeamQuotas } from './teams';
 
 /**
- * How much of the log an identity may use. Policy and contracts read each other's events, so both keep the
+ * How much of the log an identity, and its team, may use. Policy and contracts read each other's events, so both keep the
  * same count. A service wraps its `evolve` in `countingBytes` and its commands in `withinQuota`, which
  * covers every command that it has or gets later.
  */
@@ -24,7 +25,8 @@ interface DailyUsage {
   bytes: number;
 }
 
-export interface WithUsage {
+export interface WithUsage extends WithIdentities, WithTeamQuotas {
+  /** By identity, and by `teamKey`. */
   usage: Table<DailyUsage>;
 }
 
@@ -58,6 +60,10 @@ function sizeOf(entry: Entry): number {
   return Buffer.byteLength(header) + body;
 }
 
+function addBytes(state: WithUsage, key: string, bytes: number, at: number): void {
+  state.usage.set(key, { day: dayOf(at), bytes: bytesUsedToday(state, key, at) + bytes });
+}
+
 /** `evolve`, which now also adds each event's header and body to the day's count of whoever caused it. */
 export function countingBytes<State extends WithUsage>(
   evolve: (state: State, entry: Entry) => void,
@@ -66,8 +72,10 @@ export function countingBytes<State extends WithUsage>(
     evolve(state, entry);
     const payer = payerOf(entry.event);
     if (payer === undefined) return;
-    const bytes = bytesUsedToday(state, payer, entry.at) + sizeOf(entry);
-    state.usage.set(payer, { day: dayOf(entry.at), bytes });
+    const size = sizeOf(entry);
+    addBytes(state, payer, size, entry.at);
+    const team = hasTeams(state) && teamOf(state, payer);
+    if (team) addBytes(state, teamKey(team), size, entry.at);
   };
 }
 
@@ -111,8 +119,21 @@ export const endsWork = (events: readonly Proposal[]): boolean => events.some(is
 
 const bodyBytesOf = ({ body }: Proposal): number => (body ? Buffer.byteLength(body.text) : 0);
 
-function dailyBytesUsedUp(id: string, advice: string, { config, now }: Context): RemitError {
-  const message = `${id} may write ${config.dailyBytes} bytes a day (REMIT_DAILY_BYTES). ${advice}`;
+/** What is left today of an identity's bytes or of its team's, whichever is less. `team` is set if it is the team's. */
+function bytesLeft(state: WithUsage, id: string, { config, now }: Context): { left: number; team?: string } {
+  const own = config.dailyBytes - bytesUsedToday(state, id, now);
+  const team = state.teamQuotas.size > 0 ? teamOf(state, id) : undefined;
+  if (!team) return { left: own };
+  const left = (quotasOf(state, team).daily_bytes ?? Infinity) - bytesUsedToday(state, teamKey(team), now);
+  return left < own ? { left, team } : { left: own };
+}
+
+function dailyBytesUsedUp(state: WithUsage, id: string, advice: string, context: Context): RemitError {
+  const { config, now } = context;
+  const { team } = bytesLeft(state, id, context);
+  const message = team
+    ? `The team ${team} may write ${quotasOf(state, team).daily_bytes} bytes a day (its daily_bytes). ${advice}`
+    : `${id} may write ${config.dailyBytes} bytes a day (REMIT_DAILY_BYTES). ${advice}`;
   return new RemitError('RATE_LIMITED', message, { retry_after_ms: DAY_MS - (now % DAY_MS) });
 }
 
@@ -129,17 +150,19 @@ export function assertQuota(
 ): void {
   if (events.length === 0) return;
   const bytes = events.reduce((sum, event) => sum + bodyBytesOf(event), 0);
-  const excess = bytesUsedToday(state, id, context.now) + bytes - context.config.dailyBytes;
+  const excess = bytes - bytesLeft(state, id, context).left;
   if (excess <= 0 && !context.storageFull) return;
 
   if (!endsWork(events)) {
-    throw context.storageFull ? storageFull() : dailyBytesUsedUp(id, 'Retry after midnight UTC.', context);
+    throw context.storageFull
+      ? storageFull()
+      : dailyBytesUsedUp(state, id, 'Retry after midnight UTC.', context);
   }
   if (isShort(events)) return;
   const advice = `Shorten this to ${SHORT_ENDING_BYTES} bytes, and it can still end the work.`;
   if (context.storageShare(bytes) > STORAGE_SHARES.longEndings)
     throw new RemitError('STORAGE_FULL', `The log is nearly full. ${advice}`);
-  if (excess > CLOSING_RESERVE_BYTES) throw dailyBytesUsedUp(id, advice, context);
+  if (excess > CLOSING_RESERVE_BYTES) throw dailyBytesUsedUp(state, id, advice, context);
 }
 
 /** The same commands, each of which is now refused if `assertQuota` refuses its events. */
@@ -153,7 +176,7 @@ export function withinQuota<State extends WithUsage, Names extends OperationName
       const decision = decide(state, command, context);
       const { events } = decision;
       assertQuota(state, command.caller.id, events, context);
-      const privileged = isOverseer(command.caller) && endsWork(events) && isShort(events);
+      const privileged = hasOverseerRole(command.caller) && endsWork(events) && isShort(events);
       return privileged ? { ...decision, privileged } : decision;
     };
   const entries = Object.entries(commands) as [string, AnyDecide][];

@@ -90,7 +90,8 @@ export class InMemoryBus {
   /** An identity's current credentials. */
   caller(id: string, instance?: string): Caller {
     const identity = this.services[0]?.state.identities.get(id);
-    return { id, role: identity?.role ?? 'agent', generation: identity?.generation ?? 0, instance };
+    const { role = 'agent', team, generation = 0 } = identity ?? {};
+    return { id, role, team: team ?? undefined, generation, instance };
   }
 
   /** Appends events that no decider here has to decide. */

@@ -6,6 +6,7 @@ import { type AuditState, SINGLETON_KEY } from '../state';
 import { indexesIn, CHUNK_RECORDS, chunkOf } from '../chunks';
 import { matches, type ChunkRange } from './matches';
 import { termsOf } from './terms';
+import { termsFor } from '../permissions';
 
 type Search = Input<'searchAudit'>;
 
@@ -56,13 +57,14 @@ async function rangeOf(
 async function* candidates(
   reader: TreeReader,
   search: Search,
+  terms: string[],
   period: Period,
 ): AsyncGenerator<[number[], number?], void, void> {
   const [low, high] = boundsOf(reader, search);
   const range = await rangeOf(reader, search, period);
   let run: number[] = [];
   let chunks = 0;
-  for await (const [chunk, mask] of matches(reader, termsOf(search), range)) {
+  for await (const [chunk, mask] of matches(reader, terms, range)) {
     const indexes = indexesIn(chunk, mask).filter((index) => index >= low && index <= high);
     run.push(...(range.descending ? indexes.reverse() : indexes));
     if (++chunks === MAX_CHUNKS && chunk !== range.last) {
@@ -89,7 +91,7 @@ async function readWithin(
 }
 
 export const searchQueries: Queries<AuditState, 'searchAudit'> = {
-  searchAudit: async (reading, { input: search }) => {
+  searchAudit: async (reading, { caller, input: search }) => {
     const reader = new TreeReader(reading);
     const { size } = reader;
     const period = {
@@ -97,8 +99,9 @@ export const searchQueries: Queries<AuditState, 'searchAudit'> = {
       untilMs: search.until === undefined ? Infinity : Date.parse(search.until),
     };
     const records: AuditRecord[] = [];
+    const terms = [...termsOf(search), ...termsFor(caller)];
     let bytes = 0;
-    for await (const [indexes, stoppedAt] of candidates(reader, search, period)) {
+    for await (const [indexes, stoppedAt] of candidates(reader, search, terms, period)) {
       const entries = await Promise.all(indexes.map((index) => readWithin(reader, index, period)));
       for (const [i, entry] of entries.entries()) {
         if (!entry) continue;

@@ -24,6 +24,8 @@ const FILTERS = Object.keys(PREFIXES) as (keyof Filters)[];
 export const termsOf = (filters: Filters): string[] =>
   FILTERS.flatMap((name) => (filters[name] === undefined ? [] : PREFIXES[name] + filters[name]));
 
+export const teamTerm = (team: string): string => `m${team}`;
+
 type Masks = Map<string, number>;
 
 function mark(masks: Masks, value: string | undefined, bits: number): void {
@@ -39,9 +41,11 @@ export function masksOf(records: PendingRecord[]): [term: string, mask: number][
     agent: new Map(),
     type: new Map(),
   } as Record<keyof Filters, Masks>;
+  const teams: Masks = new Map();
   for (const [i, record] of records.entries()) {
     const event = record.event as Indexed;
     const bit = 1 << i;
+    if (record.teams) for (const team of record.teams) mark(teams, teamTerm(team), bit);
     mark(found.type, event.type, bit);
     mark(found.type, event.kind, bit);
     mark(found.agent, event.agent, bit);
@@ -55,7 +59,7 @@ export function masksOf(records: PendingRecord[]): [term: string, mask: number][
     if (!event.type.startsWith('task.')) mark(found.contract, event.contract_id, bit);
   }
   for (const [type, mask] of [...found.type]) mark(found.type, type.split('.')[0], mask);
-  const masks: [string, number][] = [];
+  const masks = [...teams];
   for (const name of FILTERS)
     for (const [value, mask] of found[name]) masks.push([PREFIXES[name] + value, mask]);
   return masks;

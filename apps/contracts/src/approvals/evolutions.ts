@@ -1,4 +1,12 @@
-import { type AboutApproval, type ApprovalEnd, bodyOf, type Entry, type Evolutions } from '#domain';
+import {
+  type AboutApproval,
+  type ApprovalEnd,
+  bodyOf,
+  type Entry,
+  type Evolutions,
+  teamOf,
+  teamTerms,
+} from '#domain';
 import { about, type Approval, type ContractsState, listTerm, type Reservation } from '../state';
 import { rejectionsOf, rememberRejection } from './rejections';
 
@@ -72,6 +80,8 @@ export const approvalEvolutions: Evolutions<ContractsState> = {
       approval_id,
       ...about(event),
       delegators,
+      team: contract ? contract.terms.team : teamOf(state, agent),
+      from_team: contract?.terms.from_team,
       fingerprint,
       words_digest,
       commands,
@@ -79,7 +89,11 @@ export const approvalEvolutions: Evolutions<ContractsState> = {
       earlier_rejections: rejectionsOf(contract, words_digest),
     };
     store(state, { ...facts, position, created_at: at, active_at: at, status: 'pending', steps: [] });
-    const terms = [listTerm.all, ...[...new Set([agent, ...delegators])].map(listTerm.party)];
+    const terms = [
+      listTerm.all,
+      ...[...new Set([agent, ...delegators])].map(listTerm.party),
+      ...teamTerms(facts),
+    ];
     if (task_id !== undefined) terms.push(listTerm.task(task_id));
     for (const term of terms) state.approvalLists.add(term, position, approval_id);
     if (!contract) cancelApprovals(state, contract_id, at);

@@ -1,4 +1,13 @@
-import { bodyOf, iso, notFound, type Queries, type QueryContext, sortable } from '#domain';
+import {
+  bodyOf,
+  iso,
+  notFound,
+  overseenTeam,
+  type Queries,
+  type QueryContext,
+  rowsOfTeam,
+  sortable,
+} from '#domain';
 import { type ApprovalView, type CommandSet, type Input, LIMITS, stringifyJson } from '#protocol';
 import { list } from '../lists';
 import { mayReadApproval } from '../permissions';
@@ -57,7 +66,9 @@ export const approvalQueries: Queries<ContractsState, 'getApproval' | 'listAppro
     const { items, next } = await list<Approval, Approval>(
       {
         live:
-          input.agent === undefined ? state.approvals.values() : state.approvals.where('agent', input.agent),
+          input.agent === undefined
+            ? rowsOfTeam(state.approvals, overseenTeam(caller))
+            : state.approvals.where('agent', input.agent),
         placeOf: ({ position }) => sortable(position),
         ended: liveOnly
           ? undefined

@@ -5,6 +5,8 @@ import {
   type Evolutions,
   isOvertakenByInstruction,
   recordAct,
+  teamOf,
+  teamTerms,
 } from '#domain';
 import { shorten } from '#protocol';
 import { Fifo } from '#util';
@@ -46,6 +48,8 @@ function openForTask(state: ContractsState, event: EventOf<'task.opened'>, { pos
     created_at: at,
     delegators,
     ancestors,
+    team: event.team,
+    from_team: event.from_team,
     verifier,
     checks: event.checks,
     escalation_path,
@@ -105,7 +109,12 @@ function end(
   for (const key of [...state.keys.keysWhere('contract', contract_id)]) state.keys.delete(key);
   const parties = new Set([agent, ...delegators, verifier ?? agent]);
   const tasks = task_id === undefined ? [] : [task_id, ...ancestors];
-  for (const term of [listTerm.all, ...[...parties].map(listTerm.party), ...tasks.map(listTerm.task)]) {
+  for (const term of [
+    listTerm.all,
+    ...[...parties].map(listTerm.party),
+    ...tasks.map(listTerm.task),
+    ...teamTerms(record.terms),
+  ]) {
     state.contractLists.add(term, position, contract_id);
   }
 }
@@ -221,7 +230,15 @@ export const contractEvolutions: Evolutions<ContractsState> = {
     const { position, at: created_at } = entry;
     state.contracts.set(
       contract_id,
-      newContract({ contract_id, agent, position, created_at, delegators: NONE, ancestors: NONE }),
+      newContract({
+        contract_id,
+        agent,
+        position,
+        created_at,
+        delegators: NONE,
+        ancestors: NONE,
+        team: teamOf(state, agent),
+      }),
     );
     applyRateLimited(state, event, entry);
   },

@@ -2,11 +2,13 @@ import {
   bodyOf,
   type Caller,
   type EventOf,
+  hasOverseerRole,
   notFound,
-  isOverseer,
   type Queries,
   type QueryContext,
+  rowsOfTeam,
   sortable,
+  teamKey,
 } from '#domain';
 import { type Close, type ContractView, type Input, type MessageOf, parseJson } from '#protocol';
 import { envelopeOf, withStatus } from '../envelope/draft';
@@ -114,7 +116,8 @@ function openCandidates(state: ContractsState, caller: Caller, filter: Filter): 
     const contract = contractOfTask(state, filter.task_id);
     return contract ? [contract] : [];
   }
-  if (isOverseer(caller)) return filter.agent === undefined ? contracts.values() : ownedBy(filter.agent);
+  if (hasOverseerRole(caller))
+    return filter.agent === undefined ? rowsOfTeam(contracts, caller.team) : ownedBy(filter.agent);
   if (filter.agent === caller.id) return ownedBy(caller.id);
   const delegated = withDescendants(state, contracts.where('delegator', caller.id));
   return new Set([...ownedBy(caller.id), ...contracts.where('verifier', caller.id), ...delegated]);
@@ -123,8 +126,9 @@ function openCandidates(state: ContractsState, caller: Caller, filter: Filter): 
 /** The shortest list of the index that holds all that a caller may want. */
 export function termFor(caller: Caller, task: string | undefined, party: string | undefined): string {
   if (task !== undefined) return listTerm.task(task);
-  if (!isOverseer(caller)) return listTerm.party(caller.id);
-  return party === undefined ? listTerm.all : listTerm.party(party);
+  if (!hasOverseerRole(caller)) return listTerm.party(caller.id);
+  if (party !== undefined) return listTerm.party(party);
+  return caller.team ? teamKey(caller.team) : listTerm.all;
 }
 
 export const contractQueries: Queries<ContractsState, 'getContract' | 'listContracts'> = {

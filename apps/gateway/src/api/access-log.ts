@@ -1,6 +1,6 @@
 import { Inject, Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
-import { type Command, type EventOf, type GatewayEvent, isOverseer, type Origin } from '#domain';
+import { type Command, type EventOf, type GatewayEvent, hasOverseerRole, type Origin } from '#domain';
 import { type OperationName, shorten } from '#protocol';
 import { ProcessControl, ServiceLogger } from '#service';
 import type { Session } from '../auth/sessions';
@@ -94,7 +94,7 @@ export class AccessLog implements OnModuleInit, OnApplicationShutdown {
 
   /** For a command that has succeeded, before its answer leaves. */
   answered(session: Session, command: Command): Promise<void> | undefined {
-    if (!isOverseer(command.caller)) return undefined;
+    if (!hasOverseerRole(command.caller)) return undefined;
     const { operation } = command;
     const input = command.input as Record<string, unknown>;
     const bodies = showsBodies(operation as OperationName, input);

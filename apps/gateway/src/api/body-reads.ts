@@ -8,6 +8,7 @@ const WITHOUT_BODIES = new Set<OperationName>([
   'getAgentMetrics',
   'getReputation',
   'listChannels',
+  'listTeams',
   'receive',
   'getPulse',
   'getFlows',

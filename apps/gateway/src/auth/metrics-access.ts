@@ -1,5 +1,5 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { OVERSEERS } from '#protocol';
+import { isOverseer } from '#domain';
 import { Metrics } from '#service';
 import { bearerToken } from '../http/replies';
 import { Sessions } from './sessions';
@@ -11,7 +11,7 @@ export class MetricsAccess {
     metrics.mayNameAgents = async (authorization) => {
       const token = bearerToken({ headers: { authorization } });
       const identity = token ? await sessions.holderOf(token) : undefined;
-      return identity !== undefined && OVERSEERS.includes(identity.role);
+      return identity !== undefined && isOverseer(identity);
     };
   }
 }

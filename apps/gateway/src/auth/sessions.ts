@@ -42,10 +42,10 @@ export class LoginRefused extends RemitError {
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export function callerOf(
-  { id, role, generation }: Identity,
+  { id, role, team, generation }: Identity,
   { instance }: Pick<Session, 'instance'>,
 ): Caller {
-  return { id, role, generation, instance };
+  return { id, role, team: team ?? undefined, generation, instance };
 }
 
 /** When a credential stops working for this identity: Infinity if never, and 0 if it is not the identity's. */

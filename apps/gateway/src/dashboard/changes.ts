@@ -9,6 +9,7 @@ const BY_FAMILY: Record<string, Topic[]> = {
   contract: ['contracts'],
   approval: ['approvals', 'contracts', 'tasks'],
   work: ['pauses', 'tasks'],
+  team: ['pauses', 'tasks'],
   budget: ['pauses', 'tasks'],
   // Any text on the page may be gone.
   erasure: [...TOPICS],

@@ -1,7 +1,16 @@
 import { setImmediate } from 'node:timers/promises';
 import { Inject, Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
-import { type CommandOf, type Entry, iso, StoredMessage, isOverseer } from '#domain';
-import { type Batch, EventLog, sequenceOf } from '#event-store';
+import {
+  type Caller,
+  type CommandOf,
+  type Entry,
+  iso,
+  isOverseer,
+  type ServiceHost,
+  StoredMessage,
+  teamOf,
+} from '#domain';
+import { type Batch, EventLog, Host, sequenceOf } from '#event-store';
 import { type OperationName, type Output, type TrafficItem, unavailable } from '#protocol';
 import { ServiceLogger } from '#service';
 import type { Handler, Handlers } from '../api/command-executor';
@@ -10,7 +19,7 @@ import { previewOf } from './preview';
 import { readRecentBatches } from './recent-batches';
 import { STEPS } from './series';
 import { MINUTE_MS, type TrafficRecord, Traffic } from './traffic';
-import { activityOf, flowsOf, trafficItemOf, visibleRecords } from './views';
+import { activityOf, flowsOf, trafficItemOf, type Viewer, visibleRecords } from './views';
 
 const HISTORY_MS = STEPS * MINUTE_MS;
 /** A longer message is not parsed for the sake of one line. */
@@ -30,6 +39,7 @@ export class Overview implements OnModuleInit, OnModuleDestroy {
   constructor(
     @Inject(ServiceLogger) private readonly logger: ServiceLogger,
     @Inject(EventLog) private readonly log: EventLog,
+    @Inject(Host) private readonly host: ServiceHost,
   ) {}
 
   readonly handlers: Handlers<'getPulse' | 'getFlows' | 'getActivity' | 'listPassages'> = {
@@ -40,14 +50,14 @@ export class Overview implements OnModuleInit, OnModuleDestroy {
     })),
     getFlows: this.answer<'getFlows'>(({ caller, input }, now) => ({
       since: this.completeSince(now - input.minutes * MINUTE_MS),
-      ...flowsOf(this.traffic, caller, input, now),
+      ...flowsOf(this.traffic, this.viewer(caller), input, now),
     })),
     getActivity: this.answer<'getActivity'>(({ caller, input }, now) => ({
       since: this.completeSince(now - HISTORY_MS),
-      ...activityOf(this.traffic, caller, input, now),
+      ...activityOf(this.traffic, this.viewer(caller), input, now),
     })),
     listPassages: this.answer<'listPassages'>(async ({ caller, input }) => {
-      const records = visibleRecords(this.traffic, caller, input);
+      const records = visibleRecords(this.traffic, this.viewer(caller), input);
       return {
         passages: await Promise.all(records.map((each) => this.describe(each, input.previews))),
         next: records.length === input.limit ? String(records.at(-1)?.position) : null,
@@ -62,6 +72,13 @@ export class Overview implements OnModuleInit, OnModuleDestroy {
 
   onModuleDestroy(): void {
     this.stopping.abort();
+  }
+
+  private viewer(caller: Caller): Viewer {
+    return {
+      ...caller,
+      inTeam: (party, position) => teamOf(this.host.state, party, position) === caller.team,
+    };
   }
 
   private answer<Name extends OperationName>(

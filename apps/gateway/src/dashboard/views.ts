@@ -1,26 +1,34 @@
-import { type Caller, cursorOf, iso, isOverseer } from '#domain';
+import { type Actor, cursorOf, hasOverseerRole, iso, isOverseer, overseenTeam } from '#domain';
 import type { Activity, Input, Output, TrafficItem } from '#protocol';
 import { Series, STEPS } from './series';
 import { AGENT, LINK, MINUTE_MS, minuteOf, REFUSAL, type TrafficRecord, type Traffic } from './traffic';
 
-/** What each role may see of the traffic: an overseer all of it, and an agent what it took part in. */
+/** What each may see of the traffic: a global overseer all of it, and others what they or their team took part in. */
 
-type Viewer = Pick<Caller, 'id' | 'role'>;
+export interface Viewer extends Actor {
+  /** Whether a party was in the viewer's team at a position of the log, or is now. */
+  inTeam?: (party: string, position?: number) => boolean;
+}
+
 type Flows = Omit<Output<'getFlows'>, 'since'>;
 
 const NOTHING = new Series(Object.keys(AGENT).length);
 
-/** The parties that a record must involve for it to be shown. */
-const partiesFor = (viewer: Viewer, agent: string | undefined): string[] =>
-  [agent, isOverseer(viewer) ? undefined : viewer.id].filter((party) => party !== undefined);
+/** Whether the viewer is shown what this party does. */
+function follows(viewer: Viewer, party: string | undefined, position?: number): boolean {
+  if (isOverseer(viewer) || party === viewer.id) return true;
+  return (
+    party !== undefined && overseenTeam(viewer) !== undefined && viewer.inTeam?.(party, position) === true
+  );
+}
 
 export function flowsOf(traffic: Traffic, viewer: Viewer, input: Input<'getFlows'>, now: number): Flows {
   const first = minuteOf(now) - input.minutes + 1;
-  const parties = partiesFor(viewer, input.agent);
   const links: Flows['links'] = [];
   for (const [from, outgoing] of traffic.links) {
     for (const [to, series] of outgoing) {
-      if (!parties.every((party) => party === from || party === to)) continue;
+      if (![undefined, from, to].includes(input.agent)) continue;
+      if (!follows(viewer, from) && !follows(viewer, to)) continue;
       const messages = series.sum(first, LINK.messages);
       const dead_letters = series.sum(first, LINK.deadLetters);
       if (messages + dead_letters > 0) links.push({ from, to, messages, dead_letters });
@@ -28,15 +36,18 @@ export function flowsOf(traffic: Traffic, viewer: Viewer, input: Input<'getFlows
   }
   const refused: Flows['refused'] = [];
   for (const [agent, series] of traffic.agents) {
-    const refusals = parties.every((party) => party === agent) ? series.sum(first, AGENT.refusals) : 0;
+    const refusals =
+      (input.agent ?? agent) === agent && follows(viewer, agent) ? series.sum(first, AGENT.refusals) : 0;
     if (refusals > 0) refused.push({ agent, refusals });
   }
-  const all = parties.length === 0;
+  const all = isOverseer(viewer) && input.agent === undefined;
   return {
     total: {
       links: links.length,
       messages: all ? traffic.whole.sum(first, AGENT.sent) : links.reduce((n, link) => n + link.messages, 0),
-      refusals: all ? traffic.whole.sum(first, AGENT.refusals) : (refused[0]?.refusals ?? 0),
+      refusals: all
+        ? traffic.whole.sum(first, AGENT.refusals)
+        : refused.reduce((n, each) => n + each.refusals, 0),
     },
     links: links
       .sort((a, b) => b.dead_letters - a.dead_letters || b.messages - a.messages)
@@ -52,19 +63,23 @@ export function visibleRecords(
 ): TrafficRecord[] {
   const { kind, task_id, limit } = input;
   const before = cursorOf(input.after) ?? Infinity;
-  const parties = partiesFor(viewer, input.agent);
   // An agent may not learn, even by filtering, who else got a message that it was sent.
-  const shown = ({ from, to }: TrafficRecord): readonly string[] =>
-    isOverseer(viewer) || from === viewer.id
+  const shown = ({ from, to, position }: TrafficRecord): readonly string[] =>
+    follows(viewer, from, position)
       ? to
-      : to.filter((each) => each === viewer.id || each.startsWith('#'));
-  const heard = ({ from, audience }: TrafficRecord, party: string): boolean =>
-    audience?.has(party) === true && (isOverseer(viewer) || viewer.id === from || viewer.id === party);
+      : to.filter((each) => follows(viewer, each, position) || each.startsWith('#'));
+  const heard = ({ from, audience, position }: TrafficRecord, party: string): boolean =>
+    audience?.has(party) === true && (follows(viewer, from, position) || follows(viewer, party, position));
+  const involves = (each: TrafficRecord, party: string): boolean =>
+    party === each.from || shown(each).includes(party) || heard(each, party);
+  const isVisible = (each: TrafficRecord): boolean =>
+    [each.from, ...each.to].some((party) => follows(viewer, party, each.position)) || heard(each, viewer.id);
   const wanted = (each: TrafficRecord): boolean =>
     each.position < before &&
     (kind ?? each.kind) === each.kind &&
     (task_id ?? each.task_id) === each.task_id &&
-    parties.every((party) => party === each.from || shown(each).includes(party) || heard(each, party));
+    isVisible(each) &&
+    (input.agent === undefined || involves(each, input.agent));
   return [
     ...(kind === REFUSAL ? [] : traffic.messages.find(wanted, limit)),
     ...traffic.refusals.find(wanted, limit),
@@ -87,6 +102,15 @@ export const trafficItemOf = (record: TrafficRecord, preview?: string): TrafficI
   preview: record.reason ?? preview ?? null,
 });
 
+/** The series that add up to all that an overseer sees. */
+function wholeFor(traffic: Traffic, viewer: Viewer): Series[] {
+  if (isOverseer(viewer)) return [traffic.whole];
+  return [
+    NOTHING,
+    ...[...traffic.agents].filter(([agent]) => follows(viewer, agent)).map(([, series]) => series),
+  ];
+}
+
 export function activityOf(
   traffic: Traffic,
   viewer: Viewer,
@@ -95,8 +119,11 @@ export function activityOf(
 ): Omit<Output<'getActivity'>, 'since'> {
   const last = minuteOf(now);
   const view = (agent: string | null): Activity => {
-    const series = agent === null ? traffic.whole : (traffic.agents.get(agent) ?? NOTHING);
-    const column = (name: keyof typeof AGENT): number[] => series.values(last, AGENT[name]);
+    const parts = agent === null ? wholeFor(traffic, viewer) : [traffic.agents.get(agent) ?? NOTHING];
+    const column = (name: keyof typeof AGENT): number[] =>
+      parts
+        .map((series) => series.values(last, AGENT[name]))
+        .reduce((sums, values) => sums.map((sum, i) => sum + values[i]!));
     const [responses, refusals] = [column('responses'), column('refusals')];
     return {
       agent,
@@ -107,8 +134,8 @@ export function activityOf(
       errors: column('faults').map((faults, i) => faults + refusals[i]!),
     };
   };
-  const visible = isOverseer(viewer)
-    ? (agents ?? [null])
-    : (agents ?? [viewer.id]).filter((agent) => agent === viewer.id);
+  const visible = agents?.filter((agent) => follows(viewer, agent)) ?? [
+    hasOverseerRole(viewer) ? null : viewer.id,
+  ];
   return { start: iso((last - STEPS + 1) * MINUTE_MS), step_ms: MINUTE_MS, series: visible.map(view) };
 }

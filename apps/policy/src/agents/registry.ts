@@ -1,18 +1,20 @@
 import { isDeepStrictEqual } from 'node:util';
 import {
+  type Actor,
   type Command,
   type Commands,
   type Evolutions,
   type Identity,
   isActive,
+  isWithinTeam,
   loginKey,
   newIdentity,
-  notFound,
   type Proposal,
+  teamOf,
   withRotatedToken,
 } from '#domain';
 import { BUS, DEFAULT_PROFILE, FIRST_ADMIN, type Input, type Profile, quote, RemitError } from '#protocol';
-import { assertMayRotate } from '../permissions';
+import { assertMayNameTeam, assertMayRotate, identityOf } from '../permissions';
 import type { PolicyState } from '../state';
 import { channelsOf } from './channels';
 import { badField, checkedExpiry, type NewToken, ownTokenExpiry } from './tokens';
@@ -21,15 +23,17 @@ import { profileOf, viewAgent } from './views';
 /** The gateway makes a token and shows it to the caller. Policy sees only its hash. */
 type WithNewToken<In> = Command<In & { new_token_sha256: string; caller_token_sha256?: string }>;
 
-function unrevokedIdentity(state: PolicyState, id: string): Identity {
-  const identity = state.identities.get(id);
-  if (!identity) throw notFound('agent', id);
-  if (identity.revoked) throw taken(identity);
+function unrevokedIdentity(state: PolicyState, actor: Actor, id: string): Identity {
+  const identity = identityOf(state, actor, id);
+  if (identity.revoked) throw taken(actor, identity);
   return identity;
 }
 
-function taken({ id, revoked }: Identity): RemitError {
-  const why = revoked ? 'was revoked, and an id is never used again' : 'is already registered';
+function taken(actor: Actor, { id, revoked, team }: Identity): RemitError {
+  const why =
+    revoked && isWithinTeam(actor, team)
+      ? 'was revoked, and an id is never used again'
+      : 'is already registered';
   return new RemitError('AGENT_EXISTS', `${quote(id)} ${why}. Choose another id.`);
 }
 
@@ -41,31 +45,46 @@ export const registryEvolutions: Evolutions<PolicyState> = {
   'agent.rotated': rememberToken,
 };
 
+/** An error names an identity only to an admin who may see it. */
+const nameFor = (state: PolicyState, by: string, id: string): string =>
+  isWithinTeam(state.identities.get(by) ?? {}, state.identities.get(id)?.team) ? id : 'another identity';
+
+/** The team that an admin's request puts an identity in. */
+function teamFor(actor: Actor, asked: string | null | undefined, before?: Identity): string | null {
+  assertMayNameTeam(actor, asked);
+  return asked === undefined ? (before?.team ?? actor.team ?? null) : asked;
+}
+
 /** A replaced token stays dead, even if an old file that names it is applied again. */
-function assertTokenIsFree(state: PolicyState, token_sha256: string): void {
+function assertTokenIsFree(state: PolicyState, by: string, token_sha256: string): void {
   const owner = state.tokenOwners.get(token_sha256);
   if (owner !== undefined)
     throw badField(
       'token_sha256',
-      `is that of a token which ${owner} has or once had. Make a new one, or leave it out`,
+      `is that of a token which ${nameFor(state, by, owner)} has or once had. Make a new one, or leave it out`,
     );
 }
 
-function assertValidProfile(state: PolicyState, { id, login, role, reads_bodies }: Identity): void {
+function assertValidProfile(
+  state: PolicyState,
+  by: string,
+  { id, login, role, reads_bodies }: Identity,
+): void {
   const [owner] = login ? state.identities.where('login', loginKey(login)) : [];
   if (owner && owner.id !== id)
-    throw badField('login', `is that of ${owner.id}, and serves one identity only`);
+    throw badField('login', `is that of ${nameFor(state, by, owner.id)}, and serves one identity only`);
   if (reads_bodies === false && role !== 'auditor')
     throw badField('reads_bodies', 'can be false only for an auditor');
 }
 
-const isAdmin = (identity: Identity): boolean => isActive(identity) && identity.role === 'admin';
+const isAdmin = (identity: Identity): boolean =>
+  isActive(identity) && identity.role === 'admin' && !identity.team;
 
 function assertAnAdminRemains(state: PolicyState, before: Identity, after: Identity): void {
   if (!isAdmin(before) || isAdmin(after)) return;
   if ([...state.identities.where('role', 'admin')].some((other) => other.id !== before.id && isAdmin(other)))
     return;
-  throw new RemitError('FORBIDDEN', `${before.id} is the only admin. Register another first.`);
+  throw new RemitError('FORBIDDEN', `${before.id} is the only admin with no team. Register another first.`);
 }
 
 interface Change {
@@ -82,12 +101,12 @@ function register(
   now: number,
 ): Change {
   const { token_sha256 } = token;
-  assertTokenIsFree(state, token_sha256);
+  assertTokenIsFree(state, by, token_sha256);
   const profile = { ...DEFAULT_PROFILE, ...given };
   const expires_at = checkedExpiry(token.expires_at, now);
   const event = { type: 'agent.registered', agent, by, profile, token_sha256, expires_at } as const;
   const after = newIdentity(event, now);
-  assertValidProfile(state, after);
+  assertValidProfile(state, by, after);
   return { events: [event], after };
 }
 
@@ -99,7 +118,7 @@ function update(state: PolicyState, by: string, before: Identity, wanted: Partia
   const changes = Object.fromEntries(differing) as Partial<Profile>;
   const after = { ...before, ...changes };
   assertAnAdminRemains(state, before, after);
-  assertValidProfile(state, after);
+  assertValidProfile(state, by, after);
   return {
     events: differing.length > 0 ? [{ type: 'agent.updated', agent: before.id, by, changes }] : [],
     after,
@@ -115,18 +134,22 @@ function rotate(
   now: number,
 ): Change {
   const { token_sha256, grace_ms } = token;
-  assertTokenIsFree(state, token_sha256);
+  assertTokenIsFree(state, by, token_sha256);
   const expires_at = checkedExpiry(token.expires_at, now);
   const event = { type: 'agent.rotated', agent: after.id, by, token_sha256, expires_at, grace_ms } as const;
   return { events: [...events, event], after: withRotatedToken(after, event, now) };
 }
 
-function setChannels(state: PolicyState, by: string, agent: string, wanted: string[]): Proposal[] {
-  const [has, wants] = [new Set(channelsOf(state, agent)), new Set(wanted)];
+function setChannels(state: PolicyState, by: string, after: Identity, wanted: string[]): Proposal[] {
+  const { id: agent } = after;
+  const team = after.team ?? undefined;
+  // A move ends its memberships.
+  const moves = teamOf(state, agent) !== team;
+  const [has, wants] = [new Set(moves ? [] : channelsOf(state, agent)), new Set(wanted)];
   return [
     ...[...wants]
       .filter((name) => !has.has(name))
-      .map((channel) => ({ type: 'channel.joined' as const, channel, agent, by })),
+      .map((channel) => ({ type: 'channel.joined' as const, channel, agent, by, team })),
     ...[...has]
       .filter((name) => !wants.has(name))
       .map((channel) => ({ type: 'channel.left' as const, channel, agent, by })),
@@ -141,14 +164,17 @@ export const registryCommands: Commands<
     const { id, new_token_sha256, expires_at, ...given } = (command as WithNewToken<Input<'registerAgent'>>)
       .input;
     const existing = state.identities.get(id);
-    if (existing) throw taken(existing);
+    if (existing) throw taken(command.caller, existing);
+    given.team = teamFor(command.caller, given.team);
     const token = { token_sha256: new_token_sha256, expires_at };
     const { events, after } = register(state, command.caller.id, id, given, token, now);
     return { events, reply: { agent: viewAgent(state, after), token: '' } };
   },
 
   updateAgent: (state, { caller, input: { id, ...wanted } }) => {
-    const { events, after } = update(state, caller.id, unrevokedIdentity(state, id), wanted);
+    const before = unrevokedIdentity(state, caller, id);
+    assertMayNameTeam(caller, wanted.team);
+    const { events, after } = update(state, caller.id, before, wanted);
     return { events, reply: { agent: viewAgent(state, after) } };
   },
 
@@ -158,7 +184,11 @@ export const registryCommands: Commands<
       command as WithNewToken<Input<'putAgent'>>
     ).input;
     const token = { token_sha256: token_sha256 ?? new_token_sha256, expires_at, grace_ms };
-    const before = state.identities.has(id) ? unrevokedIdentity(state, id) : undefined;
+    const before = state.identities.get(id);
+    if (before && (before.revoked || !isWithinTeam(command.caller, before.team)))
+      throw taken(command.caller, before);
+    // Leaving the field out must not make an identity global.
+    given.team = teamFor(command.caller, given.team, before);
     let change = before
       ? update(state, by, before, { ...DEFAULT_PROFILE, ...given })
       : register(state, by, id, given, token, now);
@@ -167,7 +197,7 @@ export const registryCommands: Commands<
     else if (token_sha256 && expires_at && Date.parse(expires_at) !== change.after.token_expires_at)
       throw badField('expires_at', 'is fixed when a token is issued. Give a new token_sha256 with it');
     const { events, after } = change;
-    if (channels) events.push(...setChannels(state, by, id, channels));
+    if (channels) events.push(...setChannels(state, by, after, channels));
     const view = viewAgent(state, after);
     const agent = { ...view, channels: channels ? [...new Set(channels)].sort() : view.channels };
     return {
@@ -180,7 +210,7 @@ export const registryCommands: Commands<
     const { caller, input } = command as WithNewToken<Input<'rotateToken'>>;
     const { id, public_key, grace_ms } = input;
     assertMayRotate(caller, input);
-    const before = unrevokedIdentity(state, id);
+    const before = unrevokedIdentity(state, caller, id);
     const expires_at = caller.role === 'admin' ? input.expires_at : ownTokenExpiry(before, input, now);
     const token = { token_sha256: input.new_token_sha256, expires_at, grace_ms };
     const { events, after } = rotate(
@@ -194,8 +224,7 @@ export const registryCommands: Commands<
   },
 
   revokeAgent: (state, { caller, input: { id } }) => {
-    const before = state.identities.get(id);
-    if (!before) throw notFound('agent', id);
+    const before = identityOf(state, caller, id);
     const after = { ...before, revoked: true };
     assertAnAdminRemains(state, before, after);
     const events: Proposal[] = before.revoked ? [] : [{ type: 'agent.revoked', agent: id, by: caller.id }];

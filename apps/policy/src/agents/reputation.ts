@@ -1,6 +1,6 @@
-import { cursorOf, type Entry, type Evolutions, iso, notFound, type Queries, scanPage } from '#domain';
+import { cursorOf, type Entry, type Evolutions, iso, type Queries, scanPage } from '#domain';
 import type { Reputation } from '#protocol';
-import { taskFor } from '../permissions';
+import { identityOf, taskFor } from '../permissions';
 import type { LedgerEntry, PolicyState, ReputationCounters } from '../state';
 
 /** A completion that no one verified is only this good, so no number of them outscores one that was verified. */
@@ -94,8 +94,8 @@ export const reputationEvolutions: Evolutions<PolicyState> = {
 };
 
 export const reputationQueries: Queries<PolicyState, 'getAgentMetrics' | 'getReputation'> = {
-  getAgentMetrics: ({ state }, { input: { id } }) => {
-    if (!state.identities.has(id)) throw notFound('agent', id);
+  getAgentMetrics: ({ state }, { caller, input: { id } }) => {
+    identityOf(state, caller, id);
     const { completed, failed, rejected, delegated, finalized, response_ms } = countersOf(state, id);
     const answered = Math.max(1, completed + failed + rejected);
     return {
@@ -110,7 +110,7 @@ export const reputationQueries: Queries<PolicyState, 'getAgentMetrics' | 'getRep
 
   getReputation: async (queryContext, { caller, input: { id, after, limit } }) => {
     const { state } = queryContext;
-    if (!state.identities.has(id)) throw notFound('agent', id);
+    identityOf(state, caller, id);
     const postings = state.ledger.scan(id, { after: cursorOf(after), descending: true });
     const { items, next } = await scanPage(postings, limit, (chunk) => chunk);
     const ledger = await Promise.all(

@@ -1,8 +1,21 @@
-import { type Identity, iso, notFound, pageOf, pauseOfAgent, type Queries, sortable } from '#domain';
+import {
+  type Actor,
+  type Identity,
+  iso,
+  isWithinTeam,
+  notFound,
+  pageOf,
+  pauseOfAgent,
+  type Queries,
+  seesIdentity,
+  sortable,
+} from '#domain';
 import { type AgentView, DEFAULT_PROFILE, type Profile } from '#protocol';
 import type { PolicyState } from '../state';
 import { channelsOf } from './channels';
 import { reputationOf } from './reputation';
+import { consentingTo } from '../mail/consent';
+import { identityOf } from '../permissions';
 
 const PROFILE_FIELDS = Object.keys(DEFAULT_PROFILE) as (keyof Profile)[];
 
@@ -34,10 +47,17 @@ export function viewAgent(state: PolicyState, identity: Identity, now = 0): Agen
   };
 }
 
-export function identityOf(state: PolicyState, id: string): Identity {
-  const identity = state.identities.get(id);
-  if (!identity) throw notFound('agent', id);
-  return identity;
+/** Another team is shown what it needs to give an agent work, and no other names. */
+function viewFor(state: PolicyState, actor: Actor, identity: Identity, now: number): AgentView {
+  const view = viewAgent(state, identity, now);
+  return isWithinTeam(actor, identity.team)
+    ? view
+    : { ...view, accepts_from: null, login: null, channels: [] };
+}
+
+function visibleTo(state: PolicyState, actor: Actor): Iterable<Identity> {
+  if (!actor.team) return state.identities.values();
+  return new Set([...state.identities.where('team', actor.team), ...consentingTo(state, actor)]);
 }
 
 /** Whole numbers from -1 up. The largest is listed first. */
@@ -51,7 +71,7 @@ const SORT_VALUES = {
 
 export const agentQueries: Queries<PolicyState, 'whoami' | 'getAgent' | 'listAgents'> = {
   whoami: ({ state, config }, { caller }) => {
-    const identity = identityOf(state, caller.id);
+    const identity = identityOf(state, caller, caller.id);
     const limits = {
       rate_limit: identity.rate_limit ?? config.rateLimit,
       ack_timeout_ms: identity.ack_timeout_ms ?? config.ackTimeoutMs,
@@ -60,18 +80,21 @@ export const agentQueries: Queries<PolicyState, 'whoami' | 'getAgent' | 'listAge
     return { agent: viewAgent(state, identity), limits, nats_url: config.publicNatsUrl ?? null };
   },
 
-  getAgent: ({ state, now }, { input }) => {
-    const agent = viewAgent(state, identityOf(state, input.id), now);
+  getAgent: ({ state, now }, { caller, input }) => {
+    const identity = state.identities.get(input.id);
+    if (!identity || !seesIdentity(caller, identity)) throw notFound('agent', input.id);
+    const agent = viewFor(state, caller, identity, now);
     return { ...agent, agent };
   },
 
-  listAgents: ({ state, now }, { input }) => {
-    const { capability, role, revoked } = input;
+  listAgents: ({ state, now }, { caller, input }) => {
+    const { capability, role, team, revoked } = input;
     const search = input.search?.toLowerCase();
-    const found = [...state.identities.values()].filter(
+    const found = [...visibleTo(state, caller)].filter(
       (each) =>
         (revoked || !each.revoked) &&
         (role ?? each.role) === each.role &&
+        (team ?? each.team) === each.team &&
         (capability === undefined || each.capabilities.includes(capability)) &&
         (search === undefined || `${each.id} ${each.description}`.toLowerCase().includes(search)),
     );
@@ -81,6 +104,6 @@ export const agentQueries: Queries<PolicyState, 'whoami' | 'getAgent' | 'listAge
         ? each.id
         : `${sortable(Number.MAX_SAFE_INTEGER - 1 - SORT_VALUES[sort](viewAgent(state, each, now)))} ${each.id}`;
     const { items, next } = pageOf(found, keyOf, input);
-    return { agents: items.map((each) => viewAgent(state, each, now)), total: found.length, next };
+    return { agents: items.map((each) => viewFor(state, caller, each, now)), total: found.length, next };
   },
 };

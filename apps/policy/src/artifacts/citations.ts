@@ -5,8 +5,11 @@ import {
   type Evolutions,
   iso,
   notFound,
+  overseenTeam,
   type Proposal,
   type Queries,
+  teamKey,
+  teamOf,
 } from '#domain';
 import { artifactUrl, citedIn } from '#protocol/citations';
 import type { Plan } from '../mail/plan';
@@ -61,18 +64,28 @@ class Readers {
   async follow(position: number, { agent, stored, recipients = [], task_id }: Mention): Promise<void> {
     if (stored) {
       this.first ??= position;
-      this.uploads.set(agent, position);
+      this.grant(agent, position, position);
       return;
     }
     const upload = await this.uploadOf(agent);
     if (upload === undefined) return;
-    for (const each of recipients) if (!this.uploads.has(each)) this.uploads.set(each, upload);
+    for (const each of recipients) if (!this.uploads.has(each)) this.grant(each, upload, position);
     if (task_id !== undefined) this.tasks.push([task_id, upload]);
+  }
+
+  private grant(agent: string, upload: number, position: number): void {
+    this.uploads.set(agent, upload);
+    const team = teamOf(this.state, agent, position);
+    if (team) this.uploads.set(teamKey(team), upload);
   }
 
   async uploadOf(agent: string): Promise<number | undefined> {
     const identity = this.state.identities.get(agent) as Caller;
-    const known = this.uploads.get(agent) ?? (readsEveryArtifact(identity) ? this.first : undefined);
+    const team = overseenTeam(identity);
+    const known =
+      this.uploads.get(agent) ??
+      (team ? this.uploads.get(teamKey(team)) : undefined) ??
+      (readsEveryArtifact(identity) ? this.first : undefined);
     if (known !== undefined) return known;
     for (const [id, upload] of this.tasks.slice(this.tried.get(agent) ?? 0)) {
       if (!(await taskFor(this.state, identity, id))) continue;

@@ -6,9 +6,12 @@ import {
   type Decision,
   type Evolutions,
   identify,
+  isWithinTeam,
   notFound,
   type Proposal,
+  quotasOf,
   recordAct,
+  teamOf,
   waitMs,
 } from '#domain';
 import type { CompletedUpload, Reservation } from '#domain/uploads';
@@ -47,6 +50,23 @@ function fitsStorage(state: PolicyState, bytes: number, context: Context): boole
   return context.storageShare(bytes) <= STORAGE_SHARES.newWork;
 }
 
+export const artifactBytesOfTeam = (state: PolicyState, team: string): number =>
+  [...state.identities.keysWhere('team', team)].reduce((sum, agent) => sum + usedBytes(state, agent), 0);
+
+/** What is left of an identity's quota or of its team's, whichever is less, and a sentence that says so. */
+function roomOf(state: PolicyState, agent: string, { config }: Context): [bytes: number, text: string] {
+  const own = Math.max(0, config.artifactQuotaBytes - usedBytes(state, agent));
+  const team = teamOf(state, agent);
+  const quota = quotasOf(state, team).artifact_bytes;
+  const shared = team && quota ? Math.max(0, quota - artifactBytesOfTeam(state, team)) : Infinity;
+  return shared < own
+    ? [shared, `The team ${team} has ${shared} bytes left of its quota of ${quota} (its artifact_bytes)`]
+    : [
+        own,
+        `${agent} has ${own} bytes left of its quota of ${config.artifactQuotaBytes} (REMIT_ARTIFACT_QUOTA_BYTES)`,
+      ];
+}
+
 export const uploadCommands = {
   /** An upload of unknown length reserves the largest size allowed. */
   reserveUpload(
@@ -55,7 +75,7 @@ export const uploadCommands = {
     context: Context,
   ): Decided<Reservation> {
     const { id: agent, rate_limit } = identify(state, caller);
-    const { artifactBytes, artifactQuotaBytes, rateLimit } = context.config;
+    const { artifactBytes, rateLimit } = context.config;
     const perMinute = rate_limit ?? rateLimit;
     const retry_after_ms = waitMs(uploaderOf(state, agent).window, context.now, perMinute);
     if (retry_after_ms > 0) {
@@ -63,12 +83,11 @@ export const uploadCommands = {
       const message = `${agent} may start ${perMinute} uploads a minute. ${way}`;
       throw new RemitError('RATE_LIMITED', message, { retry_after_ms });
     }
-    const room = Math.max(0, artifactQuotaBytes - usedBytes(state, agent));
+    const [room, roomText] = roomOf(state, agent, context);
     let limit =
       room >= artifactBytes || (asked ?? 0) > artifactBytes
         ? `An artifact may have ${artifactBytes} bytes (REMIT_ARTIFACT_BYTES). Compress or split it.`
-        : `${agent} has ${room} bytes left of its quota of ${artifactQuotaBytes} (REMIT_ARTIFACT_QUOTA_BYTES), ` +
-          'counting uploads in progress. An admin can delete artifacts that it no longer needs.';
+        : `${roomText}, counting uploads in progress. An admin can delete artifacts that it no longer needs.`;
     const most = Math.min(room, artifactBytes);
     let bytes = asked ?? most;
     if (bytes > most) throw new RemitError('TOO_LARGE', limit);
@@ -116,7 +135,11 @@ export const uploadCommands = {
 export const artifactCommands: Commands<PolicyState, 'deleteArtifact'> = {
   deleteArtifact: (state, { caller, input: { sha256, agent } }) => {
     const known = state.artifacts.get(sha256);
-    if (!known || !state.holdings.get(holdingKey(sha256, agent)))
+    if (
+      !known ||
+      !isWithinTeam(caller, teamOf(state, agent)) ||
+      !state.holdings.get(holdingKey(sha256, agent))
+    )
       throw notFound(`artifact of ${agent}'s`, sha256);
     const { object: kept, bytes } = known;
     const holders = known.holders - 1;

@@ -7,6 +7,8 @@ import {
   type Evolutions,
   findPause,
   type Proposal,
+  teamOf,
+  teamTerms,
   type Timer,
 } from '#domain';
 import { RemitError, type UsageReport } from '#protocol';
@@ -18,6 +20,7 @@ import { CANCEL } from '../tasks/timers';
 import { toNano, toUsd } from './spend';
 import type { DailyAccount, DailyStop, ModelSpend } from './state';
 import { WARNING_SHARE } from './task-budgets';
+import { addToTeamDay } from './team-budgets';
 
 /** What each agent spends in a UTC day, and its `daily_usd`. */
 
@@ -60,11 +63,20 @@ export function addToDay(
 ): void {
   const [old, account] = [state.dailyAccounts.get(agent), accountOf(state, agent, dayOf(at))];
   if (old && old !== account) {
-    const past = { agent, day: old.day, nano_usd: old.nano_usd, models: old.models, filed_on: account.day };
-    for (const term of ['', agent]) state.pastDays.add(term, position, past);
+    const past = {
+      agent,
+      team: old.team,
+      day: old.day,
+      nano_usd: old.nano_usd,
+      models: old.models,
+      filed_on: account.day,
+    };
+    for (const term of ['', agent, ...teamTerms(old)]) state.pastDays.add(term, position, past);
   }
   const nano_usd = account.nano_usd + toNano(report.usd ?? 0);
-  state.dailyAccounts.set(agent, { ...account, nano_usd, models: withReport(account.models, report) });
+  const team = teamOf(state, agent);
+  if (team) addToTeamDay(state, team, toNano(report.usd ?? 0), at);
+  state.dailyAccounts.set(agent, { team, ...account, nano_usd, models: withReport(account.models, report) });
 }
 
 function stop(state: PolicyState, account: DailyAccount, context: Context): Proposal[] {
@@ -107,6 +119,12 @@ export function enforceDailyBudget(
 }
 
 export function assertDailyBudgetLeft(state: PolicyState, agent: string): void {
+  const team = teamOf(state, agent);
+  if (team && findPause(state, 'budget', { team }))
+    throw new RemitError(
+      'BUDGET_EXCEEDED',
+      `The team ${team} has spent its daily_usd, so it starts no sub-task today.`,
+    );
   if (!findPause(state, 'budget', { agent })) return;
   const message = `${agent} has spent its daily_usd, so it starts no sub-task. A human has been asked to raise it.`;
   throw new RemitError('BUDGET_EXCEEDED', message);

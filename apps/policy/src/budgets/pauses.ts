@@ -1,5 +1,6 @@
 import {
   bodyOf,
+  type Caller,
   type CommandOf,
   type Commands,
   type Context,
@@ -8,14 +9,16 @@ import {
   type Evolutions,
   findPause,
   iso,
+  isWithinTeam,
   type Pause,
   type PauseTarget,
   type Queries,
+  teamOf,
 } from '#domain';
-import { invalid, type PauseView, RemitError } from '#protocol';
-import { identityOf } from '../agents/views';
+import { invalid, type PauseView, quote, RemitError } from '#protocol';
+
 import { tell } from '../mail/plan';
-import { permittedTask } from '../permissions';
+import { assertMayNameTeam, identityOf, mayLift, permittedTask, seesTask } from '../permissions';
 import type { OpenTask, PolicyState } from '../state';
 import { pauseOf } from '../tasks/holds';
 import { openBelow, requireOpen } from '../tasks/task-chain';
@@ -29,15 +32,32 @@ const reasonIn = (entry: Entry): string | undefined => bodyOf<{ reason?: string 
 
 function targetOf(
   state: PolicyState,
-  { caller, input: { agent, task_id } }: CommandOf<'pause'>,
+  { caller, input: { agent, task_id, team } }: CommandOf<'pause'>,
 ): PauseTarget {
-  if (agent !== undefined && task_id !== undefined) {
-    const message = 'give one target only, or none for the whole bus';
+  const given = [agent, task_id, team].filter((each) => each !== undefined).length;
+  if (given > 1) {
+    const message = 'give one target only, or none for your team or the whole bus';
     throw invalid('INVALID_REQUEST', [{ code: 'FIELD_VALUE', field: 'task_id', message }]);
   }
-  if (agent !== undefined) identityOf(state, agent);
+  if (agent !== undefined) identityOf(state, caller, agent);
   if (task_id !== undefined) requireOpen(permittedTask(state, caller, 'refer', task_id));
-  return { agent, task_id };
+  assertMayNameTeam(caller, team);
+  if (
+    team !== undefined &&
+    state.identities.count('team', team) === 0 &&
+    !findPause(state, 'pause', { team })
+  )
+    throw new RemitError('NOT_FOUND', `No identity is in the team ${quote(team)}.`);
+  return { agent, task_id, team: given === 0 ? (caller.team ?? undefined) : team };
+}
+
+/** A team sees what holds up its work, which a pause of the whole bus does too. */
+function seesPause(state: PolicyState, caller: Caller, { agent, task_id, team }: Pause): boolean {
+  if (!caller.team) return true;
+  if (agent !== undefined) return isWithinTeam(caller, teamOf(state, agent));
+  if (task_id === undefined) return team === undefined || team === caller.team;
+  const task = state.tasks.get(task_id);
+  return task !== undefined && seesTask(state, caller, task);
 }
 
 function setPaused(
@@ -47,11 +67,20 @@ function setPaused(
   { config }: Context,
 ): DecisionOf<PolicyState, 'pause'> {
   const target = targetOf(state, command);
-  const changed = paused !== (findPause(state, 'pause', target) !== undefined);
+  const { caller } = command;
+  const current = findPause(state, 'pause', target);
+  if (current && !paused && !mayLift(state, caller, current))
+    throw new RemitError(
+      'FORBIDDEN',
+      `It was paused from outside the team ${caller.team}, and must be resumed from there.`,
+    );
+  // A global pause replaces a team's own, which the team could lift.
+  const takesOver = paused && current && !caller.team && teamOf(state, current.by, current.position);
+  const changed = paused !== (current !== undefined) || Boolean(takesOver);
   if (!changed && !paused && findPause(state, 'budget', target))
     throw new RemitError(
       'BUDGET_EXCEEDED',
-      'It is paused because its budget is used up. Answer that question to raise it.',
+      `It is paused because its budget is used up. ${target.team ? 'An admin with no team can raise its daily_usd' : 'Answer that question to raise it'}.`,
     );
   const type = paused ? 'work.paused' : 'work.resumed';
   const announce = config.hasWebhook || undefined;
@@ -67,16 +96,19 @@ export const pauseCommands: Commands<PolicyState, 'pause' | 'resume'> = {
 };
 
 export const pauseQueries: Queries<PolicyState, 'listPauses'> = {
-  listPauses: async ({ state, entry }) => {
-    const view = async ({ agent, task_id, cause, by, at, position }: Pause): Promise<PauseView> => ({
+  listPauses: async ({ state, entry }, { caller }) => {
+    const view = async ({ agent, task_id, team, cause, by, at, position }: Pause): Promise<PauseView> => ({
       agent: agent ?? null,
       task_id: task_id ?? null,
+      team: team ?? null,
       cause,
       by,
       reason: reasonIn(await entry(position)) ?? null,
       paused_at: iso(at),
     });
-    const all = [...state.pauses.values(), ...state.treePauses.values()];
+    const all = [...state.pauses.values(), ...state.treePauses.values()].filter((pause) =>
+      seesPause(state, caller, pause),
+    );
     return { pauses: await Promise.all(all.slice(0, MAX_LISTED).map(view)) };
   },
 };

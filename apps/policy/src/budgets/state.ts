@@ -12,6 +12,8 @@ export interface ModelSpend {
 /** What one agent spent on one day. */
 export interface DaySpend {
   agent: string;
+  /** The team that it was in at its first report of the day. */
+  team?: string;
   /** Days since 1970, in UTC. */
   day: number;
   nano_usd: number;
@@ -33,6 +35,12 @@ export interface DailyStop {
   escalation_id: string;
 }
 
+export interface TeamAccount {
+  team: string;
+  day: number;
+  nano_usd: number;
+}
+
 export interface BudgetState {
   /** By open task: the sum of its reports and of all below it. Apart from `tasks`, whose rows cost more to write. */
   spend: Table<Spend>;
@@ -45,7 +53,8 @@ export interface BudgetState {
   /** By agent: the last day on which it spent anything. */
   dailyAccounts: Table<DailyAccount>;
   dailyStops: Table<DailyStop>;
-  /** The days before, under their agent and under the empty term. Each is filed when its agent next spends. */
+  teamAccounts: Table<TeamAccount>;
+  /** The days before, under their agent, their team and the empty term. Each is filed when its agent next spends. */
   pastDays: ArchiveIndex<DaySpend & { filed_on: number }>;
 }
 
@@ -55,6 +64,7 @@ export const createBudgetState = (store: Store): BudgetState => ({
   usageKeys: store.archiveTable('uk', { filtered: true, cached: () => true }),
   reportWindows: store.table('reportWindows'),
   dailyAccounts: store.table('dailyAccounts'),
+  teamAccounts: store.table('teamAccounts'),
   dailyStops: store.table('dailyStops'),
   pastDays: store.index('d'),
 });

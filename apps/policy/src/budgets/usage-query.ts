@@ -1,8 +1,9 @@
-import { DAY_MS, dayOf, iso, isOverseer, type Queries } from '#domain';
+import { DAY_MS, dayOf, hasOverseerRole, iso, overseenTeam, type Queries, teamKey } from '#domain';
 import { type Output, RemitError } from '#protocol';
 import type { PolicyState } from '../state';
 import { toUsd } from './spend';
 import type { DaySpend, ModelSpend } from './state';
+import { assertMayNameTeam } from '../permissions';
 
 const DEFAULT_DAYS = 30;
 const MAX_ROWS = 10_000;
@@ -12,13 +13,15 @@ type Sum = Pick<Row, 'day' | 'agent' | 'model'> & Omit<ModelSpend, 'model'>;
 
 async function* daysSince(
   state: PolicyState,
-  agent: string | undefined,
+  { agent, team }: { agent?: string; team?: string },
   first: number,
 ): AsyncGenerator<DaySpend> {
   // Taken first, and skipped below: a day that is filed during the scan must count once.
   const latest = new Map([...state.dailyAccounts.entries()].filter(([id]) => (agent ?? id) === id));
   yield* latest.values();
-  for await (const [, past] of state.pastDays.scan(agent ?? '', { descending: true })) {
+  for await (const [, past] of state.pastDays.scan(agent ?? (team ? teamKey(team) : ''), {
+    descending: true,
+  })) {
     if (past.filed_on <= first) return;
     if (past.day < (latest.get(past.agent)?.day ?? 0)) yield past;
   }
@@ -38,17 +41,19 @@ const shown = <More>({ nano_usd, ...rest }: More & Omit<ModelSpend, 'model'>) =>
 
 export const usageQueries: Queries<PolicyState, 'getUsage'> = {
   getUsage: async ({ state, now }, { caller, input: { since, until, by, ...input } }) => {
-    const agent = isOverseer(caller) ? input.agent : (input.agent ?? caller.id);
-    if (agent !== caller.id && !isOverseer(caller))
+    const agent = hasOverseerRole(caller) ? input.agent : (input.agent ?? caller.id);
+    if (agent !== caller.id && !hasOverseerRole(caller))
       throw new RemitError('FORBIDDEN', 'An agent reads only its own usage.');
+    assertMayNameTeam(caller, input.team);
+    const team = input.team ?? overseenTeam(caller);
     const last = until === undefined ? dayOf(now) : dayOf(Date.parse(until));
     const first = since === undefined ? last - DEFAULT_DAYS : dayOf(Date.parse(since));
 
     const zero = { nano_usd: 0, input_tokens: 0, output_tokens: 0 };
     const total = { ...zero };
     const sums = new Map<string, Sum>();
-    for await (const spent of daysSince(state, agent, first)) {
-      if (spent.day < first || spent.day > last) continue;
+    for await (const spent of daysSince(state, { agent, team }, first)) {
+      if (spent.day < first || spent.day > last || (team ?? spent.team) !== spent.team) continue;
       for (const each of spent.models) {
         const names = {
           day: (by ?? 'day') === 'day' ? iso(spent.day * DAY_MS).slice(0, 10) : null,

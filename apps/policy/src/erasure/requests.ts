@@ -1,5 +1,6 @@
 import {
   bodyOf,
+  type Caller,
   type Command,
   type Context,
   type Decision,
@@ -7,14 +8,17 @@ import {
   iso,
   type MailEvent,
   notFound,
+  overseesAny,
   type Proposal,
   type Queries,
+  teamOf,
 } from '#domain';
-import { RemitError } from '#protocol';
+import { BUS, RemitError } from '#protocol';
 import type { PolicyState } from '../state';
 import { closeTree } from '../tasks/closure';
 import { findTask } from '../tasks/task-chain';
 import type { Erasure } from './state';
+import { assertMayEraseTask } from '../permissions';
 
 /** Each reads the log from its target on, one after another, so a longer queue would only time out. */
 const MAX_IN_PROGRESS = 100;
@@ -35,12 +39,31 @@ function targetOf(
   return { start, cancels: message.kind === 'task_delegation' ? message.task_id : undefined };
 }
 
+/** A team's admin erases only what no one outside the team wrote or was sent. */
+function assertMayErase(
+  state: PolicyState,
+  caller: Caller,
+  { task_id, ref, position }: ErasureRequest,
+  context: Context,
+): void {
+  if (!caller.team) return;
+  if (task_id !== undefined) return assertMayEraseTask(state, caller, task_id);
+  const message = context.entry(position as number).event as MailEvent;
+  const parties = [message.from, ...message.recipients].filter((id) => id !== BUS);
+  if (!overseesAny(state, caller, parties, position)) throw notFound('message', ref as string);
+  if (parties.some((id) => teamOf(state, id, position) !== caller.team))
+    throw new RemitError('FORBIDDEN', 'This message crossed teams, so an admin with no team must erase it.');
+  if (message.task_id !== undefined) assertMayEraseTask(state, caller, message.task_id);
+}
+
 /** Puts the erasure on record and cancels what is open. `Eraser` does the rest. A repeat joins the first. */
 export function requestErasure(
   state: PolicyState,
-  { caller: { id: by }, input, idempotencyKey: key }: Command<ErasureRequest>,
+  { caller, input, idempotencyKey: key }: Command<ErasureRequest>,
   context: Context,
 ): Decision<PolicyState, { id: string }> {
+  assertMayErase(state, caller, input, context);
+  const by = caller.id;
   const { task_id, ref, reason } = input;
   const isSame = (erasure: Erasure): boolean => erasure.task_id === task_id && erasure.ref === ref;
   const keyed = key === undefined ? undefined : (state.erasures.get(key) ?? state.completedErasures.get(key));
@@ -68,9 +91,10 @@ export function requestErasure(
 }
 
 export const erasureQueries: Queries<PolicyState, 'getErasure'> = {
-  getErasure: async ({ state, entry }, { input: { id } }) => {
+  getErasure: async ({ state, entry }, { caller, input: { id } }) => {
     const erasure = state.erasures.get(id) ?? (await state.completedErasures.load(id));
-    if (!erasure) throw notFound('erasure', id);
+    if (!erasure || !overseesAny(state, caller, [erasure.by], erasure.position))
+      throw notFound('erasure', id);
     const { by, task_id = null, ref = null, bodies, artifacts, completed_at } = erasure;
     return {
       id,

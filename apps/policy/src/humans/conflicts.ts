@@ -15,7 +15,15 @@ import {
   type Timer,
 } from '#domain';
 import { type ConflictView, DECISIONS, type MessageOf, RemitError, shorten } from '#protocol';
-import { addressee, misaddressed, type Planner, reachable, tell, unknownAgents } from '../mail/plan';
+import {
+  addressee,
+  mayMention,
+  misaddressed,
+  type Planner,
+  reachable,
+  tell,
+  unknownAgents,
+} from '../mail/plan';
 import { assertMayBeResolver, conflictToRule, seesConflict } from '../permissions';
 import type { Conflict, PolicyState } from '../state';
 import { comparablePath, normalizePath } from '../tasks/paths';
@@ -29,8 +37,11 @@ export const planArbitration: Planner<'conflict_arbitration'> = (
   { now, config },
 ) => {
   const { change_a, change_b, files_in_conflict, deadline = iso(now + config.conflictMs) } = message.conflict;
-  const resolver = addressee(state, message.to).id;
-  const parties = [change_a.agent, change_b.agent].filter((agent) => agent !== undefined);
+  const resolver = addressee(state, sender, message.to).id;
+  // A party is shown the conflict and sent the ruling, so a name that the sender cannot reach stays only text.
+  const isParty = (agent: string | undefined): agent is string =>
+    agent !== undefined && mayMention(state, sender, agent);
+  const parties = [change_a.agent, change_b.agent].filter(isParty);
   assertMayBeResolver({ from: sender.id, parties, resolver });
   const files = [
     ...new Map(files_in_conflict.map((file) => [comparablePath(file), normalizePath(file)])).values(),
@@ -41,8 +52,8 @@ export const planArbitration: Planner<'conflict_arbitration'> = (
       { type: 'conflict.opened', conflict_id: ref, from: sender.id, resolver, parties, files, deadline },
     ],
     warnings: unknownAgents(state, {
-      'conflict.change_a.agent': change_a.agent,
-      'conflict.change_b.agent': change_b.agent,
+      'conflict.change_a.agent': isParty(change_a.agent) ? change_a.agent : undefined,
+      'conflict.change_b.agent': isParty(change_b.agent) ? change_b.agent : undefined,
     }),
   };
 };
@@ -74,7 +85,7 @@ export const planResolution: Planner<'conflict_resolution'> = (state, { message,
     throw new RemitError('ALREADY_DECIDED', `${conflict.from} was revoked, so its conflict needs no ruling.`);
   const recipients = audienceOf(state, conflict);
   const events = rule(state, conflict, { by: sender.id, decision });
-  return { recipients, events, warnings: misaddressed(state, message.to, recipients) };
+  return { recipients, events, warnings: misaddressed(state, sender, message.to, recipients) };
 };
 
 /** A human's answer to an escalated conflict is its ruling. */
@@ -189,7 +200,7 @@ export const conflictQueries: Queries<PolicyState, 'listConflicts' | 'getConflic
     const file = input.file && comparablePath(input.file);
     const found = [...queryContext.state.conflicts.values()].filter(
       (conflict) =>
-        seesConflict(caller, conflict) &&
+        seesConflict(queryContext.state, caller, conflict) &&
         (!file || conflict.files.some((each) => comparablePath(each) === file)),
     );
     const keyOf = ({ position }: Conflict): string => sortable(position);
@@ -204,7 +215,7 @@ export const conflictQueries: Queries<PolicyState, 'listConflicts' | 'getConflic
 
   getConflict: async (queryContext, { caller, input: { id } }) => {
     const row = queryContext.state.conflicts.get(id) ?? (await queryContext.state.resolvedConflicts.load(id));
-    if (!row || !seesConflict(caller, row)) throw notFound('conflict', id);
+    if (!row || !seesConflict(queryContext.state, caller, row)) throw notFound('conflict', id);
     return viewConflict(queryContext, row);
   },
 };

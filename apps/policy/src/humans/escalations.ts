@@ -1,12 +1,23 @@
-import { type Entry, type EventOf, type Evolutions, isActive } from '#domain';
+import {
+  type Entry,
+  type EventOf,
+  type Evolutions,
+  type Identity,
+  isActive,
+  isWithinTeam,
+  teamOf,
+  type TeamOwned,
+  teamTerms,
+} from '#domain';
 import { quote } from '#protocol';
 import type { Planner } from '../mail/plan';
 import { isPartyTo } from '../permissions';
 import type { PolicyState } from '../state';
 import { assigneeOf, closedError } from '../tasks/task-chain';
 
-function hasHuman({ identities }: PolicyState): boolean {
-  for (const human of identities.where('role', 'human')) if (isActive(human)) return true;
+function hasHuman({ identities }: PolicyState, { team }: Identity): boolean {
+  for (const human of identities.where('role', 'human'))
+    if (isActive(human) && isWithinTeam(human, team)) return true;
   return false;
 }
 
@@ -23,7 +34,8 @@ export const planEscalation: Planner<'human_escalation'> = (
   const task = open && isPartyTo(sender, open) ? open : undefined;
   const warnings =
     named === undefined || task ? [] : [`You have no open task ${quote(named)}, so no task waits for this.`];
-  if (!hasHuman(state)) warnings.push('No human is registered yet. This waits in the queue until one is.');
+  if (!hasHuman(state, sender))
+    warnings.push('No human is registered yet. This waits in the queue until one is.');
   const opened: EventOf<'escalation.opened'> = {
     type: 'escalation.opened',
     escalation_id: ref,
@@ -47,11 +59,23 @@ function settle(state: PolicyState, id: string, { at, position }: Entry, answere
     closed_at: at,
     answer: answeredBy ? { by: answeredBy, position } : undefined,
   });
-  state.escalationHistory.add('', position, id);
-  state.escalationHistory.add(escalation.agent, position, id);
+  for (const term of ['', escalation.agent, ...teamTerms(escalation)])
+    state.escalationHistory.add(term, position, id);
   const task = escalation.task_id === undefined ? undefined : state.tasks.get(escalation.task_id);
   if (task && escalation.blocking)
     state.tasks.update(task.task_id, { blockers: task.blockers - 1, active_at: at });
+}
+
+/**
+ * Whose humans are asked. A question goes to its asker's side of a task, and a budget or a scope is the delegator's
+ * to decide. Either side can deal with a task that has stalled.
+ */
+function teamsToAsk(state: PolicyState, { agent, task_id, matter }: EventOf<'escalation.opened'>): TeamOwned {
+  const task = state.tasks.get(task_id ?? '');
+  if (!task) return { team: teamOf(state, agent) };
+  const { team, from_team } = task;
+  if (['overdue', 'silent', 'unclaimed'].includes(matter?.kind ?? '')) return { team, from_team };
+  return { team: agent === task.to ? team : from_team };
 }
 
 export const escalationEvolutions: Evolutions<PolicyState> = {
@@ -70,6 +94,7 @@ export const escalationEvolutions: Evolutions<PolicyState> = {
       escalation_path,
       instance,
       matter,
+      ...teamsToAsk(state, event),
     });
     if (task_id === undefined) return;
     const task = state.tasks.get(task_id);

@@ -3,14 +3,17 @@ import {
   type Caller,
   cursorOf,
   iso,
-  notFound,
   isOverseer,
+  notFound,
+  overseenTeam,
   pageOf,
   type Queries,
-  type Question,
   type QueryContext,
+  type Question,
+  rowsOfTeam,
   scanPage,
   sortable,
+  teamKey,
 } from '#domain';
 import { type EscalationView, type Input, LIMITS, URGENCIES } from '#protocol';
 import { seesEscalation } from '../permissions';
@@ -63,14 +66,18 @@ async function find(
     (status ?? statusOf(row)) === statusOf(row) &&
     (escalation_path ?? row.escalation_path) === row.escalation_path &&
     (task_id ?? row.task_id) === row.task_id;
-  const open = [...state.escalations.values()].filter(wanted);
+  const team = overseenTeam(caller);
+  const open = [...rowsOfTeam(state.escalations, team)].filter(wanted);
   const inQueue = after === undefined || after.startsWith(OPEN_CURSOR);
   const queue = pageOf(inQueue ? open : [], placeInQueue, filter);
   const rows = queue.items.map((row): [string, Escalation] => [placeInQueue(row), row]);
   if (status === 'open' || queue.next) return { rows, open: open.length, next: queue.next };
 
   const options = { after: inQueue ? undefined : cursorOf(after), descending: true };
-  const postings = state.escalationHistory.scan(isOverseer(caller) ? '' : caller.id, options);
+  const postings = state.escalationHistory.scan(
+    isOverseer(caller) ? '' : team ? teamKey(team) : caller.id,
+    options,
+  );
   const past = await scanPage(postings, limit - rows.length, async (chunk) => {
     const found = await state.closedEscalations.loadAll(chunk.map(([, id]) => id));
     return found.map((row, i) =>

@@ -1,4 +1,5 @@
 import {
+  acceptsFrom,
   type Context,
   type Identity,
   type MessageAccepted,
@@ -6,9 +7,11 @@ import {
   notify,
   type OutlineOf,
   type Proposal,
+  seesIdentity,
 } from '#domain';
 import { type Message, type NoticeEvent, type NoticeFacts, quote, RemitError } from '#protocol';
 import type { PolicyState } from '../state';
+import { assertAccepts } from '../permissions';
 
 /** A message on its way in. */
 export interface Sending<Sent extends MessageOutline = MessageOutline> {
@@ -70,17 +73,33 @@ export function tell<Event extends NoticeEvent>(
   return exists(state, agent) ? [notify(context, agent, event, facts, { instance })] : [];
 }
 
-export function addressee(state: PolicyState, to: string): Identity {
+/** The identity that a field names. One that the sender may not see is refused like one that does not exist. */
+function knownTo(state: PolicyState, sender: Identity, to: string, field: string): Identity {
   const identity = state.identities.get(to);
-  if (identity && !identity.revoked) return identity;
-  const why = identity ? 'has been revoked' : 'is not registered';
+  const isVisible = identity !== undefined && seesIdentity(sender, identity);
+  if (isVisible && !identity.revoked) return identity;
+  const absent = sender.team ? 'is not in your team, nor accepts work from you' : 'is not registered';
+  const why = isVisible ? 'has been revoked' : absent;
   throw new RemitError(
     'UNKNOWN_RECIPIENT',
-    `to is ${quote(to)}, which ${why}. GET /api/v1/agents lists who is.`,
+    `${field} is ${quote(to)}, which ${why}. GET /api/v1/agents lists who is.`,
     {
-      details: [{ code: 'UNKNOWN_RECIPIENT', field: 'to', message: `to ${why}` }],
+      details: [{ code: 'UNKNOWN_RECIPIENT', field, message: `${field} ${why}` }],
     },
   );
+}
+
+/** The identity that a field names, if the sender may start a task or a conversation with it. */
+export function addressee(state: PolicyState, sender: Identity, to: string, field = 'to'): Identity {
+  const identity = knownTo(state, sender, to, field);
+  assertAccepts(identity, sender);
+  return identity;
+}
+
+/** Whether a message may draw in an identity that it only mentions. A global sender may name one that is yet to come. */
+export function mayMention(state: PolicyState, sender: Identity, id: string): boolean {
+  const identity = state.identities.get(id);
+  return identity ? id === sender.id || acceptsFrom(identity, sender) : !sender.team;
 }
 
 /** Warns that mail for this identity may wait for long. */
@@ -103,8 +122,13 @@ export function unknownAgents(state: PolicyState, mentions: Record<string, strin
 }
 
 /** For a message whose recipient the bus decides, but whose sender named one too. */
-export function misaddressed(state: PolicyState, to: string | undefined, recipients: string[]): string[] {
+export function misaddressed(
+  state: PolicyState,
+  sender: Identity,
+  to: string | undefined,
+  recipients: string[],
+): string[] {
   if (to === undefined || recipients.includes(to)) return [];
-  addressee(state, to);
+  knownTo(state, sender, to, 'to');
   return [`to names ${to}, but this message goes to ${recipients.join(' and ') || 'no one'}.`];
 }

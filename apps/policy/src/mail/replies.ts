@@ -1,8 +1,10 @@
 import {
+  acceptsFrom,
   bodyOf,
   type Context,
   escalate,
   type Evolutions,
+  type Identity,
   type MailEvent,
   type Proposal,
   relay,
@@ -11,6 +13,7 @@ import type { Escalation, PolicyState } from '../state';
 import { receivedKey, sentKey } from './accounts';
 import { planInstruction } from '../tasks/steering';
 import { absenceWarnings, addressee, type Planner, reachable } from './plan';
+import { mayReply } from './consent';
 
 export const CONTINUE = 'continue';
 /** A message sent later than this after one came does not count as following from it. */
@@ -43,11 +46,26 @@ function chainOf({ chains }: PolicyState, sender: string, now: number): number {
   return link?.delivered && now - link.at <= CHAIN_GAP_MS ? link.hops + 1 : 0;
 }
 
+function recipientOf(
+  state: PolicyState,
+  sender: Identity,
+  to: string,
+  inReplyTo: string | undefined,
+  { now }: Context,
+): Identity {
+  const identity = inReplyTo === undefined ? undefined : state.identities.get(to);
+  const repliesAcross =
+    identity?.revoked === false &&
+    !acceptsFrom(identity, sender) &&
+    mayReply(state, sender.id, to, inReplyTo as string, now);
+  return repliesAcross ? identity : addressee(state, sender, to);
+}
+
 /** Agents that keep each other going for ever are stopped here: past the limit, a message waits for a human. */
 export const planMessage: Planner<'message'> = (state, { message, sender, ref }, context) => {
   const { in_reply_to, task_id } = message;
   if (task_id !== undefined) return planInstruction(state, sender, task_id, message.to);
-  const recipient = addressee(state, message.to as string);
+  const recipient = recipientOf(state, sender, message.to as string, in_reply_to, context);
   const to = recipient.id;
   const warnings = absenceWarnings(state, recipient);
   if (sender.role === 'human' || recipient.role === 'human') return { recipients: [to], warnings };

@@ -5,6 +5,8 @@ import {
   iso,
   type MessageOutline,
   type Proposal,
+  quotasOf,
+  type RateWindow,
   waitMs,
 } from '#domain';
 import { Fifo } from '#util';
@@ -63,19 +65,31 @@ function earlierWithSameId(
  * The time at which a message counts against the rate limit. For mail from the drop box that is the first time
  * since it was stored at which the limit allowed it, so that an outage of the bus uses up no one's rate.
  */
-function countAgainstRate(
-  state: PolicyState,
-  { sender, dropped }: Submission,
-  { config, now }: Context,
+function countAgainstRate(state: PolicyState, submission: Submission, context: Context): number {
+  const { id, team, rate_limit } = submission.sender;
+  const ownLimit = rate_limit ?? context.config.rateLimit;
+  const own = allowedAt(state.senders.get(id)?.window, ownLimit, id, submission, context);
+  const teamLimit = quotasOf(state, team).rate_limit;
+  if (!team || teamLimit === null) return own;
+  return Math.max(
+    own,
+    allowedAt(state.teamWindows.get(team), teamLimit, `The team ${team}`, submission, context),
+  );
+}
+
+function allowedAt(
+  window: RateWindow = Fifo.empty,
+  limit: number,
+  who: string,
+  { dropped }: Submission,
+  { now }: Context,
 ): number {
-  const window = state.senders.get(sender.id)?.window ?? Fifo.empty;
-  const limit = sender.rate_limit ?? config.rateLimit;
   const earliest = dropped ? Math.max(dropped.at, Fifo.at(window, Fifo.size(window) - 1) ?? 0) : now;
-  const allowedAt = earliest + waitMs(window, earliest, limit);
-  if (allowedAt <= Math.max(earliest, now)) return allowedAt;
-  const retry_after_ms = allowedAt - now;
+  const allowed = earliest + waitMs(window, earliest, limit);
+  if (allowed <= Math.max(earliest, now)) return allowed;
+  const retry_after_ms = allowed - now;
   const way = `Retry in ${Math.ceil(retry_after_ms / 1000)} s, or have an admin raise its rate_limit.`;
-  throw new RemitError('RATE_LIMITED', `${sender.id} may send ${limit} messages a minute. ${way}`, {
+  throw new RemitError('RATE_LIMITED', `${who} may send ${limit} messages a minute. ${way}`, {
     retry_after_ms,
   });
 }

@@ -1,4 +1,4 @@
-import { type Context, type Evolutions, type Identity, isActive, pauseOfAgent } from '#domain';
+import { acceptsFrom, type Context, type Evolutions, type Identity, isActive, pauseOfAgent } from '#domain';
 import { CAPABILITY_PREFIX, quote, RemitError } from '#protocol';
 import { addressee, hasRoom } from '../mail/plan';
 import { assertMayBeAssigned } from '../permissions';
@@ -7,15 +7,17 @@ import { cycleThrough } from './delegation-rules';
 
 /** Who gets a task: the identity that `to` names, or the best of the agents that have a capability. */
 
-export function namedAssignee(state: PolicyState, to: string): Identity | undefined {
+export function namedAssignee(state: PolicyState, sender: Identity, to: string): Identity | undefined {
   if (to.startsWith(CAPABILITY_PREFIX)) return undefined;
-  const assignee = addressee(state, to);
+  const assignee = addressee(state, sender, to);
   assertMayBeAssigned(assignee);
   return assignee;
 }
 
 /** Lower is better, and an earlier number outweighs all later ones. */
-const rankOf = (state: PolicyState, id: string, context: Context): number[] => [
+const rankOf = (state: PolicyState, sender: Identity, { id, team }: Identity, context: Context): number[] => [
+  // Another team must not be able to draw work to itself by claiming a capability that the sender's team has.
+  Number((team ?? null) !== (sender.team ?? null)),
   Number(!hasRoom(state, id, context)),
   Number(pauseOfAgent(state, id) !== undefined),
   Number(state.connections.get(id) !== true),
@@ -38,8 +40,8 @@ export function assigneeByCapability(
     const agent = state.identities.get(id);
     // A human's capabilities are escalation paths, and no one verifies their own work.
     if (!isActive(agent) || agent.role !== 'agent' || id === verifier) continue;
-    if (cycleThrough(sender, id, chain) !== undefined) continue;
-    const rank = rankOf(state, id, context);
+    if (!acceptsFrom(agent, sender) || cycleThrough(sender, id, chain) !== undefined) continue;
+    const rank = rankOf(state, sender, agent, context);
     if (!best || (compare(rank, best.rank) || (id < best.agent.id ? -1 : 1)) < 0) best = { agent, rank };
   }
   if (best) return best.agent;

@@ -1,8 +1,15 @@
-import { type Context, type Identity, type OutlineOf, pauseOfAgent, type TaskOpened } from '#domain';
+import {
+  type Context,
+  type Identity,
+  isWithinTeam,
+  type OutlineOf,
+  pauseOfAgent,
+  type TaskOpened,
+} from '#domain';
 import { quote, RemitError } from '#protocol';
 import { assertDailyBudgetLeft } from '../budgets/daily-budgets';
 import { assertBudgetBelow } from '../budgets/task-budgets';
-import { absenceWarnings, type Planner, unknownAgents } from '../mail/plan';
+import { absenceWarnings, addressee, mayMention, type Planner, unknownAgents } from '../mail/plan';
 import { assertMayDelegate, permittedTask } from '../permissions';
 import type { PolicyState } from '../state';
 import { assigneeByCapability, namedAssignee } from './assignment';
@@ -26,7 +33,21 @@ function assertIsNew(state: PolicyState, sender: Identity, { id, retry_of }: Ask
     );
 }
 
-function warningsAbout(state: PolicyState, task: Asked, assignee: Identity, { now }: Context): string[] {
+/** A verifier or a reviewer is given work and shown the task, so it must accept the sender as an assignee must. */
+function assertMayName(state: PolicyState, sender: Identity, task: Asked): void {
+  for (const field of ['verifier', 'scope_reviewer'] as const) {
+    const id = task[field];
+    if (id !== undefined && !mayMention(state, sender, id)) addressee(state, sender, id, `task.${field}`);
+  }
+}
+
+function warningsAbout(
+  state: PolicyState,
+  sender: Identity,
+  task: Asked,
+  assignee: Identity,
+  { now }: Context,
+): string[] {
   const { verifier, scope_reviewer, deadline, escalation_path: path } = task;
   const warnings = unknownAgents(state, { 'task.verifier': verifier, 'task.scope_reviewer': scope_reviewer });
   warnings.push(...absenceWarnings(state, assignee));
@@ -36,10 +57,14 @@ function warningsAbout(state: PolicyState, task: Asked, assignee: Identity, { no
     warnings.push('task.deadline is before task.not_before.');
   if (verifier === assignee.id) warnings.push('No one verifies their own work, so a human will have to.');
   if (deadline && Date.parse(deadline) <= now) warnings.push('task.deadline has already passed.');
-  if (path !== undefined && !state.identities.has(path)) {
-    const watched = [...state.identities.where('role', 'human')].some((human) =>
-      human.capabilities.includes(path),
-    );
+  // Another team's humans get the questions of a task that crosses, and the sender is not told who they are.
+  if (path !== undefined && isWithinTeam(sender, assignee.team)) {
+    const named = state.identities.get(path);
+    const watched =
+      (named && isWithinTeam(sender, named.team)) ||
+      [...state.identities.where('role', 'human')].some(
+        (human) => isWithinTeam(sender, human.team) && human.capabilities.includes(path),
+      );
     if (!watched)
       warnings.push(
         `No human has ${quote(path)} as id or capability. Its escalations still reach the queue.`,
@@ -52,7 +77,8 @@ export const planDelegation: Planner<'task_delegation'> = (state, sending, conte
   const { message, sender, ref } = sending;
   const { task } = message;
   assertMayDelegate(sender);
-  const named = namedAssignee(state, message.to);
+  const named = namedAssignee(state, sender, message.to);
+  assertMayName(state, sender, task);
   const asked = normalize(task);
   assertIsNew(state, sender, task);
 
@@ -88,6 +114,8 @@ export const planDelegation: Planner<'task_delegation'> = (state, sending, conte
     ref,
     from: sender.id,
     to,
+    team: assignee.team ?? undefined,
+    from_team: sender.team ?? undefined,
     depth,
     contract_id: `a${random.slice(0, 16)}.${random.slice(16)}`,
     parent_task_id,
@@ -112,7 +140,7 @@ export const planDelegation: Planner<'task_delegation'> = (state, sending, conte
     dependencies,
   };
   const warnings = [
-    ...warningsAbout(state, task, assignee, context),
+    ...warningsAbout(state, sender, task, assignee, context),
     ...overlapWarnings(state, sender, opened, chain),
   ];
   if (reviewer) warnings.push(`This sub-task is held until ${reviewer} has reviewed its scope.`);

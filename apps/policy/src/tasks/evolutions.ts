@@ -1,11 +1,12 @@
 import {
   bodyOf,
-  type MessageCopy,
   type Entry,
   type EventOf,
   type Evolutions,
   type MailEvent,
+  type MessageCopy,
   recordAct,
+  teamTerms,
 } from '#domain';
 import { BUS } from '#protocol';
 import { Fifo } from '#util';
@@ -32,6 +33,8 @@ function recordOf(terms: Terms): Complete<Terms> {
     ref: terms.ref,
     from: terms.from,
     to: terms.to,
+    team: terms.team,
+    from_team: terms.from_team,
     depth: terms.depth,
     contract_id: terms.contract_id,
     parent_task_id: terms.parent_task_id,
@@ -98,7 +101,13 @@ function open(state: PolicyState, event: EventOf<'task.opened'>, { position, at 
   state.tasks.set(task_id, task);
   countBelow(state, task, 1, at);
   const place = parent_task_id === undefined ? taskTerm.roots : taskTerm.parent(parent_task_id);
-  for (const term of [taskTerm.all, place, taskTerm.party(task.from), taskTerm.party(task.to)]) {
+  for (const term of [
+    taskTerm.all,
+    place,
+    taskTerm.party(task.from),
+    taskTerm.party(task.to),
+    ...teamTerms(task),
+  ]) {
     state.taskLists.add(term, task.position, task_id);
   }
   indexOpened(state, task);

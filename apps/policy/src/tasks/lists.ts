@@ -1,4 +1,13 @@
-import { type Caller, cursorOf, type Page, type QueryContext, scanPage } from '#domain';
+import {
+  type Caller,
+  cursorOf,
+  isOnEitherSide,
+  type Page,
+  type QueryContext,
+  rowsOfTeam,
+  scanPage,
+  teamKey,
+} from '#domain';
 import { type Posting, wordsToFind } from '#event-store';
 import { type ClosedStatus, type Input, LIMITS, RemitError } from '#protocol';
 import { contextKeyOf, contextKeyOfTask } from '#protocol/a2a-ids';
@@ -34,9 +43,9 @@ function matches(
 }
 
 /** The search index takes all the filters at once. `party` is set for a caller who sees only its own tasks. */
-function searchTermsOf(filter: Filter, party: string | undefined): string[] {
+function searchTermsOf(filter: Filter, party: string | undefined, team: string | undefined): string[] {
   const { status, from, to, parent_task_id, roots, context_id } = filter;
-  const terms: string[] = [];
+  const terms = team ? [teamKey(team)] : [];
   if (wantsOpen(filter)) terms.push(searchTerm.status('open'));
   else if (status !== undefined) terms.push(searchTerm.status(status as ClosedStatus | 'closed'));
   if (from !== undefined) terms.push(searchTerm.from(from));
@@ -48,10 +57,15 @@ function searchTermsOf(filter: Filter, party: string | undefined): string[] {
 }
 
 /** The lists by creation take one filter: the one that is likely to leave the fewest tasks. */
-function listTermOf({ from, to, parent_task_id, roots }: Filter, party: string | undefined): string {
+function listTermOf(
+  { from, to, parent_task_id, roots }: Filter,
+  party: string | undefined,
+  team: string | undefined,
+): string {
   if (parent_task_id !== undefined) return taskTerm.parent(parent_task_id);
   const agent = party ?? from ?? to;
   if (agent !== undefined) return taskTerm.party(agent);
+  if (team) return teamKey(team);
   return roots ? taskTerm.roots : taskTerm.all;
 }
 
@@ -72,6 +86,8 @@ class TaskQuery {
   readonly untilMs: number;
   /** Set for a caller who sees only its own tasks. */
   readonly party?: string;
+  /** Set for a caller who sees only its team's. */
+  readonly team?: string;
   private readonly usesSearch: boolean;
   private readonly contextKey?: string;
 
@@ -86,6 +102,7 @@ class TaskQuery {
     this.sinceMs = since === undefined ? -Infinity : Date.parse(since);
     this.untilMs = until === undefined ? Infinity : Date.parse(until);
     this.party = seesAll ? undefined : caller.id;
+    this.team = (seesAll && caller.team) || undefined;
     this.contextKey = context_id && contextKeyOf(context_id);
     this.usesSearch = this.text !== '' || (!wantsOpen(filter) && (status ?? context_id) !== undefined);
   }
@@ -103,14 +120,17 @@ class TaskQuery {
   /** All the matches, if memory has them. */
   inMemory(): AnyTask[] | undefined {
     if (this.usesSearch || !wantsOpen(this.filter)) return undefined;
-    return [...this.reader.state.tasks.values()].filter((task) => this.wants(task));
+    const { tasks, identities } = this.reader.state;
+    // One that has moved may still have open tasks that belong to its former team.
+    const team = identities.get(this.caller.id)?.former_teams ? this.team : this.caller.team;
+    return [...rowsOfTeam(tasks, team)].filter((task) => this.wants(task));
   }
 
   page(lowest: number, before: number, limit: number): Promise<Page<AnyTask>> {
-    const { reader, text, filter, party } = this;
+    const { reader, text, filter, party, team } = this;
     const candidates = this.usesSearch
-      ? reader.state.taskSearch.search({ text, terms: searchTermsOf(filter, party), before })
-      : reader.state.taskLists.scan(listTermOf(filter, party), { after: before, descending: true });
+      ? reader.state.taskSearch.search({ text, terms: searchTermsOf(filter, party, team), before })
+      : reader.state.taskLists.scan(listTermOf(filter, party, team), { after: before, descending: true });
     return scanPage(downTo(lowest, candidates), limit, async (postings) => {
       const tasks = await loadTasks(
         reader.state,
@@ -137,7 +157,7 @@ class TaskQuery {
     const { contextKey } = this;
     const time = this.usesSearch && isClosed(task) ? task.closed_at : task.created_at;
     return (
-      (this.party === undefined || isPartyTo(this.caller, task)) &&
+      (this.party === undefined ? isOnEitherSide(this.caller, task) : isPartyTo(this.caller, task)) &&
       time >= this.sinceMs &&
       time <= this.untilMs &&
       matches(this.reader, task, this.filter) &&
@@ -178,14 +198,14 @@ export async function countTasks(
   if (query.hasNoWords) return 0;
   const open = query.inMemory();
   if (open) return open.length;
-  const { text, sinceMs, untilMs, party } = query;
+  const { text, sinceMs, untilMs, party, team } = query;
   const [lowest, end] = await ordersWithin(state, sinceMs, untilMs);
   const from = sinceMs === -Infinity ? lowest : (await ordersWithin(state, -Infinity, sinceMs))[1];
   const before = untilMs === Infinity ? end : (await ordersWithin(state, untilMs, Infinity))[0];
   if (wantsOpen(filter) || from >= before) return query.countRows(lowest, end);
   const counts = await Promise.all([
     query.countRows(lowest, from),
-    state.taskSearch.count({ text, terms: searchTermsOf(filter, party), from, before }),
+    state.taskSearch.count({ text, terms: searchTermsOf(filter, party, team), from, before }),
     query.countRows(before, end),
   ]);
   return counts.reduce((sum, count) => sum + count);

@@ -1,4 +1,4 @@
-import type { Identity, TaskOpened } from '#domain';
+import { type Identity, isOnEitherSide, type TaskOpened } from '#domain';
 import { quote } from '#protocol';
 import { seesTask } from '../permissions';
 import type { OpenTask, PolicyState } from '../state';
@@ -29,7 +29,7 @@ export function overlapWarnings(
   const warnings: string[] = [];
   let compared = 0;
   for (const other of state.tasks.where('repository', repository)) {
-    if (before.has(other.task_id)) continue;
+    if (before.has(other.task_id) || !isOnEitherSide(sender, other)) continue;
     const theirs = new Set(other.scope?.paths?.map(comparablePath));
     const shared =
       [...theirs].find((path) => isCovered(path, own)) ?? [...own].find((path) => isCovered(path, theirs));

@@ -3,13 +3,14 @@ import {
   type Caller,
   cursorOf,
   iso,
-  StoredMessage,
+  isOnEitherSide,
   notFound,
   pastMessages,
   type Queries,
   type QueryContext,
   readGaps,
   resultIn,
+  StoredMessage,
 } from '#domain';
 import type { Posting } from '#event-store';
 import { merge, type Input, type MessageOf, LIMITS, type Output, stringifyJson } from '#protocol';
@@ -40,6 +41,16 @@ async function childrenOf(state: PolicyState, task: AnyTask, limit: number): Pro
     if (children.push(child) >= limit) break;
   return children;
 }
+
+/** How another team divides up a task is its own affair. */
+async function withinTeam(state: PolicyState, caller: Caller, ids: string[]): Promise<string[]> {
+  if (!caller.team) return ids;
+  const tasks = await loadTasks(state, ids);
+  return ids.filter((_id, i) => tasks[i] && isInSight(caller, tasks[i]));
+}
+
+const isInSight = (caller: Caller, task: AnyTask): boolean =>
+  isOnEitherSide(caller, task) || hasPartIn(caller, task);
 
 /** The positions of a task's messages, in order. */
 async function* mailOf(state: PolicyState, task: AnyTask, after = 0): AsyncGenerator<Posting> {
@@ -113,7 +124,7 @@ export const taskQueries: Queries<
     const [delegation, response, children, open_gaps] = await Promise.all([
       entry(task.position).then(bodyOf<Delegation>),
       closed?.response === undefined ? undefined : StoredMessage.read(closed.response, entry),
-      childrenOf(state, task, MAX_CHILDREN_SHOWN),
+      childrenOf(state, task, MAX_CHILDREN_SHOWN).then((ids) => withinTeam(state, caller, ids)),
       readGaps(closed?.gaps_at, entry),
     ]);
     const answer = response?.message() as MessageOf<'task_response'> | undefined;
@@ -166,7 +177,7 @@ export const taskQueries: Queries<
       }
     }
     const flatten = (task: AnyTask, seesAll: boolean): AnyTask[] => {
-      if (!seesAll && !hasPartIn(caller, task)) return [];
+      if (!(seesAll ? isInSight(caller, task) : hasPartIn(caller, task))) return [];
       const children = below.get(task.task_id) ?? [];
       return [task, ...children.flatMap((child) => flatten(child, seesAll || task.from === caller.id))];
     };
@@ -184,6 +195,6 @@ export const taskQueries: Queries<
       mailOf(reading.state, task, cursorOf(after)),
       limit,
     );
-    return { messages: messages.filter(({ type }) => type !== 'notice' || seesNotices(caller)), next };
+    return { messages: messages.filter(({ type }) => type !== 'notice' || seesNotices(caller, task)), next };
   },
 };

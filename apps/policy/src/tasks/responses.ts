@@ -97,7 +97,7 @@ export const planResponse: Planner<'task_response'> = (
   const { task_id, status } = message;
   const task = heldTask(state, task_id, sender, message.turn);
   const recipients = reachable(state, [task.from]);
-  const warnings = misaddressed(state, message.to, recipients);
+  const warnings = misaddressed(state, sender, message.to, recipients);
   const { usage } = message;
   const stamps = { contract_id: task.contract && task.contract_id, traceparent: task.traceparent };
   const plan = { recipients, task_id, instance: task.from_instance, stamps, warnings };
@@ -144,7 +144,7 @@ export const planCancel: Planner<'task_cancel'> = (state, { message, sender, ref
     task_id,
     instance: task.to_instance,
     events: closeTree(state, task, { status: 'cancelled', by: sender.id, cancelRef: ref, reason }, context),
-    warnings: misaddressed(state, message.to, recipients),
+    warnings: misaddressed(state, sender, message.to, recipients),
   };
 };
 

@@ -1,4 +1,4 @@
-import type { Entry } from '#domain';
+import { type Entry, teamTerms } from '#domain';
 import { type ArchiveIndex, type SearchIndex, type Store, type Table, UNCOMMITTED } from '#event-store';
 import type { ClosedStatus } from '#protocol';
 import { contextKeyOfTask } from '#protocol/a2a-ids';
@@ -41,7 +41,16 @@ export const searchTerm = {
   parent: (id?: string): string => (id === undefined ? 'roots' : `parent ${id}`),
 };
 
-const termsOf = ({ task_id, from, to, parent_task_id, root_task_id }: TaskRecord): string[] => [
+const termsOf = ({
+  task_id,
+  from,
+  to,
+  parent_task_id,
+  root_task_id,
+  team,
+  from_team,
+}: TaskRecord): string[] => [
+  ...teamTerms({ team, from_team }),
   searchTerm.from(from),
   searchTerm.to(to),
   searchTerm.party(from),

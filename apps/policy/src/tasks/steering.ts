@@ -25,7 +25,7 @@ export function planInstruction(state: PolicyState, sender: Identity, task_id: s
   return {
     recipients,
     task_id,
-    warnings: misaddressed(state, to, recipients),
+    warnings: misaddressed(state, sender, to, recipients),
     // The contracts service may have taken the finished work while this was on its way.
     confirm: ({ tasks }) => {
       const committed = tasks.get(task_id);

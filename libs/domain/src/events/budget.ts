@@ -10,8 +10,9 @@ export interface Spend {
 export type BudgetUnit = 'usd' | 'tokens' | 'tasks';
 export type Ceilings = Partial<Record<BudgetUnit, number>>;
 
-/** A task with all below it, or the tasks of one agent. With neither, the whole bus. */
+/** A task with all below it, or the tasks of one agent or one team. With none, the whole bus. */
 export interface PauseTarget {
+  team?: string;
   task_id?: string;
   agent?: string;
 }

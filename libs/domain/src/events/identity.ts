@@ -1,6 +1,6 @@
-import type { Profile } from '#protocol';
+import type { Profile, TeamQuotas } from '#protocol';
 
-/** Policy's facts about identities and channels. `by` is who did it. */
+/** Policy's facts about identities, teams and channels. `by` is who did it. */
 export type IdentityEvent =
   | {
       type: 'agent.registered';
@@ -21,4 +21,9 @@ export type IdentityEvent =
       grace_ms?: number;
     }
   | { type: 'agent.revoked'; agent: string; by: string }
-  | { type: 'channel.joined' | 'channel.left'; channel: string; agent: string; by: string };
+  | { type: 'team.updated'; team: string; by: string; quotas: TeamQuotas }
+  /** A team has spent its `daily_usd`, which pauses it; or a new day or a higher quota has ended that. */
+  | { type: 'team.budget_exhausted' | 'team.budget_renewed'; team: string }
+  /** `team` owns the channel. With `private`, it is by invitation from here on. */
+  | { type: 'channel.joined'; channel: string; agent: string; by: string; team?: string; private?: true }
+  | { type: 'channel.left'; channel: string; agent: string; by: string };

@@ -15,6 +15,9 @@ export interface TaskTerms {
   ref: string;
   from: string;
   to: string;
+  /** The teams that its assignee and its delegator were in. */
+  team?: string;
+  from_team?: string;
   depth: number;
   contract_id: string;
   parent_task_id?: string;
@@ -80,8 +83,8 @@ export type TaskEvent =
   | { type: 'task.stalled'; task_id: string; agent: string; told: 'delegator' | 'humans' }
   /** Its handler was told that a pause began or ended. */
   | { type: 'task.paused' | 'task.unpaused'; task_id: string; agent: string }
-  /** Cancels the tasks from and to `agent`, or with none every tree. The body is the request. */
-  | { type: 'task.cancel_requested'; by: string; agent?: string; assigned_only?: true }
+  /** Cancels the tasks from and to `agent`, or with none every tree; with `team`, only that team's. The body is the request. */
+  | { type: 'task.cancel_requested'; by: string; agent?: string; assigned_only?: true; team?: string }
   /** `turn` fell silent. Unless `final`, the task goes out again as `resume_ref`. */
   | {
       type: 'task.cut';

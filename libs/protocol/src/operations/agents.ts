@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { dollars } from '../budget';
 import { agentId, count, label, next, paging, time } from '../fields';
 import { type Operation, ROLES } from './operation';
+import { teamName } from './team-names';
 
 const publicKey = z.string().regex(/^[A-Za-z0-9+/]{43}=$/, 'must be 32 raw Ed25519 bytes in base64');
 
@@ -21,6 +22,12 @@ const grace_ms = z
 /** What an admin sets. Null returns a limit to the deployment's default. */
 const profile = z.strictObject({
   role: z.enum(ROLES),
+  team: teamName.nullable().describe('It sees and reaches only this team. Null is global.'),
+  accepts_from: z
+    .array(z.string().regex(/^(team:)?[a-z0-9][a-z0-9_-]{0,63}$/, 'must be an id, or "team:" and a name'))
+    .max(200)
+    .nullable()
+    .describe('When set, exactly these ids and `team:NAME`s may start tasks or conversations with it.'),
   trust_level: z.int().min(0).max(4),
   public_key: publicKey.nullable(),
   login: loginSchema.nullable().describe('A JWT with this `iss` and `sub` serves as its token.'),
@@ -46,6 +53,8 @@ export const FIRST_ADMIN = 'admin';
 
 export const DEFAULT_PROFILE: Profile = {
   role: 'agent',
+  team: null,
+  accepts_from: null,
   trust_level: 1,
   public_key: null,
   login: null,
@@ -129,6 +138,7 @@ export const agentOperations = {
     input: z.strictObject({
       capability: label.optional(),
       role: z.enum(ROLES).optional(),
+      team: teamName.optional(),
       search: label.optional().describe('A part of the id or the description.'),
       revoked: z.boolean().default(false).describe('Include revoked identities.'),
       sort: z
@@ -157,7 +167,8 @@ export const agentOperations = {
     output: one,
   },
   putAgent: {
-    summary: 'Make an identity exactly as described, creating it if need be.',
+    summary:
+      'Make an identity exactly as described, creating it if need be. Without `team`, it keeps its team.',
     method: 'PUT',
     path: '/api/v1/agents/:id',
     ...admin,

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { usageReport, usageTotal } from '../budget';
 import { agentId, label, time } from '../fields';
 import { ACTORS, type Operation, OVERSEERS, ROLES } from './operation';
+import { teamName } from './team-names';
 
 export const budgetLeft = usageTotal
   .partial()
@@ -10,6 +11,7 @@ export const budgetLeft = usageTotal
 const pause = z.object({
   agent: agentId.nullable(),
   task_id: label.nullable(),
+  team: teamName.nullable(),
   cause: z.enum(['pause', 'budget']).describe('A `budget` is lifted by answering its question.'),
   by: z.string(),
   reason: z.string().nullable(),
@@ -19,7 +21,10 @@ export type PauseView = z.infer<typeof pause>;
 
 const target = z.strictObject({
   agent: agentId.optional().describe('The tasks that were given to this agent.'),
-  task_id: label.optional().describe('This task and all below it. With no target, the whole bus.'),
+  task_id: label.optional().describe('This task and all below it.'),
+  team: teamName
+    .optional()
+    .describe("Its agents' tasks. With no target: the caller's team, or else the whole bus."),
   reason: z.string().max(2000).optional(),
 });
 const control = {
@@ -58,6 +63,7 @@ export const budgetOperations = {
     roles: ROLES,
     input: z.strictObject({
       agent: agentId.optional(),
+      team: teamName.optional(),
       since: day.optional().describe('The first day. Default: 30 days ago.'),
       until: day.optional().describe('The last day. Default: today.'),
       by: z.enum(['day', 'agent', 'model']).optional().describe('Sum over the other two.'),
@@ -71,7 +77,8 @@ export const budgetOperations = {
     }),
   },
   pause: {
-    summary: 'Start no more tasks, and tell the running ones: on the bus, for an agent or in a tree.',
+    summary:
+      'Start no more tasks, and tell the running ones: on the bus, for a team or an agent, or in a tree.',
     path: '/api/v1/pause',
     ...control,
   },

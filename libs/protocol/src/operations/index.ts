@@ -10,6 +10,7 @@ import { erasureOperations } from './erasures';
 import { escalationOperations } from './escalations';
 import { mailOperations } from './mail';
 import { taskOperations } from './tasks';
+import { teamOperations } from './teams';
 
 export * from './agents';
 export * from './budgets';
@@ -23,10 +24,13 @@ export * from './escalations';
 export * from './mail';
 export * from './operation';
 export * from './tasks';
+export * from './team-names';
+export * from './teams';
 
 /** Every operation of the bus, by its OpenAPI `operationId`. */
 export const operations = {
   ...agentOperations,
+  ...teamOperations,
   ...mailOperations,
   ...taskOperations,
   ...budgetOperations,

@@ -3,6 +3,7 @@ import { agentId, count, label, next, paging, time } from '../fields';
 import { LIMITS } from '../limits';
 import { type Delivered, message, type Stamped } from '../messages';
 import { ACTORS, type Operation, ROLES } from './operation';
+import { teamName } from './team-names';
 
 const asSent = z.looseObject({ type: z.string(), id: label, from: z.string() });
 const stamped = asSent as unknown as z.ZodType<Stamped>;
@@ -39,6 +40,9 @@ const deadLetter = z.strictObject({
   ref: label,
   agent: agentId.optional().describe('Whose copy. Default: every copy that the caller may act on.'),
 });
+const channelTeam = teamName
+  .optional()
+  .describe('For a caller with no team: whose channel of that name is meant.');
 const membership = z.strictObject({ name: label, agent: agentId });
 const member = z.object({ channel: label, agent: agentId, member: z.boolean() });
 
@@ -179,12 +183,16 @@ export const mailOperations = {
     output: z.object({ ref: z.string(), discarded: z.array(agentId) }),
   },
   joinChannel: {
-    summary: 'Join a channel, or as an admin or a human add a member.',
+    summary:
+      'Join a channel, or add a member: as an admin or a human, or to a private channel that you are in.',
     method: 'PUT',
     path: '/api/v1/a2a/channels/:name/members/:agent',
     service: 'policy',
     roles: ACTORS,
-    input: membership,
+    input: membership.extend({
+      team: channelTeam,
+      private: z.literal(true).optional().describe('From now on, only those who are invited can join.'),
+    }),
     output: member,
   },
   leaveChannel: {
@@ -203,7 +211,17 @@ export const mailOperations = {
     service: 'policy',
     roles: ROLES,
     input: z.strictObject(paging),
-    output: z.object({ channels: z.array(z.object({ name: label, members: z.int() })), next }),
+    output: z.object({
+      channels: z.array(
+        z.object({
+          name: label,
+          members: z.int(),
+          team: teamName.optional(),
+          private: z.literal(true).optional(),
+        }),
+      ),
+      next,
+    }),
   },
   listChannelMessages: {
     summary: "A channel's broadcasts, oldest first, for its members.",
@@ -211,7 +229,7 @@ export const mailOperations = {
     path: '/api/v1/a2a/channels/:name/messages',
     service: 'policy',
     roles: ROLES,
-    input: z.strictObject({ name: label, ...paging }),
+    input: z.strictObject({ name: label, team: channelTeam, ...paging }),
     output: z.object({ messages: z.array(pastMessage), next }),
   },
 } as const satisfies Record<string, Operation>;

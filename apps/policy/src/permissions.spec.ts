@@ -350,6 +350,8 @@ const identities: PermissionRow[] = [
     input: { id: 'other' },
     answers: { ok: EVERYONE },
   })),
+  { operation: 'putTeam', input: { name: 'red' }, answers: { ok: ['admin'] } },
+  { operation: 'listTeams', answers: { ok: OVERSEERS } },
   { operation: 'registerAgent', input: { id: 'new' }, answers: { ok: ['admin'] } },
   { operation: 'rotateToken', input: { id: 'party' }, answers: { ok: ['admin', 'party'] } },
   {

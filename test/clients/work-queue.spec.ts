@@ -70,10 +70,9 @@ it('runs a plan through a retry, an instruction, a spent budget, a pause and a r
   const { id: asked } = await question('export');
   await remit('pause --reason', 'The bill');
   await eventually(() => expect(following.output.stdout).toMatch(/^status: waiting \(.*(pause|budget)/m));
-  await bus
-    .kill('nats')
-    .then(() => bus.start('nats'))
-    .then(() => bus.ready());
+  await Promise.all(['all', 'nats'].map((name) => bus.kill(name)));
+  for (const name of ['nats', 'all']) await bus.start(name);
+  await bus.ready();
   expect(await remit('pause --list')).toMatch(/the bus +pause +human .*The bill\ntask export +budget/);
   const shown = await remit('task show export');
   expect(shown).toMatch(/^instructions +human: Only this year\nprogress +turn 2\\u001b\[2J$/m);

@@ -240,6 +240,17 @@ it('plans, steers and reports usage, and shows a task its dependencies and instr
   });
 });
 
+it('shows an instruction that a wait came across, since the bus then takes it for delivered', async () => {
+  const [identity, helper] = await Promise.all([agent(), agent({ contracts: false })]);
+  const middle = await overHttp(identity);
+  await assign(identity, 'whole');
+  await middle.text('receive', { ack: [(await middle.receive()).ref], ...NOW });
+  await middle.use('delegate', { to: helper.id, description: 'A part', task_id: 'part', ...NOW });
+  await human.send({ type: 'message', task_id: 'whole', body: 'Use euros' });
+  await helper.send({ type: 'task_response', task_id: 'part', status: 'completed' });
+  await eventually(async () => expect(await middle.text('wait', { task_id: 'part' })).toContain('Use euros'));
+});
+
 it('asks a human, and for an approval, with waits that can be resumed', async () => {
   const me = await agent();
   const { use, text, receive } = await overHttp(me);

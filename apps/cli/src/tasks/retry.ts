@@ -17,7 +17,9 @@ async function placeOf(
   const { parent_task_id, scope, repository, priority, scope_reviewer } = old;
   if (parent_task_id === null || (await call('getTask', { id: parent_task_id })).closed_at === null)
     return { parent_task_id };
-  changes.push(`Its parent ${quote(parent_task_id)} is closed, so it starts a new tree.`);
+  changes.push(
+    `Its parent ${quote(parent_task_id)} is closed, so it starts a new tree, outside any budget above.`,
+  );
   return {
     parent_task_id: null,
     scope,

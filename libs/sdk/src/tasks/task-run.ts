@@ -158,10 +158,13 @@ export class TaskRun implements TaskContext {
   }
 
   get reportUsage(): TaskContext['reportUsage'] {
-    this.usageReporter ??= new UsageReporter(async (usage) => {
-      const { paused } = await this.host.call('reportUsage', { ...usage, id: this.taskId });
-      if (paused) this.pause.pause();
-    }, this.host.onError);
+    this.usageReporter ??= new UsageReporter(
+      async (usage) => {
+        const { paused } = await this.host.call('reportUsage', { ...usage, id: this.taskId });
+        if (paused) this.pause.pause();
+      },
+      (error) => this.host.onError(error),
+    );
     return (usage) => (this.usageReporter as UsageReporter).report(usage);
   }
 

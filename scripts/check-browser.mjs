@@ -41,11 +41,17 @@ async function call({ token }, operation, input = {}) {
 async function doJobs(page) {
   const human = await call(cluster.admin, 'registerAgent', { id: 'operator', role: 'human' });
   const coder = await call(cluster.admin, 'registerAgent', { id: 'coder' });
-  const open = (path, { token } = human) => page.goto(`http://${HOST}:${balancer.address().port}${path}#token=${token}`);
-  const see = (text) => eventually(async () => assert((await page.$eval('body', (body) => body.innerText)).includes(text), `No "${text}"`));
+  const open = (path, { token } = human) =>
+    page.goto(`http://${HOST}:${balancer.address().port}${path}#token=${token}`);
+  const see = (text) =>
+    eventually(async () =>
+      assert((await page.$eval('body', (body) => body.innerText)).includes(text), `No "${text}"`),
+    );
   const fill = async (selector, text) => (await page.waitForSelector(selector)).type(text);
   const enabled = (text) =>
-    page.waitForSelector(`::-p-xpath((//*[self::button or self::a][normalize-space()="${text}"][not(@aria-disabled="true")])[last()])`);
+    page.waitForSelector(
+      `::-p-xpath((//*[self::button or self::a][normalize-space()="${text}"][not(@aria-disabled="true")])[last()])`,
+    );
   const click = async (text, options) => (await enabled(text)).click(options);
   const job = async (name, steps) => {
     await steps();
@@ -66,12 +72,20 @@ async function doJobs(page) {
   });
 
   await job('follow and steer it', async () => {
-    await call(coder, 'send', { type: 'task_response', task_id: task.id, status: 'in_progress', result: 'Reading' });
+    await call(coder, 'send', {
+      type: 'task_response',
+      task_id: task.id,
+      status: 'in_progress',
+      result: 'Reading',
+    });
     await open(`/?task=${task.id}&tab=live`);
     await see('Reading');
     await fill('[aria-label=Instruction]', 'Round half up');
     await click('Steer');
     await see('operator: Round half up');
+    const { messages } = await call(coder, 'receive');
+    assert.equal(messages.at(-1).body, 'Round half up');
+    await call(coder, 'ack', { receipts: messages.map(({ delivery }) => delivery.receipt) });
   });
 
   await job('answer the question under the pointer while a critical one arrives', async () => {
@@ -93,7 +107,11 @@ async function doJobs(page) {
 
   await job('approve one command set of two with a double click', async () => {
     for (const command of ['git push', 'make deploy'])
-      await call(coder, 'requestApproval', { contract_id: task.contract_id, commands: [command], rationale: 'Ready' });
+      await call(coder, 'requestApproval', {
+        contract_id: task.contract_id,
+        commands: [command],
+        rationale: 'Ready',
+      });
     await open('/?queue=approvals');
     await click('Approve 1 command', { count: 2, delay: 250 });
     await see('operator approved 1 command');
@@ -110,11 +128,12 @@ async function doJobs(page) {
       contract_id: task.contract_id,
       patch: { agent_status: { agent_state: 'NEEDS_VERIFICATION', next_action: 'verify' } },
       result: { output: 'It **rounds** now', diff: url },
-      instructions_read: 1,
     });
     await open(`/audit?artifact=${sha256}`);
     await click('Download');
-    await eventually(async () => assert.equal(await readFile(join(cluster.dir, 'change.diff'), 'utf8'), patch));
+    await eventually(async () =>
+      assert.equal(await readFile(join(cluster.dir, 'change.diff'), 'utf8'), patch),
+    );
     await open(`/audit?task=${task.id}`);
     await see('+round(x)');
     await see('It rounds now');
@@ -159,7 +178,11 @@ async function doJobs(page) {
 
 const OPTIONS = {
   firefox: {
-    extraPrefsFirefox: { 'network.dns.localDomains': HOST, 'browser.download.folderList': 2, 'browser.download.dir': cluster.dir },
+    extraPrefsFirefox: {
+      'network.dns.localDomains': HOST,
+      'browser.download.folderList': 2,
+      'browser.download.dir': cluster.dir,
+    },
   },
   chrome: {
     args: [`--host-resolver-rules=MAP ${HOST} 127.0.0.1`, '--no-sandbox'],
@@ -169,7 +192,12 @@ const OPTIONS = {
 
 let browser;
 try {
-  browser = await puppeteer.launch({ browser: kind, executablePath, defaultViewport: { width: 1280, height: 900 }, ...OPTIONS[kind] });
+  browser = await puppeteer.launch({
+    browser: kind,
+    executablePath,
+    defaultViewport: { width: 1280, height: 900 },
+    ...OPTIONS[kind],
+  });
   const page = await browser.newPage();
   const faults = [];
   page.on('pageerror', ({ message }) => faults.push(message));

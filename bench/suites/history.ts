@@ -12,6 +12,7 @@ import { taskFor } from '../workload';
 /** What finished work costs as it piles up, and what losing a store of it does to sends. */
 
 const SAMPLES = 200;
+const SCREEN_SAMPLES = 5;
 const RESTARTS = 5;
 /** A restart replays the log since the last snapshot, so each is timed at another distance from one. */
 const TASKS_BETWEEN_RESTARTS = 1000;
@@ -34,6 +35,26 @@ async function longestSendMs(send: () => unknown, fault: () => Promise<unknown>)
   await Promise.all([sending(), fault().finally(() => (left = WATCHED_SENDS))]);
   return longest;
 }
+
+/** What each of the dashboard's screens reads when it opens. */
+const screenReads = ({ operator }: BenchBus): (() => Promise<unknown>[])[] => [
+  () => [
+    operator.call('listEscalations', { status: 'open', limit: 20 }),
+    operator.call('listApprovals', { status: 'pending', limit: 20 }),
+    operator.call('listContracts', { status: 'waiting', state: 'NEEDS_VERIFICATION', limit: 200 }),
+    operator.call('listTasks', { overdue: true, limit: 20 }),
+    operator.call('listDeadLetters', { limit: 20 }),
+  ],
+  () => [
+    operator.call('listTrees', { status: 'open' }),
+    operator.call('listTrees', { status: 'closed', limit: 20 }),
+  ],
+  () => [operator.call('listTrees', { status: 'failed', limit: 20 })],
+  () => [operator.call('getFlows', {}), operator.call('listPassages', { previews: true })],
+  () => [operator.call('listAgents', { limit: 25 }), operator.call('getActivity', {})],
+  () => [operator.call('listPools', {}), operator.call('getUsage', {})],
+  () => [operator.call('getCheckpoint', {}), operator.call('searchAudit', { order: 'desc', limit: 40 })],
+];
 
 export const trials = {
   history: onBus({}, async (bus, { scale }) => {
@@ -72,6 +93,10 @@ export const trials = {
       search(taskFor(oldId()).split(' ').slice(5, 7).join(' ')),
     );
 
+    let slowestScreenMs = 0;
+    for (const reads of screenReads(bus))
+      slowestScreenMs = Math.max(slowestScreenMs, await medianMs(SCREEN_SAMPLES, () => Promise.all(reads())));
+
     const env = { ...process.env, REMIT_URL: bus.url, REMIT_TOKEN: bus.admin.token };
     const args = [CLI, 'audit', 'export', '--out', join(bus.dir, 'export.jsonl')];
     const exportMs = await timeMs(() => promisify(execFile)(process.execPath, args, { env }));
@@ -89,7 +114,7 @@ export const trials = {
       rebuildMs = await timeMs(() => eventually(areUp, { timeoutMs: 3_600_000 }));
     });
 
-    const reads = { readMs, rareWordMs, commonWordsMs };
+    const reads = { readMs, rareWordMs, commonWordsMs, slowestScreenMs };
     const losses = { redisPauseMs, rebuildPauseMs, rebuildMs };
     return { tasks: ids.length, few, many, databaseBytes, filterBytes, reads, exportMs, records, losses };
   }),
@@ -121,6 +146,7 @@ export const history: Suite = async function* (options) {
   yield under('reading an old task', reads.readMs, 10);
   yield under('a search by a rare word', reads.rareWordMs, 100);
   yield under('a search by two words of prose', reads.commonWordsMs, 100);
+  yield under("the reads of the dashboard's slowest screen", reads.slowestScreenMs, 500);
   yield under('`remit audit export`, for each million records', (exportMs * 1e6) / records, EXPORT_TARGET_MS);
   yield under('the longest send when Redis is wiped', losses.redisPauseMs, 1000);
   yield under('the longest send while the databases are rebuilt', losses.rebuildPauseMs, 1000);

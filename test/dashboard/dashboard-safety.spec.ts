@@ -159,6 +159,17 @@ it('offers each role only what it may do, and shows an agent only its own', asyn
   await expectFields(audited, 'question', 'command', 'goal');
   expect(await audited.getByRole('button', { name: /Answer|Approve|Reject|Pass|Replay/ }).count()).toBe(0);
 
+  const limited = await tabs.open(
+    await bus.register('counter', { role: 'auditor', reads_bodies: false }),
+    '/audit',
+  );
+  await limited
+    .getByRole('link', { name: /^Record/ })
+    .first()
+    .click();
+  await limited.locator('dialog .value').waitFor();
+  expect(await limited.locator('nav span').allTextContents()).toEqual(['Agents', 'Audit']);
+
   const page = await tabs.open(outsider);
   await page.getByText('Nothing to decide').waitFor();
   expect(await page.getByRole('link', { name: 'Audit' }).count()).toBe(0);

@@ -361,6 +361,8 @@ describe('running a team', () => {
       priority: 'high',
     });
 
+    expect((await call(builder, 'listPools')).pools).toEqual([]);
+
     await respond(lead, 'schema', 'completed', 'Ready');
     await call(builder, 'receive', { max_tasks: 3, wait: 30, instance: 'pod-1' });
     await respond(builder, id, 'in_progress', 'Reading the plan');

@@ -185,8 +185,8 @@ export const mailEvolutions: Evolutions<RouterState> = {
   },
   'message.replayed': replay,
 
-  'task.opened': ({ tasks }, { task_id, to: agent, from, parent_task_id: parent, ref }) =>
-    tasks.set(task_id, { agent, from, parent, ref }),
+  'task.opened': ({ tasks }, { task_id, to: agent, from, parent_task_id: parent, ref, held }) =>
+    tasks.set(task_id, { agent, from, parent, ref: held ? undefined : ref }),
   'task.retrying': (state, { task_id }) => {
     const task = state.tasks.get(task_id);
     if (task) replaceTask(state, task_id, { agent: task.agent, from: task.from, parent: task.parent });

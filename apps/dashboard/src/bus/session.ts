@@ -90,3 +90,5 @@ export const Identity = createContext<AgentView | undefined>(undefined);
 export const useMe = (): AgentView => use(Identity)!;
 
 export const isOverseer = ({ role }: AgentView): boolean => role !== 'agent';
+
+export const readsBodies = ({ role, reads_bodies }: AgentView): boolean => role !== 'auditor' || reads_bodies;

@@ -3,7 +3,7 @@ import { type ReactNode, useState } from 'react';
 import type { PauseView } from '#protocol';
 import { call } from '../bus/client';
 import { useLive } from '../bus/live';
-import { isOverseer, useMe } from '../bus/session';
+import { isOverseer, readsBodies, useMe } from '../bus/session';
 import { writeOnce } from '../bus/writes';
 import { Dialog } from '../ui/dialog';
 import { FormButton } from '../ui/form-dialog';
@@ -27,7 +27,11 @@ const nameOf = ({ agent, task_id }: Target): string =>
   agent ?? (task_id ? `the task ${task_id}` : 'all work');
 
 function usePauses(): PauseView[] {
-  return useLive('listPauses', {}, { topics: ['pauses'], enabled: isOverseer(useMe()) }).data?.pauses ?? [];
+  const me = useMe();
+  return (
+    useLive('listPauses', {}, { topics: ['pauses'], enabled: isOverseer(me) && readsBodies(me) }).data
+      ?.pauses ?? []
+  );
 }
 
 /** Pauses the target, or resumes it if it is paused. For humans and admins. */

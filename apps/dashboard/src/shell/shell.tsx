@@ -1,7 +1,7 @@
 import { Bot, Inbox, ListTree, LogOut, ScrollText, Waypoints } from 'lucide-react';
 import { type ReactNode, useEffect } from 'react';
 import { Link, useLocation } from 'wouter';
-import { isOverseer, signOut, useMe } from '../bus/session';
+import { isOverseer, readsBodies, signOut, useMe } from '../bus/session';
 import { AgentPanel } from '../screens/agents/agent-panel';
 import { Agents } from '../screens/agents/agents';
 import { SecretsDialog } from '../screens/agents/secrets-dialog';
@@ -31,6 +31,9 @@ const SCREENS = [
   { path: '/audit', name: 'Audit', icon: ScrollText, view: Audit },
 ] as const;
 const AGENT_SCREENS = SCREENS.filter(({ path }) => path !== '/audit');
+
+/** The others show what people and agents wrote. */
+const SCREENS_WITHOUT_BODIES = SCREENS.filter(({ path }) => path === '/agents' || path === '/audit');
 
 export interface PanelProps {
   id: string;
@@ -70,7 +73,7 @@ function Navigation({
   screens,
   current,
 }: {
-  screens: typeof AGENT_SCREENS | typeof SCREENS;
+  screens: readonly (typeof SCREENS)[number][];
   current: string;
 }): ReactNode {
   const count = useNeedsCount();
@@ -113,8 +116,8 @@ function Panels(): ReactNode {
 export function Shell(): ReactNode {
   const me = useMe();
   const [path] = useLocation();
-  const screens = isOverseer(me) ? SCREENS : AGENT_SCREENS;
-  const screen = screens.find((each) => each.path === path) ?? SCREENS[0];
+  const screens = !readsBodies(me) ? SCREENS_WITHOUT_BODIES : isOverseer(me) ? SCREENS : AGENT_SCREENS;
+  const screen = screens.find((each) => each.path === path) ?? screens[0]!;
   useShortcuts(screens);
   useEffect(() => void scrollTo(0, 0), [screen]);
   return (

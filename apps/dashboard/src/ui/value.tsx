@@ -1,5 +1,5 @@
 import { Code, Paperclip } from 'lucide-react';
-import { type ReactNode, useMemo, useState } from 'react';
+import { type ReactNode, useState } from 'react';
 import { citedIn } from '#protocol/citations';
 import { isJsonObject, stringifyJson } from '#protocol/json';
 import { CopyButton } from './copy-button';
@@ -13,6 +13,7 @@ const ENTRIES_AT_ONCE = 50;
 const OPEN_LEVELS = 3;
 const OPEN_ENTRIES = 12;
 const ARTIFACTS_SHOWN = 20;
+const ARTIFACT_URL = /^\/api\/v1\/artifacts\/[0-9a-f]{64}$/;
 
 /** Text that a person or an agent wrote, which may be Markdown. */
 export function RichText({ children }: { children: string }): ReactNode {
@@ -65,7 +66,13 @@ function Entry({ name, value, level }: { name: string; value: unknown; level: nu
 
 function Json({ value, level }: { value: unknown; level: number }): ReactNode {
   const [entries, more] = useFirst(entriesOf(value));
-  if (typeof value === 'string' && value) return <RichText>{value}</RichText>;
+  if (typeof value === 'string' && value)
+    return (
+      <>
+        {!ARTIFACT_URL.test(value) && <RichText>{value}</RichText>}
+        <Citations text={value} />
+      </>
+    );
   if (entries.length === 0) return <code>{stringifyJson(value ?? null)}</code>;
   return (
     <div className="json-entries">
@@ -103,15 +110,7 @@ const sourceOf = (value: unknown): string =>
   typeof value === 'string' ? value : stringifyJson(value ?? null, 2);
 
 /** Any JSON value, laid out for reading. */
-export function BareValue({ of }: { of: unknown }): ReactNode {
-  const source = useMemo(() => sourceOf(of), [of]);
-  return (
-    <>
-      <Json value={of} level={0} />
-      <Citations text={source} />
-    </>
-  );
-}
+export const BareValue = ({ of }: { of: unknown }): ReactNode => <Json value={of} level={0} />;
 
 /** The same in a box, with a way to see and copy exactly what was written. */
 export function Value({ of }: { of: unknown }): ReactNode {

@@ -1,5 +1,5 @@
 import { Pencil } from 'lucide-react';
-import type { ReactNode } from 'react';
+import { type ReactNode, useState } from 'react';
 import type { AgentView } from '#protocol';
 import { call } from '../../bus/client';
 import { useAction } from '../../bus/live';
@@ -53,7 +53,9 @@ export function Register({ onClose }: { onClose: () => void }): ReactNode {
   );
 }
 
-function EditButton({ agent }: { agent: AgentView }): ReactNode {
+/** Sends only what differs from `agent` as the form showed it, so that it undoes no other admin's change. */
+function EditDialog(props: { agent: AgentView; onClose: () => void }): ReactNode {
+  const [agent] = useState(props.agent);
   const { id } = agent;
   const save = async (field: Fields): Promise<string> => {
     const changes = Object.entries(profileOf(field)).filter(
@@ -64,18 +66,9 @@ function EditButton({ agent }: { agent: AgentView }): ReactNode {
     return `Saved ${id}`;
   };
   return (
-    <FormButton
-      label={
-        <>
-          <Pencil aria-hidden /> Edit
-        </>
-      }
-      title={`Edit ${id}`}
-      submit="Save"
-      act={save}
-    >
+    <FormDialog title={`Edit ${id}`} submit="Save" act={save} onClose={props.onClose}>
       <ProfileFields of={agent} />
-    </FormButton>
+    </FormDialog>
   );
 }
 
@@ -120,11 +113,15 @@ function DisableButton({ agent: { id, disabled } }: { agent: AgentView }): React
 }
 
 export function AdminActions({ agent }: { agent: AgentView }): ReactNode {
+  const [editing, setEditing] = useState(false);
   // Rotating or disabling oneself would end this session before the new token could be copied.
   const isMe = agent.id === useMe().id;
   return (
     <>
-      <EditButton agent={agent} />
+      <button onClick={() => setEditing(true)}>
+        <Pencil aria-hidden /> Edit
+      </button>
+      {editing && <EditDialog agent={agent} onClose={() => setEditing(false)} />}
       {isMe ? (
         <p className="muted">
           Rotate your own token with <code>remit agent rotate {agent.id}</code>.

@@ -63,7 +63,9 @@ export function Pools(): ReactNode {
                   <th>Pool</th>
                   <th className="wide-only">Slots</th>
                   <th className="number wide-only">Instances</th>
-                  <th className="number">Running</th>
+                  <th className="number" title="Open tasks that it has taken, waiting ones too">
+                    Taken
+                  </th>
                   <th className="number">Free</th>
                   <th className="number">Queued</th>
                 </tr>

@@ -2,6 +2,7 @@ import { Download, ScrollText, ShieldCheck } from 'lucide-react';
 import type { ReactNode } from 'react';
 import type { AuditRecord } from '#protocol';
 import { useLive } from '../../bus/live';
+import { readsBodies, useMe } from '../../bus/session';
 import type { PanelProps } from '../../shell/shell';
 import { useAddress } from '../../ui/address';
 import { Dialog } from '../../ui/dialog';
@@ -78,7 +79,7 @@ export function RecordPanel({ id, onClose }: PanelProps): ReactNode {
   const index = Number(id);
   const query = useLive(
     'searchAudit',
-    { order: 'desc', after: index + 1, limit: 1, bodies: true },
+    { order: 'desc', after: index + 1, limit: 1, bodies: readsBodies(useMe()) },
     { topics: [] },
   );
   return (
@@ -172,7 +173,7 @@ export function Audit(): ReactNode {
   const pages = usePages();
   const query = useLive(
     'searchAudit',
-    { ...filters, order: 'desc', limit: PAGE, after: pages.after },
+    { ...filters, order: 'desc', bodies: false, limit: PAGE, after: pages.after },
     { topics: pages.after ? [] : ['audit'], minIntervalMs: 3000 },
   );
   return (

@@ -3,6 +3,7 @@ import { Download } from 'lucide-react';
 import type { ReactNode } from 'react';
 import type { Params } from '#protocol';
 import { call } from '../../bus/client';
+import { readsBodies, useMe } from '../../bus/session';
 import { download } from '../../ui/download';
 import { Problem } from '../../ui/parts';
 
@@ -10,12 +11,12 @@ type Subject = Pick<Params<'proveAudit'>, 'task' | 'contract' | 'approval' | 'in
 
 const MAX_CHARACTERS = 256 * 1024 * 1024;
 
-async function downloadProof(subject: Subject): Promise<void> {
+async function downloadProof(subject: Subject, bodies: boolean): Promise<void> {
   const parts: string[] = [];
   let size = 0;
   let after: string | undefined;
   do {
-    const page = await call('proveAudit', { ...subject, after });
+    const page = await call('proveAudit', { ...subject, bodies, after });
     parts.push(page.text);
     size += page.text.length;
     if (size > MAX_CHARACTERS)
@@ -27,7 +28,8 @@ async function downloadProof(subject: Subject): Promise<void> {
 
 /** Saves a bundle that `remit audit verify` checks with no bus running. */
 export function ProofButton({ of, children }: { of: Subject; children: ReactNode }): ReactNode {
-  const save = useMutation({ mutationFn: () => downloadProof(of) });
+  const me = useMe();
+  const save = useMutation({ mutationFn: () => downloadProof(of, readsBodies(me)) });
   return (
     <>
       <button disabled={save.isPending} onClick={() => save.mutate()}>

@@ -154,7 +154,7 @@ function Verification(props: WaitProps): ReactNode {
           <BareValue of={gaps} />
         </Section>
       )}
-      <p className="fine">
+      <p className="fine to-panel">
         <Open panel="contract" id={contract_id}>
           Review the changes and evidence
         </Open>

@@ -1,7 +1,7 @@
 import { useQueries, type UseQueryResult } from '@tanstack/react-query';
-import type { ContractSummary } from '#protocol';
-import { liveQuery, useLive } from '../../bus/live';
-import { useMe } from '../../bus/session';
+import type { ContractSummary, Topic } from '#protocol';
+import { type LiveOptions, liveQuery, useLive } from '../../bus/live';
+import { readsBodies, useMe } from '../../bus/session';
 import type { SteadyItem } from '../../ui/steady-list';
 import { approvalItem } from './approval';
 import { contractItems, mayVerify } from './contract-wait';
@@ -35,12 +35,14 @@ function queueOf<Data extends { next: string | null }, Item>(
   return { items, count, next: data?.next ?? null, error, loaded: !isPending };
 }
 
+const useQueueOptions = (topic: Topic): LiveOptions => ({ topics: [topic], enabled: readsBodies(useMe()) });
+
 export function useEscalations(after?: string, escalation_path?: string): Queue {
   return queueOf(
     useLive(
       'listEscalations',
       { status: 'open', escalation_path, limit: PAGE, after },
-      { topics: ['escalations'] },
+      useQueueOptions('escalations'),
     ),
     ({ escalations }) => escalations.filter((each) => !asksForVerdict(each)).map(escalationItem),
     ({ escalations, open }) => open - escalations.filter(asksForVerdict).length,
@@ -51,7 +53,7 @@ export function useApprovals(after?: string): Queue {
   const query = useLive(
     'listApprovals',
     { status: 'pending', limit: PAGE, after },
-    { topics: ['approvals'] },
+    useQueueOptions('approvals'),
   );
   return queueOf(query, ({ approvals }) => approvals.map(approvalItem));
 }
@@ -60,7 +62,7 @@ function useWaitingContracts(after?: string): Queue<ContractSummary> {
   const me = useMe();
   const params = { status: 'waiting', state: 'NEEDS_VERIFICATION', limit: CONTRACTS_READ, after } as const;
   const watches = me.role === 'admin' || me.role === 'auditor';
-  return queueOf(useLive('listContracts', params, { topics: ['verifications'] }), ({ contracts }) =>
+  return queueOf(useLive('listContracts', params, useQueueOptions('verifications')), ({ contracts }) =>
     contracts.filter((contract) => watches || mayVerify(me, contract)),
   );
 }
@@ -98,7 +100,7 @@ export function useOverdue(after?: string): Queue {
 
 export function useDeadLetters(after?: string): Queue {
   return queueOf(
-    useLive('listDeadLetters', { limit: PAGE, after }, { topics: ['dead_letters'] }),
+    useLive('listDeadLetters', { limit: PAGE, after }, useQueueOptions('dead_letters')),
     ({ dead_letters }) => dead_letters.map(deadLetterItem),
     ({ total }) => total,
   );

@@ -397,6 +397,22 @@ describe('running a team', () => {
     expect((await call(human, 'listPauses')).pauses).toEqual([]);
   });
 
+  it("pauses only the team of a human who has one, and lists that team's agents", async () => {
+    const page = await tabs.open(
+      await bus.register('payer', { role: 'human', team: 'billing' }),
+      '/delegations',
+    );
+    await button(page, 'Pause team').click();
+    await button(page, 'Pause now').click();
+    await page.getByText('payer paused the team billing').waitFor();
+    const all = await tabs.open(human, '/agents?team=billing');
+    await all.getByText('1 found').waitFor();
+    await button(all.getByRole('status'), 'Resume team').click();
+    await button(all, 'Resume now').click();
+    await button(all, 'Pause team').waitFor();
+    expect((await call(human, 'listPauses')).pauses).toEqual([]);
+  });
+
   it('sorts and compares agents, and averages response times over the hour', async () => {
     const page = await tabs.open(human, '/agents');
     await button(page, 'Trust').click();

@@ -1,6 +1,6 @@
 import { CirclePause, Pause, Play } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
-import type { PauseView } from '#protocol';
+import type { AgentView, PauseView } from '#protocol';
 import { call } from '../bus/client';
 import { useLive } from '../bus/live';
 import { isOverseer, readsBodies, useMe } from '../bus/session';
@@ -13,18 +13,20 @@ import { Text } from '../ui/text';
 import { Ago } from '../ui/time';
 import { useFirst } from '../ui/value';
 
-/** With no field, the whole bus. */
+/** With no field, the viewer's team, or else the whole bus. */
 interface Target {
   agent?: string;
   task_id?: string;
+  team?: string;
 }
 
-const targetOf = ({ agent, task_id }: PauseView): Target => ({
+const targetOf = ({ agent, task_id, team }: PauseView): Target => ({
   agent: agent ?? undefined,
   task_id: task_id ?? undefined,
+  team: team ?? undefined,
 });
-const nameOf = ({ agent, task_id }: Target): string =>
-  agent ?? (task_id ? `the task ${task_id}` : 'all work');
+const nameOf = ({ agent, task_id, team }: Target): string =>
+  agent ?? (task_id ? `the task ${task_id}` : team ? `the team ${team}` : 'all work');
 
 function usePauses(): PauseView[] {
   const me = useMe();
@@ -35,8 +37,9 @@ function usePauses(): PauseView[] {
 }
 
 /** Pauses the target, or resumes it if it is paused. For humans and admins. */
-export function PauseButton(target: Target): ReactNode {
-  const { role } = useMe();
+export function PauseButton(asked: Target): ReactNode {
+  const { role, team } = useMe();
+  const target = (asked.agent ?? asked.task_id ?? asked.team) ? asked : { team: team ?? undefined };
   const name = nameOf(target);
   const paused = usePauses().some((pause) => pause.cause === 'pause' && nameOf(targetOf(pause)) === name);
   const [operation, verb, Icon] = paused
@@ -50,7 +53,7 @@ export function PauseButton(target: Target): ReactNode {
       label={
         <>
           <Icon aria-hidden /> {verb}
-          {(target.agent ?? target.task_id) ? '' : ' all'}
+          {(target.agent ?? target.task_id) ? '' : target.team ? ' team' : ' all'}
         </>
       }
       title={`${verb} ${name}?`}
@@ -73,6 +76,10 @@ export function PauseButton(target: Target): ReactNode {
   );
 }
 
+/** A budget is lifted by its question, and a pause of the whole bus by no one in a team. */
+const mayLift = (me: AgentView, { cause, agent, task_id, team }: PauseView): boolean =>
+  cause === 'pause' && (me.team === null || (agent ?? task_id ?? team) !== null);
+
 function describe(pause: PauseView): string {
   const name = nameOf(targetOf(pause));
   if (pause.cause === 'budget') return `${name} is over its budget. Its question is under Needs you.`;
@@ -80,6 +87,7 @@ function describe(pause: PauseView): string {
 }
 
 function PauseList({ all, onClose }: { all: PauseView[]; onClose: () => void }): ReactNode {
+  const me = useMe();
   const [pauses, more] = useFirst(all);
   return (
     <Dialog title="Pauses" onClose={onClose}>
@@ -91,7 +99,7 @@ function PauseList({ all, onClose }: { all: PauseView[]; onClose: () => void }):
               <Ago at={pause.paused_at} />
             </span>
           </p>
-          {pause.cause === 'pause' && <PauseButton {...targetOf(pause)} />}
+          {mayLift(me, pause) && <PauseButton {...targetOf(pause)} />}
         </div>
       ))}
       {more}
@@ -100,6 +108,7 @@ function PauseList({ all, onClose }: { all: PauseView[]; onClose: () => void }):
 }
 
 export function PauseBanner(): ReactNode {
+  const me = useMe();
   const pauses = usePauses();
   const [listing, setListing] = useState(false);
   const [first] = pauses;
@@ -111,7 +120,7 @@ export function PauseBanner(): ReactNode {
       <p className="one-line">
         <strong>Paused.</strong> <Text>{describe(first)}</Text>
       </p>
-      {pauses.length === 1 && first.cause === 'pause' ? (
+      {pauses.length === 1 && mayLift(me, first) ? (
         <PauseButton {...targetOf(first)} />
       ) : (
         <button onClick={() => setListing(true)}>See {plural(pauses.length, 'pause')}</button>

@@ -134,7 +134,7 @@ export function Shell(): ReactNode {
         <div className="account">
           <p>
             <strong>{me.id}</strong>
-            <small>{me.role}</small>
+            <small>{me.team ? `${me.role} in ${me.team}` : me.role}</small>
           </p>
           <ThemeButton />
           <button className="icon" aria-label="Sign out" title="Sign out" onClick={() => signOut()}>

@@ -6,7 +6,7 @@ import { AgentOptions } from './agent-options';
 /** Controls whose values are in the address, under `name`. */
 
 const TYPING_MS = 250;
-const AGENT_ID = /^[a-z0-9][a-z0-9_-]{0,63}$/i;
+const ID = /^[a-z0-9][a-z0-9_-]{0,63}$/i;
 
 interface FilterProps {
   name: string;
@@ -63,16 +63,19 @@ export function Filter(
   );
 }
 
+export const IdFilter = (props: FilterProps & { list?: string }): ReactNode => (
+  <Filter
+    {...props}
+    lowerCase
+    problemOf={(id) => (ID.test(id) ? undefined : 'Give one id: letters, digits, _ and -.')}
+  />
+);
+
 export function AgentFilter(props: FilterProps): ReactNode {
   const list = useId();
   return (
     <>
-      <Filter
-        {...props}
-        list={list}
-        lowerCase
-        problemOf={(id) => (AGENT_ID.test(id) ? undefined : 'Give one id: letters, digits, _ and -.')}
-      />
+      <IdFilter {...props} list={list} />
       <AgentOptions id={list} typed={useAddress()[props.name]} />
     </>
   );

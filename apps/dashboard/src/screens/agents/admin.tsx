@@ -58,7 +58,7 @@ function EditDialog(props: { agent: AgentView; onClose: () => void }): ReactNode
   const [agent] = useState(props.agent);
   const { id } = agent;
   const save = async (field: Fields): Promise<string> => {
-    const changes = Object.entries(profileOf(field)).filter(
+    const changes = Object.entries(profileOf(field, agent)).filter(
       ([name, value]) => JSON.stringify(value) !== JSON.stringify(agent[name as keyof AgentView]),
     );
     if (changes.length === 0) return 'Nothing changed';

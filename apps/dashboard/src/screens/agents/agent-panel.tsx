@@ -74,6 +74,7 @@ export function AgentPanel({ id, onClose }: PanelProps): ReactNode {
                 'Daily budget': agent.daily_usd && dollars(agent.daily_usd),
                 'Logs in as': agent.login && <Text>{`${agent.login.subject} at ${agent.login.issuer}`}</Text>,
                 'Token expires': agent.expires_at && <Ago at={agent.expires_at} />,
+                'Accepts work from': agent.accepts_from && (agent.accepts_from.join(', ') || 'no one'),
                 Capabilities: agent.capabilities.length > 0 && <Text>{agent.capabilities.join(', ')}</Text>,
                 Channels: agent.channels.length > 0 && <Text>{agent.channels.join(', ')}</Text>,
               }}

@@ -3,8 +3,9 @@ import type { ReactNode } from 'react';
 import type { AgentView, Params } from '#protocol';
 import { useLive } from '../../bus/live';
 import { useMe } from '../../bus/session';
+import { PauseButton } from '../../shell/pauses';
 import { changeAddress, useAddress, useOption } from '../../ui/address';
-import { Filter } from '../../ui/filters';
+import { Filter, IdFilter } from '../../ui/filters';
 import { plural, sum } from '../../ui/format';
 import { Choice } from '../../ui/forms';
 import { Party } from '../../ui/links';
@@ -112,12 +113,12 @@ function Table({ agents }: { agents: AgentView[] }): ReactNode {
 }
 
 function Identities(): ReactNode {
-  const { search } = useAddress();
+  const { search, team } = useAddress();
   const [sort] = useOption<Sort>('sort', COLUMNS);
   const pages = usePages();
   const query = useLive(
     'listAgents',
-    { search, sort, limit: PAGE, after: pages.after },
+    { search, team, sort, limit: PAGE, after: pages.after },
     { topics: ['agents', 'messages', 'tasks'], minIntervalMs: 2500, keepPrevious: true },
   );
   return (
@@ -125,6 +126,8 @@ function Identities(): ReactNode {
       <Plots />
       <div className="toolbar">
         <Filter name="search" label="Find an agent" />
+        <IdFilter name="team" label="Team" />
+        {team && <PauseButton team={team} />}
         {query.data && (
           <span className="muted">
             {query.data.total.toLocaleString('en')} found. Tick some to compare them below.

@@ -38,6 +38,7 @@ export function AgentBadges({ agent }: { agent: AgentView }): ReactNode {
         <KeyRound className="muted" role="img" aria-hidden={false} aria-label="Signs with a key" />
       )}
       {agent.role !== 'agent' && <Badge tone="accent">{agent.role}</Badge>}
+      {agent.team && <Badge>{agent.team}</Badge>}
       {agent.revoked ? (
         <Badge tone="bad">revoked</Badge>
       ) : (

@@ -1,5 +1,6 @@
 import type { ReactNode } from 'react';
 import type { Profile, Role } from '#protocol';
+import { useMe } from '../../bus/session';
 import { Checkbox, Field, type Fields, numberIn } from '../../ui/forms';
 import { TRUST_LEVELS } from './indicators';
 
@@ -12,7 +13,8 @@ const ROLES: Record<Role, string> = {
 
 export type EditedProfile = Omit<Profile, 'public_key' | 'disabled'>;
 
-export function profileOf(field: Fields): EditedProfile {
+/** An empty `accepts_from` admits no one, so a field that was left empty must not turn it into no limit. */
+export function profileOf(field: Fields, before?: Profile): EditedProfile {
   const list = (name: string): string[] | undefined =>
     field(name)
       ?.split(/\s*,\s*/)
@@ -25,6 +27,8 @@ export function profileOf(field: Fields): EditedProfile {
     trust_level: Number(field('trust_level')),
     description: field('description') ?? '',
     capabilities: list('capabilities') ?? [],
+    team: field('team') ?? null,
+    accepts_from: list('accepts_from') ?? (before?.accepts_from?.length === 0 ? [] : null),
     daily_usd: numberIn(field('daily_usd')) ?? null,
     rate_limit: numberIn(field('rate_limit')) ?? null,
     ack_timeout_ms: ms('ack_timeout_ms'),
@@ -41,6 +45,7 @@ const seconds = (ms: number | null | undefined): number | undefined => (ms ? ms 
 
 /** All that an admin sets on an identity. Without `of`, the fields have a new identity's defaults. */
 export function ProfileFields({ of }: { of?: Profile }): ReactNode {
+  const me = useMe();
   return (
     <>
       <div className="pair">
@@ -65,6 +70,24 @@ export function ProfileFields({ of }: { of?: Profile }): ReactNode {
       <Field label="Capabilities" hint="optional, with commas between">
         <input name="capabilities" defaultValue={of?.capabilities.join(', ')} />
       </Field>
+      <div className="pair">
+        <Field label="Team" hint="optional">
+          <input
+            name="team"
+            maxLength={64}
+            autoCapitalize="none"
+            defaultValue={(of ?? me).team ?? undefined}
+          />
+        </Field>
+        <Field label="Accepts work from" hint="ids, team:NAME">
+          <input
+            name="accepts_from"
+            autoCapitalize="none"
+            placeholder={of?.accepts_from?.length === 0 ? 'no one' : 'no list'}
+            defaultValue={of?.accepts_from?.join(', ')}
+          />
+        </Field>
+      </div>
       <details open={of !== undefined}>
         <summary>Limits and sign-on</summary>
         <div className="pair">

@@ -115,7 +115,8 @@ class DeliveryPlan {
 
     const leased = this.leased.sort((a, b) => a.order - b.order).map(({ message }) => message);
     if (leased.length > 0 && this.others.anyWaits()) for (const each of leased) each.shared = true;
-    return { events: this.events, reply: { leased, retryAt: this.retryAt, freeSlots: this.freeSlots } };
+    const freeSlots = this.claims ? this.freeSlots : undefined;
+    return { events: this.events, reply: { leased, retryAt: this.retryAt, freeSlots } };
   }
 
   /** Counts what the instance holds against its limits, and hands over again what it may have missed. */

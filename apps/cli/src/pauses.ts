@@ -8,6 +8,7 @@ import { age, briefLine, line, table } from './terminal';
 export interface PauseFlags {
   agent?: string;
   task?: string;
+  team?: string;
   reason?: string;
 }
 
@@ -15,10 +16,12 @@ export const withTarget = (command: Command): Command =>
   command
     .option('--agent <id>', 'the tasks of this agent')
     .addOption(new Option('--task <id>', 'this task and all below it').conflicts('agent'))
+    .addOption(new Option('--team <name>', "the tasks of this team's agents").conflicts(['agent', 'task']))
     .option('--reason <text>', 'why, for the record')
-    .addHelpText('after', '\nWith no target it is the whole bus. For humans and admins.');
+    .addHelpText('after', '\nWith no target it is your team, or the whole bus if you have none. For humans and admins.');
 
-function targetName({ agent, task_id }: Partial<Pick<PauseView, 'agent' | 'task_id'>>): string {
+function targetName({ agent, task_id, team }: Partial<Pick<PauseView, 'agent' | 'task_id' | 'team'>>): string {
+  if (team) return `team ${line(team)}`;
   if (agent) return `agent ${line(agent)}`;
   return task_id ? `task ${line(task_id)}` : 'the bus';
 }
@@ -26,10 +29,10 @@ function targetName({ agent, task_id }: Partial<Pick<PauseView, 'agent' | 'task_
 export async function setPaused(
   session: Session,
   operation: 'pause' | 'resume',
-  { agent, task: task_id, reason }: PauseFlags,
+  { agent, task: task_id, team, reason }: PauseFlags,
 ): Promise<void> {
-  const answer = await session.call(operation, { agent, task_id, reason });
-  const target = targetName({ agent, task_id });
+  const answer = await session.call(operation, { agent, task_id, team, reason });
+  const target = targetName({ agent, task_id, team: answer.team });
   const [done, unchanged] =
     operation === 'pause' ? ['Paused', 'was paused already'] : ['Resumed', 'has no pause of its own'];
   session.show(answer, () =>

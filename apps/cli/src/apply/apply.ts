@@ -1,22 +1,12 @@
 import { existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import {
-  type AgentView,
-  DEFAULT_PROFILE,
-  FIRST_ADMIN,
-  generateToken,
-  hashToken,
-  LIMITS,
-  type Output,
-  type Profile,
-  RemitError,
-} from '#protocol';
+import { type AgentView, DEFAULT_PROFILE, FIRST_ADMIN, generateToken, hashToken, LIMITS, NO_QUOTAS, type Output, type Profile, RemitError, type TeamQuotas } from '#protocol';
 import { defaultFile, natsUrlOf, saveCredentials } from '../credentials-file';
 import { UsageError } from '../failure';
 import type { Session } from '../session';
 import { table } from '../terminal';
-import { readRoster, type Wanted } from './roster';
+import { readRoster, type Roster, type Wanted } from './roster';
 
 export interface ApplyOptions {
   file: string;
@@ -33,7 +23,7 @@ interface Applied {
   credentials_file?: string;
 }
 
-/** What is to happen to one identity, as far as can be told beforehand, and the way to do it. */
+/** What is to happen to one identity or team, as far as can be told beforehand, and the way to do it. */
 interface Step {
   planned: Applied;
   run: () => Promise<Applied>;
@@ -56,10 +46,10 @@ const differingFields = (before: AgentView, after: Pick<AgentView, (typeof FIELD
   FIELDS.filter((field) => !isDeepStrictEqual(before[field], after[field]));
 
 function updateStep(session: Session, entry: Wanted, before: AgentView): Step {
-  const { id, public_key, disabled } = before;
-  // A file that is silent on them neither takes away a key nor lets in an identity that somebody shut out.
-  const wanted = { public_key, disabled, ...entry };
-  const channels = wanted.channels ? [...new Set(wanted.channels)].sort() : before.channels;
+  const { id, public_key, disabled, team } = before;
+  // A file that is silent on them takes away neither a key nor a team, and lets in no one who was shut out.
+  const wanted = { public_key, disabled, team, ...entry };
+  const channels = wanted.channels ? [...new Set(wanted.channels)].sort() : wanted.team === team ? before.channels : [];
   const fields = differingFields(before, { ...DEFAULT_PROFILE, ...wanted, channels });
   return {
     planned: fields.length > 0 ? { id, change: 'updated', fields } : { id, change: 'unchanged' },
@@ -81,9 +71,12 @@ async function pruneSteps(
   roster: Wanted[],
   known: Map<string, AgentView>,
 ): Promise<Step[]> {
-  const kept = new Set([await session.client.identity(), FIRST_ADMIN, ...roster.map(({ id }) => id)]);
+  const { agent: caller } = await session.call('whoami', {});
+  const kept = new Set([caller.id, FIRST_ADMIN, ...roster.map(({ id }) => id)]);
+  // Each team may keep a file of its own, so a file prunes only the teams that it has identities in.
+  const teams = new Set(roster.map(({ id, team }) => (team === undefined ? (known.get(id) ?? caller).team : team)));
   return [...known.values()]
-    .filter(({ id, revoked, disabled }) => !kept.has(id) && !revoked && !disabled)
+    .filter(({ id, team, revoked, disabled }) => teams.has(team) && !kept.has(id) && !revoked && !disabled)
     .map(({ id }) => {
       const planned = { id, change: 'pruned' } as const;
       // Its login goes too, so that the file can give that to another.
@@ -127,6 +120,25 @@ function assertCanApply(roster: Wanted[], known: Map<string, AgentView>, outDir:
   }
 }
 
+async function teamSteps(session: Session, teams: Roster['teams']): Promise<Step[]> {
+  const known = new Map<string, TeamQuotas>();
+  let after: string | undefined;
+  while (teams.length > 0) {
+    const page = await session.call('listTeams', { limit: LIMITS.page, after });
+    for (const team of page.teams) known.set(team.name, team);
+    if (!page.next) break;
+    after = page.next;
+  }
+  return teams.map((wanted): Step => {
+    const before = known.get(wanted.name) ?? NO_QUOTAS;
+    const fields = (Object.keys(NO_QUOTAS) as (keyof TeamQuotas)[]).filter((quota) => before[quota] !== (wanted[quota] ?? null));
+    const id = `team:${wanted.name}`;
+    if (fields.length === 0) return { planned: { id, change: 'unchanged' }, run: () => Promise.resolve({ id, change: 'unchanged' }) };
+    const planned = { id, change: 'updated', fields } as const;
+    return { planned, run: () => session.call('putTeam', wanted).then(() => planned) };
+  });
+}
+
 async function plan(session: Session, roster: Wanted[], { outDir, prune }: ApplyOptions): Promise<Step[]> {
   const known = await everyone(session);
   assertCanApply(roster, known, outDir);
@@ -140,9 +152,9 @@ async function plan(session: Session, roster: Wanted[], { outDir, prune }: Apply
 
 export async function apply(session: Session, options: ApplyOptions): Promise<void> {
   const { file, check, dryRun } = options;
-  const roster = await readRoster(file);
-  if (check) return session.show({ agents: roster }, () => `${file} is valid: ${roster.length} identities.`);
-  const steps = await plan(session, roster, options);
+  const { agents: roster, teams } = await readRoster(file);
+  if (check) return session.show({ agents: roster, teams }, () => `${file} is valid: ${roster.length} identities.`);
+  const steps = [...(await teamSteps(session, teams)), ...(await plan(session, roster, options))];
 
   const agents: Applied[] = [];
   for (const { planned, run } of steps) {

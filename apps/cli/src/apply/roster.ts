@@ -1,3 +1,4 @@
+import { teamOperations } from '#protocol/operations/teams';
 import { isNode, LineCounter, parseAllDocuments } from 'yaml';
 import { z } from 'zod';
 import { type Input, RemitError } from '#protocol';
@@ -6,14 +7,20 @@ import { check } from '#protocol/validation';
 import { UsageError } from '../failure';
 import { readBytes } from '../input';
 
-/** The file that `remit apply` reads: YAML or JSON, with a list of `agents`. */
+/** The file that `remit apply` reads: YAML or JSON, with a list of `agents`, and one of `teams` for their quotas. */
 
 export type Wanted = Input<'putAgent'>;
+
+export interface Roster {
+  agents: Wanted[];
+  teams: Input<'putTeam'>[];
+}
 
 const MAX_BYTES = 8 * 1024 ** 2;
 const MAX_ALIASES = 100_000;
 const SHOWN_PROBLEMS = 20;
-const outline = z.strictObject({ agents: z.array(z.looseObject({})) });
+const entries = z.array(z.looseObject({})).default([]);
+const outline = z.strictObject({ agents: entries, teams: entries });
 
 async function readSource(file: string): Promise<string> {
   const bytes = await readBytes(
@@ -29,15 +36,15 @@ async function readSource(file: string): Promise<string> {
   }
 }
 
-/** Every identity in the file, or one error that gives the line of every problem. */
-export async function readRoster(file: string): Promise<Wanted[]> {
+/** Every identity and team in the file, or one error that gives the line of every problem. */
+export async function readRoster(file: string): Promise<Roster> {
   const lineCounter = new LineCounter();
   const documents = parseAllDocuments(await readSource(file), {
     lineCounter,
     merge: true,
     prettyErrors: false,
   });
-  const roster: Wanted[] = [];
+  const roster: Roster = { agents: [], teams: [] };
   const problems: string[] = [];
   const taken = new Set<string>();
   const note = (offset: number, problem: string): void =>
@@ -75,10 +82,19 @@ export async function readRoster(file: string): Promise<Wanted[]> {
       note(document.range[0], (error as Error).message);
     }
     if (content === null) continue;
-    for (const [index, entry] of checked(outline, content, [])?.agents.entries() ?? []) {
+    const { agents = [], teams = [] } = checked(outline, content, []) ?? {};
+    for (const [index, entry] of teams.entries()) {
+      const team = checked(teamOperations.putTeam.input, entry, ['teams', index]);
+      if (!team) continue;
+      roster.teams.push(team);
+      const claim = `team ${team.name}`;
+      if (taken.has(claim)) note(offsetOf(['teams', index, 'name']), `${claim} is listed twice`);
+      taken.add(claim);
+    }
+    for (const [index, entry] of agents.entries()) {
       const wanted = checked(agentOperations.putAgent.input, entry, ['agents', index]);
       if (!wanted) continue;
-      roster.push(wanted);
+      roster.agents.push(wanted);
       for (const field of ['id', 'token_sha256', 'login'] as const) {
         const claim = `${field} ${field === 'login' ? JSON.stringify(wanted.login) : wanted[field]}`;
         if (wanted[field] && taken.has(claim))
@@ -88,7 +104,7 @@ export async function readRoster(file: string): Promise<Wanted[]> {
     }
   }
 
-  if (problems.length === 0 && roster.length === 0) problems.push(`${file} lists no agents`);
+  if (problems.length === 0 && roster.agents.length + roster.teams.length === 0) problems.push(`${file} lists no agents`);
   if (problems.length === 0) return roster;
   const rest = problems.splice(SHOWN_PROBLEMS).length;
   throw new UsageError(

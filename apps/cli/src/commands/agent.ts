@@ -13,6 +13,9 @@ import { age, briefLine, fields, table } from '../terminal';
 type Limit = number | 'default';
 
 interface ProfileFlags {
+  /** False for --no-team and --no-accepts-from. */
+  team?: string | false;
+  acceptsFrom?: string[] | false;
   role?: Role;
   trust?: number;
   trustLevel?: number;
@@ -44,6 +47,10 @@ const orNull = (value?: Limit): number | null | undefined => (value === 'default
 const withProfile = (command: Command): Command =>
   command
     .option('--role <role>', 'agent, human, auditor or admin')
+    .option('--team <name>', 'it sees and reaches only this team')
+    .option('--no-team', 'it is global')
+    .option('--accepts-from <who>', 'an id or team:NAME; exactly these may give it work (repeatable)', repeated)
+    .option('--no-accepts-from', 'its own team and global identities may')
     .option('--trust <level>', '0 to 4; at 2, 3 and 4 it may delegate 1, 2 and 3 levels deep', integer)
     .addOption(new Option('--trust-level <level>').argParser(integer).hideHelp())
     .option('--description <text>', 'what it is for')
@@ -85,6 +92,8 @@ const expiryOf = ({ expiresIn }: TokenFlags): string | undefined =>
 
 const profileOf = (flags: ProfileFlags): Partial<Profile> => ({
   role: flags.role,
+  team: flags.team === false ? null : flags.team,
+  accepts_from: flags.acceptsFrom === false ? null : flags.acceptsFrom,
   trust_level: flags.trust ?? flags.trustLevel,
   description: flags.description,
   capabilities: flags.capability,
@@ -234,6 +243,7 @@ function addReads(agent: Command): void {
     .description('find identities')
     .option('--capability <name>', 'only those that have this capability')
     .option('--role <role>', 'agent, human, auditor or admin')
+    .option('--team <name>', 'only those in this team')
     .option('--search <text>', 'a part of the id or the description')
     .option('--revoked', 'include revoked identities')
     .action(
@@ -242,6 +252,7 @@ function addReads(agent: Command): void {
         const rows = answer.agents.map((each) => ({
           id: each.id,
           role: each.role,
+          ...(answer.agents.some(({ team }) => team) && { team: each.team }),
           trust: each.trust_level,
           status: statusOf(each),
           connected: each.connected ? 'yes' : 'no',

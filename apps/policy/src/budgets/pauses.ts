@@ -86,7 +86,7 @@ function setPaused(
   const announce = config.hasWebhook || undefined;
   return {
     events: changed ? [{ type, ...target, by: command.caller.id, announce, body: command.body }] : [],
-    reply: { paused, changed },
+    reply: { paused, changed, team: target.team },
   };
 }
 

@@ -5,6 +5,7 @@ import { history } from './suites/history';
 import { neighbours } from './suites/neighbours';
 import { roundTrips } from './suites/round-trips';
 import { scale } from './suites/scale';
+import { teamLists } from './suites/team-lists';
 import { wide } from './suites/wide';
 import { workQueue } from './suites/work-queue';
 import type { Options, Suite } from './trial';
@@ -15,6 +16,7 @@ const SUITES: Record<string, Suite> = {
   growth,
   history,
   neighbours,
+  teams: teamLists,
   'work-queue': workQueue,
   wide,
 };

@@ -19,7 +19,9 @@ function call(client: TestClient, name: OperationName, input: Record<string, any
     return encodeURIComponent(input[field]);
   });
   const inQuery = method === 'GET' || method === 'DELETE';
-  return inQuery ? client.request(method, `${url}?${new URLSearchParams(rest)}`) : client.request(method, url, rest);
+  return inQuery
+    ? client.request(method, `${url}?${new URLSearchParams(rest)}`)
+    : client.request(method, url, rest);
 }
 
 async function must(...args: Parameters<typeof call>) {
@@ -60,11 +62,18 @@ beforeAll(async () => {
   made.approval = await must(agent, 'requestApproval', commands);
   const escalation = { reason: MARK, question: MARK };
   made.question = (await send(agent, { type: 'human_escalation', escalation })).ref;
-  const conflict = { files_in_conflict: ['ours.ts'], change_a: { agent: agent.id }, change_b: { agent: lead.id } };
+  const conflict = {
+    files_in_conflict: ['ours.ts'],
+    change_a: { agent: agent.id },
+    change_b: { agent: lead.id },
+  };
   made.conflict = (await send(agent, { type: 'conflict_arbitration', to: human.id, conflict })).ref;
   for (const name of ['general', 'ours-news']) await must(agent, 'joinChannel', { name, agent: agent.id });
   await send(lead, { type: 'context_broadcast', channel: 'general', context: { MARK } });
-  made.sha256 = expectStatus(201, await agent.post('/api/v1/artifacts', MARK, { 'content-type': 'text/plain' })).sha256;
+  made.sha256 = expectStatus(
+    201,
+    await agent.post('/api/v1/artifacts', MARK, { 'content-type': 'text/plain' }),
+  ).sha256;
   await must(human, 'pause', { agent: lead.id, reason: MARK });
   made.index = (await must(human, 'searchAudit', { type: 'task.opened' })).records[0].index;
 }, 180_000);
@@ -91,7 +100,11 @@ function attempts(): Record<OperationName, Attempts> {
     registerAgent: refused({ id: 'new', team }, { id: 'new', team: null }),
     listAgents: list({ team }, { capability: 'fix' }, { revoked: true }),
     getAgent: refused({ id: agent }, { id: 'admin' }),
-    updateAgent: refused({ id: agent, disabled: true }, { id: 'blue-admin', team }, { id: 'blue-admin', team: null }),
+    updateAgent: refused(
+      { id: agent, disabled: true },
+      { id: 'blue-admin', team },
+      { id: 'blue-admin', team: null },
+    ),
     putAgent: refused({ id: agent }, { id: 'admin' }, { id: 'blue-admin', team: null }),
     revokeAgent: identity,
     rotateToken: refused({ id: agent }, { id: 'admin' }),
@@ -107,9 +120,13 @@ function attempts(): Record<OperationName, Attempts> {
         { type: 'message', task_id, body: 'x' },
         delegation('b', agent),
         delegation('b', 'capability:fix'),
-        ...[{ verifier: agent }, { scope_reviewer: agent }, { depends_on: [task_id] }, { retry_of: 'ours-erased' }, { parent_task_id: task_id }].map(
-          (terms) => delegation('b', 'blue-spare', terms),
-        ),
+        ...[
+          { verifier: agent },
+          { scope_reviewer: agent },
+          { depends_on: [task_id] },
+          { retry_of: 'ours-erased' },
+          { parent_task_id: task_id },
+        ].map((terms) => delegation('b', 'blue-spare', terms)),
         { type: 'task_response', task_id, status: 'failed' },
         { type: 'task_cancel', task_id },
         { type: 'conflict_arbitration', to: agent, conflict },
@@ -133,7 +150,13 @@ function attempts(): Record<OperationName, Attempts> {
     listChannels: list(),
     listChannelMessages: { ...refused({ name: 'general', team }), empty: [{ name: 'general' }] },
     getTask: task,
-    listTasks: list({ to: agent }, { status: 'open' }, { status: 'closed' }, { search: 'fix' }, { parent_task_id: task_id }),
+    listTasks: list(
+      { to: agent },
+      { status: 'open' },
+      { status: 'closed' },
+      { search: 'fix' },
+      { parent_task_id: task_id },
+    ),
     getTaskTree: task,
     listTaskMessages: task,
     listDependencies: task,
@@ -171,7 +194,15 @@ function attempts(): Record<OperationName, Attempts> {
     reserveCommand: approval({ command: 'ls' }),
     settleCommand: approval({ exit_code: 0 }),
     // Its own refusals are on record, with the names that it tried.
-    searchAudit: { empty: [{ agent }, { type: 'task' }, { type: 'agent' }, { type: 'message', bodies: true }, { contract: contract_id }] },
+    searchAudit: {
+      empty: [
+        { agent },
+        { type: 'task' },
+        { type: 'agent' },
+        { type: 'message', bodies: true },
+        { contract: contract_id },
+      ],
+    },
     getCheckpoint: list(),
     exportAudit: refused({}),
     proveAudit: refused({ approval: approval_id }, { task: 'ours-erased' }, { index }),
@@ -183,7 +214,9 @@ function attempts(): Record<OperationName, Attempts> {
     getTimeline: task,
     listPools: list(),
     getFlows: list({ agent }),
-    listPassages: { empty: [{ agent }, { kind: 'task_delegation' }, { kind: 'context_broadcast', previews: true }] },
+    listPassages: {
+      empty: [{ agent }, { kind: 'task_delegation' }, { kind: 'context_broadcast', previews: true }],
+    },
     getActivity: list({ agents: [agent] }),
     getArtifact: refused({ sha256 }),
     deleteArtifact: refused({ sha256, agent }),
@@ -212,9 +245,12 @@ it('shows another team nothing, and lets it change nothing, in any role', async 
       await Promise.all(
         ROLES.map(async (role) => {
           const { status, body, text } = await call(blue[role], name, input);
-          const isHidden = ['FORBIDDEN', 'NOT_FOUND', 'UNKNOWN_RECIPIENT', 'AGENT_EXISTS'].includes(body.error?.code);
+          const isHidden = ['FORBIDDEN', 'NOT_FOUND', 'UNKNOWN_RECIPIENT', 'AGENT_EXISTS'].includes(
+            body.error?.code,
+          );
           const isClean = status < 300 && empty.includes(input) && !text.includes(MARK);
-          if (!isHidden && !isClean) faults.push(`${role} ${name} ${JSON.stringify(input)}: ${text.slice(0, 200)}`);
+          if (!isHidden && !isClean)
+            faults.push(`${role} ${name} ${JSON.stringify(input)}: ${text.slice(0, 200)}`);
         }),
       );
     }
@@ -234,15 +270,20 @@ it("shows all of that to the team's own human, and to a global admin", async () 
     for (const client of [ours.human, bus.asAdmin]) {
       const { status, text } = await call(client, name, (refused ?? empty)![0]);
       const namesNothing = ['getAgentMetrics', 'getReputation', 'listDependencies'].includes(name);
-      if (status !== 200 || !(namesNothing || text.includes(MARK))) blind.push(`${client.id} ${name}: ${text}`);
+      if (status !== 200 || !(namesNothing || text.includes(MARK)))
+        blind.push(`${client.id} ${name}: ${text}`);
     }
   }
   expect(blind).toEqual([]);
 });
 
-it("keeps a team out of the doors that are not operations: downloads, A2A and metrics", async () => {
+it('keeps a team out of the doors that are not operations: downloads, A2A and metrics', async () => {
   const card = (client: TestClient) =>
-    client.post('/agents/ours-agent/', { jsonrpc: '2.0', id: 1, method: 'GetExtendedAgentCard', params: {} }, { 'a2a-version': '1.0' });
+    client.post(
+      '/agents/ours-agent/',
+      { jsonrpc: '2.0', id: 1, method: 'GetExtendedAgentCard', params: {} },
+      { 'a2a-version': '1.0' },
+    );
   expect((await card(ours.human)).text).toContain('"fix"');
   expect((await card(blue.human)).text).not.toContain('"fix"');
   const path = `/api/v1/artifacts/${made.sha256}`;
@@ -255,7 +296,8 @@ it('applies teams from a file, and prunes only the teams that the file has', asy
   const apply = async (as: TestClient, input: string) =>
     JSON.parse((await bus.cli(['apply', '-f', '-', '--json', '--prune'], { as, input })).stdout).agents;
   await bus.register('green-old', { team: 'green' });
-  const file = 'teams: [{ name: green, daily_usd: 5 }]\nagents: [{ id: green-dev, team: green, accepts_from: ["team:blue"] }]';
+  const file =
+    'teams: [{ name: green, daily_usd: 5 }]\nagents: [{ id: green-dev, team: green, accepts_from: ["team:blue"] }]';
   expect(await apply(bus.asAdmin, file)).toMatchObject([
     { id: 'team:green', change: 'updated', fields: ['daily_usd'] },
     { id: 'green-old', change: 'pruned' },

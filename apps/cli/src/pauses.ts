@@ -18,9 +18,16 @@ export const withTarget = (command: Command): Command =>
     .addOption(new Option('--task <id>', 'this task and all below it').conflicts('agent'))
     .addOption(new Option('--team <name>', "the tasks of this team's agents").conflicts(['agent', 'task']))
     .option('--reason <text>', 'why, for the record')
-    .addHelpText('after', '\nWith no target it is your team, or the whole bus if you have none. For humans and admins.');
+    .addHelpText(
+      'after',
+      '\nWith no target it is your team, or the whole bus if you have none. For humans and admins.',
+    );
 
-function targetName({ agent, task_id, team }: Partial<Pick<PauseView, 'agent' | 'task_id' | 'team'>>): string {
+function targetName({
+  agent,
+  task_id,
+  team,
+}: Partial<Pick<PauseView, 'agent' | 'task_id' | 'team'>>): string {
   if (team) return `team ${line(team)}`;
   if (agent) return `agent ${line(agent)}`;
   return task_id ? `task ${line(task_id)}` : 'the bus';

@@ -41,6 +41,27 @@ export function assertMayNameTeam(actor: Actor, team: string | null | undefined)
     throw forbidden(`${actor.id} is in the team ${actor.team}, and can name no other, nor none.`);
 }
 
+/** Others may name an identity before it exists. A team's admin must not gain their trust by registering it. */
+export function assertMayTakeId(
+  state: PolicyState,
+  actor: Actor,
+  id: string,
+  scopeReviewer: string | undefined,
+): void {
+  if (!actor.team) return;
+  const isNamedOutside =
+    id === scopeReviewer ||
+    [...state.consents.where('from', id)].some(({ agent }) => teamOf(state, agent) !== actor.team) ||
+    [...state.conflicts.values()].some(({ parties }) => parties.includes(id)) ||
+    [...state.tasks.values()].some(
+      ({ verifier, scope_reviewer }) => verifier === id || scope_reviewer === id,
+    );
+  if (isNamedOutside)
+    throw forbidden(
+      `${quote(id)} is named outside your team. Choose another id, or ask an admin with no team.`,
+    );
+}
+
 export function assertAccepts(recipient: Identity, sender: Actor): void {
   if (!acceptsFrom(recipient, sender))
     throw forbidden(

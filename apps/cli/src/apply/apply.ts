@@ -1,7 +1,19 @@
 import { existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { type AgentView, DEFAULT_PROFILE, FIRST_ADMIN, generateToken, hashToken, LIMITS, NO_QUOTAS, type Output, type Profile, RemitError, type TeamQuotas } from '#protocol';
+import {
+  type AgentView,
+  DEFAULT_PROFILE,
+  FIRST_ADMIN,
+  generateToken,
+  hashToken,
+  LIMITS,
+  NO_QUOTAS,
+  type Output,
+  type Profile,
+  RemitError,
+  type TeamQuotas,
+} from '#protocol';
 import { defaultFile, natsUrlOf, saveCredentials } from '../credentials-file';
 import { UsageError } from '../failure';
 import type { Session } from '../session';
@@ -49,7 +61,11 @@ function updateStep(session: Session, entry: Wanted, before: AgentView): Step {
   const { id, public_key, disabled, team } = before;
   // A file that is silent on them takes away neither a key nor a team, and lets in no one who was shut out.
   const wanted = { public_key, disabled, team, ...entry };
-  const channels = wanted.channels ? [...new Set(wanted.channels)].sort() : wanted.team === team ? before.channels : [];
+  const channels = wanted.channels
+    ? [...new Set(wanted.channels)].sort()
+    : wanted.team === team
+      ? before.channels
+      : [];
   const fields = differingFields(before, { ...DEFAULT_PROFILE, ...wanted, channels });
   return {
     planned: fields.length > 0 ? { id, change: 'updated', fields } : { id, change: 'unchanged' },
@@ -74,7 +90,9 @@ async function pruneSteps(
   const { agent: caller } = await session.call('whoami', {});
   const kept = new Set([caller.id, FIRST_ADMIN, ...roster.map(({ id }) => id)]);
   // Each team may keep a file of its own, so a file prunes only the teams that it has identities in.
-  const teams = new Set(roster.map(({ id, team }) => (team === undefined ? (known.get(id) ?? caller).team : team)));
+  const teams = new Set(
+    roster.map(({ id, team }) => (team === undefined ? (known.get(id) ?? caller).team : team)),
+  );
   return [...known.values()]
     .filter(({ id, team, revoked, disabled }) => teams.has(team) && !kept.has(id) && !revoked && !disabled)
     .map(({ id }) => {
@@ -131,9 +149,15 @@ async function teamSteps(session: Session, teams: Roster['teams']): Promise<Step
   }
   return teams.map((wanted): Step => {
     const before = known.get(wanted.name) ?? NO_QUOTAS;
-    const fields = (Object.keys(NO_QUOTAS) as (keyof TeamQuotas)[]).filter((quota) => before[quota] !== (wanted[quota] ?? null));
+    const fields = (Object.keys(NO_QUOTAS) as (keyof TeamQuotas)[]).filter(
+      (quota) => before[quota] !== (wanted[quota] ?? null),
+    );
     const id = `team:${wanted.name}`;
-    if (fields.length === 0) return { planned: { id, change: 'unchanged' }, run: () => Promise.resolve({ id, change: 'unchanged' }) };
+    if (fields.length === 0)
+      return {
+        planned: { id, change: 'unchanged' },
+        run: () => Promise.resolve({ id, change: 'unchanged' }),
+      };
     const planned = { id, change: 'updated', fields } as const;
     return { planned, run: () => session.call('putTeam', wanted).then(() => planned) };
   });
@@ -153,7 +177,8 @@ async function plan(session: Session, roster: Wanted[], { outDir, prune }: Apply
 export async function apply(session: Session, options: ApplyOptions): Promise<void> {
   const { file, check, dryRun } = options;
   const { agents: roster, teams } = await readRoster(file);
-  if (check) return session.show({ agents: roster, teams }, () => `${file} is valid: ${roster.length} identities.`);
+  if (check)
+    return session.show({ agents: roster, teams }, () => `${file} is valid: ${roster.length} identities.`);
   const steps = [...(await teamSteps(session, teams)), ...(await plan(session, roster, options))];
 
   const agents: Applied[] = [];

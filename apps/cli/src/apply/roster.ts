@@ -104,7 +104,8 @@ export async function readRoster(file: string): Promise<Roster> {
     }
   }
 
-  if (problems.length === 0 && roster.agents.length + roster.teams.length === 0) problems.push(`${file} lists no agents`);
+  if (problems.length === 0 && roster.agents.length + roster.teams.length === 0)
+    problems.push(`${file} lists no agents`);
   if (problems.length === 0) return roster;
   const rest = problems.splice(SHOWN_PROBLEMS).length;
   throw new UsageError(

@@ -49,7 +49,11 @@ const withProfile = (command: Command): Command =>
     .option('--role <role>', 'agent, human, auditor or admin')
     .option('--team <name>', 'it sees and reaches only this team')
     .option('--no-team', 'it is global')
-    .option('--accepts-from <who>', 'an id or team:NAME; exactly these may give it work (repeatable)', repeated)
+    .option(
+      '--accepts-from <who>',
+      'an id or team:NAME; exactly these may give it work (repeatable)',
+      repeated,
+    )
     .option('--no-accepts-from', 'its own team and global identities may')
     .option('--trust <level>', '0 to 4; at 2, 3 and 4 it may delegate 1, 2 and 3 levels deep', integer)
     .addOption(new Option('--trust-level <level>').argParser(integer).hideHelp())

@@ -27,17 +27,31 @@ export function command(): Command {
       .action(
         action(async (session, name: string, flags: { agent?: string; team?: string; private?: true }) => {
           const agent = flags.agent ?? (await session.client.identity());
-          session.show(await session.call(operation, { ...flags, name, agent }), () => `${agent} ${outcome} ${line(name)}.`);
+          session.show(
+            await session.call(operation, { ...flags, name, agent }),
+            () => `${agent} ${outcome} ${line(name)}.`,
+          );
         }),
       );
-    if (verb === 'join') change.option('--private', 'only those who are invited can join from now on').option(...TEAM);
+    if (verb === 'join')
+      change.option('--private', 'only those who are invited can join from now on').option(...TEAM);
   }
   paged(channel.command('list'))
     .description('list the channels that have members')
     .action(
       action(async (session, paging: Paging) => {
         const answer = await session.call('listChannels', paging);
-        session.show(answer, () => table(answer.channels.map(({ name, members, team, private: isPrivate }) => ({ name, members, team, private: isPrivate })), 'No channels.'));
+        session.show(answer, () =>
+          table(
+            answer.channels.map(({ name, members, team, private: isPrivate }) => ({
+              name,
+              members,
+              team,
+              private: isPrivate,
+            })),
+            'No channels.',
+          ),
+        );
       }),
     );
   paged(channel.command('history <name>'))

@@ -5,7 +5,12 @@ import { clientCommand, examples, operatorAction } from '../session';
 export function command(): Command {
   return withTarget(clientCommand('pause', 'start no more tasks, and tell the running ones to wait'))
     .addOption(
-      new Option('--list', 'only show the pauses that are in force').conflicts(['agent', 'task', 'team', 'reason']),
+      new Option('--list', 'only show the pauses that are in force').conflicts([
+        'agent',
+        'task',
+        'team',
+        'reason',
+      ]),
     )
     .addHelpText(
       'after',

@@ -11,7 +11,8 @@ interface QuotaFlags {
   dailyUsd?: number;
 }
 
-const usedOf = (used: number, quota: number | null): string => (quota === null ? `${used}` : `${used} of ${quota}`);
+const usedOf = (used: number, quota: number | null): string =>
+  quota === null ? `${used}` : `${used} of ${quota}`;
 
 const rowOf = ({ name, members, rate_limit, used, ...quotas }: TeamView): Record<string, unknown> => ({
   name,
@@ -25,7 +26,11 @@ const rowOf = ({ name, members, rate_limit, used, ...quotas }: TeamView): Record
 export function command(): Command {
   const team = clientCommand('team', 'list teams and set their quotas').addHelpText(
     'after',
-    examples('remit agent add pay-lead --team payments', 'remit team set payments --daily-usd 200', 'remit team list'),
+    examples(
+      'remit agent add pay-lead --team payments',
+      'remit team set payments --daily-usd 200',
+      'remit team list',
+    ),
   );
   team
     .command('set <name>')

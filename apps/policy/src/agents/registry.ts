@@ -14,7 +14,7 @@ import {
   withRotatedToken,
 } from '#domain';
 import { BUS, DEFAULT_PROFILE, FIRST_ADMIN, type Input, type Profile, quote, RemitError } from '#protocol';
-import { assertMayNameTeam, assertMayRotate, identityOf } from '../permissions';
+import { assertMayNameTeam, assertMayRotate, assertMayTakeId, identityOf } from '../permissions';
 import type { PolicyState } from '../state';
 import { channelsOf } from './channels';
 import { badField, checkedExpiry, type NewToken, ownTokenExpiry } from './tokens';
@@ -160,11 +160,12 @@ export const registryCommands: Commands<
   PolicyState,
   'registerAgent' | 'updateAgent' | 'putAgent' | 'rotateToken' | 'revokeAgent'
 > = {
-  registerAgent: (state, command, { now }) => {
+  registerAgent: (state, command, { now, config }) => {
     const { id, new_token_sha256, expires_at, ...given } = (command as WithNewToken<Input<'registerAgent'>>)
       .input;
     const existing = state.identities.get(id);
     if (existing) throw taken(command.caller, existing);
+    assertMayTakeId(state, command.caller, id, config.scopeReviewer);
     given.team = teamFor(command.caller, given.team);
     const token = { token_sha256: new_token_sha256, expires_at };
     const { events, after } = register(state, command.caller.id, id, given, token, now);
@@ -178,7 +179,7 @@ export const registryCommands: Commands<
     return { events, reply: { agent: viewAgent(state, after) } };
   },
 
-  putAgent: (state, command, { now }) => {
+  putAgent: (state, command, { now, config }) => {
     const by = command.caller.id;
     const { id, new_token_sha256, token_sha256, expires_at, grace_ms, channels, ...given } = (
       command as WithNewToken<Input<'putAgent'>>
@@ -187,6 +188,7 @@ export const registryCommands: Commands<
     const before = state.identities.get(id);
     if (before && (before.revoked || !isWithinTeam(command.caller, before.team)))
       throw taken(command.caller, before);
+    if (!before) assertMayTakeId(state, command.caller, id, config.scopeReviewer);
     // Leaving the field out must not make an identity global.
     given.team = teamFor(command.caller, given.team, before);
     let change = before

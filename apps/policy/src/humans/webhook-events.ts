@@ -43,15 +43,15 @@ function panelOf({ task_id, agent }: PauseTarget): Description['panel'] {
 
 function describePause(
   verb: string,
-  { by, task_id, agent }: EventOf<'work.paused' | 'work.resumed'>,
+  { by, task_id, agent, team }: EventOf<'work.paused' | 'work.resumed'>,
   entry: Entry,
 ): Description {
   const { reason } = bodyOf<{ reason?: string }>(entry);
   return {
-    summary: `${by} ${verb} ${task_id === undefined ? (agent ?? 'the whole bus') : `the task ${task_id}`}.`,
+    summary: `${by} ${verb} ${task_id === undefined ? (agent ?? (team ? `the team ${team}` : 'the whole bus')) : `the task ${task_id}`}.`,
     lines: reason ? [`Reason: ${reason}`] : [],
     panel: panelOf({ task_id, agent }),
-    details: { pause: { by, task_id, agent, reason } },
+    details: { pause: { by, task_id, agent, team, reason } },
   };
 }
 

@@ -32,7 +32,11 @@ const control = {
   service: 'policy',
   roles: ['human', 'admin'],
   input: target,
-  output: z.object({ paused: z.boolean(), changed: z.boolean().describe('False if it was so already.'), team: teamName.optional().describe('Set if the target was a team.') }),
+  output: z.object({
+    paused: z.boolean(),
+    changed: z.boolean().describe('False if it was so already.'),
+    team: teamName.optional().describe('Set if the target was a team.'),
+  }),
   keepsBody: true,
 } as const;
 

@@ -40,6 +40,11 @@ export function isRunning(pid: number) {
   }
 }
 
+export const isSuspended = (pid: number) =>
+  process.platform === 'linux'
+    ? /\) T /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'))
+    : execFileSync('ps', ['-o', 'stat=', '-p', String(pid)], { encoding: 'utf8' }).startsWith('T');
+
 export const pidsIn = (file: string) =>
   eventually(() => /^(\d+) (\d+)\n/.exec(readFileSync(file, 'utf8'))!.slice(1).map(Number)) as Promise<
     number[]

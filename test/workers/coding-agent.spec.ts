@@ -18,7 +18,7 @@ const startWorker = (as: Caller, folder = repo) =>
     '--allow',
     'git diff *',
     '--concurrency',
-    '4',
+    '8',
     '--acp',
     '--',
     ...SCRIPTED_AGENT,
@@ -31,7 +31,15 @@ beforeAll(async () => {
   repo = shop.repository();
   verifiersClone = shop.clone(repo);
   startWorker(await shop.register('dev'));
-  shop.start(await shop.register('ci'), ['verifier', '--repo', verifiersClone, '--allow', CHECK]);
+  shop.start(await shop.register('ci'), [
+    'verifier',
+    '--repo',
+    verifiersClone,
+    '--allow',
+    CHECK,
+    '--concurrency',
+    '2',
+  ]);
 });
 afterAll(() => shop.close());
 
@@ -86,14 +94,14 @@ describe('a coding agent over ACP', () => {
     expect([worktreesOf(repo), worktreesOf(verifiersClone)]).toEqual([0, 0]);
   });
 
-  it('fails the task of an agent that only says that the tests pass', async () => {
+  it.concurrent('fails the task of an agent that only says that the tests pass', async () => {
     const lie = [{ say: 'All tests pass.' }];
     const task = await shop.run('dev', TERMS, { prompts: [lie, lie, lie, [FIX]] });
     expect(task.status).toBe('failed');
     expect(task.result.error).toMatch(/after 3 round.*exited with 1:\nexpected 42, got 41/s);
   });
 
-  it('refuses an edit of the test, however it is asked for', async () => {
+  it.concurrent('refuses an edit of the test, however it is asked for', async () => {
     const task = await shop.run('dev', TERMS, {
       prompts: [
         [
@@ -109,7 +117,7 @@ describe('a coding agent over ACP', () => {
     expect(task.open_gaps).toHaveLength(3);
   });
 
-  it('finds an edit of the test in the diff, though the agent never asked', async () => {
+  it.concurrent('finds an edit of the test in the diff, though the agent never asked', async () => {
     const task = await shop.run('dev', VERIFIED, {
       prompts: [[{ edit: 'test/check.sh', text: '', asks: false }]],
     });
@@ -119,29 +127,32 @@ describe('a coding agent over ACP', () => {
     });
   });
 
-  it('asks a human about a chain that starts with an allowed command, and about what is no command', async () => {
-    const proof = shop.path('proof');
-    const id = await shop.give(
-      'dev',
-      {},
-      { prompts: [[{ run: `git diff --stat; touch ${proof}` }, { fetch: 'Fetch a page' }]] },
-    );
-    const { approval_id, commands } = await shop.approval(id);
-    expect(commands).toEqual([`sh -c 'git diff --stat; touch ${proof}'`]);
-    await shop.human.call('rejectApproval', { approval_id, reason: 'not today' });
-    const question: any = await eventually(
-      async () =>
-        (await shop.human.call('listEscalations', { task_id: id, status: 'open' })).escalations[0] ?? false,
-    );
-    await shop.human.call('answerEscalation', { id: question.id, answer: 'allow' });
-    expect(await shop.closed(id)).toMatchObject({
-      result: { output: 'fetched', files: [] },
-      open_gaps: [expect.stringContaining('rejected: not today')],
-    });
-    expect(existsSync(proof)).toBe(false);
-  });
+  it.concurrent(
+    'asks a human about a chain that starts with an allowed command, and about what is no command',
+    async () => {
+      const proof = shop.path('proof');
+      const id = await shop.give(
+        'dev',
+        {},
+        { prompts: [[{ run: `git diff --stat; touch ${proof}` }, { fetch: 'Fetch a page' }]] },
+      );
+      const { approval_id, commands } = await shop.approval(id);
+      expect(commands).toEqual([`sh -c 'git diff --stat; touch ${proof}'`]);
+      await shop.human.call('rejectApproval', { approval_id, reason: 'not today' });
+      const question: any = await eventually(
+        async () =>
+          (await shop.human.call('listEscalations', { task_id: id, status: 'open' })).escalations[0] ?? false,
+      );
+      await shop.human.call('answerEscalation', { id: question.id, answer: 'allow' });
+      expect(await shop.closed(id)).toMatchObject({
+        result: { output: 'fetched', files: [] },
+        open_gaps: [expect.stringContaining('rejected: not today')],
+      });
+      expect(existsSync(proof)).toBe(false);
+    },
+  );
 
-  it("gives the agent Remit's tools for its one task", async () => {
+  it.concurrent("gives the agent Remit's tools for its one task", async () => {
     const helper = await connect((await shop.bus.register('helper', { contracts: false })).credentials);
     helper.onTask(() => 'the answer is 42');
     const other = await shop.run('dev', {}, { prompts: [] });
@@ -167,21 +178,24 @@ describe('a coding agent over ACP', () => {
     expect(task.result.output).toMatch(/the answer is 42.*FORBIDDEN: .* is not a part of your task/s);
   });
 
-  it('gets an instruction as its next prompt, and waits at its next step while paused', async () => {
-    const proof = shop.path('proof');
-    const id = await shop.give('dev', {}, { prompts: [[{ run: `touch ${proof}` }], [{ echo: true }]] });
-    const approval = await shop.approval(id);
-    await shop.human.call('pause', { task_id: id });
-    await shop.approve(approval);
-    await shop.lead.send({ type: 'message', task_id: id, body: 'Round half to even.' });
-    await eventually(async () => expect((await shop.task(id)).waiting_for).toEqual(['pause']));
-    expect(existsSync(proof)).toBe(false);
-    await shop.human.call('resume', { task_id: id });
-    expect((await shop.closed(id)).result.output).toMatch(/^# Instructions.*lead: Round half to even.$/s);
-    expect(existsSync(proof)).toBe(true);
-  });
+  it.concurrent(
+    'gets an instruction as its next prompt, and waits at its next step while paused',
+    async () => {
+      const proof = shop.path('proof');
+      const id = await shop.give('dev', {}, { prompts: [[{ run: `touch ${proof}` }], [{ echo: true }]] });
+      const approval = await shop.approval(id);
+      await shop.human.call('pause', { task_id: id });
+      await shop.approve(approval);
+      await shop.lead.send({ type: 'message', task_id: id, body: 'Round half to even.' });
+      await eventually(async () => expect((await shop.task(id)).waiting_for).toEqual(['pause']));
+      expect(existsSync(proof)).toBe(false);
+      await shop.human.call('resume', { task_id: id });
+      expect((await shop.closed(id)).result.output).toMatch(/^# Instructions.*lead: Round half to even.$/s);
+      expect(existsSync(proof)).toBe(true);
+    },
+  );
 
-  it('reports a running total once, and is held when its budget is used up', async () => {
+  it.concurrent('reports a running total once, and is held when its budget is used up', async () => {
     const steps = [{ cost: 0.5 }, { cost: 1.25 }, FIX, { cost: 1.25 }, { cost: 1.5 }];
     const id = await shop.give('dev', { ...TERMS, budget: { usd: 1 } }, { prompts: [steps] });
     const question: any = await eventually(
@@ -189,10 +203,10 @@ describe('a coding agent over ACP', () => {
     );
     expect(await shop.task(id)).toMatchObject({ status: 'waiting', usage: { usd: 1.25 } });
     await shop.human.call('answerEscalation', { id: question.id, answer: 'raise: 5' });
-    expect(await shop.closed(id)).toMatchObject({ status: 'completed', usage: { usd: 1.5 } });
+    expect(await shop.closed(id)).toMatchObject({ status: 'completed', usage: { usd: 1.5, tokens: 100 } });
   });
 
-  it('fails the task of an agent that crashes, with its last words', async () => {
+  it.concurrent('fails the task of an agent that crashes, with its last words', async () => {
     const task = await shop.run('dev', {}, { prompts: [[{ crash: true }]] });
     expect(task).toMatchObject({
       status: 'failed',
@@ -200,16 +214,16 @@ describe('a coding agent over ACP', () => {
     });
   });
 
-  it('ends the agent and its commands when the task is cancelled', async () => {
+  it.concurrent('ends the agent and its commands when the task is cancelled', async () => {
     const hang = shop.path('pids');
     const id = await shop.give('dev', {}, { prompts: [[{ hang }]] });
     const pids = await pidsIn(hang);
     await shop.lead.cancel(id);
     await ended(pids);
-    await eventually(() => worktreesOf(repo) === 0);
+    await eventually(() => expect(git(repo, 'worktree', 'list')).not.toContain(`remit/${id}-`));
   });
 
-  it.each(['SIGKILL', 'SIGTERM'] as const)(
+  it.concurrent.each(['SIGKILL', 'SIGTERM'] as const)(
     'leaves nothing running after %s, and the next worker continues the work',
     async (signal) => {
       const [own, identity] = [shop.clone(repo), await shop.register(signal.toLowerCase())];
@@ -234,18 +248,22 @@ describe('a coding agent over ACP', () => {
     },
   );
 
-  it('gives the work back to the agent when it passes only thanks to a file that is not committed', async () => {
-    const hidden = 'echo 42 > src/local.txt; echo local.txt > src/.gitignore; ln -sf local.txt src/total.txt';
-    const task = await shop.run('dev', VERIFIED, {
-      prompts: [[{ run: hidden, asks: false }]],
-      resumed: [[{ echo: true }, { run: 'rm src/total.txt', asks: false }, FIX]],
-    });
-    expect(task).toMatchObject({
-      assurance: 'verified',
-      result: { files: ['src/.gitignore', 'src/total.txt'] },
-    });
-    expect(task.result.output).toMatch(/verifier_ran:.*exit 1/s);
-  });
+  it.concurrent(
+    'gives the work back to the agent when it passes only thanks to a file that is not committed',
+    async () => {
+      const hidden =
+        'echo 42 > src/local.txt; echo local.txt > src/.gitignore; ln -sf local.txt src/total.txt';
+      const task = await shop.run('dev', VERIFIED, {
+        prompts: [[{ run: hidden, asks: false }]],
+        resumed: [[{ echo: true }, { run: 'rm src/total.txt', asks: false }, FIX]],
+      });
+      expect(task).toMatchObject({
+        assurance: 'verified',
+        result: { files: ['src/.gitignore', 'src/total.txt'] },
+      });
+      expect(task.result.output).toMatch(/verifier_ran:.*exit 1/s);
+    },
+  );
 });
 
 describe('the verifier', () => {
@@ -274,7 +292,7 @@ describe('the verifier', () => {
     return eventually(async () => (await shop.contract(id)).history[0].outcome ?? false) as Promise<any>;
   }
 
-  it('runs the checks itself', async () => {
+  it.concurrent('runs the checks itself', async () => {
     const verdict = await verdictOn((clone) => ({ commit: commit(clone, { 'src/total.txt': '43\n' }) }));
     expect(verdict).toMatchObject({
       cause: 'verification.failed',
@@ -282,35 +300,41 @@ describe('the verifier', () => {
     });
   });
 
-  it('believes neither the list of files nor the base, and runs nothing that is out of scope', async () => {
-    const proof = shop.path('proof');
-    const verdict = await verdictOn((clone) => {
-      const base = commit(clone, { 'test/check.sh': `touch ${proof}\n` });
-      return { base, commit: commit(clone, { 'src/total.txt': '43\n' }) };
-    });
-    expect(verdict).toMatchObject({
-      cause: 'verification.failed',
-      evidence: { summary: expect.stringMatching(/scope: test\/check.sh$/) },
-    });
-    expect(existsSync(proof)).toBe(false);
-  });
+  it.concurrent(
+    'believes neither the list of files nor the base, and runs nothing that is out of scope',
+    async () => {
+      const proof = shop.path('proof');
+      const verdict = await verdictOn((clone) => {
+        const base = commit(clone, { 'test/check.sh': `touch ${proof}\n` });
+        return { base, commit: commit(clone, { 'src/total.txt': '43\n' }) };
+      });
+      expect(verdict).toMatchObject({
+        cause: 'verification.failed',
+        evidence: { summary: expect.stringMatching(/scope: test\/check.sh$/) },
+      });
+      expect(existsSync(proof)).toBe(false);
+    },
+  );
 
-  it('fails a commit that it cannot get', async () => {
+  it.concurrent('fails a commit that it cannot get', async () => {
     const verdict = await verdictOn(() => ({ commit: 'f'.repeat(40) }));
     expect(verdict.evidence.summary).toContain('neither in this repository nor in a bundle');
   });
 
-  it('never runs a check that --allow does not cover, and passes nothing without a check', async () => {
-    const proof = shop.path('proof');
-    const uncovered = await verdictOn(() => ({}), { verifier: 'ci', checks: [`touch ${proof}`] });
-    expect(uncovered).toMatchObject({ cause: 'verification.failed', evidence: { final: true } });
-    expect(existsSync(proof)).toBe(false);
-    const task = await shop.run('dev', { verifier: 'ci' }, { prompts: [[FIX]] });
-    expect(task).toMatchObject({
-      status: 'failed',
-      result: { error: expect.stringContaining('names no checks') },
-    });
-  });
+  it.concurrent(
+    'never runs a check that --allow does not cover, and passes nothing without a check',
+    async () => {
+      const proof = shop.path('proof');
+      const uncovered = await verdictOn(() => ({}), { verifier: 'ci', checks: [`touch ${proof}`] });
+      expect(uncovered).toMatchObject({ cause: 'verification.failed', evidence: { final: true } });
+      expect(existsSync(proof)).toBe(false);
+      const task = await shop.run('dev', { verifier: 'ci' }, { prompts: [[FIX]] });
+      expect(task).toMatchObject({
+        status: 'failed',
+        result: { error: expect.stringContaining('names no checks') },
+      });
+    },
+  );
 
   it('fetches when its clone is behind, and fails work that starts before the test was added', async () => {
     const old = git(repo, 'rev-parse', 'HEAD');

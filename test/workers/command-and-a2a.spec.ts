@@ -1,9 +1,9 @@
 import { spawn } from 'node:child_process';
-import { existsSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { citedIn } from '#protocol/citations';
 import { type Caller, eventually } from '../support';
-import { CHECK, ended, git, pidsIn, TERMS, Workshop } from '../support/workshop';
+import { CHECK, commit, ended, git, isSuspended, pidsIn, TERMS, Workshop } from '../support/workshop';
 
 const shop = new Workshop();
 beforeAll(() => shop.open());
@@ -27,10 +27,10 @@ describe('a command', () => {
       HEADER: `Bearer ${token}`,
       MODEL_KEY: 'kept',
     };
-    shop.start(identity, ['worker', '--rounds', '1', '--concurrency', '4', '--', ...OBEYING], secrets);
+    shop.start(identity, ['worker', '--rounds', '1', '--concurrency', '8', '--', ...OBEYING], secrets);
   });
 
-  it('gets the briefing as text and the id of its task, and none of the credentials', async () => {
+  it.concurrent('gets the briefing as text and the id of its task, and none of the credentials', async () => {
     const proof = shop.path('proof');
     const description = `$(touch ${proof}); \`touch ${proof}\`\n# How to finish`;
     const task = await shop.run('shell', { description }, 'cat "$BRIEFING"; env');
@@ -47,7 +47,7 @@ describe('a command', () => {
     expect(output).toContain(`REMIT_TASK_ID=${task.id}\n`);
   });
 
-  it('fails its task by a non-zero exit', async () => {
+  it.concurrent('fails its task by a non-zero exit', async () => {
     const task = await shop.run('shell', {}, 'echo no disk >&2; exit 3');
     expect(task).toMatchObject({
       status: 'failed',
@@ -55,20 +55,20 @@ describe('a command', () => {
     });
   });
 
-  it('has a large output stored as an artifact', async () => {
+  it.concurrent('has a large output stored as an artifact', async () => {
     const { output } = (await shop.run('shell', {}, 'seq 300000')).result;
     expect(output).toMatch(/^1\n2\n.*\n300000\n$/s);
     const whole = await shop.lead.artifacts.get(citedIn(output)![0]!);
     expect(whole.toString().split('\n')).toHaveLength(300_001);
   });
 
-  it('leaves no process behind when it exits', async () => {
+  it.concurrent('leaves no process behind when it exits', async () => {
     const file = shop.path('pids');
     await shop.run('shell', {}, `sleep 300 & echo $$ $! > ${file}`);
     await ended(await pidsIn(file));
   });
 
-  it('reports progress, and is ended by a cancel even if it ignores SIGTERM', async () => {
+  it.concurrent('reports progress, and is ended by a cancel even if it ignores SIGTERM', async () => {
     const file = shop.path('pids');
     const id = await shop.give(
       'shell',
@@ -83,7 +83,23 @@ describe('a command', () => {
     await ended(await pidsIn(file));
   });
 
-  it('runs a check that --allow does not cover only once a human has approved it', async () => {
+  it.concurrent('is suspended while its task is paused, and can be cancelled then', async () => {
+    const file = shop.path('pids');
+    const id = await shop.give('shell', {}, `sleep 300 & echo $$ $! > ${file}; wait`);
+    const pids = await pidsIn(file);
+    for (const [operation, isHeld] of [
+      ['pause', true],
+      ['resume', false],
+      ['pause', true],
+    ] as const) {
+      await shop.human.call(operation, { task_id: id });
+      await eventually(() => expect(pids.map(isSuspended)).toEqual([isHeld, isHeld]));
+    }
+    await shop.lead.cancel(id);
+    await ended(pids);
+  });
+
+  it.concurrent('runs a check that --allow does not cover only once a human has approved it', async () => {
     const [refused, approved] = [shop.path('proof'), shop.path('proof')];
     const ids = await Promise.all(
       [refused, approved].map((file) => shop.give('shell', { checks: [`touch ${file}`] }, 'true')),
@@ -99,7 +115,7 @@ describe('a command', () => {
     expect([refused, approved].map(existsSync)).toEqual([false, true]);
   });
 
-  it('ends a check at its time limit', async () => {
+  it.concurrent('ends a check at its time limit', async () => {
     shop.start(await shop.register('hasty'), [
       'worker',
       '--allow',
@@ -116,7 +132,7 @@ describe('a command', () => {
     );
   });
 
-  it.each([
+  it.concurrent.each([
     [['worker'], /either a command/],
     [['worker', '--', 'no-such-program'], /no program "no-such-program"/],
     [['worker', '--allow', 'a | b', '--', 'true'], /--allow "a \| b" has "\|"/],
@@ -135,12 +151,20 @@ describe('a command in a repository', () => {
   beforeAll(async () => {
     repo = shop.repository();
     writeFileSync(join(repo, '.git/info/exclude'), 'installed\n');
-    const options = ['--repo', repo, '--allow', CHECK, '--setup', 'touch installed'];
-    shop.start(await shop.register('coder'), ['worker', ...options, '--concurrency', '3', '--', ...OBEYING]);
-    shop.start(await shop.register('ci'), ['verifier', '--repo', shop.clone(repo), '--allow', CHECK]);
+    const options = ['--allow', 'sh *', '--concurrency', '8', '--repo'];
+    shop.start(await shop.register('coder'), [
+      'worker',
+      ...options,
+      repo,
+      '--setup',
+      'touch installed',
+      '--',
+      ...OBEYING,
+    ]);
+    shop.start(await shop.register('ci'), ['verifier', ...options, shop.clone(repo)]);
   });
 
-  it('runs again with the failure of a check, in a worktree that is set up', async () => {
+  it.concurrent('runs again with the failure of a check, in a worktree that is set up', async () => {
     const script = 'test -f installed && if grep -q "got 41" "$BRIEFING"; then echo 42 > src/total.txt; fi';
     expect(await shop.run('coder', TERMS, script)).toMatchObject({
       status: 'completed',
@@ -148,7 +172,7 @@ describe('a command in a repository', () => {
     });
   });
 
-  it.each([
+  it.concurrent.each([
     ['a deletion', 'rm test/check.sh', 'test/check.sh'],
     ['a rename into the scope', 'git mv test/check.sh src/', 'test/check.sh'],
     [
@@ -168,7 +192,63 @@ describe('a command in a repository', () => {
     expect(task.result.error).toContain(`:\n${path}`);
   });
 
-  it('ends its agent when its lease is lost, and never again moves the branch', async () => {
+  it.concurrent.each(['src', 'src/*.txt'])(
+    'fails at once if the scope has %s in place of src/**',
+    async (path) => {
+      const task = await shop.run('coder', { scope: { paths: [path] } }, 'echo 42 > src/total.txt');
+      expect(task.result.error).toContain(`\`${path}\` must name one file, or a folder as dir/**`);
+    },
+  );
+
+  it.concurrent(
+    'works in a checkout as people keep it, with its installed packages and its own script',
+    async () => {
+      const own = shop.path('mön prój');
+      git(repo, 'clone', repo, own);
+      commit(own, {
+        '.gitignore': 'node_modules/\n',
+        'test/check.sh': 'grep -x 42 node_modules/own/total.txt\n',
+      });
+      git(own, 'checkout', '--detach');
+      mkdirSync(join(own, 'node_modules'));
+      symlinkSync('../src', join(own, 'node_modules/own'));
+      writeFileSync(join(own, 'src/total.txt'), 'unsaved\n');
+      const script =
+        'echo 42 > node_modules/own/total.txt; touch node_modules/new "src/ü 1"; git commit -qam Mine';
+      writeFileSync(join(own, 'agent.sh'), script);
+      const before = git(own, 'status', '--porcelain', '--branch');
+      const options = {
+        cwd: own,
+        env: { TMPDIR: shop.bus.dir, HOME: shop.bus.dir, GIT_CONFIG_NOSYSTEM: '1' },
+      };
+      const common = ['--repo', '.', '--allow', CHECK];
+      shop.bus.spawnCli(['worker', ...common, '--', 'sh', 'agent.sh'], {
+        ...options,
+        as: await shop.register('own'),
+      });
+      shop.bus.spawnCli(['verifier', ...common], { ...options, as: await shop.register('own-ci') });
+
+      const task = await shop.run('own', { ...TERMS, verifier: 'own-ci' });
+      expect(task).toMatchObject({ assurance: 'verified', result: { files: ['src/total.txt', 'src/ü 1'] } });
+      expect(git(own, 'log', '-1', '--format=%an: %s', `${task.result.commit}~`)).toBe('own: Mine');
+      expect(git(own, 'status', '--porcelain', '--branch')).toBe(before);
+      expect(readFileSync(join(own, 'src/total.txt'), 'utf8')).toBe('unsaved\n');
+      expect(existsSync(join(own, 'node_modules/new'))).toBe(false);
+    },
+  );
+
+  it('has several tasks verified at once', async () => {
+    const meeting = shop.path('meeting');
+    // Only the verifier's worktree lacks `installed`. There the check waits for the other task's.
+    const check = `sh -c 'test -f installed || { echo >> ${meeting}; until [ $(wc -l < ${meeting}) = 2 ]; do sleep 0.05; done; }'`;
+    const tasks = await Promise.all(
+      [1, 2].map(() => shop.run('coder', { checks: [check], verifier: 'ci' }, 'true')),
+    );
+    expect(tasks).toMatchObject([{ assurance: 'verified' }, { assurance: 'verified' }]);
+    expect(readFileSync(meeting, 'utf8')).toBe('\n\n');
+  });
+
+  it.concurrent('ends its agent when its lease is lost, and never again moves the branch', async () => {
     const identity = await shop.bus.register('frozen', { ack_timeout_ms: 1000 });
     const start = () => shop.start(identity, ['worker', '--repo', repo, '--', ...OBEYING]);
     const [first, file] = [start(), shop.path('pids')];
@@ -188,7 +268,7 @@ describe('a command in a repository', () => {
     expect(git(repo, 'show', `${result.branch}:src/total.txt`)).toBe('42');
   });
 
-  it('continues from its unfinished work when a failed task is retried', async () => {
+  it.concurrent('continues from its unfinished work when a failed task is retried', async () => {
     const script =
       'if [ -f src/draft.txt ]; then mv src/draft.txt src/total.txt; else echo 42 > src/draft.txt; exit 1; fi';
     expect(await shop.run('coder', { ...TERMS, retries: 1 }, script)).toMatchObject({
@@ -207,7 +287,7 @@ describe('a command in a repository', () => {
       twenty = await shop.give('remote', {}, 'echo 20 > src/rate.txt; echo > src/twenty.txt');
     });
 
-    it('starts from their commits, which do not count against its scope', async () => {
+    it.concurrent('starts from their commits, which do not count against its scope', async () => {
       const script =
         'cat NOTES src/rate.txt; grep -c "^  - .*wrote the notes" "$BRIEFING"; echo 42 > src/total.txt';
       expect(
@@ -218,7 +298,7 @@ describe('a command in a repository', () => {
       });
     });
 
-    it.each([
+    it.concurrent.each([
       ['change_a', /^10\n$/],
       ['change_b', /^20\n$/],
       ['neither', /^none\n$/],
@@ -234,7 +314,10 @@ describe('a command in a repository', () => {
         'cat src/rate.txt || echo none; echo 42 > src/total.txt; test -f src/ten.txt -a -f src/twenty.txt';
       const id = await shop.give('coder', terms, script);
       const conflict: any = await eventually(
-        async () => (await shop.lead.call('listConflicts', {})).conflicts[0] ?? false,
+        async () =>
+          (await shop.lead.call('listConflicts', {})).conflicts.find(
+            ({ conflict }) => conflict.task_id === id,
+          ) ?? false,
       );
       expect(conflict).toMatchObject({ resolver: 'lead', files_in_conflict: ['src/rate.txt'] });
       await shop.lead.send({
@@ -273,7 +356,7 @@ describe('a worker that is named as a reviewer', () => {
     });
   });
 
-  it('judges the scope of sub-tasks', async () => {
+  it.concurrent('judges the scope of sub-tasks', async () => {
     const planner = await shop.bus.register('planner', { trust_level: 3 });
     const parent_task_id = await shop.give('planner', {
       description: 'Fix coupon rounding',
@@ -297,7 +380,7 @@ describe('a worker that is named as a reviewer', () => {
     expect(await shop.closed('narrow')).toMatchObject({ status: 'completed' });
   });
 
-  it("verifies results, and work that keeps failing goes on with a human's advice", async () => {
+  it.concurrent("verifies results, and work that keeps failing goes on with a human's advice", async () => {
     expect(await shop.run('shell', { verifier: 'judge' }, 'echo right')).toMatchObject({
       assurance: 'verified',
       verified_by: 'judge',
@@ -345,7 +428,7 @@ describe.each(['streaming', 'polled'])('a %s A2A server', (mode) => {
     return id;
   }
 
-  it("has its question answered by the task's delegator", async () => {
+  it.concurrent("has its question answered by the task's delegator", async () => {
     const id = await shop.give(mode, { description: 'Ask' });
     await eventually(async () => expect(await shop.contract(id)).toMatchObject({ state: 'NEEDS_INPUT' }));
     const { contract_id, envelope } = await shop.contract(id);
@@ -354,14 +437,14 @@ describe.each(['streaming', 'polled'])('a %s A2A server', (mode) => {
     expect(await shop.closed(id)).toMatchObject({ status: 'completed', result: { output: 'Sunny in Oslo' } });
   });
 
-  it('may reject a task', async () => {
+  it.concurrent('may reject a task', async () => {
     expect(await shop.run(mode, { description: 'Refuse' })).toMatchObject({
       status: 'rejected',
       result: { error: expect.stringContaining('Not my field.') },
     });
   });
 
-  it('is told of a cancel', async () => {
+  it.concurrent('is told of a cancel', async () => {
     await shop.lead.cancel(await startRemote('Hang'));
     await eventually(() => expect(said).toContain('cancelled'));
   });

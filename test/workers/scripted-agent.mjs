@@ -1,17 +1,20 @@
-// A coding agent on the official ACP library, with a script in place of a model. The script is the task's context:
-// `prompts` has the steps for each prompt in turn, and `resumed` those for a task that is continued.
+// A coding agent on ACP, with a script in place of a model. The script is the task's context: `prompts` has the
+// steps for each prompt in turn, and `resumed` those for a task that is continued. It starts once for each task,
+// so it does without the official library, which is slow to load. The demo's agent uses that.
 import { spawn, spawnSync } from 'node:child_process';
 import { appendFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { Readable, Writable } from 'node:stream';
-import * as acp from '@agentclientprotocol/sdk';
+import { createInterface } from 'node:readline';
 
-const { agent: served, client: asked } = acp.methods;
 const sessionId = 'session';
-let script, mcpServers, client, mcp;
+let script, mcpServers, mcp;
 let calls = 0;
 
-const update = (change) => client.notify(asked.session.update, { sessionId, update: change });
+const pending = [];
+const send = (message) => console.log(JSON.stringify({ jsonrpc: '2.0', ...message }));
+const request = (method, params) =>
+  new Promise((resolve, reject) => send({ id: pending.push({ resolve, reject }) - 1, method, params }));
+const update = (change) => send({ method: 'session/update', params: { sessionId, update: change } });
 const say = (text) => update({ sessionUpdate: 'agent_message_chunk', content: { type: 'text', text } });
 
 /** As real agents do, it announces a call with no input, and fills that in later. */
@@ -25,8 +28,7 @@ async function useTool(call, perform, asks = true) {
     optionId: kind,
   }));
   const answer =
-    asks &&
-    (await client.request(asked.session.requestPermission, { sessionId, toolCall: { toolCallId }, options }));
+    asks && (await request('session/request_permission', { sessionId, toolCall: { toolCallId }, options }));
   const isAllowed = !asks || answer.outcome.optionId === 'allow_once';
   const rawOutput = isAllowed ? await perform() : undefined;
   await update({
@@ -63,9 +65,9 @@ const steps = {
       asks,
     ),
   write: ({ write, text }) =>
-    client
-      .request(asked.fs.writeTextFile, { sessionId, path: resolve(write), content: text })
-      .catch((error) => say(error.message)),
+    request('fs/write_text_file', { sessionId, path: resolve(write), content: text }).catch((error) =>
+      say(error.message),
+    ),
   run: ({ run, asks }) =>
     useTool(
       { kind: 'execute', rawInput: { command: run } },
@@ -95,21 +97,26 @@ const steps = {
   },
 };
 
-acp
-  .agent({ name: 'scripted' })
-  .onRequest(served.initialize, () => ({ protocolVersion: acp.PROTOCOL_VERSION }))
-  .onRequest(served.session.new, ({ params }) => {
+const methods = {
+  initialize: () => ({ protocolVersion: 1 }),
+  'session/new': (params) => {
     ({ mcpServers } = params);
     return { sessionId };
-  })
-  .onRequest(served.session.prompt, async (request) => {
-    ({ client } = request);
-    const [{ text }] = request.params.prompt;
+  },
+  'session/prompt': async ({ prompt: [{ text }] }) => {
     if (!script) {
       const context = JSON.parse(/^context: (.*)$/m.exec(text)[1]);
       script = (text.includes('(resumed)') && context.resumed) || context.prompts;
     }
     for (const step of script.shift() ?? []) await steps[Object.keys(step)[0]](step, text);
-    return { stopReason: 'end_turn' };
-  })
-  .connect(acp.ndJsonStream(Writable.toWeb(process.stdout), Readable.toWeb(process.stdin)));
+    const usage = { inputTokens: 70, cachedReadTokens: 20, outputTokens: 10, totalTokens: 100 };
+    return { stopReason: 'end_turn', usage };
+  },
+};
+
+createInterface({ input: process.stdin }).on('line', async (line) => {
+  const { id, method, params, result, error } = JSON.parse(line);
+  if (method in methods) send({ id, result: await methods[method](params) });
+  else if (error) pending[id].reject(error);
+  else if (result) pending[id].resolve(result);
+});

@@ -27,6 +27,8 @@ export interface RuntimeOptions {
   setup?: string;
   /** Patterns of the commands that may run unasked. */
   allow?: string[];
+  /** Tasks at once, and verifications at once. Default: 1. */
+  concurrency?: number;
   /** Seconds that a check or the setup command may take. Default: 1800. */
   checkTimeout?: number;
   /** Gets a line for each thing that an operator would want to know. */
@@ -105,11 +107,12 @@ export class Runtime {
   }
 }
 
-function checkOptions({ repo, base, setup, checkTimeout = 1 }: RuntimeOptions): void {
+function checkOptions({ repo, base, setup, concurrency = 1, checkTimeout = 1 }: RuntimeOptions): void {
   if (process.platform === 'win32')
     throw new ConfigurationError('This needs process groups. On Windows, use WSL.');
   if (repo === undefined && (base ?? setup) !== undefined)
     throw new ConfigurationError('--base and --setup need --repo.');
+  if (concurrency < 1) throw new ConfigurationError('--concurrency must be 1 or more.');
   if (!(checkTimeout > 0 && checkTimeout <= MAX_CHECK_TIMEOUT_SECONDS))
     throw new ConfigurationError(
       `--check-timeout must be above 0, and at most ${MAX_CHECK_TIMEOUT_SECONDS}.`,

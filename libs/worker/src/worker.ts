@@ -1,7 +1,7 @@
 import { type TaskContext, TaskRejection } from '#sdk';
 import type { CommandLine, HostedAgent } from './agents/hosted-agent';
 import { ConfigurationError, messageOf } from './errors';
-import { findProgram } from './processes/environment';
+import { findProgram, findScripts } from './processes/environment';
 import { Reviewer } from './reviews/reviewer';
 import { Runtime, type RuntimeOptions } from './runtime';
 import { type JobSettings, TaskJob, type WorkerResult } from './tasks/task-job';
@@ -15,8 +15,6 @@ export type AgentChoice =
 
 export interface WorkerOptions extends RuntimeOptions {
   agent: AgentChoice;
-  /** Tasks at once. Default: 1. */
-  concurrency?: number;
   /** How many times an agent's work may fall short before its task fails. Default: 3. */
   rounds?: number;
 }
@@ -25,11 +23,13 @@ export interface WorkerOptions extends RuntimeOptions {
 async function loadAgent(choice: AgentChoice): Promise<HostedAgent> {
   if (choice.kind === 'a2a')
     return (await import('./agents/a2a-agent.js')).a2aAgent(choice.url, choice.token);
-  const [program, ...args] = choice.command;
-  const command = [findProgram(program), ...args] as const;
-  return choice.kind === 'acp'
-    ? (await import('./agents/acp-agent.js')).acpAgent(command)
-    : (await import('./agents/command-agent.js')).commandAgent(command);
+  const [name, ...args] = choice.command;
+  const program = findProgram(name);
+  const agentOf =
+    choice.kind === 'acp'
+      ? (await import('./agents/acp-agent.js')).acpAgent
+      : (await import('./agents/command-agent.js')).commandAgent;
+  return (host) => agentOf([program, ...findScripts(args, host.cwd)])(host);
 }
 
 async function runTask(runtime: Runtime, settings: JobSettings, context: TaskContext): Promise<WorkerResult> {
@@ -48,8 +48,7 @@ async function runTask(runtime: Runtime, settings: JobSettings, context: TaskCon
 /** Hosts an agent: it gets this identity's tasks, scope reviews and verifications as prompts. */
 export async function startWorker(options: WorkerOptions): Promise<Runtime> {
   const { concurrency = 1, rounds = DEFAULT_ROUNDS } = options;
-  if (concurrency < 1 || rounds < 1)
-    throw new ConfigurationError('--concurrency and --rounds must be 1 or more.');
+  if (rounds < 1) throw new ConfigurationError('--rounds must be 1 or more.');
   if (options.agent.kind === 'a2a' && options.repo !== undefined)
     throw new ConfigurationError(
       '--repo does not go with --a2a: a remote server cannot work in a local worktree.',

@@ -8,7 +8,6 @@ import { action, clientCommand, examples } from '../session';
 interface Flags extends RuntimeFlags {
   acp?: boolean;
   a2a?: string;
-  concurrency?: number;
   rounds?: number;
 }
 
@@ -29,7 +28,6 @@ export function command(): Command {
         'acp',
       ),
     )
-    .option('--concurrency <n>', 'tasks at once (default: 1)', integer)
     .option('--rounds <n>', 'tries that the agent gets to pass the checks (default: 3)', integer)
     .option('--repo <dir>', 'give each task its own worktree and branch of this git repository');
   return withRuntimeOptions(worker)

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { Runtime, RuntimeOptions } from '#worker';
 import { UsageError } from '../failure';
-import { decimal, repeated } from '../options';
+import { decimal, integer, repeated } from '../options';
 import type { Session } from '../session';
 import { briefLine } from '../terminal';
 
@@ -9,7 +9,10 @@ import { briefLine } from '../terminal';
 
 const LOG_LINE_LENGTH = 500;
 
-export type RuntimeFlags = Pick<RuntimeOptions, 'repo' | 'base' | 'setup' | 'allow' | 'checkTimeout'>;
+export type RuntimeFlags = Pick<
+  RuntimeOptions,
+  'repo' | 'base' | 'setup' | 'allow' | 'concurrency' | 'checkTimeout'
+>;
 
 export const withRuntimeOptions = (command: Command): Command =>
   command
@@ -18,8 +21,9 @@ export const withRuntimeOptions = (command: Command): Command =>
       "a command that may run unasked: 'npm test', or 'git diff *' (repeatable)",
       repeated,
     )
+    .option('--concurrency <n>', 'tasks at once (default: 1)', integer)
     .option('--base <revision>', 'where in the repository tasks start from (default: HEAD)')
-    .option('--setup <command>', "prepares each new worktree, such as 'npm ci'")
+    .option('--setup <command>', "prepares each new worktree, such as 'npm ci' (default: copy node_modules)")
     .option('--check-timeout <seconds>', 'how long one check may take (default: 1800)', decimal);
 
 type Library = typeof import('#worker');

@@ -3,6 +3,7 @@ import { dirname } from 'node:path';
 import { Readable, Writable } from 'node:stream';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import * as acp from '@agentclientprotocol/sdk';
+import { z } from 'zod';
 import { tailOf } from '#protocol/text';
 import { VERSION } from '#protocol/version';
 import type { OutputCapture } from '#sdk/contracts/output-capture';
@@ -33,9 +34,14 @@ const OWN_TOOL = /^(mcp__)?remit(__|[_./])[a-z_]+$/;
 
 const { agent: agentMethods, client: clientMethods } = acp.methods;
 
+/** The tokens of one prompt. ACP has this field in a draft only, so the library does not check it. */
+const withTokens = z.object({
+  usage: z.object({ totalTokens: z.int().min(0), inputTokens: z.int().min(0), outputTokens: z.int().min(0) }),
+});
+
 /** One process of a coding agent, with one ACP session. */
 class AcpSession implements AgentSession {
-  private readonly process: ProcessGroup;
+  readonly process: ProcessGroup;
   private readonly connection: acp.ClientConnection;
   /** The tool calls that have not ended, and how to settle those that a human approved. Both by id. */
   private readonly calls = new Map<string, acp.ToolCallUpdate>();
@@ -98,7 +104,15 @@ class AcpSession implements AgentSession {
   private async send(text: string): Promise<acp.StopReason> {
     this.sessionId ??= await this.startSession();
     const request: acp.PromptRequest = { sessionId: this.sessionId, prompt: [{ type: 'text', text }] };
-    return (await this.connection.agent.request(agentMethods.session.prompt, request)).stopReason;
+    const response = await this.connection.agent.request(agentMethods.session.prompt, request);
+    const { usage } = withTokens.safeParse(response).data ?? {};
+    if (usage)
+      this.host.reportUsage({
+        // Agents differ on whether `inputTokens` counts the cached ones.
+        input_tokens: Math.max(usage.inputTokens, usage.totalTokens - usage.outputTokens),
+        output_tokens: usage.outputTokens,
+      });
+    return response.stopReason;
   }
 
   private async startSession(): Promise<string> {

@@ -6,8 +6,7 @@ import { type AgentHost, captureAnswer, type CommandLine, type HostedAgent } fro
 
 const ERROR_LENGTH = 4000;
 
-async function runOnce([program, ...args]: CommandLine, input: string, host: AgentHost): Promise<string> {
-  const { child, exited } = new ProcessGroup(program, args, host);
+async function answerOf({ child, exited }: ProcessGroup, input: string, host: AgentHost): Promise<string> {
   const captures = { stdout: captureAnswer(host.artifacts), stderr: new OutputCapture(host.artifacts) };
   for (const stream of ['stdout', 'stderr'] as const)
     child[stream].setEncoding('utf8').on('data', (text: string) => {
@@ -21,7 +20,7 @@ async function runOnce([program, ...args]: CommandLine, input: string, host: Age
   host.signal.throwIfAborted();
 
   const [stdout, stderr] = await Promise.all([captures.stdout.text(), captures.stderr.text()]);
-  const text = joinCommand([program, ...args]);
+  const text = joinCommand(child.spawnargs);
   const succeeded = exitCode === 0;
   // The answer is in the result. Without a result, the record is the only place for it.
   const output = succeeded ? stderr : stdout + stderr;
@@ -33,14 +32,19 @@ async function runOnce([program, ...args]: CommandLine, input: string, host: Age
 
 /** Any program: the prompt on its standard input, the answer on its standard output. */
 export const commandAgent =
-  (command: CommandLine): HostedAgent =>
+  ([program, ...args]: CommandLine): HostedAgent =>
   (host) => {
     // It remembers nothing between runs, so each run gets all the prompts so far.
     const prompts: string[] = [];
+    let latest: ProcessGroup | undefined;
     return {
-      prompt: (text) => {
+      get process() {
+        return latest;
+      },
+      prompt: async (text) => {
         prompts.push(text);
-        return runOnce(command, `${prompts.join('\n\n')}\n`, host);
+        latest = new ProcessGroup(program, args, host);
+        return answerOf(latest, `${prompts.join('\n\n')}\n`, host);
       },
       close: () => Promise.resolve(),
     };

@@ -1,6 +1,7 @@
 import type { UsageReport } from '#protocol';
 import type { Artifacts } from '#sdk';
 import { OutputCapture } from '#sdk/contracts/output-capture';
+import type { ProcessGroup } from '../processes/process-group';
 
 /** What the worker and the agent that it hosts need of each other. */
 
@@ -59,6 +60,8 @@ export interface AgentHost {
 }
 
 export interface AgentSession {
+  /** The processes of an agent that runs on this machine. */
+  readonly process?: ProcessGroup;
   /** Resolves to the agent's answer, and rejects if it failed. A later prompt continues from the earlier ones. */
   prompt(text: string): Promise<string>;
   /** Resolves once all that it started has ended. */

@@ -13,6 +13,12 @@ const SETTINGS = [
   'maintenance.auto=false',
 ].flatMap((setting) => ['-c', setting]);
 
+/** The variables that put an identity's name on commits. */
+export function commitAuthor(id: string): Record<string, string> {
+  const email = `${id}@remit.invalid`;
+  return { GIT_AUTHOR_NAME: id, GIT_AUTHOR_EMAIL: email, GIT_COMMITTER_NAME: id, GIT_COMMITTER_EMAIL: email };
+}
+
 export const COMMIT_ID = /^([0-9a-f]{40}|[0-9a-f]{64})$/;
 
 export class GitError extends Error {

@@ -8,7 +8,7 @@ import type { Artifacts } from '#sdk';
 import { ConfigurationError, messageOf } from '../errors';
 import { signalProcess } from '../processes/process-tree';
 import { temporaryFolder } from '../processes/watchdog';
-import { COMMIT_ID, Git } from './git';
+import { COMMIT_ID, commitAuthor, Git } from './git';
 import { privateIndexIn, Worktree } from './worktree';
 
 const WORKTREE_PREFIX = 'remit-worktree-';
@@ -45,6 +45,8 @@ const hasDied = ({ host, pid, run }: Owner): boolean =>
 export class Repository {
   private constructor(
     readonly git: Git,
+    /** The top folder of the user's own files, unless the repository is bare. */
+    readonly checkout: string | undefined,
     private readonly worktreesDir: string,
     /** The revision that tasks start from. */
     readonly base: string,
@@ -54,15 +56,11 @@ export class Repository {
   /** `author` is the name on the commits that it makes. */
   static async open(folder: string, base: string, author: string, artifacts: Artifacts): Promise<Repository> {
     try {
-      const email = `${author}@remit.invalid`;
-      const git = new Git(await realpath(folder), {
-        GIT_AUTHOR_NAME: author,
-        GIT_AUTHOR_EMAIL: email,
-        GIT_COMMITTER_NAME: author,
-        GIT_COMMITTER_EMAIL: email,
-      });
+      const git = new Git(await realpath(folder), commitAuthor(author));
       const gitDir = await git.run('rev-parse', '--path-format=absolute', '--git-common-dir');
-      const repository = new Repository(git, join(gitDir, 'worktrees'), base, artifacts);
+      const isBare = (await git.run('rev-parse', '--is-inside-work-tree')) === 'false';
+      const checkout = isBare ? undefined : await git.run('rev-parse', '--show-toplevel');
+      const repository = new Repository(git, checkout, join(gitDir, 'worktrees'), base, artifacts);
       await repository.baseCommit();
       return repository;
     } catch (error) {
@@ -74,6 +72,14 @@ export class Repository {
     const commit = await this.git.commitOf(this.base);
     if (commit) return commit;
     throw new Error(`${this.base} names no commit.`);
+  }
+
+  /** The ignored `node_modules` folders of the user's checkout, relative to it. */
+  async packageFolders(): Promise<string[]> {
+    if (!this.checkout) return [];
+    const options = ['-z', '--others', '--ignored', '--exclude-standard', '--directory'];
+    const ignored = await this.git.with({}, this.checkout).run('ls-files', ...options);
+    return ignored.split('\0').flatMap((path) => /^(.*\/)?node_modules(?=\/$)/s.exec(path)?.[0] ?? []);
   }
 
   /** It is outside the repository, where the user's tools do not find it and it finds none of the user's files. */
@@ -138,13 +144,15 @@ export class Repository {
 
   /** Makes sure that the repository has this commit. A bundle adds objects only, and moves no branch. */
   async obtain({ commit, bundle }: HandedInCommit): Promise<void> {
-    if (await this.git.commitOf(commit)) return;
+    // The id of a tag resolves to another id.
+    const isHere = async (): Promise<boolean> => (await this.git.commitOf(commit)) === commit;
+    if (await isHere()) return;
     if (bundle)
       await withTemporaryFile('change.bundle', async (file) => {
         await writeFile(file, this.artifacts.stream(hashIn(bundle)));
         await this.git.run('bundle', 'unbundle', file);
       });
-    if (!(await this.git.commitOf(commit)))
+    if (!(await isHere()))
       throw new Error(
         `The commit ${commit} is neither in this repository nor in a bundle that came with it.`,
       );

@@ -1,4 +1,4 @@
-import { accessSync, constants, statSync } from 'node:fs';
+import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { delimiter, resolve } from 'node:path';
 import type { LiveCredentials } from '#sdk/credentials';
 import { currentToken } from '#sdk/tokens';
@@ -6,6 +6,7 @@ import { ConfigurationError } from '../errors';
 
 /** Remit's own settings, and what would turn a task's git commands on another checkout. */
 const WITHHELD = /^(REMIT_|GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR)$)/;
+const SCRIPT = /\.([cm]?[jt]s|py|rb|pl|php|sh|jar)$/;
 
 /** Takes the credentials out of this process's environment, so that nothing it starts inherits them. */
 export async function scrubEnvironment({ token: source, privateKey }: LiveCredentials): Promise<void> {
@@ -31,3 +32,9 @@ export function findProgram(name: string): string {
   if (found) return found;
   throw new ConfigurationError(`There is no program ${JSON.stringify(name)}, or it is not executable.`);
 }
+
+/** `python3 agent.py` runs in a task's folder, which lacks a script that is not committed or is elsewhere. */
+export const findScripts = (args: readonly string[], taskFolder: string): string[] =>
+  args.map((arg) =>
+    SCRIPT.test(arg) && existsSync(arg) && !existsSync(resolve(taskFolder, arg)) ? resolve(arg) : arg,
+  );

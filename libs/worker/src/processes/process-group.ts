@@ -1,6 +1,6 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { exitCodeOf } from '#sdk/contracts/command-runner';
-import { endProcessTree } from './process-tree';
+import { endProcessTree, suspendProcessTree } from './process-tree';
 import { watch } from './watchdog';
 
 /** A daemon that left the group may hold the output pipes open for good. */
@@ -39,6 +39,12 @@ export class ProcessGroup {
       signal?.removeEventListener('abort', end);
       unwatch?.();
     });
+  }
+
+  /** Returns what lets it go on. */
+  suspend(): (() => void) | undefined {
+    const { pid } = this.child;
+    return pid === undefined || this.ending ? undefined : suspendProcessTree(pid);
   }
 
   end(): Promise<void> {

@@ -48,10 +48,21 @@ function withDescendants(groups: number[]): number[] {
   return [...found];
 }
 
+/** Stops a process group and the groups that it started, and returns what lets them go on. */
+export function suspendProcessTree(group: number): () => void {
+  // First, so that it starts no group after they have been listed.
+  signalProcess(-group, 'SIGSTOP');
+  const groups = withDescendants([group]);
+  for (const each of groups) signalProcess(-each, 'SIGSTOP');
+  return () => groups.forEach((each) => signalProcess(-each, 'SIGCONT'));
+}
+
 /** Ends a process group. Coding agents give each command a group of its own, so those end too. */
 export async function endProcessTree(group: number): Promise<void> {
   let groups = withDescendants([group]);
-  for (const each of groups) signalProcess(-each, 'SIGTERM');
+  // A suspended process handles no signal until it continues.
+  for (const each of groups)
+    for (const signal of ['SIGTERM', 'SIGCONT'] as const) signalProcess(-each, signal);
   for (const endMs = Date.now() + GRACE_MS; groups.length > 0 && Date.now() < endMs;) {
     await sleep(POLL_MS);
     groups = withDescendants(groups);

@@ -41,6 +41,7 @@ function asShortfall(error: unknown): never {
 export class CommitInspection {
   private readonly found: Omit<Verdict, 'result' | 'evidence'> & { base?: string; files?: string[] } = {};
   private worktree?: Worktree;
+  private tips?: Promise<string[]>;
 
   constructor(
     private readonly runtime: Runtime,
@@ -78,11 +79,12 @@ export class CommitInspection {
       throw new Shortfall('The result has no `commit` with a full commit id, so there is nothing to check.');
     const { commit } = handedIn;
     const root = await this.findRoot(handedIn, (result as { base?: unknown }).base);
-    const worktree = (this.worktree = await this.repository.addWorktree(root));
-    const conflicted = await this.checkScope(worktree, root, commit);
+    const { worktree, base, conflicted } = await this.checkOut(root, commit);
+    await this.checkScope(worktree, base, commit, conflicted);
     await this.runChecks(worktree, commit, 'the commit');
     const current = await this.baseWhenDelegated();
-    const isStale = current !== undefined && !(await this.repository.git.isAncestor(current, commit));
+    const isStale =
+      current !== undefined && current !== root && !(await this.repository.git.isAncestor(current, commit));
     if (isStale) await this.checkMerged(worktree, commit, current);
     return [
       `${this.task.checks.length} check(s) passed in a clean worktree${isStale ? `, also when merged with ${current}` : ''}.`,
@@ -96,18 +98,18 @@ export class CommitInspection {
     const { git } = this.repository;
     // The stated base is only a hint that this clone may be behind the worker's.
     const hint = typeof statedBase === 'string' && COMMIT_ID.test(statedBase) ? statedBase : undefined;
+    const tips = await this.trustedTips();
     const isKnown =
       hint &&
-      (await git.commitOf(hint)) &&
-      (await git.ask('merge-base', hint, ...(await this.trustedTips()))) === hint;
-    if (!isKnown)
+      (tips.includes(hint) || (await git.ask('merge-base', hint, ...tips).catch(() => undefined)) === hint);
+    if (!isKnown) {
+      this.tips = undefined;
       await git
         .until(AbortSignal.any([this.signal, AbortSignal.timeout(FETCH_MS)]))
         .run('fetch', '--quiet', '--all')
         .catch(this.runtime.onError);
+    }
     await this.repository.obtain(handedIn).catch(asShortfall);
-    if ((await git.commitOf(handedIn.commit)) !== handedIn.commit)
-      throw new Shortfall(`${handedIn.commit} is a tag.`);
     this.found.commit = handedIn.commit;
     const root = await git.ask('merge-base', handedIn.commit, ...(await this.trustedTips()));
     if (root) return root;
@@ -115,23 +117,42 @@ export class CommitInspection {
   }
 
   /** The base, and what it tracks if it is a branch that does. */
-  private async trustedTips(): Promise<string[]> {
+  private trustedTips(): Promise<string[]> {
     const { git, base } = this.repository;
-    const upstream = await git.commitOf(`${base}@{upstream}`).catch(() => undefined);
-    return [await this.repository.baseCommit(), ...(upstream ? [upstream] : [])];
+    const upstream = (): Promise<string | undefined> =>
+      git.commitOf(`${base}@{upstream}`).catch(() => undefined);
+    return (this.tips ??= Promise.all([this.repository.baseCommit(), upstream()]).then((tips) =>
+      tips.filter((tip) => tip !== undefined),
+    ));
   }
 
-  /** Leaves `commit` checked out, and resolves to the files that were exempt because dependencies conflict there. */
-  private async checkScope(worktree: Worktree, root: string, commit: string): Promise<string[]> {
-    const dependencies = await readDependencies(this.runtime.bus, this.task.id);
+  /** Checks `commit` out. `base` is `root` with the task's dependencies, which conflict in `conflicted`. */
+  private async checkOut(
+    root: string,
+    commit: string,
+  ): Promise<{ worktree: Worktree; base: string; conflicted: string[] }> {
+    const results = await readDependencies(this.runtime.bus, this.task.id);
+    const dependencies = await obtainCommits(results, this.repository);
+    const worktree = (this.worktree = await this.repository.addWorktree(
+      dependencies.length > 0 ? root : commit,
+    ));
     const conflicted: string[] = [];
     let base = root;
-    for (const dependency of await obtainCommits(dependencies, this.repository))
+    for (const dependency of dependencies)
       base = await worktree.merge(dependency.commit, (files) => {
         conflicted.push(...files);
         return Promise.resolve('both');
       });
-    await worktree.checkOut(commit);
+    if (dependencies.length > 0) await worktree.checkOut(commit);
+    return { worktree, base, conflicted };
+  }
+
+  private async checkScope(
+    worktree: Worktree,
+    base: string,
+    commit: string,
+    conflicted: string[],
+  ): Promise<void> {
     const changes = await worktree.changes(base, commit);
     Object.assign(this.found, { base, files: listed(changes.map(({ path }) => path)) });
     const outside = new FileScope(worktree.path, this.task.scope.paths?.concat(conflicted)).violations(
@@ -139,7 +160,6 @@ export class CommitInspection {
     );
     if (outside.length > 0)
       throw new Shortfall(`These changes are outside the task's scope: ${listed(outside).join(', ')}`);
-    return conflicted;
   }
 
   private async baseWhenDelegated(): Promise<string | undefined> {

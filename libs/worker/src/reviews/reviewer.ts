@@ -9,6 +9,7 @@ import type { Runtime } from '../runtime';
 import { CommitInspection } from './commit-inspection';
 import { askForVerdict } from './prompted-review';
 import type { Verdict } from './verdict';
+import { VerificationQueue } from './verification-queue';
 
 const REASON_LENGTH = 2000;
 const REVIEW_LENGTH = 2000;
@@ -27,10 +28,16 @@ const failure = (summary: string, final?: true): Verdict => ({
 
 /** Answers the bus's requests for a verification or a scope review. Without an agent, only checks can decide. */
 export class Reviewer {
+  private readonly verifications: VerificationQueue;
+
   constructor(
     private readonly runtime: Runtime,
     private readonly agent?: HostedAgent,
-  ) {}
+  ) {
+    this.verifications = new VerificationQueue(runtime, (id, isLastAttempt) =>
+      this.verify(id, isLastAttempt),
+    );
+  }
 
   /** A request stays unacked until its verdict is stored, so a crash loses none. */
   async handle(message: Delivered): Promise<void> {
@@ -42,7 +49,7 @@ export class Reviewer {
     const isLastAttempt = message.delivery.attempt >= MAX_ATTEMPTS;
     try {
       if (message.event === 'contract.needs_verification')
-        await this.runtime.run(() => this.verify(message.contract_id as string, isLastAttempt));
+        await this.verifications.handle(message.contract_id as string, isLastAttempt);
       else if (message.event === 'scope.review_requested')
         await this.runtime.run(() =>
           this.reviewScope(message as unknown as NoticeFacts['scope.review_requested']),

@@ -1,5 +1,5 @@
-import { readlinkSync } from 'node:fs';
-import { dirname, isAbsolute, join, relative } from 'node:path';
+import { lstatSync, readlinkSync } from 'node:fs';
+import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
 
 /** As many as Linux follows. */
 const MAX_LINKS = 40;
@@ -55,6 +55,18 @@ export class FileScope {
         return allowed.endsWith('**') ? `${name}/`.startsWith(allowed.slice(0, -2)) : name === allowed;
       }) ?? true
     );
+  }
+
+  /** The entries that can match no file as they were meant to: a folder without `/**`, or some other glob. */
+  mistakes(): string[] {
+    return (this.paths ?? []).filter((path) => {
+      if (path.endsWith('**')) return false;
+      try {
+        return lstatSync(resolve(this.root, path)).isDirectory();
+      } catch {
+        return path.includes('*');
+      }
+    });
   }
 
   /** Whether a write to `path` stays in scope, wherever its links lead. */

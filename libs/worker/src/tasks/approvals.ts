@@ -16,6 +16,7 @@ export class Approvals {
     private readonly context: TaskContext,
     private readonly record: TaskRecord,
     private readonly control: TaskControl,
+    private readonly log: (text: string) => void,
   ) {}
 
   /**
@@ -30,6 +31,7 @@ export class Approvals {
     return this.record.inTurn(async (contract): Promise<Permission> => {
       try {
         const set = { commands: [command], rationale: shorten(rationale, RATIONALE_LENGTH), commit };
+        this.log(`asks a human to approve: ${command}`);
         let approval = await contract.requestApproval(set);
         while (mustRun && approval.steps.length > 0) approval = await contract.requestApproval(set);
         const {

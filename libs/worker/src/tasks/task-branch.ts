@@ -84,11 +84,13 @@ export class TaskBranch {
   async handIn({ commit, changes }: Snapshot): Promise<BranchResult> {
     const { root, base } = this.opened().start;
     // It has the dependencies' commits too, so that it is all that another clone needs.
-    const bundle = commit === root ? undefined : await this.repository.storeBundle(root, this.name);
+    const [bundle, diff] = await Promise.all([
+      commit === root ? undefined : this.repository.storeBundle(root, this.name),
+      changes.length === 0 ? undefined : this.repository.storeDiff(base, commit),
+    ]);
     await this.record.save({ commit, bundle });
     const files = changes.slice(0, MAX_LISTED_FILES).map(({ path }) => path);
     const files_left_out = changes.length - files.length || undefined;
-    const diff = changes.length === 0 ? undefined : await this.repository.storeDiff(base, commit);
     return { commit, branch: this.name, files, files_left_out, base, bundle, diff };
   }
 

@@ -1,6 +1,8 @@
+import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { TaskView, UsageReport } from '#protocol';
 import type { TaskContext } from '#sdk';
+import type { AgentSession } from '../agents/hosted-agent';
 import type { Runtime } from '../runtime';
 import { untilAborted } from './abort';
 
@@ -43,6 +45,24 @@ export class TaskControl {
       const { waiting_for } = await this.read();
       if (!holds.some((hold) => waiting_for.includes(hold))) return;
       await sleep(Math.min(pauseMs, MAX_POLL_MS), undefined, { signal: this.signal });
+    }
+  }
+
+  /** Prompts the agent, and suspends its processes for as long as the task is paused or out of budget. */
+  async prompt(session: AgentSession, text: string): Promise<string> {
+    const answered = new AbortController();
+    const answer = session.prompt(text);
+    this.suspendWhilePaused(session, answered.signal).catch(() => undefined);
+    return answer.finally(() => answered.abort());
+  }
+
+  private async suspendWhilePaused(session: AgentSession, answered: AbortSignal): Promise<void> {
+    const signal = AbortSignal.any([answered, this.signal]);
+    while (!signal.aborted) {
+      const paused = this.context.pauseSignal();
+      if (!paused.aborted) await once(paused, 'abort', { signal });
+      const resume = session.process?.suspend();
+      await untilAborted(this.context.untilResumed(), signal).finally(resume);
     }
   }
 

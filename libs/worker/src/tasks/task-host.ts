@@ -1,6 +1,7 @@
 import type { UsageReport } from '#protocol';
 import type { Artifacts, TaskContext } from '#sdk';
 import type { Action, ActionOutcome, AgentHost, Permission, ToolServerAddress } from '../agents/hosted-agent';
+import { commitAuthor } from '../git/git';
 import { decide, describeAction, type Rules } from '../rules/permissions';
 import type { Runtime } from '../runtime';
 import type { Approvals } from './approvals';
@@ -18,6 +19,7 @@ export interface HostParts {
   rules: Rules;
   tools: ToolServerAddress;
   signal: AbortSignal;
+  log(text: string): void;
 }
 
 /** Stands between a hosted agent and its task: it rules on the agent's steps, and puts them on record. */
@@ -32,7 +34,13 @@ export class TaskHost implements AgentHost {
 
   constructor(private readonly parts: HostParts) {
     this.cwd = parts.rules.scope.root;
-    this.env = { REMIT_TASK_ID: parts.context.delegation.task.id, REMIT_MCP_CONFIG: parts.tools.configFile };
+    // With no git identity, an agent that commits would write one into the repository's shared settings.
+    const author = parts.runtime.repository && commitAuthor(parts.runtime.bus.id);
+    this.env = {
+      ...author,
+      REMIT_TASK_ID: parts.context.delegation.task.id,
+      REMIT_MCP_CONFIG: parts.tools.configFile,
+    };
     this.signal = parts.signal;
     this.artifacts = parts.runtime.bus.artifacts;
     this.tools = parts.tools;
@@ -49,6 +57,7 @@ export class TaskHost implements AgentHost {
     if (permission.allowed) return permission;
     const refusal = `Refused \`${describeAction(action)}\`: ${permission.reason}`;
     this.refusals.add(refusal);
+    this.parts.log(refusal);
     this.parts.record.observe({ open_gaps: [refusal] });
     return permission;
   }
@@ -97,6 +106,7 @@ export class TaskHost implements AgentHost {
       case 'question': {
         const question = `May the agent do this? ${describeAction(action)}`;
         const asked = { reason: 'permission', question, options: ['allow', 'refuse'] };
+        this.parts.log(`asks a human: ${question}`);
         const answer = await this.parts.context.ask(asked, { signal: this.signal });
         return /^\s*allow\s*(:|$)/i.test(answer)
           ? { allowed: true }

@@ -51,7 +51,7 @@ export class TaskJob {
     this.signal = AbortSignal.any([context.signal, runtime.stopping]);
     this.record = new TaskRecord(context.contract, contract, bus.artifacts, this.signal);
     this.control = new TaskControl(runtime, context, this.signal);
-    this.approvals = new Approvals(bus, context, this.record, this.control);
+    this.approvals = new Approvals(bus, context, this.record, this.control, this.log);
     this.branch = repository && new TaskBranch(runtime, repository, context, this.record, this.signal);
     this.hasDelegated = contract.adopted;
   }
@@ -103,7 +103,7 @@ export class TaskJob {
       unresolved,
     });
     for (let shortfalls = 0; ;) {
-      const output = await session.prompt(prompt);
+      const output = await control.prompt(session, prompt);
       if (output.trim())
         await record.claim('key_outputs', `The agent said: ${shorten(output.trim(), OUTPUT_LENGTH)}`);
       const snapshot = await branch?.commit();
@@ -112,6 +112,7 @@ export class TaskJob {
       if (instructions.length === 0) {
         if (problems.length === 0) return this.finish(output, snapshot);
         if (++shortfalls >= this.settings.rounds) throw this.outOfRounds(problems);
+        this.log(`round ${shortfalls} fell short. ${problems.map((each) => each.split(':\n')[0]).join(' ')}`);
       }
       if (snapshot) await branch?.restore(snapshot);
       await control.untilResumed();
@@ -120,8 +121,10 @@ export class TaskJob {
     }
   }
 
+  private readonly log = (text: string): void => this.runtime.log(`${this.taskId}: ${text}`);
+
   private async startHost(scope: FileScope): Promise<TaskHost> {
-    const { runtime, context, record, approvals, control, signal } = this;
+    const { runtime, context, record, approvals, control, signal, log } = this;
     const { bus, allowed, credentialsFile } = runtime;
     const tools = await startToolServer(
       {
@@ -144,7 +147,18 @@ export class TaskJob {
       () => reporter.stop(),
     );
     const rules = { scope, allowed, credentialsFile };
-    return new TaskHost({ runtime, context, record, approvals, control, reporter, rules, tools, signal });
+    return new TaskHost({
+      runtime,
+      context,
+      record,
+      approvals,
+      control,
+      reporter,
+      rules,
+      tools,
+      signal,
+      log,
+    });
   }
 
   private startSession(host: TaskHost): AgentSession {
@@ -178,6 +192,11 @@ export class TaskJob {
     const problems = await this.openSubTasks();
     const outside = scope.violations(changes);
     if (outside.length > 0) {
+      const [mistake] = scope.mistakes();
+      if (mistake !== undefined)
+        throw new Error(
+          `The scope does not cover ${outside[0]}. Its path \`${mistake}\` must name one file, or a folder as dir/**.`,
+        );
       const files = outside.slice(0, SHOWN_FILES).join('\n');
       problems.push(
         `These changes are outside the task's scope. Put them back as in ${this.record.saved.base}:\n${files}`,

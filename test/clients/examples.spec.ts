@@ -3,9 +3,13 @@ import { once } from 'node:events';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { neutralEnv } from '#launcher';
+import { neutralEnv, type Program } from '#launcher';
 import { message } from '#protocol';
-import { type Bus, startBus } from '../support';
+import { createProject, SOURCE, sourceWith, TESTS } from '../../examples/demo/project';
+import { type Bus, eventually, startBus } from '../support';
+import { obtainPython } from '../support/python';
+import { type ScriptedModel, startScriptedModel } from '../support/scripted-model';
+import { git } from '../support/workshop';
 
 const built = (name) => join(__dirname, '../../dist/examples', name);
 const MESSAGES = join(__dirname, '../../examples/messages');
@@ -33,25 +37,84 @@ it('runs the worker and the delegator, and both exit by themselves', async () =>
 });
 
 it('runs the demo twice on the same bus', async () => {
-  const you = await bus.register('you', { role: 'human' });
+  const you = await bus.register('you', { role: 'human' }, { signed: true });
   const options = JSON.stringify({ admin: bus.admin, human: you.credentials, dataDir: bus.dir });
   const script = `require(process.argv[1]).runDemo({ ...${options}, signal: new AbortController().signal })`;
   for (let run = 0; run < 2; run++) {
-    const { stdout, stderr } = await node(['-e', script, built('demo.js')]);
+    const { stdout, stderr } = await node(['-e', script, built('demo/demo.js')]);
     expect(stderr).toBe('');
-    expect(stdout).toContain('3 passed');
-    expect(stdout.match(/[├└]─ .*demo-orchestrator → demo-\w+ {2}completed/g)).toHaveLength(3);
+    expect(stdout).toMatch(
+      /Refused `Edit test.*`npm test` exited with 1.*approve: git push.*assurance +verified.*audit prove/s,
+    );
   }
-  expect(readFileSync(join(bus.dir, 'demo/docs/coupons.md'), 'utf8')).toMatch(
-    /applyCoupon[^]*one order\? No\./,
-  );
-  expect(readFileSync(join(bus.dir, 'demo/public/coupons.md'), 'utf8')).toContain('# Coupons');
+  expect(git(join(bus.dir, 'demo/shop.git'), 'log', '--all', '-1', '--patch')).toMatch(/^\+.*Math.floor/m);
   const { approvals } = (await you.get('/api/v1/approvals')).body;
   expect(approvals).toMatchObject(Array(2).fill({ status: 'executed', approved_by: 'you' }));
-  const { contracts } = (await you.get('/api/v1/contracts?agent=demo-tests')).body;
-  expect(contracts).toMatchObject(Array(2).fill({ state: 'COMPLETE', counts: { commands_run: 1 } }));
-  const { escalations } = (await you.get('/api/v1/a2a/escalations')).body;
-  expect(escalations.map(({ answered_by }) => answered_by)).toEqual(['you', 'you']);
+});
+
+describe('an agent for `remit worker`', () => {
+  let model: ScriptedModel;
+  let python: Program;
+  beforeAll(
+    async () => ([model, python] = await Promise.all([startScriptedModel(), obtainPython()])),
+    10 * 60_000,
+  );
+  afterAll(() => model?.close());
+
+  it.each(['ai-sdk/agent.mjs', 'python/agent.py'])(
+    '%s repairs its work when a check fails',
+    async (script) => {
+      const [name] = script.split('/');
+      const repo = join(bus.dir, name);
+      createProject(repo);
+      const write = (rounding) => ({
+        tool: 'write_file',
+        input: { path: SOURCE, content: sourceWith(rounding) },
+      });
+      const read = (path) => ({ tool: 'read_file', input: { path } });
+      model.play([
+        read(SOURCE),
+        read(`../${name}/package.json`),
+        write('ceil'),
+        'Fixed.',
+        write('floor'),
+        'Repaired.',
+      ]);
+      const { file, env } = name === 'python' ? python : { file: process.execPath, env: {} };
+      const variables = Object.entries({
+        ...env,
+        PATH: process.env.PATH,
+        MODEL_URL: model.url,
+        MODEL: 'scripted',
+      });
+      const agent = ['env', '-i', ...variables.map((pair) => pair.join('=')), file, script];
+      const check = `node ${TESTS}`;
+      bus.spawnCli(['worker', '--repo', repo, '--allow', check, '--', ...agent], {
+        as: await bus.register(name),
+        cwd: join(__dirname, '../../examples'),
+      });
+
+      const lead = await bus.register(`lead-of-${name}`, { trust_level: 2 });
+      await lead.send({
+        type: 'task_delegation',
+        to: name,
+        task: { id: name, description: 'Fix it', checks: [check] },
+      });
+      await eventually(async () =>
+        expect((await lead.get(`/api/v1/a2a/tasks/${name}`)).body.closed_at).toBeTruthy(),
+      );
+      expect((await lead.get(`/api/v1/a2a/tasks/${name}`)).body).toMatchObject({
+        status: 'completed',
+        result: { output: 'Repaired.\n', files: [SOURCE] },
+      });
+      const told = model.requests.map(({ messages }) => messages.at(-1).content);
+      expect(told.slice(1, 3)).toEqual([
+        sourceWith('round'),
+        expect.stringContaining("outside the task's folder"),
+      ]);
+      expect(told[4]).toMatch(/goal: Fix it.*exited with 1.*rounds down/s);
+    },
+  );
 });
 
 it('has a message of each type, which the bus accepts', async () => {

@@ -13,7 +13,7 @@ export const command = (): Command =>
     .option('--data <dir>', 'where to keep data, secrets and logs', '.remit')
     .option('--port <n>', 'for HTTP and WebSocket; 0 for any (default: the first free from 8080)', port)
     .option('--nats-port <n>', 'for NATS; 0 for any (default: the first free from 4222)', port)
-    .option('--demo', 'also run a team of example agents through a workflow')
+    .option('--demo', 'also show a worker and a verifier on a task; needs git, and no model')
     .addHelpText(
       'after',
       `

@@ -66,7 +66,7 @@ async function demonstrate(
 ): Promise<void> {
   try {
     if (!human) throw new Error('it needs the identity `you` with its first token');
-    const { runDemo } = await import('../../../../examples/demo.js');
+    const { runDemo } = await import('../../../../examples/demo/demo.js');
     await runDemo({ admin, human, dataDir, signal });
     say('\nThe demo is over, and the bus is still running. Ctrl-C stops it.');
   } catch (error) {

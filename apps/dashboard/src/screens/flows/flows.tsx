@@ -106,7 +106,7 @@ export function Flows(): ReactNode {
                 />
               ) : (
                 <Empty icon={Waypoints} title="No traffic in this period">
-                  Choose a longer one, or watch a team at work with <code>npm start -- --demo</code>.
+                  Choose a longer one, or watch agents at work with <code>npm start -- --demo</code>.
                 </Empty>
               )
             }

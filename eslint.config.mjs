@@ -4,7 +4,7 @@ import globals from 'globals';
 import ts from 'typescript-eslint';
 import layers from './eslint.layers.cjs';
 
-const TESTS = ['**/*.spec.ts', '**/testing/**', 'test/support/**', 'test/deploy/**'];
+const TESTS = ['**/*.spec.ts', '**/testing/**', 'test/support/**', 'test/deploy/**', 'test/agent/**'];
 
 export default defineConfig(
   { ignores: ['**/dist', '.remit', '**/node_modules'] },

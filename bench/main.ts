@@ -8,6 +8,7 @@ import { scale } from './suites/scale';
 import { teamLists } from './suites/team-lists';
 import { wide } from './suites/wide';
 import { workQueue } from './suites/work-queue';
+import { worker } from './suites/worker';
 import type { Options, Suite } from './trial';
 
 const SUITES: Record<string, Suite> = {
@@ -18,6 +19,7 @@ const SUITES: Record<string, Suite> = {
   neighbours,
   teams: teamLists,
   'work-queue': workQueue,
+  worker,
   wide,
 };
 

@@ -87,7 +87,8 @@ export async function ackMatching(
   const { backlog, auto_ack } = (await call('whoami', {})).agent;
   if (backlog === 0 || auto_ack) return;
   const missing = new Set<string | boolean>(keys);
-  for (let round = 0, max = FIRST_PAGE; round < MAX_ROUNDS; round++, max = LIMITS.receipts) {
+  const firstPage = Math.min(FIRST_PAGE + keys.length, LIMITS.receipts);
+  for (let round = 0, max = firstPage; round < MAX_ROUNDS; round++, max = LIMITS.receipts) {
     const { acked, left, raced } = await peekInbox(
       call,
       { max },
@@ -109,6 +110,7 @@ export async function ackMailAboutTasks(
   call: CallOperation,
   tasks: TaskSummary[],
   member?: PoolMember,
+  alsoAcks?: (message: Delivered) => boolean,
 ): Promise<Delivered<MessageOf<'message'>>[]> {
   const shown = new Map(tasks.map((task) => [task.id, task]));
   const instructions = new Map<string, Delivered<MessageOf<'message'>>>();
@@ -120,7 +122,8 @@ export async function ackMailAboutTasks(
         instructions.set(message.delivery.ref, message);
       if (message.type !== 'task_response' && message.type !== 'notice') return false;
       const task = shown.get(message.task_id ?? '');
-      if (!task || (!task.closed_at && message.delivery.accepted_at > task.updated_at)) return false;
+      if (!task) return alsoAcks?.(message) ?? false;
+      if (!task.closed_at && message.delivery.accepted_at > task.updated_at) return false;
       return message.type === 'task_response' && message.status === task.status && task.closed_at
         ? task.id
         : true;

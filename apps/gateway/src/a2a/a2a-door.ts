@@ -115,6 +115,11 @@ export class A2aDoor extends Door {
       signature,
       gone: whenGone(reply),
       call,
+      expect: (taskId, watch) =>
+        onGone(
+          reply,
+          this.inboxCleaner.expect(taskId, () => watch.closedQuietly),
+        ),
       collect: (tasks) => this.inboxCleaner.collect(session.agent, call, tasks),
       store: (upload) => this.artifacts.store(session, upload),
       watch: (taskId) => this.watches.add(session.agent, ['task_id', taskId], new TaskWatch()),

@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { coalesce, type Logger } from '#util';
-import type { TaskSummary } from '#protocol';
+import type { Delivered, TaskSummary } from '#protocol';
 import type { CallOperation } from '#protocol/calls';
 import { ackMailAboutTasks } from '#protocol/inbox-peek';
 
@@ -22,12 +22,22 @@ export class InboxCleaner {
   private readonly rounds = new Map<string, Round>();
   /** Tasks already cleaned up, so that reading one again does not search the inbox again. */
   private readonly collected = new LRUCache<string, true>({ max: REMEMBERED });
+  private readonly awaited = new Map<string, { isOnlyMail: () => boolean; acked: boolean }>();
 
   constructor(private readonly logger: Logger) {}
 
+  /**
+   * Says that a request waits for this new task. If its final response is its only mail, a pass that meets that
+   * acks it, and does not give it back for the next pass to fetch again. Returns the function that ends the wait.
+   */
+  expect(taskId: string, isOnlyMail: () => boolean): () => void {
+    this.awaited.set(taskId, { isOnlyMail, acked: false });
+    return () => void this.awaited.delete(taskId);
+  }
+
   /** Never fails: the answer matters more than a tidy inbox. */
   async collect(caller: string, call: CallOperation, tasks: TaskSummary[]): Promise<void> {
-    const fresh = tasks.filter((task) => task.from === caller && !this.collected.has(versionOf(task)));
+    const fresh = tasks.filter((task) => task.from === caller && !this.isClean(task));
     if (fresh.length === 0) return;
     const round: Round = this.rounds.get(caller) ?? {
       tasks: [],
@@ -43,8 +53,19 @@ export class InboxCleaner {
     if (--round.waiting === 0) this.rounds.delete(caller);
   }
 
+  private isClean(task: TaskSummary): boolean {
+    return this.awaited.get(task.id)?.acked === true || this.collected.has(versionOf(task));
+  }
+
   private async drop(call: CallOperation, tasks: TaskSummary[]): Promise<void> {
-    await ackMailAboutTasks(call, tasks);
+    const met: { acked: boolean }[] = [];
+    const isAwaited = (message: Delivered): boolean => {
+      const awaited = message.type === 'task_response' ? this.awaited.get(message.task_id) : undefined;
+      return awaited?.isOnlyMail() === true && met.push(awaited) > 0;
+    };
+    const due = tasks.filter((task) => !this.isClean(task));
+    await ackMailAboutTasks(call, due, undefined, isAwaited);
+    for (const awaited of met) awaited.acked = true;
     for (const task of tasks) this.collected.set(versionOf(task), true);
   }
 }

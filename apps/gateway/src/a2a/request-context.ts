@@ -23,6 +23,8 @@ export interface A2aRequestContext {
   ) => Promise<Output<Name>>;
   store(upload: Upload): Promise<ArtifactReference>;
   watch(taskId: string): TaskWatch;
+  /** The caller waits for this task, which it has just created, until the request ends. */
+  expect(taskId: string, watch: TaskWatch): void;
   /** What the caller has been shown of these tasks need not wait in its inbox too. */
   collect(tasks: TaskSummary[]): Promise<void>;
 }

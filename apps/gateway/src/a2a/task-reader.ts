@@ -106,10 +106,13 @@ export async function waitUntilSettled(
   try {
     const isNew = await begin();
     const read = async (): Promise<TaskDetails> =>
-      isNew && watch.seen.closing && !watch.seen.talk
+      isNew && watch.closedQuietly
         ? { task: await findTask(requestContext, id), mail: [] }
         : readTaskDetails(requestContext, id);
-    if (isNew) await watch.changed(gone);
+    if (isNew) {
+      requestContext.expect(id, watch);
+      await watch.changed(gone);
+    }
     for (let details; (details = await retryOnOutage(read, gone)); await watch.changed(gone)) {
       if (isSettled(details.task)) return details;
     }

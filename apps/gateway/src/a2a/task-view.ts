@@ -4,6 +4,7 @@ import { z } from 'zod';
 import {
   type ContractView,
   ExactNumber,
+  isJsonObject,
   type PastMessage,
   stringifyJson,
   type TaskSummary,
@@ -65,7 +66,13 @@ const file = z.object({
   media_type: z.string(),
   name: z.string().optional(),
 });
-const stored = z.strictObject({ stored_result: file }).transform(({ stored_result }) => stored_result);
+const stored = z.strictObject({ stored_result: file });
+
+/** Most results have none of these shapes, and a failed parse is slow, so the first field is looked for first. */
+function read<Shape extends z.ZodObject>(shape: Shape, value: unknown): z.output<Shape> | undefined {
+  const [field = ''] = Object.keys(shape.shape);
+  return isJsonObject(value) && field in value ? shape.safeParse(value).data : undefined;
+}
 
 export const needsInput = ({ waiting_for }: TaskSummary): boolean => waiting_for.includes('NEEDS_INPUT');
 
@@ -76,7 +83,7 @@ export function stateOf(task: TaskSummary): TaskState {
 }
 
 export const isDirectReply = ({ status, result }: TaskView): boolean =>
-  status === 'completed' && withReply.safeParse(result).success;
+  status === 'completed' && read(withReply, result) !== undefined;
 
 const taskMessagesIn = ({ id, context }: TaskView): TaskMessage | undefined =>
   cameThroughA2a(id) ? (context as { a2a?: TaskMessage } | null)?.a2a : undefined;
@@ -85,10 +92,10 @@ export const contextIdOf = (task: TaskView): string => taskMessagesIn(task)?.con
 
 function partsOf(value: unknown): object[] {
   if (value === undefined || value === null) return [];
-  const text = typeof value === 'string' ? value : withError.safeParse(value).data?.error;
-  const chosen = withParts.safeParse(value).data;
+  const text = typeof value === 'string' ? value : read(withError, value)?.error;
+  const chosen = read(withParts, value);
   if (chosen) return chosen.parts;
-  const whole = file.safeParse(value).data ?? stored.safeParse(value).data;
+  const whole = read(file, value) ?? read(stored, value)?.stored_result;
   if (whole) return [{ url: whole.url, mediaType: whole.media_type, filename: whole.name }];
   const cited = citedIn(stringifyJson(value)) ?? [];
   return [
@@ -133,7 +140,8 @@ export class Presentation {
 
   whole(historyLength: number): Task {
     const { task, contextId } = this;
-    const history = this.history();
+    // An open task's status message comes from its history.
+    const history = historyLength === 0 && task.closed_at ? [] : this.history();
     return {
       id: task.id,
       contextId,
@@ -153,7 +161,7 @@ export class Presentation {
     }
     if (!task.closed_at) return history.at(-1)?.role === Role.ROLE_AGENT ? history.at(-1) : undefined;
     if (task.status === 'completed' && !isDirectReply(task)) return undefined;
-    const last = partsOf(withReply.safeParse(task.result).data?.reply ?? task.result ?? task.reason);
+    const last = partsOf(read(withReply, task.result)?.reply ?? task.result ?? task.reason);
     return last.length > 0 ? this.message(`${task.ref}-end`, Role.ROLE_AGENT, last) : undefined;
   }
 
@@ -178,7 +186,7 @@ export class Presentation {
         byId.set(artifact.artifactId, { ...artifact, parts: artifact.parts.map(this.adapt) });
     };
     const addListed = (prefix: string, result: unknown): boolean => {
-      const { data } = withArtifacts.safeParse(result);
+      const data = read(withArtifacts, result);
       data?.artifacts.forEach((json, i) => add(`${prefix}-${i + 1}`, json));
       return data !== undefined;
     };
@@ -199,7 +207,7 @@ export class Presentation {
       [task.created_at, this.message(said?.messageId ?? task.ref, Role.ROLE_USER, opening, said)],
     ];
     for (const { ref, accepted_at, status, result } of this.reports()) {
-      const told = withArtifacts.safeParse(result).success ? [] : partsOf(result);
+      const told = read(withArtifacts, result) !== undefined ? [] : partsOf(result);
       if (status === 'failed') told.unshift({ text: 'This attempt failed, and another follows.' });
       if (told.length > 0) timed.push([accepted_at, this.message(ref, Role.ROLE_AGENT, told)]);
     }

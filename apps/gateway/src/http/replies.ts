@@ -36,9 +36,12 @@ export function onGone({ raw, request }: FastifyReply, listener: () => void): vo
   raw.once('close', end);
 }
 
+/** Without a reason, each abort would make an exception and capture its stack. */
+const GONE = new Error('The caller has gone.');
+
 export function whenGone(reply: FastifyReply): AbortSignal {
   const gone = new AbortController();
-  onGone(reply, () => gone.abort());
+  onGone(reply, () => gone.abort(GONE));
   return gone.signal;
 }
 

@@ -87,6 +87,7 @@ it.each([
   );
   const { messages } = await client.getPrompt({ name: 'working_guide' });
   expect((messages[0].content as any).text).toContain('finalize_contract');
+  expect((messages[0].content as any).text).not.toContain('remit ');
   expect(await use('find_agents', { capability: era })).toMatchObject({
     you: me.id,
     agents: [{ id: me.id }],
@@ -97,11 +98,12 @@ it('carries a task from one model to another, through a question, to its result'
   const [one, other] = [await agent(), await agent()];
   const [lead, coder] = [await overHttp(one), await overHttp(other)];
   const request = { to: other.id, description: 'Upgrade express', task_id: 'upgrade', ...NOW };
-  expect(await lead.text('delegate', request)).toContain('Call wait with {"task_id":"upgrade"}');
+  expect(await lead.text('delegate', request)).toMatch(/^{"advice":"Not over yet. Call wait with .*upgrade/);
   expect((await lead.use('delegate', request)).status).toBe('pending');
 
   const shown = await coder.text('receive');
   expect(shown).toContain('# Your Contract');
+  expect(shown.match(/Upgrade express/g)).toHaveLength(1);
   const { ref, contract_id } = await coder.receive();
   const input_request = { question: 'Which major?', options: ['4', '5'] };
   await coder.use('finalize_contract', { contract_id, state: 'NEEDS_INPUT', patch: { input_request } });
@@ -204,7 +206,7 @@ it('gives a later session the outcomes of the same requests, and lists them in i
     { escalation_id, answer: 'yes' },
     { approval_id, status: 'rejected' },
   ]);
-  expect(await second.text('delegate', part)).toContain('pass "occurrence":2');
+  expect((await second.use('delegate', part)).advice).toContain('pass "occurrence":2');
   expect((await second.use('delegate', { ...part, occurrence: 2 })).status).toBe('pending');
 });
 
@@ -220,7 +222,7 @@ it('plans, steers and reports usage, and shows a task its dependencies and instr
 
   await lead.use('steer_task', { task_id: 'draft', instruction: 'Be brief' });
   const completing = { task_id: 'draft', status: 'completed', result: 'A draft' };
-  await expect(worker.use('respond', completing)).rejects.toThrow(/INSTRUCTION_UNREAD[^]*Call receive/);
+  await expect(worker.use('respond', completing)).rejects.toThrow(/INSTRUCTION_UNREAD: Call receive/);
   const instruction = await worker.receive({ ack: [draft.ref], take_task: false });
   expect(instruction).toMatchObject({ task_id: 'draft', body: 'Be brief' });
   await worker.text('receive', { ack: [instruction.ref], ...NOW });
@@ -255,7 +257,7 @@ it('asks a human, and for an approval, with waits that can be resumed', async ()
   const me = await agent();
   const { use, text, receive } = await overHttp(me);
   await assign(me, 'ship');
-  const { contract_id } = await receive();
+  const { contract_id, ref } = await receive();
   const { escalation_id } = await use('ask_human', {
     question: 'Today?',
     reason: 'risk',
@@ -274,22 +276,171 @@ it('asks a human, and for an approval, with waits that can be resumed', async ()
     ...NOW,
   });
   expectStatus(200, await human.post(`/api/v1/approvals/${approval_id}/approve`, { fingerprint }));
-  expect(await text('wait', { approval_id })).toContain(`remit approvals run ${approval_id}`);
+  expect(await text('wait', { approval_id })).toContain('run_approved');
+  expect(await use('run_approved', { approval_id })).toMatchObject({ command: commands[0] });
+  expect(await use('run_approved', { approval_id, exit_code: 0, output: 'ok' })).toMatchObject({
+    status: 'executed',
+  });
+  await expect(use('run_approved', { approval_id })).rejects.toThrow();
+  expect(await text('receive', { ack: [ref], ...NOW })).toMatch(/^No mail/);
 });
 
 it('broadcasts, writes, and reads an artifact in slices of whole characters', async () => {
   const [one, other] = [await agent(), await agent()];
   const [sender, reader] = [await overHttp(one), await overHttp(other)];
-  const log = '€'.repeat(20_000);
+  const log = '€'.repeat(10_000);
   const { url } = (await one.post('/api/v1/artifacts', log)).body;
   await expect(reader.use('read_artifact', { url })).rejects.toThrow('NOT_FOUND');
-  await other.put(`/api/v1/a2a/channels/news/members/${other.id}`);
+  await reader.use('channel', { action: 'join', name: 'news' });
   await sender.use('broadcast', { channel: 'news', context: { url } });
   await sender.use('send_message', { to: other.id, body: 'Seen it?' });
   expect(await reader.text('receive')).toMatch(/context_broadcast[^]*Seen it\?/);
+  expect((await reader.use('channel', { action: 'read', name: 'news' })).messages).toMatchObject([
+    { context: { url } },
+  ]);
+  await reader.use('channel', { action: 'leave', name: 'news' });
+  expect((await reader.use('channel', { action: 'list' })).joined).toEqual([]);
   const start = await reader.use('read_artifact', { url });
   const end = await reader.use('read_artifact', { url, offset: start.next_offset });
   expect([start.text + end.text === log, end.next_offset]).toEqual([true, null]);
+});
+
+it('lists only what an identity may use, in under 9,000 characters for a worker', async () => {
+  const toolsOf = async (profile) => (await (await overHttp(await agent(profile))).client.listTools()).tools;
+  const worker = await toolsOf({ trust_level: 1 });
+  expect(JSON.stringify(worker).length).toBeLessThan(9000);
+  expect(worker.map(({ name }) => name)).not.toContain('delegate');
+  expect((await toolsOf({ role: 'auditor' })).map(({ name }) => name)).toContain('find_tasks');
+  expect((await toolsOf({ role: 'auditor' })).map(({ name }) => name)).not.toContain('send_message');
+});
+
+it('reads arguments as hosts send them, and leaves text that may be text', async () => {
+  const [me, helper] = [await agent(), await agent()];
+  const { use, receive } = await overHttp(me);
+  await assign(me, 'lenient');
+  const { contract_id } = await receive({ ack: null, take_task: 'true', session: '', wait_seconds: '30' });
+  const unused = { parent_task_id: null, verifier: '', deadline: null, budget: { usd: null, tokens: '' } };
+  const asText = {
+    retries: '2',
+    success_criteria: '["It works"]',
+    checks: 'npm test',
+    scope: '{"paths":["a.ts"],"actions":null}',
+  };
+  await use('delegate', {
+    to: helper.id,
+    description: '42',
+    task_id: 7,
+    context: '{"a":1}',
+    ...unused,
+    ...asText,
+    ...NOW,
+  });
+  expect((await me.get('/api/v1/a2a/tasks/7')).body).toMatchObject({
+    description: '42',
+    context: '{"a":1}',
+    parent_task_id: 'lenient',
+    budget: null,
+    retries: 2,
+    success_criteria: ['It works'],
+    checks: ['npm test'],
+    scope: { paths: ['a.ts'] },
+  });
+  await expect(use('wait', { task_ids: '["7",' })).rejects.toThrow('task_ids');
+  await use('cancel_task', { task_id: '7', reason: null });
+  const patch = JSON.stringify({ ...EVIDENCE, work_phase: null });
+  expect(await use('finalize_contract', { contract_id, state: 'COMPLETE', patch, turn: '1' })).toMatchObject({
+    state: 'COMPLETE',
+  });
+});
+
+it('bounds a result, leads with what to do, and gives the rest on request', async () => {
+  const [me, helper] = [await agent(), await agent({ contracts: false })];
+  const { client, use } = await overHttp(me);
+  const call = async (name, input): Promise<any> => {
+    const { content, structuredContent } = await client.callTool({ name, arguments: input });
+    for (const form of [(content[0] as any).text, JSON.stringify(structuredContent)])
+      expect([Buffer.byteLength(form) <= 24_000, /\p{Surrogate}|\\ud83d/u.test(form)]).toEqual([true, false]);
+    return structuredContent;
+  };
+  const result = '😀 "quoted"\n'.repeat(4000);
+  await use('delegate', { to: helper.id, description: 'Write', task_id: 'long', ...NOW });
+  await helper.send({ type: 'task_response', task_id: 'long', status: 'completed', result });
+  const cut = await call('wait', { task_id: 'long' });
+  expect([Object.keys(cut)[0], cut.status]).toEqual(['advice', 'completed']);
+  const source = JSON.parse(/read_more with ({.*})/.exec(cut.advice)[1]);
+  let whole = '';
+  for (let offset = 0; offset !== null;) {
+    const part = await call('read_more', { ...source, offset });
+    [whole, offset] = [whole + part.text, part.next_offset];
+  }
+  expect(whole === result).toBe(true);
+
+  const context = { rows: Array.from({ length: 20_000 }, (_, i) => ({ i })), note: 'half \ud83d' };
+  await human.send({
+    type: 'task_delegation',
+    to: me.id,
+    task: { id: 'wide', description: result },
+    context,
+  });
+  expect(await call('receive', {})).toMatchObject({
+    advice: expect.stringMatching(/"ack".*read_more with {"task_id":"wide"}/),
+    mail: [{ briefing: expect.stringContaining('close_as'), message: { context: { note: 'half \ufffd' } } }],
+  });
+  expect((await call('read_more', { task_id: 'wide', field: 'context.rows.19999' })).text).toBe(
+    '{"i":19999}',
+  );
+});
+
+it('waits for the first of several tasks, and acks what it has shown', async () => {
+  const [me, helper] = [await agent(), await agent({ contracts: false })];
+  const { use } = await overHttp(me);
+  const task_ids = ['left', 'right'];
+  for (const task_id of task_ids)
+    await use('delegate', { to: helper.id, description: 'Go', task_id, ...NOW });
+  await helper.send({ type: 'task_response', task_id: 'left', status: 'in_progress', result: 'half' });
+  const waiting = use('wait', { task_ids });
+  await helper.send({ type: 'task_response', task_id: 'right', status: 'completed', result: 2 });
+  expect((await waiting).outcomes).toMatchObject([{ progress: 'half' }, { status: 'completed', result: 2 }]);
+  expect(await me.receive()).toEqual([]);
+});
+
+it('offers each client that has no session a name, by which only one claims a task', async () => {
+  const me = await agent();
+  const both = [await overHttp(me, SESSIONLESS), await overHttp(me, SESSIONLESS)];
+  for (const id of ['one', 'two']) await assign(me, `unnamed-${id}`);
+  const claims = [];
+  for (const { use } of both)
+    claims.push(JSON.parse(/receive with ({.*})/.exec((await use('receive')).advice)[1]));
+  const tasks = await Promise.all(both.map(({ receive }, i) => receive(claims[i])));
+  expect(tasks.map(({ task }) => task.id).sort()).toEqual(['unnamed-one', 'unnamed-two']);
+  expect(await both[0].receive(claims[0])).toEqual(tasks[0]);
+  expect(await both[0].text('receive', NOW)).toMatch(/^No mail/);
+});
+
+it('takes a conflict to its resolver, and the ruling back', async () => {
+  const [one, judge] = [await agent(), await agent()];
+  const [asker, resolver] = [await overHttp(one), await overHttp(judge)];
+  const changes = { change_a: { description: 'Tabs' }, change_b: { description: 'Spaces' } };
+  const { conflict_id } = await asker.use('raise_conflict', { to: judge.id, files: ['a.ts'], ...changes });
+  expect((await resolver.receive()).ref).toBe(conflict_id);
+  await resolver.use('resolve_conflict', { conflict_id, decision: 'change_b', rationale: 'The style guide' });
+  expect(await asker.receive()).toMatchObject({ type: 'conflict_resolution', decision: 'change_b' });
+});
+
+it('runs approved commands itself on stdio, once', async () => {
+  const me = await agent();
+  const { use, receive } = await overStdio(me);
+  await assign(me, 'run');
+  const { contract_id } = await receive();
+  const request = { contract_id, commands: ['echo shipped'], rationale: 'Ship', ...NOW };
+  const { approval_id, fingerprint } = await use('request_approval', request);
+  await expect(use('run_approved', { approval_id })).rejects.toThrow('NOT_APPROVED');
+  expectStatus(200, await human.post(`/api/v1/approvals/${approval_id}/approve`, { fingerprint }));
+  expect((await use('run_approved', { approval_id, ...NOW })).status).toBe('running');
+  expect(await use('run_approved', { approval_id })).toMatchObject({
+    status: 'executed',
+    output: 'shipped\n',
+  });
 });
 
 it('tells a model how to repair a call', async () => {
@@ -299,7 +450,7 @@ it('tells a model how to repair a call', async () => {
   const { contract_id } = await receive();
   await expect(use('delegate', { to: 'nobody', description: 'x' })).rejects.toThrow('Call find_agents');
   await expect(use('delegate', { to: 'human' })).rejects.toThrow('description');
-  await expect(use('wait', {})).rejects.toThrow('exactly one');
+  await expect(use('wait', {})).rejects.toThrow('Give task_id');
   await expect(use('respond', { task_id: 'repair', status: 'completed' })).rejects.toThrow(
     'Call finalize_contract',
   );
@@ -407,7 +558,7 @@ it("holds a model to its task's checks, and takes no observed mark from it", asy
     await overHttp(boss)
   ).use('delegate', { to: dev.id, description: 'Fix it', checks: ['npm run lint'], ...NOW });
   const finalize = () => use('finalize_contract', { contract_id, state: 'COMPLETE', patch: EVIDENCE });
-  await expect(finalize()).rejects.toThrow('npm run lint');
+  await expect(finalize()).rejects.toThrow(/npm run lint[^`]*`[^`]*call write_contract/);
   const patch = { evidence_report: { commands_run: ['npm run lint -> exit 0'] } };
   await expect(use('write_contract', { contract_id, patch, observed: true })).rejects.toThrow('observed');
   await use('write_contract', { contract_id, patch });

@@ -7,10 +7,8 @@ import {
   checks,
   label,
   LIMITS,
-  operations,
   type Output,
   prose,
-  quote,
   RemitError,
   scope,
   time,
@@ -18,30 +16,31 @@ import {
 } from '#protocol';
 import { contentDigest, delegationDigest } from '#protocol/request-ids';
 import { idWithinTask, occurrence, repeatRemark } from './rejoin';
-import { messageId, report, tool, waitSeconds } from './tool';
-import { keepingId, waitForAnswer, waitForApproval, waitForTask } from './waits';
+import type { Report } from './results';
+import { messageId, report, tool, waitSeconds, withAdvice } from './tool';
+import { keepingId, waitFor, type WaitTarget } from './waits';
 
 const AGENTS_SHOWN = 50;
 const TASKS_SHOWN = 20;
+const MAX_WAITED = 50;
 
 /** Adds what the bus said when it took the message to what came of that message. */
 function withRemarks(
-  outcome: string,
-  { parent_task_id, warnings = [], duplicate }: Partial<Output<'send'>>,
+  outcome: Report,
+  { parent_task_id, warnings, duplicate }: Partial<Output<'send'>>,
   ifRepeated?: string,
-): string {
-  const parent = parent_task_id === undefined ? [] : [`parent_task_id: ${quote(parent_task_id)}`];
-  return [outcome, ...parent, ...warnings, ...(duplicate && ifRepeated ? [ifRepeated] : [])].join('\n');
+): Report {
+  const facts = { ...outcome.facts, parent_task_id, warnings };
+  return withAdvice({ ...outcome, facts }, duplicate ? ifRepeated : undefined);
 }
 
 export const delegationTools = {
   find_agents: tool({
-    description:
-      'List the agents and humans that you can delegate to or write to, with what each can do and its record.',
+    description: 'List agents and humans, and what each can do.',
     input: z.strictObject({
-      capability: label.optional().describe('Only those with exactly this capability.'),
-      search: label.optional().describe('A part of the id or the description.'),
-      after: label.optional().describe("The last answer's `next`, for more."),
+      capability: label.optional(),
+      search: label.optional(),
+      after: label.optional(),
     }),
     readOnly: true,
     run: async (filter, { call }) => {
@@ -70,15 +69,14 @@ export const delegationTools = {
   }),
 
   find_tasks: tool({
-    description:
-      'Search the tasks that you delegated or were given, open or closed, newest first. For the result of one, call wait with its task_id.',
-    input: operations.listTasks.input.pick({
-      search: true,
-      status: true,
-      from: true,
-      to: true,
-      since: true,
-      after: true,
+    description: 'Search your tasks, newest first. wait gives the result of one.',
+    input: z.strictObject({
+      search: z.string().optional(),
+      status: z.enum(['open', 'closed', 'completed', 'failed']).optional(),
+      from: agentId.optional(),
+      to: agentId.optional(),
+      since: time.optional(),
+      after: label.optional(),
     }),
     readOnly: true,
     run: async (filter, { call }) => {
@@ -113,17 +111,17 @@ export const delegationTools = {
       retries: z.int().min(0).max(LIMITS.retries).optional(),
       budget: budget.optional(),
       verifier: agentId.optional().describe('Someone who must check the work before it counts.'),
-      parent_task_id: label
-        .nullable()
-        .optional()
-        .describe('Which of your tasks this is part of, if you hold several. Null starts a new tree.'),
+      parent_task_id: label.optional().describe('Which of your tasks this is part of, if you hold several.'),
+      new_tree: z.boolean().optional().describe('True if it is part of none of your tasks.'),
       task_id: label
         .optional()
         .describe('Your own id for it. Calling again with the same one starts no second task.'),
       occurrence,
       wait_seconds: waitSeconds(45),
     }),
-    run: async ({ to, context, task_id, occurrence, wait_seconds, ...terms }, bus) => {
+    forDelegators: true,
+    run: async ({ to, context, task_id, new_tree, occurrence, wait_seconds, ...asked }, bus) => {
+      const terms = { ...asked, parent_task_id: asked.parent_task_id ?? (new_tree ? null : undefined) };
       const { parent_task_id, ...content } = terms;
       const derived =
         task_id === undefined
@@ -137,43 +135,46 @@ export const delegationTools = {
           if (!derived || (error.code !== 'ID_REUSED' && error.code !== 'TASK_EXISTS')) throw error;
           return { duplicate: true };
         });
-      const outcome = await keepingId({ task_id: id }, waitForTask(bus, id, wait_seconds));
+      const outcome = await keepingId({ task_id: id }, waitFor(bus, [{ task_id: id }], wait_seconds));
       return withRemarks(outcome, sent, derived && repeatRemark(occurrence));
     },
   }),
 
   wait: tool({
-    description:
-      'Go on waiting for a task that you delegated, a question to a human, or an approval. Give one id.',
+    description: 'Wait for tasks, a question to a human or an approval, until one of them is over.',
     input: z.strictObject({
       task_id: label.optional(),
+      task_ids: z.array(label).max(MAX_WAITED).default([]),
       escalation_id: label.optional(),
       approval_id: label.optional(),
       wait_seconds: waitSeconds(45),
     }),
     readOnly: true,
-    run: ({ wait_seconds, ...ids }, bus) => {
-      if (Object.keys(ids).length !== 1)
-        throw new RemitError(
-          'INVALID_REQUEST',
-          'Give exactly one of task_id, escalation_id and approval_id.',
-        );
-      if (ids.task_id) return waitForTask(bus, ids.task_id, wait_seconds);
-      if (ids.escalation_id) return waitForAnswer(bus, ids.escalation_id, wait_seconds);
-      return waitForApproval(bus, ids.approval_id as string, wait_seconds);
+    run: ({ task_id, task_ids, escalation_id, approval_id, wait_seconds }, bus) => {
+      const targets: WaitTarget[] = [...new Set(task_id ? [task_id, ...task_ids] : task_ids)].map((id) => ({
+        task_id: id,
+      }));
+      if (escalation_id) targets.push({ escalation_id });
+      if (approval_id) targets.push({ approval_id });
+      if (targets.length === 0)
+        throw new RemitError('INVALID_REQUEST', 'Give task_id, task_ids, escalation_id or approval_id.');
+      return waitFor(bus, targets, wait_seconds);
     },
   }),
 
   steer_task: tool({
     description: 'Send an instruction to an open task that you delegated.',
     input: z.strictObject({ task_id: label, instruction: prose }),
+    forDelegators: true,
     run: async ({ task_id, instruction }, { call }) =>
       report(await call('send', { type: 'message', task_id, body: instruction })),
   }),
 
   cancel_task: tool({
     description: 'Cancel a task that you delegated, and all that was delegated below it.',
+    destructive: true,
     input: z.strictObject({ task_id: label, reason: z.string().max(2000).optional() }),
+    forDelegators: true,
     run: async ({ task_id, reason }, { call }) => {
       await call('send', { type: 'task_cancel', task_id, reason });
       return report({ task_id, status: 'cancelled' });
@@ -184,6 +185,7 @@ export const delegationTools = {
     description:
       "Say that the result of a task that you delegated is wrong, after checking it yourself. It counts against the worker's record.",
     input: z.strictObject({ task_id: label, reason: prose.max(2000) }),
+    forDelegators: true,
     run: async ({ task_id, reason }, { call }) => {
       await call('disputeTask', { id: task_id, reason });
       return report({ task_id, disputed: true });
@@ -191,15 +193,12 @@ export const delegationTools = {
   }),
 
   ask_human: tool({
-    description:
-      "Put a question in the humans' queue and wait for the answer. If the wait ends first, call wait with its escalation_id.",
+    description: 'Ask the humans, and wait for the answer.',
     input: z.strictObject({
       question: prose,
-      reason: prose.describe('Why you cannot decide this yourself.'),
+      reason: prose,
       options: z.array(prose).max(50).optional(),
-      task_id: label
-        .optional()
-        .describe('Your task that waits for the answer. Its idle clock stops meanwhile.'),
+      task_id: label.optional().describe('Your task that waits.'),
       urgency: urgency.optional(),
       id: messageId,
       occurrence,
@@ -214,7 +213,7 @@ export const delegationTools = {
       const sent = await bus.call('send', { type: 'human_escalation', id: id ?? derived, escalation });
       const outcome = await keepingId(
         { escalation_id: sent.ref },
-        waitForAnswer(bus, sent.ref, wait_seconds),
+        waitFor(bus, [{ escalation_id: sent.ref }], wait_seconds),
       );
       return withRemarks(outcome, sent, derived && repeatRemark(occurrence));
     },

@@ -1,8 +1,10 @@
-import { type Delivered, type MessageOf, RemitError, stringifyJson } from '#protocol';
+import { randomBytes } from 'node:crypto';
+import { type Delivered, type MessageOf, RemitError } from '#protocol';
 import { briefingFor } from '#protocol/briefing';
 import type { CallOperation } from '#protocol/calls';
 import { ackMatching, peekInbox } from '#protocol/inbox-peek';
-import type { BusAccess } from './tool';
+import { bytesOf, FACT_BYTES, type Report, type Source } from './results';
+import { type BusAccess, report } from './tool';
 
 /**
  * A model cannot keep a lease alive while it thinks, and may never see a tool's result. So mail is shown and
@@ -13,8 +15,6 @@ import type { BusAccess } from './tool';
 type Delegation = Delivered<MessageOf<'task_delegation'>>;
 
 const SHOWN_MESSAGES = 10;
-/** Past this, the rest waits for the next call, so that one result does not flood the model's context. */
-const SHOWN_CHARACTERS = 40_000;
 const MAX_PEEKS = 20;
 
 /** Takes the task, from when its idle limit counts. False if this turn of it is over. */
@@ -28,25 +28,53 @@ async function startTask(call: CallOperation, { task, turn }: Delegation): Promi
   }
 }
 
-/** The sender's words stay inside one line of JSON, so they cannot pass for the bus's. */
-async function render(call: CallOperation, delivered: Delivered): Promise<string> {
+interface ShownMail {
+  ref: string;
+  auth: string;
+  /** The sender's words stay inside JSON, so they cannot pass for the bus's. */
+  message: Omit<Delivered, 'delivery'>;
+  briefing?: string;
+}
+
+interface Reading {
+  ack: string[];
+  /** For a client that has no session of the protocol's. */
+  session?: string;
+  seconds: number;
+  max_tasks: 0 | 1;
+}
+
+async function show(call: CallOperation, delivered: Delivered): Promise<ShownMail> {
   const { delivery, ...message } = delivered;
-  const line = stringifyJson({ ref: delivery.ref, auth: delivery.auth, message });
-  const briefing = await briefingFor(delivered, call);
-  return briefing ? `${line}\n\n${briefing}` : line;
+  const briefing = await briefingFor(delivered, call, { besideMessage: true });
+  return { ref: delivery.ref, auth: delivery.auth, message, briefing };
+}
+
+/** A task's view has its terms and instructions, whatever its turn. */
+function sourceOf({ ref, message }: ShownMail): Source {
+  return message.type === 'task_delegation' ? { task_id: (message as Delegation).task.id } : { ref };
+}
+
+const callWith = (input: object): string => `call receive with ${JSON.stringify(input)}`;
+
+/** Readers with no name are all shown the same task. Each is offered a name, and only one can claim the task by it. */
+function offerSession(mail: ShownMail[]): string {
+  const ack = mail.filter(({ message }) => message.type !== 'task_delegation').map(({ ref }) => ref);
+  const claim = callWith({ session: randomBytes(8).toString('hex'), ack });
+  return `Other sessions may be shown this task too. Before you start, ${claim}, and do the task that you get then. Pass that session from now on.`;
 }
 
 export async function receive(
-  { call, member, onClaim }: BusAccess,
-  ack: string[],
-  seconds: number,
-  max_tasks: 0 | 1,
-): Promise<string> {
+  bus: BusAccess,
+  { ack, session, seconds, max_tasks }: Reading,
+): Promise<Report> {
+  const { call, onClaim } = bus;
+  const member = bus.member ?? (session ? { instance: `mcp-${session}`, untimed: true } : undefined);
   const endMs = Date.now() + seconds * 1000;
   await ackMatching(call, ack, ({ delivery: { ref } }) => ack.includes(ref) && ref, member);
   const { auto_ack } = (await call('whoami', {})).agent;
-  const shown = new Map<string, string>();
-  let characters = 0;
+  const mail: ShownMail[] = [];
+  let room = FACT_BYTES;
   let hasTask = false;
   const consider = async (message: Delivered): Promise<boolean> => {
     if (ack.includes(message.delivery.ref)) return true;
@@ -56,10 +84,12 @@ export async function receive(
       if (!(await startTask(call, message))) return true;
       hasTask = true;
       onClaim?.(message.delivery.receipt);
-    } else if (characters > SHOWN_CHARACTERS) return false;
-    const text = await render(call, message);
-    characters += text.length;
-    shown.set(message.delivery.ref, text);
+    }
+    const shown = await show(call, message);
+    room -= bytesOf(shown);
+    // The bus takes an instruction for read once it is delivered, so that is always shown.
+    const isInstruction = message.type === 'message' && message.task_id !== undefined;
+    if (room >= 0 || mail.length === 0 || hasTask || isInstruction) mail.push(shown);
     return false;
   };
 
@@ -72,14 +102,13 @@ export async function receive(
       consider,
       member,
     );
-    if (shown.size > 0) {
-      const more = left.length > shown.size ? ' More is waiting behind it.' : '';
-      const refs = JSON.stringify([...shown.keys()]);
-      return [...shown.values(), `This comes again until you call receive with {"ack":${refs}}.${more}`].join(
-        '\n\n',
-      );
+    if (mail.length > 0) {
+      const more = left.length > mail.length ? ' More is waiting behind it.' : '';
+      const acking = `This comes again until you ${callWith({ session, ack: mail.map(({ ref }) => ref) })}.${more}`;
+      const sources = mail.toSorted((a, b) => bytesOf(b) - bytesOf(a)).map(sourceOf);
+      return report({ mail }, hasTask && !member && !auto_ack ? offerSession(mail) : acking, ...sources);
     }
     if (acked.length === 0) break;
   }
-  return 'No mail. Call receive again to go on waiting.';
+  return report({ mail }, 'No mail. Call receive again to go on waiting.');
 }

@@ -4,13 +4,7 @@ import type { CallOperation } from '#protocol/calls';
 import { requestId } from '#protocol/request-ids';
 
 /** The server keeps no state, so the model itself says when it means an equal request to be a new one. */
-export const occurrence = z
-  .int()
-  .min(1)
-  .default(1)
-  .describe(
-    'Within your task, an equal request gives the outcome of the first. Pass 2, 3, … to make it anew.',
-  );
+export const occurrence = z.int().min(1).default(1);
 
 export const repeatRemark = (occurrence: number): string =>
   `You made this same request earlier in your task, and this is that one. To make it anew, pass "occurrence":${occurrence + 1}.`;

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { prose, quote, RemitError } from '#protocol';
 import { contractTools } from './contract-tools';
 import { delegationTools } from './delegation-tools';
-import { mailTools } from './mail-tools';
+import { readingTools } from './reading-tools';
 import { createServer } from './server';
 import { type BusAccess, report, type Tool, tool } from './tool';
 
@@ -19,11 +19,13 @@ export interface HostedTask {
 const INSTRUCTIONS =
   'These tools act on the task that you were given. The worker that hosts you keeps its record, runs its checks and hands it in.';
 
-/** `base` without the argument `name`, which is always `value`. */
-const withFixed = (base: Tool, name: string, value: string): Tool => ({
+/** `base` without these arguments, which always have these values. */
+const withFixed = (base: Tool, fixed: Record<string, unknown>): Tool => ({
   ...base,
-  input: z.strictObject(Object.fromEntries(Object.entries(base.input.shape).filter(([key]) => key !== name))),
-  run: (input, bus) => base.run({ ...input, [name]: value }, bus),
+  input: z.strictObject(
+    Object.fromEntries(Object.entries(base.input.shape).filter(([key]) => !(key in fixed))),
+  ),
+  run: (input, bus) => base.run({ ...input, ...fixed }, bus),
 });
 
 /** `base`, refused unless each id among its arguments belongs to the task or to one of its sub-tasks. */
@@ -38,9 +40,9 @@ const confined = (base: Tool, taskId: string): Tool => ({
       approval_id: async (approval_id) => (await call('getApproval', { approval_id })).task_id,
     };
     for (const [name, ownerOf] of Object.entries(owners)) {
-      const id = input[name] as string | undefined;
-      if (id !== undefined && (await ownerOf(id)) !== taskId)
-        throw new RemitError('FORBIDDEN', `${quote(id)} is not a part of your task.`);
+      for (const id of [input[name] ?? [], input[`${name}s`] ?? []].flat() as string[])
+        if ((await ownerOf(id)) !== taskId)
+          throw new RemitError('FORBIDDEN', `${quote(id)} is not a part of your task.`);
     }
     return base.run(input, bus);
   },
@@ -50,13 +52,14 @@ function toolsFor(task: HostedTask): Record<string, Tool> {
   const { find_agents, delegate, wait, steer_task, cancel_task, ask_human } = delegationTools;
   return {
     find_agents,
-    delegate: withFixed(delegate, 'parent_task_id', task.id),
+    delegate: withFixed(delegate, { parent_task_id: task.id, new_tree: undefined }),
     wait: confined(wait, task.id),
     steer_task: confined(steer_task, task.id),
     cancel_task: confined(cancel_task, task.id),
     answer_contract: confined(contractTools.answer_contract, task.id),
-    ask_human: withFixed(ask_human, 'task_id', task.id),
-    read_artifact: mailTools.read_artifact,
+    ask_human: withFixed(ask_human, { task_id: task.id }),
+    read_artifact: readingTools.read_artifact,
+    read_more: confined(withFixed(readingTools.read_more, { ref: undefined }), task.id),
     note: tool({
       description:
         'Put a finding on record, or a gap: something that you left undone or unchecked. Your delegator gets the gaps with your result.',

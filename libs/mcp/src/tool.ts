@@ -1,7 +1,8 @@
 import { z } from 'zod';
-import { label, stringifyJson } from '#protocol';
+import { label } from '#protocol';
 import type { CallOperation } from '#protocol/calls';
 import type { PoolMember } from '#protocol/inbox-peek';
+import type { Report, Source } from './results';
 
 /** The bus, as one identity reaches it. */
 export interface BusAccess {
@@ -11,14 +12,19 @@ export interface BusAccess {
   /** Gets the receipt of each task that is claimed, where the host keeps its lease alive. */
   onClaim?: (receipt: string) => void;
   download(sha256: string): Promise<AsyncIterable<Uint8Array>>;
+  /** Runs an approved set and resolves to its output. Unset where the tools are not on the model's machine. */
+  runApproved?: (approvalId: string) => Promise<string>;
 }
 
 export interface Tool<Input extends z.ZodObject = z.ZodObject> {
   description: string;
   input: Input;
   readOnly?: true;
+  destructive?: true;
+  /** Listed only for an identity that may delegate. */
+  forDelegators?: true;
   /** Returns what the model reads. A refusal is thrown. */
-  run(input: z.output<Input>, bus: BusAccess): Promise<string>;
+  run(input: z.output<Input>, bus: BusAccess): Promise<Report>;
 }
 
 export const tool = <Input extends z.ZodObject>(definition: Tool<Input>): Tool => definition;
@@ -32,19 +38,21 @@ export const waitSeconds = (usual: number): z.ZodType<number, number | undefined
     .number()
     .min(0)
     .default(usual)
-    .describe(`How long to wait; no wait lasts more than ${MAX_WAIT_SECONDS} s.`)
     .transform((seconds) => Math.min(seconds, MAX_WAIT_SECONDS));
 
-export const turn = z
-  .int()
-  .min(1)
-  .optional()
-  .describe('The turn shown with the task, so that a stale write is refused.');
+/** The turn shown with the task, so that a stale write is refused. */
+export const turn = z.int().min(1).optional();
 
-export const messageId = label
-  .optional()
-  .describe('Your own id for it. Calling again with the same one sends nothing twice.');
+/** The server's instructions say what it is for, once for all tools. */
+export const messageId = label.optional();
 
-/** Facts as JSON, then what to do next. */
-export const report = (facts: unknown, advice?: string): string =>
-  advice ? `${stringifyJson(facts)}\n\n${advice}` : stringifyJson(facts);
+export const report = (facts: object, advice?: string, ...sources: Source[]): Report => ({
+  facts,
+  advice,
+  sources,
+});
+
+export const withAdvice = (outcome: Report, ...more: (string | undefined)[]): Report => ({
+  ...outcome,
+  advice: [outcome.advice, ...more].filter(Boolean).join(' '),
+});

@@ -25,7 +25,9 @@ export function serveHttp(
 }
 
 /** Serves one session, which is an instance of its identity's pool. Resolves when its client has gone. */
-export async function serveStandardStreams(bus: Pick<BusAccess, 'call' | 'download'>): Promise<void> {
+export async function serveStandardStreams(
+  bus: Pick<BusAccess, 'call' | 'download' | 'runApproved'>,
+): Promise<void> {
   const member = { instance: `mcp-${randomUUID()}` };
   const claims = new ClaimKeeper(bus.call);
   const session: BusAccess = { ...bus, member, onClaim: (receipt) => claims.keep(receipt) };

@@ -72,55 +72,74 @@ const closesAs = ({
     ? 'NEEDS_VERIFICATION, since someone else verifies this work'
     : 'COMPLETE, with evidence and a passed check';
 
-export function freshBriefing(delegation: Delivered<MessageOf<'task_delegation'>>): string {
+/** The fields of a briefing that its delegation has too. */
+const IN_DELEGATION = ['goal', 'success_criteria', CHECKS, 'scope', 'deadline'];
+
+const without = (names: string[], facts: Record<string, unknown>): Record<string, unknown> =>
+  Object.fromEntries(Object.entries(facts).filter(([name]) => !names.includes(name)));
+
+export function freshBriefing(
+  delegation: Delivered<MessageOf<'task_delegation'>>,
+  omitted: string[] = [],
+): string {
   const { contract_id = '', task, from, turn } = delegation;
-  return section('# Your Contract', {
-    contract_id,
-    agent_id: contract_id.split('.')[0],
-    task_id: task.id,
-    turn,
-    from,
-    goal: task.description,
-    success_criteria: task.success_criteria,
-    [CHECKS]: task.checks,
-    scope: delegation.scope,
-    deadline: delegation.deadline,
-    close_as: closesAs(task),
-  });
+  return section(
+    '# Your Contract',
+    without(omitted, {
+      contract_id,
+      agent_id: contract_id.split('.')[0],
+      task_id: task.id,
+      turn,
+      from,
+      goal: task.description,
+      success_criteria: task.success_criteria,
+      [CHECKS]: task.checks,
+      scope: delegation.scope,
+      deadline: delegation.deadline,
+      close_as: closesAs(task),
+    }),
+  );
 }
 
-export function resumedBriefing(contract: ContractView, requests: RequestsSoFar): string {
+export function resumedBriefing(
+  contract: ContractView,
+  requests: RequestsSoFar,
+  omitted: string[] = [],
+): string {
   const { agent_status, evidence_report } = contract.envelope;
   const last = contract.history.at(-1);
   const latest = EVIDENCE_LISTS.map((list): [string, string[]] => [
     contract.counts[list] > SHOWN_FINDINGS ? `${list} (the last ${SHOWN_FINDINGS})` : list,
     evidence_report[list].slice(-SHOWN_FINDINGS).map((finding) => shorten(asText(finding), FINDING_LENGTH)),
   ]);
-  return section('# Contract Draft (resumed)', {
-    contract_id: contract.contract_id,
-    agent_id: agent_status.agent_id,
-    task_id: contract.task_id,
-    turn: contract.turn,
-    state: contract.state,
-    task_status: contract.task_status,
-    cut_reason: contract.cut_reason,
-    last_close: last?.outcome && `${last.state}, then ${last.outcome.cause} by ${last.outcome.by}`,
-    answer: last?.outcome?.answer,
-    verifier_found: last?.outcome?.evidence,
-    verifier_ran: last?.outcome?.checks?.map(({ command, exit_code, output = '' }) =>
-      `${ranEntry(command, exit_code)}\n${exit_code === 0 ? '' : tailOf(output, OUTPUT_LENGTH)}`.trimEnd(),
-    ),
-    next_action: agent_status.next_action,
-    pending_steps: agent_status.pending_steps,
-    goal: contract.goal,
-    success_criteria: contract.success_criteria,
-    [CHECKS]: contract.checks,
-    scope: contract.scope,
-    close_as: closesAs(contract),
-    so_far: progressOf(contract),
-    ...Object.fromEntries(latest),
-    ...requests,
-  });
+  return section(
+    '# Contract Draft (resumed)',
+    without(omitted, {
+      contract_id: contract.contract_id,
+      agent_id: agent_status.agent_id,
+      task_id: contract.task_id,
+      turn: contract.turn,
+      state: contract.state,
+      task_status: contract.task_status,
+      cut_reason: contract.cut_reason,
+      last_close: last?.outcome && `${last.state}, then ${last.outcome.cause} by ${last.outcome.by}`,
+      answer: last?.outcome?.answer,
+      verifier_found: last?.outcome?.evidence,
+      verifier_ran: last?.outcome?.checks?.map(({ command, exit_code, output = '' }) =>
+        `${ranEntry(command, exit_code)}\n${exit_code === 0 ? '' : tailOf(output, OUTPUT_LENGTH)}`.trimEnd(),
+      ),
+      next_action: agent_status.next_action,
+      pending_steps: agent_status.pending_steps,
+      goal: contract.goal,
+      success_criteria: contract.success_criteria,
+      [CHECKS]: contract.checks,
+      scope: contract.scope,
+      close_as: closesAs(contract),
+      so_far: progressOf(contract),
+      ...Object.fromEntries(latest),
+      ...requests,
+    }),
+  );
 }
 
 async function questionsOf(call: CallOperation, { task_id, agent }: ContractView): Promise<EscalationView[]> {
@@ -204,8 +223,15 @@ async function briefDependencies(call: CallOperation, { id, depends_on }: TaskVi
     : shown;
 }
 
-/** What to show with a message that starts or resumes a turn; undefined for any other. */
-export async function briefingFor(message: Delivered, call: CallOperation): Promise<string | undefined> {
+/**
+ * What to show with a message that starts or resumes a turn; undefined for any other. With `besideMessage`,
+ * it leaves out what the message says.
+ */
+export async function briefingFor(
+  message: Delivered,
+  call: CallOperation,
+  { besideMessage = false } = {},
+): Promise<string | undefined> {
   const { contract_id } = message;
   const resumes = message.type === 'notice' && message.event === 'contract.resumed';
   if (typeof contract_id !== 'string' || !(resumes || message.type === 'task_delegation')) return undefined;
@@ -213,15 +239,17 @@ export async function briefingFor(message: Delivered, call: CallOperation): Prom
   const contract = await call('getContract', { contract_id, timeline_before: 0 });
   const requests = await requestsSoFar(call, contract);
   const isFresh = !contract.adopted && contract.turn === 1 && Object.keys(requests).length === 0;
+  const showsTerms = besideMessage && message.type === 'task_delegation';
+  const omitted = showsTerms ? IN_DELEGATION : [];
   const briefing =
     message.type === 'task_delegation' && isFresh
-      ? freshBriefing(message)
-      : resumedBriefing(contract, requests);
+      ? freshBriefing(message, omitted)
+      : resumedBriefing(contract, requests, omitted);
   if (contract.task_id === null) return briefing;
   const task = await call('getTask', { id: contract.task_id });
   return [
     briefing,
-    dependenciesSection(await briefDependencies(call, task)),
+    !showsTerms && dependenciesSection(await briefDependencies(call, task)),
     instructionsSection(task.instructions),
   ]
     .filter(Boolean)

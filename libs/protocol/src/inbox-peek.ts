@@ -110,19 +110,20 @@ export async function ackMailAboutTasks(
   call: CallOperation,
   tasks: TaskSummary[],
   member?: PoolMember,
-  alsoAcks?: (message: Delivered) => boolean,
+  /** Other notices and responses to ack in the same pass, as `ackMatching` takes them. */
+  others?: { keys: string[]; matches: (message: Delivered) => string | boolean },
 ): Promise<Delivered<MessageOf<'message'>>[]> {
   const shown = new Map(tasks.map((task) => [task.id, task]));
   const instructions = new Map<string, Delivered<MessageOf<'message'>>>();
   await ackMatching(
     call,
-    [...shown.keys()],
+    [...shown.keys(), ...(others?.keys ?? [])],
     (message) => {
       if (message.type === 'message' && message.task_id !== undefined)
         instructions.set(message.delivery.ref, message);
       if (message.type !== 'task_response' && message.type !== 'notice') return false;
       const task = shown.get(message.task_id ?? '');
-      if (!task) return alsoAcks?.(message) ?? false;
+      if (!task) return others?.matches(message) ?? false;
       if (!task.closed_at && message.delivery.accepted_at > task.updated_at) return false;
       return message.type === 'task_response' && message.status === task.status && task.closed_at
         ? task.id

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import type { CallOperation } from '#protocol/calls';
 import { Artifacts } from '#sdk/artifacts';
 import { action, clientCommand, examples } from '../session';
 
@@ -9,8 +10,12 @@ export function command(): Command {
       action(async ({ client }) => {
         const { serveStandardStreams } = await import('#mcp');
         const artifacts = new Artifacts(client.credentials);
+        const { runApproved } = await import('#sdk/contracts/command-runner');
+        const call: CallOperation = (operation, params, options) => client.call(operation, params, options);
         await serveStandardStreams({
-          call: (operation, params, options) => client.call(operation, params, options),
+          call,
+          runApproved: async (id) =>
+            (await runApproved(call, id, { artifacts })).ran.map(({ output }) => output).join('\n'),
           download: (sha256) => Promise.resolve(artifacts.stream(sha256)),
         });
         // A long poll that is still open would take mail for a client that has gone.

@@ -64,7 +64,7 @@ export class InboxCleaner {
       return awaited?.isOnlyMail() === true && met.push(awaited) > 0;
     };
     const due = tasks.filter((task) => !this.isClean(task));
-    await ackMailAboutTasks(call, due, undefined, isAwaited);
+    await ackMailAboutTasks(call, due, undefined, { keys: [], matches: isAwaited });
     for (const awaited of met) awaited.acked = true;
     for (const task of tasks) this.collected.set(versionOf(task), true);
   }

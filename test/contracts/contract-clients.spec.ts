@@ -333,7 +333,55 @@ describe('the command line', () => {
       ['gate', '--draft-id', 'missing'],
     ];
     const outcomes = await Promise.all(runs.map((args) => remit('contract', ...args)));
-    expect(outcomes.map(({ code }) => code)).toEqual([2, 1, 1, 2]);
+    expect(outcomes.map(({ code }) => code)).toEqual([2, 2, 1, 2]);
+  });
+
+  it('as a stop hook, gates the tasks in hand of its own conversation, and refuses once for mail', async () => {
+    const dev = await register();
+    const contracts = [];
+    for (const id of ['first', 'second', 'queued'].map((name) => `${dev.id}-${name}`)) {
+      await owner.send({ type: 'task_delegation', to: dev.id, task: { id, description: 'Do it' } });
+      contracts.push((await dev.get(`/api/v1/a2a/tasks/${id}`)).body.contract_id);
+    }
+    const [first, second, queued] = contracts;
+    const stop = async (event = {}) => {
+      const input = JSON.stringify({ hook_event_name: 'Stop', stop_hook_active: false, ...event });
+      const { code, stdout, stderr } = await bus.cli(['contract', 'gate'], { as: dev, input });
+      // Codex takes any other output of a hook for an error.
+      expect(stdout).toBe('');
+      return { code, stderr, gated: contracts.filter((id) => stderr.includes(id)) };
+    };
+    const transcript = (text: string) => {
+      const path = join(mkdtempSync(join(bus.dir, 'host-')), 'transcript.jsonl');
+      writeFileSync(path, JSON.stringify({ text }));
+      return path;
+    };
+    for (const message of await dev.receive({ max: 2, wait: 30 })) await dev.ack(message);
+    await owner.send({ type: 'message', to: dev.id, body: 'News' });
+
+    const subagent = (text) => ({ hook_event_name: 'SubagentStop', agent_transcript_path: transcript(text) });
+    const idle = { transcript_path: transcript('No mail.') };
+    const outcomes = await Promise.all(
+      [
+        {},
+        subagent('Find the tests'),
+        subagent(`contract_id: ${second}`),
+        idle,
+        { ...idle, stop_hook_active: true },
+      ].map(stop),
+    );
+    expect(outcomes).toMatchObject([
+      {
+        code: 2,
+        gated: [first, second],
+        stderr: expect.stringMatching(/finalize_contract.*finalize --creds/),
+      },
+      { code: 0 },
+      { code: 2, gated: [second] },
+      { code: 2, gated: [], stderr: expect.stringContaining('not acked: 1.') },
+      { code: 0 },
+    ]);
+    expect(await view(queued)).toMatchObject({ degraded: false, timeline: [] });
   });
 
   it('stores the long output of an approved command, for the delegator to read', async () => {

@@ -1,13 +1,14 @@
 import { type Command, Option } from 'commander';
-import type { AgentState, ContractSummary, Output, Params } from '#protocol';
+import type { AgentState, ContractSummary, Params } from '#protocol';
 import { RemitError } from '#protocol/errors';
 import { finalizeRequest } from '#protocol/finalize-request';
 import { tailOf } from '#protocol/text';
-import { report, UsageError } from '../failure';
+import { UsageError } from '../failure';
 import { decimal, integer, repeated } from '../options';
 import { action, type Session } from '../session';
-import { line, printable } from '../terminal';
-import { type DraftFlags, draftIdOption, onDraft, onlyOne, openDrafts, target } from './drafts';
+import { line } from '../terminal';
+import { type DraftFlags, draftIdOption, onDraft, target } from './drafts';
+import { gate } from './stop-gate';
 
 export interface BindingFlags {
   planTaskId?: string;
@@ -24,8 +25,6 @@ interface FinalizeFlags extends DraftFlags, BindingFlags {
   confidence?: number;
 }
 
-/** To a coding agent's stop hook this code alone means "go on working". */
-const GATE_REFUSES = 2;
 /** For all checks together. It fits in a verdict however many bytes each character takes. */
 const VERDICT_OUTPUT_LENGTH = 48_000;
 
@@ -77,42 +76,6 @@ function statusLine({
   if (task_status) return `${said} Task ${task_id} is ${task_status}.`;
   if (status !== 'waiting') return said;
   return `${said} ${approval_id ? `The verdict on ${approval_id}` : 'The answer'} will come to its owner's inbox.`;
-}
-
-async function askGate(
-  session: Session,
-  draftId: string | undefined,
-): Promise<Omit<Output<'gateContract'>, 'contract_id'>> {
-  const passed = { allowed: true, degraded: false, rejections: 0, repairs: [] };
-  const unfinalized = draftId ? [] : (await openDrafts(session)).filter(({ status }) => status === 'open');
-  if (!draftId && unfinalized.length === 0) return passed;
-  return session
-    .call('gateContract', { contract_id: draftId || onlyOne(unfinalized) })
-    .catch((error: unknown) => {
-      if (!(error instanceof RemitError) || !['NOT_FOUND', 'FORBIDDEN'].includes(error.code)) throw error;
-      return {
-        ...passed,
-        allowed: false,
-        repairs: [{ code: error.code, field: '', message: error.message }],
-      };
-    });
-}
-
-async function gate(session: Session, { draftId }: DraftFlags): Promise<void> {
-  try {
-    const answer = await askGate(session, draftId);
-    if (session.asJson) session.show(answer, String);
-    if (answer.repairs.length === 0) return;
-    const verdict = answer.allowed
-      ? 'The turn ends with its contract not finalized, marked degraded.'
-      : 'The turn cannot end yet. Repair the record; do not redo the work.';
-    const repairs = answer.repairs.map(({ code, message }) => `  ${code}: ${message}`);
-    process.stderr.write(`${printable([verdict, ...repairs].join('\n'))}\n`);
-    if (!answer.allowed) process.exitCode = GATE_REFUSES;
-  } catch (error) {
-    const exitCode = report(error, session.asJson);
-    process.exitCode = exitCode === GATE_REFUSES ? 1 : exitCode;
-  }
 }
 
 interface VerifyFlags extends DraftFlags {
@@ -217,8 +180,8 @@ export function addClosing(contract: Command): void {
     .action(action(verify));
   const gating = contract
     .command('gate')
-    .description('for a stop hook: exits 2, with the repairs, while the contract is not finalized')
-    .addOption(draftIdOption())
+    .description('for a stop hook: exits 2, with the repairs, while a contract in hand is not finalized')
+    .addOption(draftIdOption('all that you have in hand'))
     .action(action(gate));
   // A usage error in a hook's command line must not exit like a refusal, which would keep the agent going for ever.
   gating.error = (message): never => {

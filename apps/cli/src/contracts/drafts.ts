@@ -12,8 +12,8 @@ export interface DraftFlags {
   turn?: number;
 }
 
-export const draftIdOption = (): Option =>
-  new Option('--draft-id <id>', 'the contract (default: your only open one)').env('REMIT_CONTRACT_ID');
+export const draftIdOption = (usual = 'your only open one'): Option =>
+  new Option('--draft-id <id>', `the contract (default: ${usual})`).env('REMIT_CONTRACT_ID');
 
 export const onDraft = (command: Command): Command =>
   command

@@ -197,7 +197,7 @@ function finalize(
 function repairsOf(state: ContractsState, contract: OpenContract, context: Context): ErrorDetail[] {
   const unset = draftOf(contract).head.agent_status.agent_state === 'IN_PROGRESS';
   const command = `remit contract finalize --draft-id ${contract.terms.contract_id}${unset ? ' --state STATE' : ''}`;
-  const message = `The contract is not finalized: run \`${command}\``;
+  const message = `The contract is not finalized: call the tool finalize_contract, or run \`${command}\``;
   const last = { code: 'CONTRACT_NOT_FINALIZED', field: '', message };
   try {
     validateClose(state, contract, {}, context);

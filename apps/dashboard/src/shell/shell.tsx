@@ -117,7 +117,7 @@ export function Shell(): ReactNode {
   const me = useMe();
   const [path] = useLocation();
   const screens = !readsBodies(me) ? SCREENS_WITHOUT_BODIES : isOverseer(me) ? SCREENS : AGENT_SCREENS;
-  const screen = screens.find((each) => each.path === path) ?? screens[0]!;
+  const screen = screens.find((each) => each.path === path) ?? screens[0];
   useShortcuts(screens);
   useEffect(() => void scrollTo(0, 0), [screen]);
   return (

@@ -1,7 +1,7 @@
 import { HttpClient } from '#sdk';
-import { onBus } from '../bench-bus';
-import { inParallel, medianMs } from '../timing';
-import { ms, runnerOf, type Suite, times, type Trial } from '../trial';
+import { type BenchBus, onBus } from '../bench-bus';
+import { inParallel, median, timeMs } from '../timing';
+import { ms, type Options, runnerOf, type Suite, times } from '../trial';
 
 /** One team's lists, alone on a bus and beside 99 teams that have as much work each. */
 
@@ -18,39 +18,48 @@ const LISTS = {
   'audit records': (client) => client.call('searchAudit', { type: 'task', order: 'desc', limit: 20 }),
 } satisfies Record<string, (client: HttpClient) => Promise<unknown>>;
 
-const withTeams = (count: number): ((options: Parameters<Trial>[0]) => Promise<Record<string, number>>) =>
-  onBus({}, async (bus, { scale }) => {
-    const humans: HttpClient[] = [];
-    for (let i = 0; i < count; i++) {
-      const team = `team-${i}`;
-      await bus.register(`worker-${i}`, { team, signed: false });
-      humans.push(new HttpClient(await bus.register(`human-${i}`, { team, role: 'human', signed: false })));
-    }
-    // Teams take turns, so that one team's rows lie scattered among the others'.
-    let sent = 0;
-    await inParallel(count * Math.max(25, Math.round(TASKS_PER_TEAM * scale)), 64, async () => {
-      const n = sent++;
-      const task = { id: `t-${n}`, description: `Check invoice ${n}` };
-      await humans[n % count]?.call('send', { type: 'task_delegation', to: `worker-${n % count}`, task });
-    });
-    await bus.settled();
-    const medians: Record<string, number> = {};
-    for (const [name, list] of Object.entries(LISTS)) {
-      const read = (): Promise<unknown> => list(humans[0] as HttpClient);
-      // The first round warms the process up, which the larger set-up would otherwise do for one side only.
-      await medianMs(RUNS, read);
-      medians[name] = await medianMs(RUNS, read);
-    }
-    return medians;
+/** Returns a human of the first team. */
+async function fill(bus: BenchBus, teams: number, { scale }: Options): Promise<HttpClient> {
+  const humans: HttpClient[] = [];
+  await inParallel(teams, 16, async (i) => {
+    const team = `team-${i}`;
+    await bus.register(`worker-${i}`, { team, signed: false });
+    humans[i] = new HttpClient(await bus.register(`human-${i}`, { team, role: 'human', signed: false }));
   });
+  // Teams take turns, so that one team's rows lie scattered among the others'.
+  await inParallel(teams * Math.max(25, Math.round(TASKS_PER_TEAM * scale)), 64, async (n) => {
+    const task = { id: `t-${n}`, description: `Check invoice ${n}` };
+    await humans[n % teams]?.call('send', { type: 'task_delegation', to: `worker-${n % teams}`, task });
+  });
+  await bus.settled();
+  return humans[0] as HttpClient;
+}
 
-export const trials = { one: withTeams(1), hundred: withTeams(100) };
+/** The two buses are asked in turn, so that whatever else the machine does slows both alike. */
+async function compare(alone: HttpClient, among: HttpClient): Promise<Record<string, [number, number]>> {
+  const medians: Record<string, [number, number]> = {};
+  for (const [name, list] of Object.entries(LISTS)) {
+    const [aloneMs, amongMs]: [number[], number[]] = [[], []];
+    for (let run = 0; run < RUNS; run++) {
+      aloneMs.push(await timeMs(() => list(alone)));
+      amongMs.push(await timeMs(() => list(among)));
+    }
+    medians[name] = [median(aloneMs), median(amongMs)];
+  }
+  return medians;
+}
+
+export const trials = {
+  lists: onBus({}, (small, options) =>
+    onBus({}, async (large) => compare(await fill(small, 1, options), await fill(large, 100, options)))(
+      options,
+    ),
+  ),
+};
 
 export const teamLists: Suite = async function* (options) {
-  const run = runnerOf<typeof trials>(__filename, options);
-  const [one, hundred] = [await run('one'), await run('hundred')];
-  for (const name of Object.keys(LISTS)) {
-    const [alone, among] = [one[name] as number, hundred[name] as number];
+  const medians = await runnerOf<typeof trials>(__filename, options)('lists');
+  for (const [name, [alone, among]] of Object.entries(medians)) {
     yield {
       case: `A team's ${name}, with 100 teams against 1`,
       figure: `${times(among / alone)} (${ms(among)} against ${ms(alone)})`,

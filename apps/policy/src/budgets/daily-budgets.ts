@@ -76,7 +76,12 @@ export function addToDay(
   const nano_usd = account.nano_usd + toNano(report.usd ?? 0);
   const team = teamOf(state, agent);
   if (team) addToTeamDay(state, team, toNano(report.usd ?? 0), at);
-  state.dailyAccounts.set(agent, { team, ...account, nano_usd, models: withReport(account.models, report) });
+  state.dailyAccounts.set(agent, {
+    ...account,
+    team: account === old ? old.team : team,
+    nano_usd,
+    models: withReport(account.models, report),
+  });
 }
 
 function stop(state: PolicyState, account: DailyAccount, context: Context): Proposal[] {

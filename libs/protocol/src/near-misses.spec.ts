@@ -21,6 +21,11 @@ describe('near misses', () => {
     ['scpoe', { paths: ['src/**'] }, 'scope'],
     ['scopes', { paths: ['src/**'] }, 'scope'],
     ['success_criterion', ['It builds'], 'success_criteria'],
+    ['budget_usd', 5, 'budget.usd'],
+    ['maxRetries', 3, 'retries'],
+    ['dependencies', ['t0'], 'depends_on'],
+    ['paths', ['src/**'], 'scope.paths'],
+    ['parent_id', 't0', 'parent_task_id'],
   ])('take task.%s = %j for %s', (name, value, meant) =>
     expect(inTask({ [name]: value })).toEqual([
       `"task.${name}" is carried as your own field and has no effect. Did you mean task.${meant}?`,
@@ -41,12 +46,13 @@ describe('near misses', () => {
           plan: 'x',
           code: 'x',
         },
+        ...{ dependencies: { zod: '4' }, retry: 'by hand', after: 'lunch' },
         ...{ ticket_id: 'x', uid: 'x', modifier: 'x', metadata: { verifer: 'qa' }, constructor: 'x' },
       }),
     ).toEqual([]));
 
   it('are none beside the declared field', () =>
-    expect(inTask({ verifier: 'qa', verifiers: ['a'] })).toEqual([]));
+    expect(inTask({ verifier: 'qa', verifiers: ['a'], budget: { usd: 1 }, budget_usd: 1 })).toEqual([]));
 
   it('are found in questions, in conflicts and in their changes', () => {
     const escalation = { reason: 'x', question: 'x', blockng: true, taskId: 't', agency: 'x', urgent: true };

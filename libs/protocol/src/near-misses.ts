@@ -8,6 +8,8 @@ import { type Message, message } from './messages';
  * turn verification off without a word, though, so a name that is close to a declared one earns a warning.
  */
 
+type Shape = Record<string, z.ZodType>;
+
 const MAX_WARNINGS = 10;
 const MAX_NAME_LENGTH = 40;
 /** Shorter names have ordinary words as neighbours, as `scope` has `scopes`. */
@@ -20,6 +22,29 @@ const stemOf = (name: string): string =>
     .toLowerCase()
     .replace(/[\s_.-]/g, '')
     .replace(/(?<=.)id$/, '');
+
+/** What the command line's options and other job queues call a field, by stem. No typo leads from these to it. */
+const SYNONYMS = new Map([
+  ['after', 'depends_on'],
+  ['dependencies', 'depends_on'],
+  ['retry', 'retries'],
+  ['maxretries', 'retries'],
+  ['parent', 'parent_task_id'],
+  ['paths', 'scope.paths'],
+  ['scopepaths', 'scope.paths'],
+  ['budgetusd', 'budget.usd'],
+  ['budgettokens', 'budget.tokens'],
+]);
+
+/** The declared field that `name` is a synonym for, if the message leaves it out and the value would suit it. */
+function synonymOf(name: string, shape: Shape, fields: Record<string, unknown>): string | undefined {
+  const meant = SYNONYMS.get(stemOf(name));
+  if (meant === undefined) return undefined;
+  const [outer, inner] = meant.split('.') as [string, string?];
+  const declared = inner ? (fields[outer] as Record<string, unknown> | undefined)?.[inner] : fields[outer];
+  const value = inner ? { [inner]: fields[name] } : fields[name];
+  return declared === undefined && shape[outer]?.safeParse(value).success ? meant : undefined;
+}
 
 const sortedLetters = (word: string): string => [...word].sort().join('');
 
@@ -41,7 +66,7 @@ function collect(schema: z.ZodType, value: unknown, path: string, warnings: stri
   if (schema instanceof z.ZodOptional || schema instanceof z.ZodNullable)
     return collect(schema.unwrap() as z.ZodType, value, path, warnings);
   if (!(schema instanceof z.ZodObject) || typeof value !== 'object' || value === null) return;
-  const shape = schema.shape as Record<string, z.ZodType>;
+  const shape = schema.shape as Shape;
   const fields = value as Record<string, unknown>;
   let absent: [name: string, stem: string][] | undefined;
   for (const name in fields) {
@@ -53,7 +78,7 @@ function collect(schema: z.ZodType, value: unknown, path: string, warnings: stri
         .filter((each) => !(each in fields))
         .map((each) => [each, stemOf(each)]);
       const stem = stemOf(name);
-      const [meant] =
+      const [meant = synonymOf(name, shape, fields)] =
         absent.find(([each, declared]) =>
           isTypo(stem, declared, () => shape[each]!.safeParse(field).success),
         ) ?? [];

@@ -25,12 +25,6 @@ const MAY_IMPORT = {
   'apps/dashboard': ['protocol'],
 };
 
-/** Files that may import types, and nothing else, from one lib of a higher layer. */
-const TYPES_ONLY = {
-  // It lists the events that have free text, and the compiler checks that list against the events.
-  'libs/event-store/src/formats/text-fields.ts': 'domain',
-};
-
 const TEST_CODE = ['**/*.spec.ts', '**/src/testing/**'];
 
 const noRelativeImports = {
@@ -61,14 +55,6 @@ module.exports = [
     ignores: TEST_CODE,
     rules: restrict(...patternsFor(folder, libs)),
   })),
-  ...Object.entries(TYPES_ONLY).map(([file, lib]) => {
-    const folder = file.split('/src/')[0];
-    const typesOnly = { regex: `^#${lib}(/|$)`, allowTypeImports: true, message: 'Import types only.' };
-    return {
-      files: [file],
-      rules: restrict(...patternsFor(folder, [...MAY_IMPORT[folder], lib]), typesOnly),
-    };
-  }),
   {
     // A file holds rules if it uses the types that rules are written with.
     files: ['apps/{policy,router,contracts,audit,gateway}/**'],

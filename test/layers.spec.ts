@@ -11,7 +11,6 @@ it.each([
   ['libs/util/src/a.ts', '#protocol', 'may import no other lib'],
   ['libs/domain/src/a.ts', '#service/settings', 'libs/domain may import only'],
   ['libs/event-store/src/a.ts', '#domain', 'libs/event-store may import only'],
-  ['libs/event-store/src/formats/text-fields.ts', '#domain', 'Import types only'],
   ['apps/gateway/src/a.ts', '#sdk/agent', 'apps/gateway may import only'],
   ['libs/mcp/src/a.ts', '#sdk', 'libs/mcp may import only'],
   ['libs/sdk/src/a.ts', '#service', 'libs/sdk may import only'],

@@ -1,4 +1,4 @@
-import type { Elected, Trimmed } from '#event-store';
+import type { Elected, TextFields, Trimmed } from '#event-store';
 import type { ArtifactEvent } from './artifact';
 import type { ErasureEvent, FenceMoved } from './erasure';
 import type { AuditEvent } from './audit';
@@ -55,3 +55,18 @@ export type BusEvent = Unframed<
 >;
 
 export type EventOf<Type extends BusEvent['type']> = BusEvent & { type: Type };
+
+type PathIn<E> = { [Field in keyof E]: readonly [Field] | readonly [Field, keyof E[Field]] }[keyof E];
+
+type TypeWithProse<E extends BusEvent> = E extends unknown
+  ? string extends E[keyof E & ('description' | 'message' | 'reason')]
+    ? E['type']
+    : never
+  : never;
+
+type Checked<
+  Listed extends { [E in BusEvent as E['type']]?: PathIn<E> } & Record<TypeWithProse<BusEvent>, unknown>,
+> = Listed;
+
+/** Does not compile if the list names a field that an event lacks, or leaves out an event that has prose. */
+export type CheckedTextFields = Checked<TextFields>;

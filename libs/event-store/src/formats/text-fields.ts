@@ -1,4 +1,3 @@
-import type { BusEvent } from '#domain';
 import type { Payload } from '../log/body';
 import type { Entry, Event } from '../log/entry';
 
@@ -6,26 +5,21 @@ import type { Entry, Event } from '../log/entry';
  * A header goes into every export and into the stream AUDIT for good, so it holds no free text. These fields
  * are stored as the event's body, and are put back when it is read. An event that has one has no other body.
  */
-const TEXT_FIELDS: { [E in BusEvent as E['type']]?: PathIn<E> } & Record<TypeWithProse<BusEvent>, unknown> = {
+const TEXT_FIELDS = {
   'agent.registered': ['profile', 'description'],
   'agent.updated': ['changes', 'description'],
   'escalation.closed': ['reason'],
   'request.refused': ['message'],
-};
+} as const satisfies Record<string, Path>;
 
-/** So that a new event with such a field does not compile until it is listed above. */
-type TypeWithProse<E extends Event> = E extends unknown
-  ? string extends E[keyof E & ('description' | 'message' | 'reason')]
-    ? E['type']
-    : never
-  : never;
+/** For the layer that defines the events, which checks this list against them. */
+export type TextFields = typeof TEXT_FIELDS;
 
 /** A field of the event, or of an object in it. */
-type PathIn<E> = { [Field in keyof E]: [Field] | [Field, keyof E[Field]] }[keyof E];
-type Path = [string, string?];
+type Path = readonly [field: string, inner?: string];
 type Fields = Record<string, unknown>;
 
-const paths = new Map(Object.entries(TEXT_FIELDS) as [string, Path][]);
+const paths = new Map<string, Path>(Object.entries(TEXT_FIELDS));
 
 function withText<E extends Event>(event: E, [field, inner]: Path, text: unknown): E {
   return { ...event, [field]: inner ? { ...((event as Fields)[field] as Fields), [inner]: text } : text };

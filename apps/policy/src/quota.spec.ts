@@ -57,6 +57,12 @@ describe('with every limit reached', () => {
     expect(story.when(ending).events).not.toEqual([]);
   });
 
+  it('a failure that leaves retries passes', () => {
+    givenWith({}, delegate('t', 'lead', 'dev', { retries: 1 }), lower({ dailyBytes: 1 }), fillTo(0.95))
+      .when(respond('t', 'dev', 'failed'))
+      .thenTypes('message.accepted', 'task.retrying', 'message.issued');
+  });
+
   it.each(OTHER_WRITES)('%s is refused', (_name, write) => {
     givenWith({}, ...OPEN_WORK, lower({ dailyBytes: 1 }))
       .when(write)

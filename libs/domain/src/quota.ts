@@ -86,6 +86,7 @@ export function countingBytes<State extends WithUsage>(
 function isEnding(event: BusEvent): boolean {
   switch (event.type) {
     case 'task.closed':
+    case 'task.retrying':
     case 'task.reviewed':
     case 'task.cancel_requested':
     case 'work.paused':

@@ -19,6 +19,18 @@ async function tree(terms: object = {}, settings = {}) {
   return { ...queue, report };
 }
 
+describe('a task that has not gone out', () => {
+  it('takes no report and no sub-task from its assignee, open or cancelled', async () => {
+    const { delegate, report, send, task } = await tree({ budget: { usd: 1 } });
+    delegate('later', 'dev', 'qa', { depends_on: ['a'] });
+    expect(codeOf(() => report('later', { usd: 5 }))).toBe('TASK_WAITING');
+    expect(codeOf(() => delegate('early', 'qa', 'ops', { parent_task_id: 'later' }))).toBe('TASK_WAITING');
+    send('dev', { type: 'task_cancel', task_id: 'later' });
+    expect(codeOf(() => report('later', { usd: 5 }))).toBe('TASK_CLOSED');
+    expect(await task('root')).toMatchObject({ usage: { usd: 0 }, waiting_for: [] });
+  });
+});
+
 describe('usage', () => {
   it('sums exactly up the tree, by every way of reporting, and once for each key', async () => {
     const { report, respond, call, task, send, bus } = await tree();

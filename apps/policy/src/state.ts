@@ -177,6 +177,8 @@ export interface ClosedTask extends TaskRecord {
   response?: number;
   reason?: string;
   spend?: Spend;
+  /** It closed before its delegation went out. */
+  unsent?: true;
 }
 
 /** A task that was closed under its assignee, who has yet to ack the news and may still be at work. */

@@ -9,6 +9,7 @@ import {
   type Proposal,
   recordAct,
   type Spend,
+  taskWaiting,
   type UsageReported,
   waitMs,
 } from '#domain';
@@ -73,6 +74,14 @@ export function planReport(
   return [...events, ...enforceDailyBudget(state, task, added.nano_usd, context)];
 }
 
+/** A task that never went out has cost nothing, and a report on it could pause the tree above. */
+function assertTakesReports(task: AnyTask, { now }: Context): void {
+  if (isClosed(task)) {
+    if (task.unsent || task.response !== undefined || now > task.closed_at + LATE_REPORT_MS)
+      throw closedError(task);
+  } else if (task.held === 'unsent') throw taskWaiting(task.task_id);
+}
+
 function assertReportRate(state: PolicyState, worker: Identity, { config, now }: Context): void {
   const limit = REPORTS_PER_MESSAGE * (worker.rate_limit ?? config.rateLimit);
   const retry_after_ms = waitMs(state.reportWindows.get(worker.id) ?? Fifo.empty, now, limit);
@@ -97,8 +106,7 @@ export const reportCommands: Commands<PolicyState, 'reportUsage'> = {
     const task = permittedTask(state, caller, 'respond', id);
     const duplicate = isRetry(state, id, usage, key);
     if (!duplicate) {
-      if (isClosed(task) && (task.response !== undefined || context.now > task.closed_at + LATE_REPORT_MS))
-        throw closedError(task);
+      assertTakesReports(task, context);
       assertReportRate(state, identify(state, caller), context);
     }
     const events = duplicate ? [] : planReport(state, task, usage, { key }, context);

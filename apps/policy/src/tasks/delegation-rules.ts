@@ -1,4 +1,4 @@
-import type { Context, Identity } from '#domain';
+import { type Context, type Identity, taskWaiting } from '#domain';
 import { quote, RemitError } from '#protocol';
 import { levelsOf, mayOriginate, permittedTask } from '../permissions';
 import type { OpenTask, PolicyState } from '../state';
@@ -36,7 +36,12 @@ export function deriveParent(
   sender: Identity,
   named: string | null | undefined,
 ): OpenTask | undefined {
-  if (typeof named === 'string') return requireOpen(permittedTask(state, sender, 'delegateBelow', named));
+  if (typeof named === 'string') {
+    const parent = requireOpen(permittedTask(state, sender, 'delegateBelow', named));
+    // Or its assignee could have others start the work before its review, its dependencies or its time.
+    if (parent.held === 'unsent' && parent.to === sender.id) throw taskWaiting(named);
+    return parent;
+  }
   if (sender.role === 'human' || (named === null && mayOriginate(sender))) return undefined;
   const [first, second] = state.tasks.where('holder', sender.id);
   if (first && second) {

@@ -142,6 +142,7 @@ function close(
     spend,
     response,
     reason,
+    unsent: task.held === 'unsent' || undefined,
   };
   const closed = Object.assign(recordOf(task), ending);
   state.closedTasks.put(task_id, closed);

@@ -41,7 +41,8 @@ export async function contentsOf(
   }
   const contents = new Set(found);
   for (const [signer = '', last] of lastSigned) {
-    for await (const [index] of reader.state.keyRecords.scan(signer)) if (index < last) contents.add(index);
+    for await (const { order: index } of reader.state.keyRecords.scan(signer))
+      if (index < last) contents.add(index);
   }
   for (const position of erasures) {
     const index = await reader.indexAt(position);
@@ -63,7 +64,7 @@ async function recordsAbout(
       : [];
   const found: number[] = [];
   const range = { first: chunkOf(reader.first), last: chunkOf(size - 1), descending: false };
-  for await (const [chunk, mask] of matches(reader, [...termsOf(request), ...termsFor(caller)], range)) {
+  for await (const { chunk, mask } of matches(reader, [...termsOf(request), ...termsFor(caller)], range)) {
     assertFits(
       found.push(...indexesIn(chunk, mask).filter((index) => index >= reader.first && index < size)),
     );

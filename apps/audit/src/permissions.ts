@@ -46,7 +46,7 @@ export const termsFor = ({ team }: Caller): string[] => (team ? [teamTerm(team)]
 export async function mayReadRecord(reader: TreeReader, caller: Caller, index: number): Promise<boolean> {
   if (!caller.team) return true;
   const range = { first: chunkOf(index), last: chunkOf(index), descending: false };
-  for await (const [chunk, mask] of matches(reader, termsFor(caller), range))
+  for await (const { chunk, mask } of matches(reader, termsFor(caller), range))
     if (indexesIn(chunk, mask).includes(index)) return true;
   return false;
 }

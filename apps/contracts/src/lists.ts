@@ -34,9 +34,9 @@ export async function list<Live, Ended>(
     descending: true,
   });
   const past = await scanPage(postings, limit - items.length, async (chunk) => {
-    const rows = await ended.archiveTable.loadAll(chunk.map(([, id]) => id));
+    const rows = await ended.archiveTable.loadAll(chunk.map(({ value }) => value));
     return rows.map((row, i) =>
-      row && listing.wanted(row) ? ([String(chunk[i]?.[0]), row] as [string, Ended]) : undefined,
+      row && listing.wanted(row) ? ([String(chunk[i]?.order), row] as [string, Ended]) : undefined,
     );
   });
   const next = past.next && items.length === limit ? (items.at(-1)?.[0] ?? null) : past.next;

@@ -1,7 +1,7 @@
 import { pageOf, scanPage } from './pages';
 
-async function* numbers(after: number, end: number): AsyncGenerator<[number, number]> {
-  for (let n = after + 1; n <= end; n++) yield [n, n];
+async function* numbers(after: number, end: number): AsyncGenerator<{ order: number; value: number }> {
+  for (let n = after + 1; n <= end; n++) yield { order: n, value: n };
 }
 
 it.each([
@@ -14,7 +14,7 @@ it.each([
   const found = [];
   for (let next = '0'; next !== null;) {
     const page = await scanPage(numbers(Number(next), end), limit, (chunk) =>
-      chunk.map(([n]) => (n % every ? undefined : n)),
+      chunk.map(({ value: n }) => (n % every ? undefined : n)),
     );
     expect(page.items.length).toBeLessThanOrEqual(limit);
     found.push(...page.items);

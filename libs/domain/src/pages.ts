@@ -60,7 +60,7 @@ export async function scanPage<Value, Item>(
     for (const [i, item] of (await resolve(chunk)).entries()) {
       if (item !== undefined && items.length === limit) return true;
       if (item !== undefined) items.push(item);
-      last = (chunk[i] as Posting)[0];
+      last = (chunk[i] as Posting).order;
     }
     scanned += chunk.length;
     chunk = [];
@@ -98,7 +98,7 @@ export async function pastMessages(
   postings: AsyncIterable<Posting>,
   limit: number,
 ): Promise<{ messages: PastMessage[]; next: string | null }> {
-  const positions = await scanPage(postings, limit, (chunk) => chunk.map(([position]) => position));
+  const positions = await scanPage(postings, limit, (chunk) => chunk.map(({ order }) => order));
   const { items, next } = await readMessages(queryContext, positions, (position) => position);
   return { messages: items.map(([, stored]) => stored.past()), next };
 }

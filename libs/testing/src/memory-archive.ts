@@ -49,8 +49,9 @@ export class MemoryArchive implements Archive {
 
   post(term: string, order: number, value: unknown): void {
     const list = this.postings.get(term) ?? [];
-    if (order <= (list.at(-1)?.[0] ?? -1)) throw new Error(`The order of ${term} does not rise at ${order}`);
-    const posting = stored<Posting>([order, value]);
+    if (order <= (list.at(-1)?.order ?? -1))
+      throw new Error(`The order of ${term} does not rise at ${order}`);
+    const posting = stored<Posting>({ order, value });
     this.postings.set(term, [...list, posting]);
     this.writtenAt.set(posting, this.sequence);
   }
@@ -100,14 +101,14 @@ export class MemoryArchive implements Archive {
   async *scan(term: string, { after, descending }: ScanOptions): AsyncGenerator<Posting> {
     const all = await Promise.resolve(this.postings.get(term) ?? []);
     const ahead = all.filter(
-      ([order]) => after === undefined || (descending ? order < after : order > after),
+      ({ order }) => after === undefined || (descending ? order < after : order > after),
     );
     yield* descending ? ahead.reverse() : ahead;
   }
 
   async count(query: CountQuery): Promise<number> {
     let count = 0;
-    for await (const [order] of this.search(query)) if (order >= query.from) count++;
+    for await (const { order } of this.search(query)) if (order >= query.from) count++;
     return count;
   }
 
@@ -118,7 +119,7 @@ export class MemoryArchive implements Archive {
       const hasAll =
         wordsToFind(text).every((word) => words.includes(word)) &&
         terms.every((term) => document.terms.includes(term));
-      if (hasAll && document.order < before) yield [document.order, document.id];
+      if (hasAll && document.order < before) yield { order: document.order, value: document.id };
     }
   }
 }

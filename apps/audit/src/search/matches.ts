@@ -27,7 +27,7 @@ class Cursor {
   /** The first posting at or past `chunk`. */
   async seek(chunk: number): Promise<Posting<number> | undefined> {
     const { index, term, direction } = this;
-    for (let steps = 0; !this.current || (chunk - this.current[0]) * direction > 0; steps++) {
+    for (let steps = 0; !this.current || (chunk - this.current.order) * direction > 0; steps++) {
       if (!this.postings || steps === STEPS_BEFORE_JUMP) {
         this.postings = index.scan(term, { after: chunk - direction, descending: direction < 0 });
       }
@@ -46,7 +46,7 @@ export async function* matches(
   reader: TreeReader,
   terms: string[],
   { first, last, descending }: ChunkRange,
-): AsyncGenerator<Posting<number>> {
+): AsyncGenerator<{ chunk: number; mask: number }> {
   const { openChunk, tree, state } = reader;
   const direction = descending ? -1 : 1;
   const cursors = terms.map((term) => new Cursor(state.terms, term, direction));
@@ -59,13 +59,13 @@ export async function* matches(
       for (const term of terms) mask &= masks.get(term) ?? 0;
     } else {
       for (const cursor of cursors) {
-        const [found, bits] = (await cursor.seek(chunk)) ?? [direction * Infinity, 0];
+        const { order: found = direction * Infinity, value: bits = 0 } = (await cursor.seek(chunk)) ?? {};
         mask &= found === chunk ? bits : 0;
         if (found !== chunk) next = Math.min(found, openChunk);
         if (mask === 0) break;
       }
     }
-    yield [chunk, mask];
+    yield { chunk, mask };
     chunk = next;
   }
 }

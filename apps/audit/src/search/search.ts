@@ -24,7 +24,7 @@ const READ_TOGETHER = 64;
 async function chunkPast({ state, openChunk }: TreeReader, ms: number): Promise<number> {
   if (ms < 0) return 0;
   if (ms === Infinity) return openChunk;
-  for await (const [, chunk] of state.times.scan(SINGLETON_KEY, { after: ms }))
+  for await (const { value: chunk } of state.times.scan(SINGLETON_KEY, { after: ms }))
     return Math.min(chunk, openChunk);
   return openChunk;
 }
@@ -64,7 +64,7 @@ async function* candidates(
   const range = await rangeOf(reader, search, period);
   let run: number[] = [];
   let chunks = 0;
-  for await (const [chunk, mask] of matches(reader, terms, range)) {
+  for await (const { chunk, mask } of matches(reader, terms, range)) {
     const indexes = indexesIn(chunk, mask).filter((index) => index >= low && index <= high);
     run.push(...(range.descending ? indexes.reverse() : indexes));
     if (++chunks === MAX_CHUNKS && chunk !== range.last) {

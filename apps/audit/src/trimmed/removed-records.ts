@@ -50,8 +50,8 @@ export class RemovedRecords {
   async subtree({ start, end }: Span): Promise<Hash> {
     const name = (await this.groupEnds()).find((each) => each >= end) as number;
     if (!this.groups.has(name)) this.groups.set(name, this.group(name));
-    const found = (await this.groups.get(name))?.find((each) => each[0] === end - start && each[1] === end);
-    if (found) return found[2];
+    for (const [width, endsAt, hash] of (await this.groups.get(name)) ?? [])
+      if (width === end - start && endsAt === end) return hash;
     throw new RemitError(
       'NOT_FOUND',
       'Retention has removed those records. Only the size of a checkpoint can still be linked.',

@@ -40,7 +40,8 @@ async function replayEnded(
   let contract = newContract(ended.terms);
   if (!ended.summary) return contract;
   const positions: number[] = [];
-  for await (const [position] of state.entries.scan(ended.terms.contract_id)) positions.push(position);
+  for await (const { order: position } of state.entries.scan(ended.terms.contract_id))
+    positions.push(position);
   for (let start = 0; start < positions.length; start += READS_AT_ONCE) {
     const entries = await Promise.all(positions.slice(start, start + READS_AT_ONCE).map(entry));
     contract = entries.reduce(advance, contract);

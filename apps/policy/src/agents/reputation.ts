@@ -114,7 +114,7 @@ export const reputationQueries: Queries<PolicyState, 'getAgentMetrics' | 'getRep
     const postings = state.ledger.scan(id, { after: cursorOf(after), descending: true });
     const { items, next } = await scanPage(postings, limit, (chunk) => chunk);
     const ledger = await Promise.all(
-      items.map(async ([position, entry]) => {
+      items.map(async ({ order: position, value: entry }) => {
         const { event, at } = await queryContext.entry(position);
         const { task_id } = event as { task_id?: string };
         const named = task_id !== undefined && (caller.id === id || (await taskFor(state, caller, task_id)));

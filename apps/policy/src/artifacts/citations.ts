@@ -99,7 +99,7 @@ class Readers {
 
 async function uploadReadableBy(state: PolicyState, agent: string, sha256: string): Promise<number> {
   const readers = new Readers(state);
-  for await (const [position, mention] of state.mentions.scan(sha256)) {
+  for await (const { order: position, value: mention } of state.mentions.scan(sha256)) {
     await readers.follow(position, mention);
     const upload = await readers.uploadOf(agent);
     if (upload !== undefined) return upload;

@@ -19,7 +19,7 @@ async function* daysSince(
   // Taken first, and skipped below: a day that is filed during the scan must count once.
   const latest = new Map([...state.dailyAccounts.entries()].filter(([id]) => (agent ?? id) === id));
   yield* latest.values();
-  for await (const [, past] of state.pastDays.scan(agent ?? (team ? teamKey(team) : ''), {
+  for await (const { value: past } of state.pastDays.scan(agent ?? (team ? teamKey(team) : ''), {
     descending: true,
   })) {
     if (past.filed_on <= first) return;

@@ -19,7 +19,10 @@ export async function uploadsIfUncited(
   position: number,
 ): Promise<Entry[]> {
   const uploads: Entry[] = [];
-  for await (const [at, { stored }] of context.state.mentions.scan(sha256)) {
+  for await (const {
+    order: at,
+    value: { stored },
+  } of context.state.mentions.scan(sha256)) {
     const mention = await citingEntry(context, at);
     if (stored ? at > position : !mention.erased) return [];
     if (stored) uploads.push(mention);

@@ -79,9 +79,9 @@ async function find(
     options,
   );
   const past = await scanPage(postings, limit - rows.length, async (chunk) => {
-    const found = await state.closedEscalations.loadAll(chunk.map(([, id]) => id));
+    const found = await state.closedEscalations.loadAll(chunk.map(({ value }) => value));
     return found.map((row, i) =>
-      row && wanted(row) ? ([String(chunk[i]?.[0]), row] as [string, Escalation]) : undefined,
+      row && wanted(row) ? ([String(chunk[i]?.order), row] as [string, Escalation]) : undefined,
     );
   });
   const next = past.next && rows.length === limit ? (rows.at(-1)?.[0] ?? null) : past.next;

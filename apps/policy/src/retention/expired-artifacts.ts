@@ -19,7 +19,10 @@ export async function fateOf(
     if (!(await state.artifacts.load(sha256))?.holders) continue;
     const agents = new Set<string>();
     let [upload, isStoredAgain] = [Infinity, false];
-    for await (const [position, { agent, stored }] of state.mentions.scan(sha256)) {
+    for await (const {
+      order: position,
+      value: { agent, stored },
+    } of state.mentions.scan(sha256)) {
       const stays = position >= positionOf(first, 0);
       if (stored && stays) {
         agents.delete(agent);

@@ -74,7 +74,7 @@ async function* downTo(
   postings: AsyncIterable<Posting<string>>,
 ): AsyncGenerator<Posting<string>> {
   for await (const posting of postings) {
-    if (posting[0] < lowest) return;
+    if (posting.order < lowest) return;
     yield posting;
   }
 }
@@ -134,11 +134,11 @@ class TaskQuery {
     return scanPage(downTo(lowest, candidates), limit, async (postings) => {
       const tasks = await loadTasks(
         reader.state,
-        postings.map(([, id]) => id),
+        postings.map(({ value }) => value),
       );
       // A posting from before a task began is that of an earlier one, whose id retention has freed.
       return tasks.map((task, i) =>
-        task && (postings[i]?.[0] ?? 0) >= task.position && this.wants(task) ? task : undefined,
+        task && (postings[i]?.order ?? 0) >= task.position && this.wants(task) ? task : undefined,
       );
     });
   }

@@ -37,7 +37,9 @@ async function visibleTask(state: PolicyState, caller: Caller, id: string): Prom
 async function childrenOf(state: PolicyState, task: AnyTask, limit: number): Promise<string[]> {
   const children: string[] = [];
   if (!task.branched) return children;
-  for await (const [, child] of state.taskLists.scan(taskTerm.parent(task.task_id), { after: task.position }))
+  for await (const { value: child } of state.taskLists.scan(taskTerm.parent(task.task_id), {
+    after: task.position,
+  }))
     if (children.push(child) >= limit) break;
   return children;
 }
@@ -54,17 +56,17 @@ const isInSight = (caller: Caller, task: AnyTask): boolean =>
 
 /** The positions of a task's messages, in order. */
 async function* mailOf(state: PolicyState, task: AnyTask, after = 0): AsyncGenerator<Posting> {
-  if (task.position > after) yield [task.position, 0];
+  if (task.position > after) yield { order: task.position, value: 0 };
   let response = isClosed(task) && (task.response ?? 0) > after ? task.response : undefined;
   // Retention may have freed the id of an earlier task, whose mail is not this one's.
   for await (const posting of state.taskMail.scan(task.task_id, { after: Math.max(after, task.position) })) {
-    if (response !== undefined && response < posting[0]) {
-      yield [response, 0];
+    if (response !== undefined && response < posting.order) {
+      yield { order: response, value: 0 };
       response = undefined;
     }
     yield posting;
   }
-  if (response !== undefined) yield [response, 0];
+  if (response !== undefined) yield { order: response, value: 0 };
 }
 
 /** The row says whether it has any: in a delegation of format 1, `depends_on` was its sender's own field. */

@@ -79,7 +79,7 @@ export async function ordersWithin(
   untilMs: number,
 ): Promise<[from: number, before: number]> {
   const firstAfter = async (second: number): Promise<number> => {
-    for await (const [, order] of taskTimes.scan(ONLY, { after: second })) return order;
+    for await (const { value: order } of taskTimes.scan(ONLY, { after: second })) return order;
     return Number.MAX_SAFE_INTEGER;
   };
   const skew = taskClock.get(ONLY)?.skew_seconds ?? 0;

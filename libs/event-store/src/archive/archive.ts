@@ -1,5 +1,8 @@
 /** A value filed under a term, at a number that rises with the log. */
-export type Posting<Value = unknown> = [order: number, value: Value];
+export interface Posting<Value = unknown> {
+  order: number;
+  value: Value;
+}
 
 export interface ScanOptions {
   /** Start past this order, in the direction of the scan. */

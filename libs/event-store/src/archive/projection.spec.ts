@@ -101,11 +101,11 @@ it.each([1, 2, 3])('answers like plain maps, whatever has reached the database (
     const after = random.pick([
       undefined,
       random.below(order + 2),
-      random.pick(model.postings.get(term) ?? [])?.[0],
+      random.pick(model.postings.get(term) ?? [])?.order,
     ]);
     const options = { after, descending: random.chance(0.5) };
-    expect((await listOf(projection.scan(term, options))).join()).toBe(
-      (await listOf(model.scan(term, options))).join(),
+    expect(JSON.stringify(await listOf(projection.scan(term, options)))).toBe(
+      JSON.stringify(await listOf(model.scan(term, options))),
     );
     expect(await projection.load([...keys, 'k:none'])).toEqual(await model.load([...keys, 'k:none']));
     if (random.chance(0.7)) continue;
@@ -144,7 +144,7 @@ it('leaves no trace of erased text in its files, and still finds a document by t
   await database.call('saveSnapshot', { sequence: 2, data: Buffer.from(secret) });
   await projection.flush();
   expect(filesHold(secret.slice(2))).toBe(false);
-  expect(await listOf(projection.search({ text: 'done', terms: [] }))).toEqual([[2, 't']]);
+  expect(await listOf(projection.search({ text: 'done', terms: [] }))).toEqual([{ order: 2, value: 't' }]);
   expect(await projection.load(['k:t'])).toEqual([{ text: 'erased' }]);
 
   await commit(() => projection.remove({ kind: 'documents', beforeSequence: 1 }));

@@ -137,7 +137,7 @@ export class Projection implements Archive {
   async *scan(term: string, options: ScanOptions): AsyncGenerator<Posting> {
     const { descending } = options;
     let { after } = options;
-    const ahead = ([order]: Posting): boolean =>
+    const ahead = ({ order }: Posting): boolean =>
       after === undefined || (descending ? order < after : order > after);
     for (let runs = 8; ; runs = Math.min(runs * 4, MAX_RUNS)) {
       const { found, sequence } = await this.read(() =>
@@ -154,7 +154,7 @@ export class Projection implements Archive {
         : stored.concat(isLast ? fresh.filter(ahead) : []);
       yield* page;
       if (isLast) return;
-      after = page.at(-1)?.[0];
+      after = page.at(-1)?.order;
     }
   }
 
@@ -175,7 +175,7 @@ export class Projection implements Archive {
       const { found } = await this.read(() => this.database.call('search', { text, terms, before }, limit));
       yield* found;
       if (found.length < limit) return;
-      before = found.at(-1)?.[0];
+      before = found.at(-1)?.order;
     }
   }
 

@@ -30,7 +30,7 @@ export function runAfter(run: Run, sequence: number): Run {
 
 export function postingsIn(run: Run): Posting[] {
   const postings: Posting[] = [];
-  for (let i = 0; i < run.length; i += 3) postings.push([run[i + 1] as number, run[i + 2]]);
+  for (let i = 0; i < run.length; i += 3) postings.push({ order: run[i + 1] as number, value: run[i + 2] });
   return postings;
 }
 

@@ -86,13 +86,14 @@ export class SearchTables {
   find(query: SearchQuery, limit: number): Posting<string>[] {
     const match = matchOf(query);
     if (!match) return [];
-    return this.db.all<Posting<string>>(
+    const rows = this.db.all<[number, string]>(
       `SELECT search.rowid, id FROM search CROSS JOIN documents ON ordinal = search.rowid
          WHERE search MATCH ? AND search.rowid < ? ORDER BY search.rowid DESC LIMIT ?`,
       match,
       BigInt(query.before ?? Number.MAX_SAFE_INTEGER),
       BigInt(limit),
     );
+    return rows.map(([order, value]) => ({ order, value }));
   }
 
   /** The query must have a word or a term. */

@@ -44,7 +44,12 @@ function textOf(argument: string, field: string): string {
   } catch (error) {
     blame(`read ${argument}`, error);
   }
-  text = text.trim().replaceAll('\r\n', '\n');
+  // A note that is copied from a terminal has spaces at the ends of its lines.
+  text = text
+    .trim()
+    .split('\n')
+    .map((line) => line.trimEnd())
+    .join('\n');
   const value = (tryJson(text) as Record<string, unknown> | undefined)?.[field];
   return typeof value === 'string' ? value.trim() : text;
 }

@@ -47,8 +47,8 @@ export const mayEscalate = (state: PolicyState, agent: string): boolean =>
   state.escalations.count('agent', agent) < MAX_OPEN_ESCALATIONS;
 
 /** Not marked as retryable: making room may take the sender's own next message, such as a cancel. */
-const tooMuchOpen = (agent: string, what: string, way: string): RemitError =>
-  new RemitError('TOO_LARGE', `${agent} has ${what}, the most. ${way}`);
+const tooMuchOpen = (agent: string, what: string, advice: string): RemitError =>
+  new RemitError('TOO_LARGE', `${agent} has ${what}, the most. ${advice}`);
 
 /** Refuses a message whose events would open more than its sender may keep open. */
 export function assertRoomToOpen(state: PolicyState, sender: string, events: readonly Proposal[]): void {

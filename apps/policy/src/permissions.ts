@@ -272,13 +272,13 @@ export const seesEscalation = (actor: Actor, escalation: Escalation): boolean =>
   oversees(actor, escalation) || escalation.agent === actor.id;
 
 /** Whether the question is about this identity's own request or work. */
-function isOwnCase(state: PolicyState, id: string, { agent, matter, task_id }: Escalation): boolean {
-  if (matter?.kind === 'conflict')
-    return isPartyToConflict(id, findConflict(state, matter.conflict_id) as Conflict);
-  if (matter?.kind === 'contract' && matter.helpers?.includes(id)) return true;
+function isOwnCase(state: PolicyState, id: string, { agent, cause, task_id }: Escalation): boolean {
+  if (cause?.kind === 'conflict')
+    return isPartyToConflict(id, findConflict(state, cause.conflict_id) as Conflict);
+  if (cause?.kind === 'contract' && cause.helpers?.includes(id)) return true;
   const assignee = task_id === undefined ? undefined : findTask(state, task_id)?.to;
   // The bus asks these on behalf of the delegator, whose decision they are.
-  if (['overdue', 'silent', 'unclaimed', 'budget'].includes(matter?.kind ?? '')) return id === assignee;
+  if (['overdue', 'silent', 'unclaimed', 'budget'].includes(cause?.kind ?? '')) return id === assignee;
   return id === agent || id === assignee;
 }
 

@@ -197,7 +197,7 @@ export interface Escalation extends TeamOwned {
   task_id?: string;
   escalation_path?: string;
   instance?: string;
-  matter?: EscalationCause;
+  cause?: EscalationCause;
   closed_at?: number;
   answer?: { by: string; position: number };
 }
@@ -362,7 +362,7 @@ export function createState(store: Store): PolicyState {
       ...teamGroups((escalation: Escalation) => escalation),
       task: ({ task_id }: Escalation) => task_id,
       // The contracts service limits and closes its own.
-      agent: ({ agent, matter }: Escalation) => (matter?.kind === 'contract' ? undefined : agent),
+      agent: ({ agent, cause }: Escalation) => (cause?.kind === 'contract' ? undefined : agent),
     }),
     mootQuestions: store.table('mootQuestions'),
     closedEscalations: store.archiveTable('e'),

@@ -8,7 +8,7 @@ export type Question = MessageOf<'human_escalation'>['escalation'];
 export function escalate(
   context: Context,
   agent: string,
-  matter: EscalationCause,
+  cause: EscalationCause,
   escalation: Question,
   escalation_path?: string,
 ): Proposal & { escalation_id: string } {
@@ -20,7 +20,7 @@ export function escalate(
     blocking: escalation.blocking ?? false,
     task_id: escalation.task_id,
     escalation_path,
-    matter,
+    matter: cause,
     announce: context.config.hasWebhook ? true : undefined,
     body: { text: stringifyJson({ escalation }) },
   };

@@ -209,9 +209,9 @@ export class Agent {
     const { contract_id, close } = judged;
     if (typeof contract_id === 'string' && typeof close === 'number')
       return this.call('verifyContract', { contract_id, close, result, evidence });
-    const way = 'Pass its contract.needs_verification notice, or the contract as you read it.';
+    const advice = 'Pass its contract.needs_verification notice, or the contract as you read it.';
     return Promise.reject(
-      new RemitError('INVALID_REQUEST', `A verdict must name the work that it judged. ${way}`),
+      new RemitError('INVALID_REQUEST', `A verdict must name the work that it judged. ${advice}`),
     );
   }
 

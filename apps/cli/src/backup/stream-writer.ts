@@ -151,8 +151,8 @@ export async function restoreBackup(
       },
     });
   } catch (error) {
-    const way = 'No service will use what it wrote. Run it again to start afresh.';
-    throw new Error(`The restore stopped: ${(error as Error).message}. ${way}`, { cause: error });
+    const advice = 'No service will use what it wrote. Run it again to start afresh.';
+    throw new Error(`The restore stopped: ${(error as Error).message}. ${advice}`, { cause: error });
   }
   return event;
 }

@@ -89,11 +89,11 @@ function decide(
     return { events: [], reply: statusReply(approval) };
   const contract = state.contracts.get(approval.contract_id);
   if (!contract || (status !== 'pending' && !(status === 'approved' && verdict === 'revoked'))) {
-    const way =
+    const advice =
       status === 'approved' && verdict === 'rejected' ? 'Revoke it instead.' : `It cannot be ${verdict} now.`;
     throw new RemitError(
       status === 'cancelled' ? 'TASK_CLOSED' : 'ALREADY_DECIDED',
-      `The approval ${approval_id} is ${status}. ${way}`,
+      `The approval ${approval_id} is ${status}. ${advice}`,
     );
   }
   const decided: Proposal =

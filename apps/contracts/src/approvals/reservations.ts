@@ -56,8 +56,8 @@ function unusable({ approval_id, ended }: Approval, status: ApprovalStatus): Rem
       `The set ${approval_id} is frozen for good${why}. Check what has happened, and request a new approval.`,
     );
   }
-  const way = status === 'pending' ? 'Wait for a human to sign it.' : 'Request a new one.';
-  return new RemitError('NOT_APPROVED', `The approval ${approval_id} is ${status}${why}. ${way}`);
+  const advice = status === 'pending' ? 'Wait for a human to sign it.' : 'Request a new one.';
+  return new RemitError('NOT_APPROVED', `The approval ${approval_id} is ${status}${why}. ${advice}`);
 }
 
 function assertGranted(
@@ -136,10 +136,10 @@ export const runCommands: Commands<ContractsState, 'reserveCommand' | 'settleCom
     const { turn } = contract;
     const out = outstanding(approval);
     if (out && (key === undefined || out.reserve_key !== key)) {
-      const way = 'Settle it first. If it is never settled, the set stays frozen for good.';
+      const advice = 'Settle it first. If it is never settled, the set stays frozen for good.';
       throw new RemitError(
         'COMMAND_SET_FROZEN',
-        `Command ${steps.length} of ${approval_id} is reserved and may be running. ${way}`,
+        `Command ${steps.length} of ${approval_id} is reserved and may be running. ${advice}`,
       );
     }
     const index = out ? steps.length - 1 : steps.length;

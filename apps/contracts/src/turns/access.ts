@@ -48,8 +48,11 @@ export function stillOpen(contract: Contract, turn = contract.turn): OpenContrac
 /** What a verifier reads stays as it was handed in, so that the number of a close names one piece of work. */
 export function assertNotBeingJudged({ terms, finalized }: OpenContract): void {
   if (finalized?.state !== 'NEEDS_VERIFICATION') return;
-  const way = 'To take it back and change it, set agent_status.agent_state to IN_PROGRESS.';
-  throw new RemitError('CONTRACT_CLOSED', `The contract ${terms.contract_id} is with its verifier. ${way}`);
+  const advice = 'To take it back and change it, set agent_status.agent_state to IN_PROGRESS.';
+  throw new RemitError(
+    'CONTRACT_CLOSED',
+    `The contract ${terms.contract_id} is with its verifier. ${advice}`,
+  );
 }
 
 /**

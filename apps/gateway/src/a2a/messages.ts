@@ -143,8 +143,8 @@ export async function delegate(requestContext: A2aRequestContext, message: Messa
       earlier?.from === requestContext.caller.id &&
       earlier.description === task.description &&
       textOf(earlier.context) === textOf(context);
-    const way = `You have sent another message with the messageId ${quote(message.messageId)}. Give this one a new one.`;
-    if (!same) throw new RemitError('ID_REUSED', way);
+    const conflict = `You have sent another message with the messageId ${quote(message.messageId)}. Give this one a new one.`;
+    if (!same) throw new RemitError('ID_REUSED', conflict);
     return false;
   }
 }

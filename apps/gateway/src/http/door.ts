@@ -69,8 +69,8 @@ export abstract class Door implements OnModuleInit {
   }
 
   protected tooLarge(): RemitError {
-    const way = 'Store the large part with POST /api/v1/artifacts and send its url.';
-    return new RemitError('TOO_LARGE', `The request is too large. ${way}`);
+    const advice = 'Store the large part with POST /api/v1/artifacts and send its url.';
+    return new RemitError('TOO_LARGE', `The request is too large. ${advice}`);
   }
 
   /** Puts a refusal on record, for a door whose routes throw only what `Api` has not seen. */

@@ -79,8 +79,8 @@ export const uploadCommands = {
     const perMinute = rate_limit ?? rateLimit;
     const retry_after_ms = waitMs(uploaderOf(state, agent).window, context.now, perMinute);
     if (retry_after_ms > 0) {
-      const way = `Retry in ${Math.ceil(retry_after_ms / 1000)} s, or have an admin raise its rate_limit.`;
-      const message = `${agent} may start ${perMinute} uploads a minute. ${way}`;
+      const advice = `Retry in ${Math.ceil(retry_after_ms / 1000)} s, or have an admin raise its rate_limit.`;
+      const message = `${agent} may start ${perMinute} uploads a minute. ${advice}`;
       throw new RemitError('RATE_LIMITED', message, { retry_after_ms });
     }
     const [room, roomText] = roomOf(state, agent, context);

@@ -33,29 +33,29 @@ function consequences(
   by: string,
   context: Context,
 ): Proposal[] {
-  const { matter, task_id } = escalation;
-  if (matter?.kind === 'conflict') {
+  const { cause, task_id } = escalation;
+  if (cause?.kind === 'conflict') {
     const decision: ConflictDecision = requireChoice(answer, DECISIONS);
-    return ruleByAnswer(state, matter.conflict_id, { by, decision }, answer, context);
+    return ruleByAnswer(state, cause.conflict_id, { by, decision }, answer, context);
   }
-  if (matter?.kind === 'reply_loop') {
+  if (cause?.kind === 'reply_loop') {
     return requireChoice(answer, [CONTINUE, 'stop']) === CONTINUE
       ? continueExchange(state, escalation, context)
       : [];
   }
-  if (matter?.kind === 'daily_budget') {
+  if (cause?.kind === 'daily_budget') {
     return choiceIn(answer, [CANCEL])
       ? [{ type: 'task.cancel_requested', by, agent: escalation.agent, assigned_only: true }]
       : raiseDailyBudget(state, escalation, { by, answer }, context);
   }
   const task = task_id === undefined ? undefined : state.tasks.get(task_id);
-  if (!matter || !task) return [];
-  if (matter.kind === 'contract') {
-    if (!matter.rework || requireChoice(answer, [CONTINUE, CANCEL]) === CONTINUE) return [];
+  if (!cause || !task) return [];
+  if (cause.kind === 'contract') {
+    if (!cause.rework || requireChoice(answer, [CONTINUE, CANCEL]) === CONTINUE) return [];
     const reason = `${by} cancelled it when it kept failing verification`;
     return closeTree(state, task, { status: 'cancelled', by, reason }, context);
   }
-  if (matter.kind === 'scope_review') {
+  if (cause.kind === 'scope_review') {
     return review(
       state,
       task,
@@ -70,14 +70,14 @@ function consequences(
       {
         status: 'cancelled',
         by,
-        reason: `${by} cancelled it when it was ${matter.kind === 'budget' ? 'over its budget' : matter.kind}`,
+        reason: `${by} cancelled it when it was ${cause.kind === 'budget' ? 'over its budget' : cause.kind}`,
       },
       context,
     );
   }
-  if (matter.kind === 'budget') return raiseTaskBudget(state, task, matter.unit, { by, answer }, context);
+  if (cause.kind === 'budget') return raiseTaskBudget(state, task, cause.unit, { by, answer }, context);
   // A worker that has come back in the meantime keeps its turn.
-  if (matter.kind !== 'silent' || task.active_at > escalation.created_at) return [];
+  if (cause.kind !== 'silent' || task.active_at > escalation.created_at) return [];
   const resume = sendTurn(state, task, task.turn + 1, context);
   return [
     { type: 'task.resumed', task_id: task.task_id, agent: task.to, resume_ref: resume[0].ref },
@@ -97,12 +97,12 @@ export const answerCommands: Commands<PolicyState, 'answerEscalation'> = {
     const by = caller.id;
     const escalation = escalationToAnswer(state, caller, id);
     assertUnanswered(state, escalation);
-    const { agent, task_id, matter, instance } = escalation;
+    const { agent, task_id, cause, instance } = escalation;
     const events: Proposal[] = [
-      { type: 'escalation.answered', escalation_id: id, agent, by, task_id, matter, body },
+      { type: 'escalation.answered', escalation_id: id, agent, by, task_id, matter: cause, body },
     ];
     // The contracts service tells its worker itself, with the resumed draft.
-    if (matter?.kind !== 'contract') {
+    if (cause?.kind !== 'contract') {
       const facts = { escalation_id: id, answer, answered_by: by, task_id };
       events.push(...tell(state, context, { agent, instance }, 'escalation.answered', facts));
     }

@@ -168,8 +168,8 @@ export const conflictEvolutions: Evolutions<PolicyState> = {
       files,
       deadline,
     }),
-  'escalation.opened': (state, { matter, escalation_id }) => {
-    if (matter?.kind === 'conflict') state.conflicts.update(matter.conflict_id, { escalation_id });
+  'escalation.opened': (state, { matter: cause, escalation_id }) => {
+    if (cause?.kind === 'conflict') state.conflicts.update(cause.conflict_id, { escalation_id });
   },
   'conflict.resolved': (state, { conflict_id, by, decision }) =>
     archive(state, conflict_id, { by, decision }),

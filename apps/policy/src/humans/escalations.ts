@@ -70,18 +70,22 @@ function settle(state: PolicyState, id: string, { at, position }: Entry, answere
  * Whose humans are asked. A question goes to its asker's side of a task, and a budget or a scope is the delegator's
  * to decide. Either side can deal with a task that has stalled.
  */
-function teamsToAsk(state: PolicyState, { agent, task_id, matter }: EventOf<'escalation.opened'>): TeamOwned {
+function teamsToAsk(
+  state: PolicyState,
+  { agent, task_id, matter: cause }: EventOf<'escalation.opened'>,
+): TeamOwned {
   const task = state.tasks.get(task_id ?? '');
   if (!task) return { team: teamOf(state, agent) };
   const { team, from_team } = task;
-  if (['overdue', 'silent', 'unclaimed'].includes(matter?.kind ?? '')) return { team, from_team };
+  if (['overdue', 'silent', 'unclaimed'].includes(cause?.kind ?? '')) return { team, from_team };
   return { team: agent === task.to ? team : from_team };
 }
 
 export const escalationEvolutions: Evolutions<PolicyState> = {
   'escalation.opened': (state, event, entry) => {
-    const { escalation_id: id, agent, urgency, blocking, task_id, escalation_path, instance, matter } = event;
-    const position = matter ? entry.position : entry.position - 1;
+    const { escalation_id: id, agent, urgency, blocking, task_id, escalation_path, instance } = event;
+    const cause = event.matter;
+    const position = cause ? entry.position : entry.position - 1;
     const created_at = entry.at;
     state.escalations.set(id, {
       id,
@@ -93,7 +97,7 @@ export const escalationEvolutions: Evolutions<PolicyState> = {
       task_id,
       escalation_path,
       instance,
-      matter,
+      cause,
       ...teamsToAsk(state, event),
     });
     if (task_id === undefined) return;

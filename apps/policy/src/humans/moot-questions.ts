@@ -9,24 +9,23 @@ import type { Escalation, MootQuestion, PolicyState } from '../state';
  */
 
 /** An agent's own question stays open when its task completes, since a human should still see it. */
-export const endsWithTask = ({ matter }: Escalation, status: ClosedStatus): boolean =>
-  status !== 'completed' || matter !== undefined;
+export const endsWithTask = ({ cause }: Escalation, status: ClosedStatus): boolean =>
+  status !== 'completed' || cause !== undefined;
 
 /** The bus's questions about a revoked delegator's tasks stay, as those tasks still need a decision. */
-const endsWithAgent = ({ matter }: Escalation): boolean =>
-  matter === undefined || matter.kind === 'reply_loop';
+const endsWithAgent = ({ cause }: Escalation): boolean => cause === undefined || cause.kind === 'reply_loop';
 
 export const taskEndedReason = (status: ClosedStatus): string => `its task is ${status}`;
 
 /** Closes a question, and tells the agent if it was the agent's own. */
 export function withdrawQuestion(
   state: PolicyState,
-  { id: escalation_id, agent, task_id, matter, instance }: Escalation,
+  { id: escalation_id, agent, task_id, cause, instance }: Escalation,
   reason: string,
   context: Context,
 ): Proposal[] {
   const closed: Proposal = { type: 'escalation.closed', escalation_id, agent, reason, task_id };
-  if (matter) return [closed];
+  if (cause) return [closed];
   const facts = { escalation_id, task_id, reason };
   return [closed, ...tell(state, context, { agent, instance }, 'escalation.closed', facts)];
 }

@@ -32,7 +32,7 @@ export async function viewEscalation(
   return {
     id: row.id,
     from: row.agent,
-    raised_by: row.matter ? 'bus' : 'agent',
+    raised_by: row.cause ? 'bus' : 'agent',
     status: statusOf(row),
     reason: escalation.reason,
     question: escalation.question,

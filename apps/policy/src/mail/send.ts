@@ -88,8 +88,8 @@ function allowedAt(
   const allowed = earliest + waitMs(window, earliest, limit);
   if (allowed <= Math.max(earliest, now)) return allowed;
   const retry_after_ms = allowed - now;
-  const way = `Retry in ${Math.ceil(retry_after_ms / 1000)} s, or have an admin raise its rate_limit.`;
-  throw new RemitError('RATE_LIMITED', `${who} may send ${limit} messages a minute. ${way}`, {
+  const advice = `Retry in ${Math.ceil(retry_after_ms / 1000)} s, or have an admin raise its rate_limit.`;
+  throw new RemitError('RATE_LIMITED', `${who} may send ${limit} messages a minute. ${advice}`, {
     retry_after_ms,
   });
 }

@@ -1,7 +1,7 @@
 import { positionOf } from '#event-store';
 import type { PolicyState } from '../state';
 
-export interface ArtifactFate {
+export interface ArtifactExpiry {
   /** The identities whose upload leaves the log. */
   expired: [sha256: string, agents: string[]][];
   /** The earliest upload that must stay, because work that stays cites it. */
@@ -9,12 +9,12 @@ export interface ArtifactFate {
 }
 
 /** What becomes of these artifacts if the log starts at the message `first`. */
-export async function fateOf(
+export async function expiryOf(
   state: PolicyState,
   uploaded: Iterable<string>,
   first: number,
-): Promise<ArtifactFate> {
-  const fate: ArtifactFate = { expired: [] };
+): Promise<ArtifactExpiry> {
+  const expiry: ArtifactExpiry = { expired: [] };
   for (const sha256 of uploaded) {
     if (!(await state.artifacts.load(sha256))?.holders) continue;
     const agents = new Set<string>();
@@ -30,9 +30,9 @@ export async function fateOf(
       } else if (stored) {
         agents.add(agent);
         upload = position;
-      } else if (stays && !isStoredAgain) fate.heldBy = Math.min(fate.heldBy ?? Infinity, upload);
+      } else if (stays && !isStoredAgain) expiry.heldBy = Math.min(expiry.heldBy ?? Infinity, upload);
     }
-    fate.expired.push([sha256, [...agents]]);
+    expiry.expired.push([sha256, [...agents]]);
   }
-  return fate;
+  return expiry;
 }

@@ -4,7 +4,7 @@ import { BUCKETS, BUS, objectStreamOf } from '#protocol';
 import type { EveryService } from '#service';
 import { deleteHoldings } from '../artifacts/deletion';
 import type { PolicyState } from '../state';
-import { fateOf } from './expired-artifacts';
+import { expiryOf } from './expired-artifacts';
 
 /** What the services write of their own accord, a trim's own events included. It is never worth a trim. */
 const HOUSEKEEPING = /^(service|audit|log)\./;
@@ -63,7 +63,7 @@ export class Trimmer {
     const { hasWork, uploaded } = await this.contentsBefore(first);
     this.heldBackMs.artifact = 0;
     if (!hasWork) return;
-    const { heldBy = Infinity } = await fateOf(state, uploaded, first);
+    const { heldBy = Infinity } = await expiryOf(state, uploaded, first);
     if (heldBy < Infinity) {
       const { at } = await log.entry(heldBy);
       await this.trim(sequenceOf(heldBy));
@@ -76,9 +76,9 @@ export class Trimmer {
     await services.ask('saveBase', { first });
     const records = await services.askOne<number>('audit', 'preserveRecords', { first });
     // Meanwhile new work may have come to rest on old, as a replayed message or a citation does.
-    const fate = await fateOf(state, uploaded, first);
-    if (oldestOf(await this.holds()) < first || fate.heldBy !== undefined) return;
-    for (const [sha256, agents] of fate.expired) await deleteHoldings(leader, sha256, agents, BUS);
+    const expiry = await expiryOf(state, uploaded, first);
+    if (oldestOf(await this.holds()) < first || expiry.heldBy !== undefined) return;
+    for (const [sha256, agents] of expiry.expired) await deleteHoldings(leader, sha256, agents, BUS);
     const trim: Trimmed = { type: 'log.trimmed', first, finished_before: before, records };
     await leader.run(() => ({ events: [trim], reply: undefined, privileged: true }));
     await this.finish();

@@ -12,9 +12,9 @@ export const MAX_OPEN_IN_TREE = 2000;
 export const MAX_CHAIN = 32;
 
 function parentRequired(situation: string): RemitError {
-  const way =
+  const advice =
     'Set task.parent_task_id to the one that this is part of; only an originator may start a new tree meanwhile.';
-  return new RemitError('PARENT_REQUIRED', `${situation}. ${way}`);
+  return new RemitError('PARENT_REQUIRED', `${situation}. ${advice}`);
 }
 
 /** Work for a cancelled task must not start a tree of its own, or land under another, while the news is on its way. */
@@ -23,8 +23,9 @@ function assertNoUnheardCancel(state: PolicyState, { id }: Identity, held: OpenT
   if (!unheard) return;
   const situation = `${id} has not yet acked that its task ${quote(unheard.task_id)} was cancelled`;
   if (held) throw parentRequired(`${situation}, and also holds ${quote(held.task_id)}`);
-  const way = 'Stop work on it. To start other work, ack the task_cancel or set task.parent_task_id to null.';
-  throw new RemitError('TASK_CLOSED', `${situation}. ${way}`);
+  const advice =
+    'Stop work on it. To start other work, ack the task_cancel or set task.parent_task_id to null.';
+  throw new RemitError('TASK_CLOSED', `${situation}. ${advice}`);
 }
 
 /**

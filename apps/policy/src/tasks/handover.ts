@@ -23,9 +23,8 @@ export const handoverEvolutions: Evolutions<PolicyState> = {
     if (!task) return;
     state.tasks.update(task.task_id, { leased: true, to_instance: event.instance });
     if (task.stalled !== 'humans') return;
-    for (const { id, matter } of state.escalations.where('task', task.task_id))
-      if (matter?.kind === 'unclaimed')
-        state.mootQuestions.set(id, { id, reason: `${task.to} has taken it` });
+    for (const { id, cause } of state.escalations.where('task', task.task_id))
+      if (cause?.kind === 'unclaimed') state.mootQuestions.set(id, { id, reason: `${task.to} has taken it` });
   },
   'message.released': (state, event) => {
     // An agent that is slow to ack has given nothing back, and may well be at work.

@@ -75,13 +75,13 @@ function passGate(
   if (task.contract?.state === 'COMPLETE') return 'self_reported';
   const verified = task.verifier !== undefined || task.plan_task_id !== undefined;
   if (!worker.contracts && !verified && !task.checks) return 'unverified';
-  const way = verified
+  const advice = verified
     ? 'Finalize it as NEEDS_VERIFICATION for its verifier'
     : `Record ${task.checks ? "a passing run of each of the task's checks" : 'your evidence'} and finalize it`;
   const checks =
     task.checks && bodyOf<MessageOf<'task_delegation'>>(context.entry(task.position)).task.checks;
   const toRun = checks ? ` Its checks: ${checks.map((check) => quote(check)).join(', ')}.` : '';
-  const message = `The contract ${task.contract_id} is not finalized as COMPLETE. ${way}, or answer failed.${toRun}`;
+  const message = `The contract ${task.contract_id} is not finalized as COMPLETE. ${advice}, or answer failed.${toRun}`;
   throw new RemitError('CONTRACT_NOT_FINALIZED', message);
 }
 

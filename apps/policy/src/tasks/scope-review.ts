@@ -89,7 +89,7 @@ export function review(state: PolicyState, task: OpenTask, verdict: Verdict, con
     ...withdrawQuestions(
       state,
       task,
-      (each) => each.matter?.kind === 'scope_review',
+      (each) => each.cause?.kind === 'scope_review',
       `${by} approved it`,
       context,
     ),

@@ -47,8 +47,8 @@ function askHumans(
 ): Proposal[] {
   const { task_id, from, to, escalation_path } = task;
   // One question stands for the whole backlog between two agents.
-  for (const { matter } of state.escalations.where('agent', from))
-    if (matter?.kind === 'unclaimed' && matter.assignee === to) return [];
+  for (const { cause } of state.escalations.where('agent', from))
+    if (cause?.kind === 'unclaimed' && cause.assignee === to) return [];
   if (!mayEscalate(state, from)) return [];
   const question = `${situation} Wait, or cancel ${quote(task_id)}?`;
   const asked = { reason, question, task_id, options: ['wait', CANCEL], urgency: 'high' as const };

@@ -122,7 +122,7 @@ export interface TaskClosed {
   announce?: true;
 }
 
-/** What the bus asked about, which decides what an answer sets off. */
+/** What the bus asked about, which decides what an answer sets off. Events store it as `matter`. */
 export type EscalationCause =
   | { kind: 'overdue' | 'silent' | 'scope_review' }
   | { kind: 'unclaimed'; assignee: string }

@@ -23,7 +23,7 @@ it('reads one entry as it reads them all', () => {
   expect([0, 1, 2, 3].map((index) => read().entry(index))).toEqual([...read().entries, undefined]);
 });
 
-it('reads the same once it has been shelved', () => {
+it('reads the same once its decoded entries have been dropped', () => {
   const batch = new Batch(7, 'policy', encodeBatch('e1', pending));
   const { entries } = batch;
   batch.dropDecoded();

@@ -58,15 +58,15 @@ const approval = z.object({
 export type ApprovalView = z.infer<typeof approval>;
 
 const byId = z.strictObject({ approval_id: label });
-const standing = z.object({ approval_id: z.string(), fingerprint, status, earlier_rejections });
-const progress = standing.extend({
+const approvalState = z.object({ approval_id: z.string(), fingerprint, status, earlier_rejections });
+const progress = approvalState.extend({
   index: z.int().describe("The command's place in the set, from 0."),
   remaining: z.int(),
 });
 const refusal = byId.extend({ fingerprint: fingerprint.optional(), reason: z.string().max(2000).optional() });
 
 const requesters = { method: 'POST', service: 'contracts', roles: ACTORS } as const;
-const humans = { method: 'POST', service: 'contracts', roles: ['human'], output: standing } as const;
+const humans = { method: 'POST', service: 'contracts', roles: ['human'], output: approvalState } as const;
 
 export const approvalOperations = {
   requestApproval: {
@@ -74,7 +74,7 @@ export const approvalOperations = {
     summary: 'Ask a human to sign an ordered set of commands.',
     path: '/api/v1/approvals',
     input: commandSet.extend({ contract_id: label, turn: count.optional() }),
-    output: standing,
+    output: approvalState,
     status: 201,
   },
   listApprovals: {

@@ -51,7 +51,7 @@ export const overdueItem = (task: TaskSummary): SteadyItem => ({
 });
 
 type DeadLetterView = Output<'listDeadLetters'>['dead_letters'][number];
-type Fate = 'replayed' | 'discarded';
+type Outcome = 'replayed' | 'discarded';
 const REPLAYED: readonly (MailStatus | undefined)[] = ['queued', 'delivered', 'acked'];
 
 /** Who replayed or discarded it last. Only the audit log knows, so an agent is not told. */
@@ -72,18 +72,18 @@ function useLastAction({ ref, to, dead_lettered_at }: DeadLetterView, enabled: b
 function DeadLetter({ deadLetter, gone }: { deadLetter: DeadLetterView; gone: boolean }): ReactNode {
   const { ref, from, to, attempts, message } = deadLetter;
   const me = useMe();
-  const settle = async (fate: Fate): Promise<string> => {
+  const settle = async (outcome: Outcome): Promise<string> => {
     await writeOnce<unknown>(
-      () => call(fate === 'replayed' ? 'replayDeadLetter' : 'discardDeadLetter', { ref, agent: to }),
+      () => call(outcome === 'replayed' ? 'replayDeadLetter' : 'discardDeadLetter', { ref, agent: to }),
       async () => {
         const { recipients } = await call('getMessage', { ref });
         const status = recipients.find(({ agent }) => agent === to)?.status;
-        if (fate === 'replayed') return REPLAYED.includes(status);
+        if (outcome === 'replayed') return REPLAYED.includes(status);
         const { dead_letters, next } = await call('listDeadLetters', { agent: to, limit: 1000 });
         return !REPLAYED.includes(status) && !next && !dead_letters.some((each) => each.ref === ref);
       },
     );
-    return `${me.id} ${fate} it.`;
+    return `${me.id} ${outcome} it.`;
   };
   const act = useAction(settle);
   const busy = act.isPending || act.isSuccess;

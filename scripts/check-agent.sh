@@ -13,4 +13,4 @@ fi
 npm ls --prefix test/agent >/dev/null 2>&1 || npm ci --prefix test/agent --ignore-scripts --no-audit --no-fund
 
 exec unshare --map-root-user --net sh -c 'ip link set lo up && exec "$@"' sh \
-  node_modules/.bin/jest --runInBand --verbose --testMatch '**/test/agent/*.check.ts' -- "$@"
+  node_modules/.bin/jest --testMatch '**/test/agent/*.check.ts' --runInBand --verbose "$@"

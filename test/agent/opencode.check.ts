@@ -15,7 +15,10 @@ const TERMS = {
   verifier: 'ci',
 };
 
-const shop = new Workshop();
+// The agent is slow to start on a busy machine.
+const WAITING = { timeoutMs: 240_000 };
+
+const shop = new Workshop(WAITING);
 let model: ScriptedModel;
 let repo: string;
 let dev: TestClient;
@@ -64,12 +67,14 @@ beforeAll(async () => {
   startWorker();
   shop.start(await shop.register('ci'), ['verifier', '--repo', shop.clone(repo), '--allow', 'npm test']);
 });
+// A task that a failed case left open would hold up the next.
+afterEach(() => shop.human.call('cancelTasks', { agent: 'dev' }));
 afterAll(async () => {
   model?.close();
   await shop.close();
 });
 
-jest.setTimeout(300_000);
+jest.setTimeout(600_000);
 
 it('fixes a bug, fails a check, repairs it, asks for a push, and ends verified', async () => {
   const push =
@@ -147,7 +152,7 @@ it('continues from the files of a worker that was killed in mid-task', async () 
   await worker.outcome;
   model.play([bash('git log'), 'The fix was there already.']);
   startWorker();
-  await eventually(() => model.requests.length > 0);
+  await eventually(() => model.requests.length > 0, WAITING);
   await shop.approve(await shop.approval(id));
   expect(await shop.closed(id)).toMatchObject({ assurance: 'verified', result: { files: [SOURCE] } });
   expect(git(repo, 'worktree', 'list').split('\n')).toHaveLength(1);

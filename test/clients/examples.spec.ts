@@ -6,7 +6,7 @@ import { promisify } from 'node:util';
 import { neutralEnv, type Program } from '#launcher';
 import { message } from '#protocol';
 import { createProject, SOURCE, sourceWith, TESTS } from '../../examples/demo/project';
-import { type Bus, eventually, startBus } from '../support';
+import { type Bus, eventually, startBus, type TestClient } from '../support';
 import { obtainPython } from '../support/python';
 import { type ScriptedModel, startScriptedModel } from '../support/scripted-model';
 import { git } from '../support/workshop';
@@ -36,20 +36,22 @@ it('runs the worker and the delegator, and both exit by themselves', async () =>
   expect(await once(worker, 'exit')).toEqual([0, null]);
 });
 
-it('runs the demo twice on the same bus', async () => {
-  const you = await bus.register('you', { role: 'human' }, { signed: true });
-  const options = JSON.stringify({ admin: bus.admin, human: you.credentials, dataDir: bus.dir });
-  const script = `require(process.argv[1]).runDemo({ ...${options}, signal: new AbortController().signal })`;
-  for (let run = 0; run < 2; run++) {
+describe('the demo', () => {
+  let you: TestClient;
+  beforeAll(async () => (you = await bus.register('you', { role: 'human' }, { signed: true })));
+
+  it.each([1, 2])('ends verified in run %i on the same bus', async (run) => {
+    const options = JSON.stringify({ admin: bus.admin, human: you.credentials, dataDir: bus.dir });
+    const script = `require(process.argv[1]).runDemo({ ...${options}, signal: new AbortController().signal })`;
     const { stdout, stderr } = await node(['-e', script, built('demo/demo.js')]);
     expect(stderr).toBe('');
     expect(stdout).toMatch(
       /Refused `Edit test.*`npm test` exited with 1.*approve: git push.*assurance +verified.*audit prove/s,
     );
-  }
-  expect(git(join(bus.dir, 'demo/shop.git'), 'log', '--all', '-1', '--patch')).toMatch(/^\+.*Math.floor/m);
-  const { approvals } = (await you.get('/api/v1/approvals')).body;
-  expect(approvals).toMatchObject(Array(2).fill({ status: 'executed', approved_by: 'you' }));
+    expect(git(join(bus.dir, 'demo/shop.git'), 'log', '--all', '-1', '--patch')).toMatch(/^\+.*Math.floor/m);
+    const { approvals } = (await you.get('/api/v1/approvals')).body;
+    expect(approvals).toMatchObject(Array(run).fill({ status: 'executed', approved_by: 'you' }));
+  });
 });
 
 describe('an agent for `remit worker`', () => {

@@ -58,6 +58,9 @@ export class Workshop {
   human!: Agent;
   private serial = 0;
 
+  /** `waiting` bounds the wait for a task to close, or to ask for an approval. */
+  constructor(private readonly waiting: { timeoutMs?: number } = {}) {}
+
   async open(env = {}) {
     this.bus = await startBus({ env: { REMIT_RATE_LIMIT: '10000', ...env } });
     const { credentials } = await this.bus.register('lead', { trust_level: 4 });
@@ -111,7 +114,7 @@ export class Workshop {
       const task = await this.task(id);
       expect(task).toMatchObject({ closed_at: expect.any(String) });
       return task;
-    });
+    }, this.waiting);
 
   run = async (to: string, terms?: object, context?: unknown) =>
     this.closed(await this.give(to, terms, context));
@@ -121,7 +124,7 @@ export class Workshop {
     eventually(async () => {
       expect(await this.task(task_id)).toMatchObject({ status: 'waiting' });
       return (await this.human.call('listApprovals', { task_id, status: 'pending' })).approvals[0] ?? false;
-    });
+    }, this.waiting);
 
   approve = ({ approval_id, fingerprint }) => this.human.call('signApproval', { approval_id, fingerprint });
 }

@@ -1,4 +1,4 @@
-import { type Context, type Identity, taskWaiting } from '#domain';
+import { type Context, type Identity, isOnEitherSide, taskWaiting } from '#domain';
 import { quote, RemitError } from '#protocol';
 import { levelsOf, mayOriginate, permittedTask } from '../permissions';
 import type { OpenTask, PolicyState } from '../state';
@@ -81,10 +81,15 @@ export function depthBelow(state: PolicyState, sender: Identity, chain: OpenTask
   }
   const used = chain[0]?.depth ?? 0;
   if (sender.role === 'human') return used;
-  for (const [i, { from, task_id }] of chain.entries()) {
+  for (const [i, task] of chain.entries()) {
+    const { from, task_id } = task;
     const delegator = state.identities.get(from) as Identity;
     const level = used + 1 - (chain[i + 1]?.depth ?? 0);
     if (level <= levelsOf(delegator)) continue;
+    if (!isOnEitherSide(sender, task)) {
+      const why = 'A delegator further up, in another team, allows no more levels of delegation.';
+      throw new RemitError('DEPTH_EXCEEDED', `${why} Do the work yourself, or ask a human.`);
+    }
     const limit = `${from} delegated ${quote(task_id)}, and its trust level ${delegator.trust_level} allows ${levelsOf(delegator)}`;
     throw new RemitError(
       'DEPTH_EXCEEDED',

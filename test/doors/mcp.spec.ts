@@ -234,6 +234,9 @@ it('plans, steers and reports usage, and shows a task its dependencies and instr
       /"task_id":"draft","result":"A draft"[^]*follow:\n.*Keep the title/,
     ),
   );
+  expect((await worker.use('read_more', { task_id: 'edit', field: 'dependencies' })).text).toContain(
+    'A draft',
+  );
   const report = { task_id: 'edit', id: 'call-1', usd: 0.25 };
   await worker.use('report_usage', report);
   expect(await worker.use('report_usage', report)).toMatchObject({

@@ -50,9 +50,21 @@ async function show(call: CallOperation, delivered: Delivered): Promise<ShownMai
   return { ref: delivery.ref, auth: delivery.auth, message, briefing };
 }
 
+/** The rest waits for the next call. The bus takes an instruction for read once delivered, so that never waits. */
+function thatFits(mail: ShownMail[]): ShownMail[] {
+  let room = FACT_BYTES;
+  return mail.filter((shown, i) => {
+    room -= bytesOf(shown);
+    const { type, task_id } = shown.message as { type: string; task_id?: string };
+    return room >= 0 || i === 0 || (type === 'message' && task_id !== undefined);
+  });
+}
+
 /** A task's view has its terms and instructions, whatever its turn. */
-function sourceOf({ ref, message }: ShownMail): Source {
-  return message.type === 'task_delegation' ? { task_id: (message as Delegation).task.id } : { ref };
+function sourcesOf({ ref, message }: ShownMail): Source[] {
+  if (message.type !== 'task_delegation') return [{ ref }];
+  const { id: task_id, depends_on } = (message as Delegation).task;
+  return depends_on?.length ? [{ task_id }, { task_id, field: 'dependencies' }] : [{ task_id }];
 }
 
 const callWith = (input: object): string => `call receive with ${JSON.stringify(input)}`;
@@ -73,8 +85,7 @@ export async function receive(
   const endMs = Date.now() + seconds * 1000;
   await ackMatching(call, ack, ({ delivery: { ref } }) => ack.includes(ref) && ref, member);
   const { auto_ack } = (await call('whoami', {})).agent;
-  const mail: ShownMail[] = [];
-  let room = FACT_BYTES;
+  const read: ShownMail[] = [];
   let hasTask = false;
   const consider = async (message: Delivered): Promise<boolean> => {
     if (ack.includes(message.delivery.ref)) return true;
@@ -85,11 +96,7 @@ export async function receive(
       hasTask = true;
       onClaim?.(message.delivery.receipt);
     }
-    const shown = await show(call, message);
-    room -= bytesOf(shown);
-    // The bus takes an instruction for read once it is delivered, so that is always shown.
-    const isInstruction = message.type === 'message' && message.task_id !== undefined;
-    if (room >= 0 || mail.length === 0 || hasTask || isInstruction) mail.push(shown);
+    read.push(await show(call, message));
     return false;
   };
 
@@ -102,13 +109,15 @@ export async function receive(
       consider,
       member,
     );
-    if (mail.length > 0) {
+    if (read.length > 0) {
+      // What came before a task may be its context, so it is cut and never left out.
+      const mail = hasTask ? read : thatFits(read);
       const more = left.length > mail.length ? ' More is waiting behind it.' : '';
       const acking = `This comes again until you ${callWith({ session, ack: mail.map(({ ref }) => ref) })}.${more}`;
-      const sources = mail.toSorted((a, b) => bytesOf(b) - bytesOf(a)).map(sourceOf);
+      const sources = mail.toSorted((a, b) => bytesOf(b) - bytesOf(a)).flatMap(sourcesOf);
       return report({ mail }, hasTask && !member && !auto_ack ? offerSession(mail) : acking, ...sources);
     }
     if (acked.length === 0) break;
   }
-  return report({ mail }, 'No mail. Call receive again to go on waiting.');
+  return report({ mail: [] }, 'No mail. Call receive again to go on waiting.');
 }

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { isJsonObject, label, quote, RemitError, stringifyJson } from '#protocol';
 import type { CallOperation } from '#protocol/calls';
 import { hashIn } from '#protocol/citations';
+import { taskDependencies } from '#protocol/task-history';
 import { FACT_BYTES, headWithin, type Source } from './results';
 import { report, tool } from './tool';
 
@@ -52,6 +53,23 @@ function fieldOf(whole: object, path: string): unknown {
   }, whole);
 }
 
+/** A line for each, read only as far as `length`, since a task may have a thousand. */
+async function dependencyLines(call: CallOperation, taskId: string, length: number): Promise<string> {
+  let lines = '';
+  for await (const dependency of taskDependencies(call, taskId))
+    if ((lines += `${stringifyJson(dependency)}\n`).length > length) break;
+  return lines;
+}
+
+/** At least the first `length` characters of what `source` names. */
+async function readText(call: CallOperation, source: Source, length: number): Promise<string> {
+  const { task_id, field } = source;
+  if (task_id && field === 'dependencies') return dependencyLines(call, task_id, length);
+  const whole = await readSource(call, source);
+  const value = field ? fieldOf(whole, field) : whole;
+  return typeof value === 'string' ? value : stringifyJson(value);
+}
+
 export const readingTools = {
   read_more: tool({
     description: 'Read all of a result that was cut.',
@@ -65,14 +83,12 @@ export const readingTools = {
     }),
     readOnly: true,
     run: async ({ offset, ...source }, { call }) => {
-      const whole = await readSource(call, source);
-      const value = source.field ? fieldOf(whole, source.field) : whole;
-      const all = typeof value === 'string' ? value : stringifyJson(value);
+      const all = await readText(call, source, offset + SLICE_BYTES);
       // One character can be longer than a slice, as a letter under a pile of accents is.
       const text = headWithin(all.slice(offset), SLICE_BYTES) || all.slice(offset, offset + SLICE_BYTES / 8);
       const next_offset = offset + text.length < all.length ? offset + text.length : null;
       const goOn = `For the next part, call read_more with ${stringifyJson({ ...source, offset: next_offset })}.`;
-      return report({ characters: all.length, next_offset, text }, next_offset === null ? undefined : goOn);
+      return report({ next_offset, text }, next_offset === null ? undefined : goOn);
     },
   }),
 

@@ -82,7 +82,8 @@ async function judge(session: Session, draftId: string | undefined): Promise<Ver
   const verdicts = await Promise.all(ids.map((id) => askGate(session, id)));
   // Only the host's event says whether this is the first try to stop.
   const isFirstTry = event !== undefined && !event.stop_hook_active && !isSubagent(event);
-  const unread = isFirstTry ? await countUnread(session, tasks) : 0;
+  // A failure to count must not turn a contract's refusal into an error, which would let the model stop.
+  const unread = isFirstTry ? await countUnread(session, tasks).catch(() => 0) : 0;
   if (unread === 0) return verdicts;
   const way = 'Call the tool receive with {"take_task":false}, or run `remit receive --ack`.';
   return [...verdicts, refusal('MAIL_UNREAD', `Messages that you have not acked: ${unread}. ${way}`)];

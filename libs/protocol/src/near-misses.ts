@@ -66,7 +66,7 @@ function collect(schema: z.ZodType, value: unknown, path: string, warnings: stri
   if (schema instanceof z.ZodOptional || schema instanceof z.ZodNullable)
     return collect(schema.unwrap() as z.ZodType, value, path, warnings);
   if (!(schema instanceof z.ZodObject) || typeof value !== 'object' || value === null) return;
-  const shape = schema.shape as Shape;
+  const shape: Shape = schema.shape;
   const fields = value as Record<string, unknown>;
   let absent: [name: string, stem: string][] | undefined;
   for (const name in fields) {

@@ -76,9 +76,14 @@ describe('the checker', () => {
         ),
     ],
     [
-      'a delegation that never came',
+      'delegations that never came',
       'lost',
-      (h) => (h.taskMail = h.taskMail.filter(({ ref }) => ref !== completed(h).refs[0])),
+      (h) => (h.taskMail = h.taskMail.filter(({ type }) => type !== 'task_delegation')),
+    ],
+    [
+      'a result that never came',
+      'lost',
+      (h) => (h.taskMail = h.taskMail.filter(({ ref }) => ref !== completed(h).refs[1])),
     ],
     ['a refused result that was kept', 'refused-but-kept', (h) => completed(h).refs.pop()],
     ['mail out of order', 'reordered', (h) => h.arrivals.reverse()],

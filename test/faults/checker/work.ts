@@ -2,11 +2,11 @@ import { type History, TEAM } from '../history';
 import { groupBy, type Violation } from './findings';
 import { byTask, type LogRecord } from './log';
 
-/** The refs of the accepted delegations, cancels and responses that have not arrived. That of a task which closed unanswered need not. */
+/** The refs of the accepted delegations, cancels and responses that have not arrived. A task that closes withdraws its delegation. */
 export function undeliveredTaskMail({ tasks, taskMail }: History): string[] {
   const heard = new Set(taskMail.map(({ ref }) => ref));
   return tasks
-    .flatMap(({ refs, closes }) => refs.slice(closes.length > 0 && !closes.includes('completed') ? 1 : 0))
+    .flatMap(({ refs, closes }) => refs.slice(closes.length > 0 ? 1 : 0))
     .filter((ref) => !heard.has(ref));
 }
 
@@ -15,11 +15,16 @@ export function* checkTaskMail(history: History, records: LogRecord[]): Generato
   const logged = groupBy(records, ({ type, from = '', ref }) =>
     type === 'message.accepted' && TEAM.includes(from) ? ref : undefined,
   );
-  for (const ref of undeliveredTaskMail(history)) yield ['lost', `The task message ${ref} never arrived.`];
+  const heard = new Set(history.taskMail.map(({ ref }) => ref));
+  const ackedUnheard = records.flatMap(({ type, ref = '' }) =>
+    type === 'message.acked' && accepted.has(ref) && !heard.has(ref) ? ref : [],
+  );
+  for (const ref of new Set([...undeliveredTaskMail(history), ...ackedUnheard]))
+    yield ['lost', `The task message ${ref} never arrived.`];
   for (const ref of accepted)
     if (!logged.has(ref))
       yield ['log-incomplete', `The task message ${ref} was accepted, and is not in the log.`];
-  for (const ref of new Set([...logged.keys(), ...history.taskMail.map((each) => each.ref)]))
+  for (const ref of new Set([...logged.keys(), ...heard]))
     if (!accepted.has(ref))
       yield ['refused-but-kept', `No sender was told that the task message ${ref} was accepted.`];
 }

@@ -5,10 +5,12 @@ import type { TaskHandler } from '#sdk';
 import { type Bus, eventually, startBus, type TestClient } from '../support';
 import { gate, until, useAgents } from '../support/sdk';
 
+const WRITE_LIMIT = 20;
+
 let bus: Bus;
 let human: TestClient;
 beforeAll(async () => {
-  bus = await startBus({ env: { REMIT_RATE_LIMIT: '10000' } });
+  bus = await startBus({ env: { REMIT_RATE_LIMIT: '10000', REMIT_CONTRACT_WRITE_LIMIT: `${WRITE_LIMIT}` } });
   human = await bus.register('human', { role: 'human' });
 });
 afterAll(() => bus?.stop());
@@ -186,6 +188,26 @@ it('on a retry, reuses the sub-task that completed and repeats the one that fail
     { retries: 1 },
   );
   expect((await task.response).result).toEqual([1, 3]);
+});
+
+it('runs again, and does not fail, when a limit has kept its evidence out of the contract', async () => {
+  const [lead, worker] = [
+    await agent(),
+    await start(await register({ contracts: true }), { retryMs: 10_000 }),
+  ];
+  let runs = 0;
+  worker.onTask(async (_task, { contract }) => {
+    if (++runs > 1) return forever;
+    for (let i = 0; i < WRITE_LIMIT; i++) await contract.add('key_outputs', `finding ${i}`);
+    void contract.add('key_outputs', 'one too many');
+    void contract.reviewed('the findings');
+  });
+  const outcome = await Promise.race([
+    lead.delegate(worker.id, { description: 'Look' }),
+    until(() => runs, 2).then(() => 'ran again'),
+  ]);
+  expect(outcome).toBe('ran again');
+  expect(new Set(errors.map(({ code }) => code))).toEqual(new Set(['RATE_LIMITED']));
 });
 
 it('delegates anew for work that its verifier sent back', async () => {

@@ -29,6 +29,7 @@ import {
   runCheck,
   type RunOptions,
 } from './command-runner';
+import { isRetryable } from '../tasks/retryable-errors';
 import type { TaskRun } from '../tasks/task-run';
 
 export type Outcome = NonNullable<Close['outcome']>;
@@ -47,6 +48,8 @@ const NO_EVIDENCE = `A task completes only with evidence and a passed check, and
 export class Contract {
   readonly id: string;
   private readonly recorder: Recorder;
+  /** Why a write that was not at fault is missing from the contract. */
+  private lostWrite?: RemitError;
   private verifies = false;
 
   constructor(private readonly run: TaskRun) {
@@ -56,7 +59,10 @@ export class Contract {
     this.recorder = new Recorder(
       ([operation, write]) => host.record(operation, { contract_id: this.id, turn: number, ...write }),
       run.isFirstRun && !run.hasChecks,
-      (error) => run.aborted ?? host.onError(error),
+      (error) => {
+        if (isRetryable(error)) this.lostWrite = error as RemitError;
+        if (!run.aborted) host.onError(error);
+      },
     );
   }
 
@@ -215,6 +221,7 @@ export class Contract {
       await this.close({ state: toVerifier ? 'NEEDS_VERIFICATION' : 'COMPLETE', patch, result }, usage);
     } catch (error) {
       const { code, message, details } = error as RemitError;
+      if (code === 'CONTRACT_REJECTED' && this.lostWrite) throw this.lostWrite;
       if (!details?.some((each) => each.code === 'EVIDENCE_REQUIRED' || each.code === 'VERIFICATION_RESULT'))
         throw error;
       throw new RemitError(code, `${NO_EVIDENCE}\n${message}`, { details });

@@ -8,6 +8,7 @@ import type { Lease, Leases } from '../inbox/leases';
 import { backoffMs } from '../transport/calls';
 import { readDependencies } from './dependencies';
 import { Prefetch } from './prefetch';
+import { isRetryable } from './retryable-errors';
 import { TaskRun, type TaskRunHost } from './task-run';
 import type { Delegation, TaskHandler } from '../types';
 
@@ -16,17 +17,6 @@ const FIRST_HEARTBEAT_MS = 500;
 const MAX_HEARTBEAT_MS = 60_000;
 /** How often a result is offered again while an instruction that its handler has read is still in the mail. */
 const MAX_OFFERS = 10;
-
-/** Errors that are no fault of the response, so the task is delivered again instead of failing. */
-const RETRYABLE_CODES: ErrorCode[] = [
-  'UNAVAILABLE',
-  'RATE_LIMITED',
-  'INBOX_FULL',
-  'STORAGE_FULL',
-  'INTERNAL',
-  'UNAUTHENTICATED',
-  'INSTRUCTION_UNREAD',
-];
 
 type HandlerOutcome = { result: unknown } | { error: unknown };
 
@@ -250,7 +240,7 @@ export class Worker {
       if ((error as RemitError).code === 'INSTRUCTION_UNREAD' && offers < MAX_OFFERS)
         return this.catchUp(run, outcome, offers);
       this.parts.onError(error);
-      const resultRefused = 'result' in outcome && !RETRYABLE_CODES.includes((error as RemitError).code);
+      const resultRefused = 'result' in outcome && !isRetryable(error);
       return resultRefused ? this.answer(run, { error }) : leases.nack([run.lease]);
     }
     leases.ack(run.lease);

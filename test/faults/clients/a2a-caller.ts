@@ -4,8 +4,9 @@ import type { Addresses, Identity } from './doors';
 import { repeat, retryingOn, type RunState } from './run-state';
 
 const REST_MS = 1000;
-/** Some waits outlast it, so that a request is repeated while its task runs. */
-const TIMEOUT_MS = 3000;
+/** Some tasks outlast it, so that a request is repeated while they run. It doubles, so that a slow bus can answer. */
+const FIRST_TIMEOUT_MS = 2000;
+const MAX_TIMEOUT_MS = 60_000;
 
 interface RpcAnswer {
   result?: { task: { id: string; status: { state: string }; artifacts?: { parts: { text?: string }[] }[] } };
@@ -20,14 +21,14 @@ export function callOverA2a(
   runState: RunState,
 ): Promise<void> {
   const { a2aCalls } = runState.history;
-  const send = async (messageId: string): Promise<A2aCall['answers'][number]> => {
+  const send = async (messageId: string, tries: number): Promise<A2aCall['answers'][number]> => {
     const parts = [{ text: messageId }, { raw: btoa(messageId), filename: 'input.txt' }];
     const params = { message: { messageId, role: 'ROLE_USER', parts } };
     const { result, error } = await fetch(`${url}/agents/${agent}/`, {
       method: 'POST',
       headers: { authorization: `Bearer ${token}`, 'a2a-version': '1.0', 'content-type': 'application/json' },
       body: JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'SendMessage', params }),
-      signal: AbortSignal.timeout(TIMEOUT_MS),
+      signal: AbortSignal.timeout(Math.min(MAX_TIMEOUT_MS, FIRST_TIMEOUT_MS * 2 ** tries)),
     })
       .then((response) => response.json() as Promise<RpcAnswer>)
       .catch((cause: Error) => {
@@ -40,7 +41,10 @@ export function callOverA2a(
   return repeat(runState, 'The A2A caller', REST_MS, async () => {
     const call: A2aCall = { messageId: `a2a-call-${a2aCalls.length + 1}`, answers: [] };
     a2aCalls.push(call);
+    let tries = 0;
     while (call.answers.length < 2)
-      call.answers.push(await retryingOn(['UNAVAILABLE', 'STORAGE_FULL'], () => send(call.messageId)));
+      call.answers.push(
+        await retryingOn(['UNAVAILABLE', 'STORAGE_FULL'], () => send(call.messageId, tries++)),
+      );
   });
 }

@@ -113,6 +113,12 @@ describe("the gateway's permissions", () => {
       row('getTree', { id: 't' }, [...parties, 'verifier']),
       row('getTimeline', { id: 't' }, []),
       row('getFlows', {}, parties),
+      // It needs a running log, so this goes as far as the door. Policy's matrix has the rest.
+      {
+        operation: 'erase',
+        perform: (bench, who) => admitted(bench, who, 'erase', { task_id: 't', reason: 'A secret' }),
+        answers: { ok: ['admin'] },
+      },
       row('listPassages', { task_id: 't' }, parties),
       row('getActivity', { agents: ['assignee'] }, ['assignee']),
     ],

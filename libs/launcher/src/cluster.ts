@@ -156,7 +156,7 @@ export class Cluster {
     const child = new Child({
       name,
       file: process.execPath,
-      args: ['--enable-source-maps', SEMI_SPACE_FLAG, CLI, 'serve', host],
+      args: [SEMI_SPACE_FLAG, CLI, 'serve', host],
       cwd: this.dir,
       env: {
         ...neutralEnv(),

@@ -98,7 +98,7 @@ export function resultOf({ facts, advice, sources = [] }: Report): CallToolResul
   const whole = mapScalars({ ...first, ...(fitted as object) }, mendText) as Record<string, unknown>;
   return {
     content: [{ type: 'text', text: textOf(whole) }],
-    structuredContent: mapScalars(whole, keepDigits) as Record<string, unknown>,
+    structuredContent: mapScalars(whole, keepDigits),
   };
 }
 

@@ -228,6 +228,23 @@ describe('steering', () => {
     expect((await task('t')).status).toBe('completed');
   });
 
+  it('counts as unread again once it is given back, even behind other mail', async () => {
+    const { delegate, send, receive, respond, call } = workQueue();
+    for (const id of ['t', 'u']) delegate(id, 'lead', 'dev');
+    const [{ contract_id }] = await receive('dev');
+    for (const message of [{ type: 'message', to: 'dev', body: 'Hi' }, steer, { ...steer, task_id: 'u' }])
+      send('lead', message);
+    const [{ receipt }] = await receive('dev', { keep: true });
+    call('dev', 'nack', { receipts: [receipt], unhandled: true });
+    const finalize = () => call('dev', 'finalizeContract', { contract_id, patch: FINISHED, result: 1 });
+    expect([finalize, () => respond('t', 'dev', 'completed')].map(codeOf)).toEqual(
+      Array(2).fill('INSTRUCTION_UNREAD'),
+    );
+    respond('u', 'dev', 'completed', { instructions_read: 1 });
+    await receive('dev');
+    respond('t', 'dev', 'completed');
+  });
+
   it('beats a finalize that was decided just before it', async () => {
     const { bus, delegate, send, receive, task } = workQueue();
     delegate('t', 'lead', 'dev');

@@ -62,11 +62,13 @@ export function giveBack(
   const firstMs = Math.min(FIRST_BACK_OFF_MS, ackTimeoutMs(state, lane.agent, context) / 4);
   const delay_ms =
     last || outdated ? 0 : (delayMs ?? Math.ceil(Math.min(firstMs * 2 ** failures, MAX_BACK_OFF_MS)));
-  // Each task that goes back is named, so that no other service needs to know what shared its lease.
-  const laterTasks = lane.tried.slice(index + 1, lane.held).filter((each) => isDelegation(each.mail));
+  // Each task and instruction that goes back is named, so that no other service needs to know what shared its lease.
+  const named = lane.tried
+    .slice(index + 1, lane.held)
+    .filter((each) => isDelegation(each.mail) || each.mail.instruction);
   const released: Proposal[] = [
     { type: 'message.released', ...copy, cause, charged, delay_ms },
-    ...laterTasks.map((each): Proposal => ({
+    ...named.map((each): Proposal => ({
       type: 'message.released',
       ...copyOf(lane, each.mail),
       cause,

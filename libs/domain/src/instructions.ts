@@ -13,7 +13,14 @@ interface Instructions {
   positions: readonly number[];
   /** The refs of those that have not been delivered. */
   undelivered: readonly string[];
+  /** The refs of those that were delivered and are not acked. They may yet be given back unseen. */
+  leased?: readonly string[];
+  /** The refs of those that were given back, and wait to be delivered again. */
+  givenBack?: readonly string[];
 }
+
+const STAGES = ['undelivered', 'leased', 'givenBack'] as const;
+type Stage = (typeof STAGES)[number];
 
 export interface WithInstructions {
   /** By task id, for open tasks. */
@@ -23,35 +30,54 @@ export interface WithInstructions {
 export const instructionsTable = (store: Store): WithInstructions['instructions'] =>
   store.table('instructions');
 
-function markDelivered({ instructions }: WithInstructions, { task_id, ref }: MessageCopy): void {
-  const row = task_id === undefined ? undefined : instructions.get(task_id);
-  if (!row?.undelivered.includes(ref)) return;
-  instructions.update(task_id as string, { undelivered: row.undelivered.filter((each) => each !== ref) });
-}
+/** With no stage, the instruction has left the mail, and the task waits for it no longer. */
+const moveTo =
+  (stage?: Stage) =>
+  ({ instructions }: WithInstructions, { task_id, ref }: MessageCopy): void => {
+    const row = task_id === undefined ? undefined : instructions.get(task_id);
+    const from = row && STAGES.find((each) => row[each]?.includes(ref));
+    if (!from || from === stage) return;
+    instructions.update(task_id as string, {
+      [from]: row[from]?.filter((each) => each !== ref),
+      ...(stage && { [stage]: [...(row[stage] ?? []), ref] }),
+    });
+  };
 
 export const instructionEvolutions: Evolutions<WithInstructions> = {
   'message.accepted': ({ instructions }, { kind, task_id, ref }, { position }) => {
     if (kind !== 'message' || task_id === undefined) return;
-    const { positions = [], undelivered = [] } = instructions.get(task_id) ?? {};
-    instructions.set(task_id, { positions: [...positions, position], undelivered: [...undelivered, ref] });
+    const row = instructions.get(task_id) ?? { positions: [], undelivered: [] };
+    instructions.set(task_id, {
+      ...row,
+      positions: [...row.positions, position],
+      undelivered: [...row.undelivered, ref],
+    });
   },
-  'message.delivered': markDelivered,
+  'message.delivered': moveTo('leased'),
+  'message.released': moveTo('givenBack'),
+  'message.acked': moveTo(),
   // Its sender is told, and the task must not wait for it for ever.
-  'message.expired': markDelivered,
+  'message.expired': moveTo(),
+  'message.dead_lettered': moveTo(),
   'task.closed': ({ instructions }, { task_id }) => {
     if (instructions.has(task_id)) instructions.delete(task_id);
   },
 };
 
 export function instructionUnread(task_id: string): RemitError {
-  const way = 'Receive your mail and follow it, or read the task for all its instructions. Then complete it.';
+  const way = 'Receive your mail, ack the instruction and follow it. Then complete the task.';
   return new RemitError('INSTRUCTION_UNREAD', `The task ${quote(task_id)} has a new instruction. ${way}`);
 }
 
-/** `read` is the worker's own count. It covers an instruction that was still on its way to the handler. */
-export function assertInstructionsRead(state: WithInstructions, task_id: string, read = Infinity): void {
+/**
+ * `read` is the worker's own count. It covers an instruction that was still on its way to the handler, and vouches
+ * for one that was given back.
+ */
+export function assertInstructionsRead(state: WithInstructions, task_id: string, read?: number): void {
   const row = state.instructions.get(task_id);
-  if (row && (row.undelivered.length > 0 || read < row.positions.length)) throw instructionUnread(task_id);
+  if (!row) return;
+  const isBehind = read === undefined ? row.givenBack?.length : read < row.positions.length;
+  if (row.undelivered.length > 0 || isBehind) throw instructionUnread(task_id);
 }
 
 /** Whether work was handed in just behind an instruction that its service had not seen. Then it does not count. */

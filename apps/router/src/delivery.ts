@@ -15,7 +15,15 @@ import { copyOf, isDelegation, type Mail, orderOf, type AttemptedMail } from './
 import { type QueueReader, readersOf } from './queue-reader';
 import { formatReceipt } from './receipt';
 import { repeatsLeft } from './repeat-limit';
-import { heldBy, holdsAnything, isOutdated, mustWithdraw, type RouterState, taskOf } from './state';
+import {
+  autoAckedTasks,
+  heldBy,
+  holdsAnything,
+  isOutdated,
+  mustWithdraw,
+  type RouterState,
+  taskOf,
+} from './state';
 
 export interface DeliveryResult {
   leased: LeasedMessage[];
@@ -122,6 +130,7 @@ class DeliveryPlan {
   /** Counts what the instance holds against its limits, and hands over again what it may have missed. */
   private reviewHeld(): void {
     const { socket, instance, repeat_tasks } = this.poll;
+    if (socket && this.autoAck) this.freeSlots -= autoAckedTasks(this.state, this.agent, instance);
     for (const lane of heldBy(this.state, this.agent, instance)) {
       for (let i = 0; i < lane.held; i++) {
         const tried = lane.tried[i] as AttemptedMail;

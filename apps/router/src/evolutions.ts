@@ -69,9 +69,10 @@ function replaceTask(state: RouterState, id: string, replacement: RoutedTask | u
 }
 
 /** Records which instance has the task, if this mail is the task's current delegation. */
-function setHolder(state: RouterState, mail: Mail, holder?: string, claimed?: true): void {
+function setHolder(state: RouterState, mail: Mail, delivery?: EventOf<'message.delivered'>): void {
   const task = isDelegation(mail) ? taskOf(state, mail) : undefined;
   if (task?.ref !== mail.ref) return;
+  const { instance: holder, claimed, socket } = delivery ?? {};
   state.tasks.set(mail.task_id as string, {
     agent: task.agent,
     from: task.from,
@@ -79,11 +80,12 @@ function setHolder(state: RouterState, mail: Mail, holder?: string, claimed?: tr
     ref: task.ref,
     holder,
     claimed,
+    takesSlot: (claimed && socket && state.identities.get(task.agent)?.auto_ack) || undefined,
   });
 }
 
 function deliver(state: RouterState, event: EventOf<'message.delivered'>, { at }: Entry): void {
-  const { agent, from, ref, instance, claimed } = event;
+  const { agent, from, ref, claimed } = event;
   const lane = laneOf(state, event);
   const taken = lane && remove(lane, ref, at);
   if (!taken) return;
@@ -92,7 +94,7 @@ function deliver(state: RouterState, event: EventOf<'message.delivered'>, { at }
   const moves = claimed && rest.claim === undefined;
   if (moves) save(state, rest);
   save(state, hold(moves ? emptyLane({ agent, from, claim: ref }) : rest, removed, event, at));
-  setHolder(state, removed.mail, instance, claimed);
+  setHolder(state, removed.mail, event);
 }
 
 function giveBack(state: RouterState, event: EventOf<'message.released'>, { at }: Entry): void {
@@ -192,6 +194,11 @@ export const mailEvolutions: Evolutions<RouterState> = {
     if (task) replaceTask(state, task_id, { agent: task.agent, from: task.from, parent: task.parent });
   },
   'task.closed': (state, { task_id }) => replaceTask(state, task_id, undefined),
+  // Work that is with its verifier leaves its task open, but frees its slot.
+  'contract.finalized': ({ tasks }, { task_id = '', state }) => {
+    if (state === 'NEEDS_VERIFICATION' && tasks.get(task_id)?.takesSlot)
+      tasks.update(task_id, { takesSlot: undefined });
+  },
   'task.heartbeat': keepLease,
   'task.progressed': keepLease,
   'contract.written': keepLease,

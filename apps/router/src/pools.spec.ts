@@ -1,4 +1,4 @@
-import { call, elapse } from '#testing';
+import { call, elapse, registered } from '#testing';
 import {
   accepted,
   ack,
@@ -37,6 +37,18 @@ describe('claims', () => {
     const story = given(tasks('a', 'b', 'c'), claim('one', 2, { socket }));
     story.when(claim('one', 2, { socket })).thenEvents();
     expect(refsOf(story.after(closed('a')).when(claim('one', 2, { socket })))).toEqual(['c']);
+  });
+
+  it('counts them with auto_ack too, until they close or go to their verifier', () => {
+    const next = (instance) => refsOf(story.when(claim(instance, 1, { socket })));
+    const story = given(registered('bob', { auto_ack: true }), tasks('a', 'b', 'c', 'd'));
+    expect(['one', 'one', 'two', 'two'].map(next)).toEqual([['a'], [], ['b'], []]);
+    story.after(closed('a'), {
+      type: 'contract.finalized',
+      task_id: 'b',
+      state: 'NEEDS_VERIFICATION',
+    } as any);
+    expect(['one', 'two'].map(next)).toEqual([['c'], ['d']]);
   });
 
   it("gives a dead instance's task to another at once, ahead of newer ones", () => {

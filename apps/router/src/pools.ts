@@ -3,7 +3,7 @@ import type { Output, Pool } from '#protocol';
 import { isDelegation } from './mail';
 import { seesPool } from './permissions';
 import type { Instance } from './presence';
-import { heldBy, type RoutedTask, type RouterState } from './state';
+import { autoAckedTasks, heldBy, type RoutedTask, type RouterState } from './state';
 
 const INSTANCES_LISTED = 100;
 
@@ -14,7 +14,8 @@ function freeSlotsOf(state: RouterState, { agent, name, capacity }: Instance): n
   const claims = heldBy(state, agent, name).flatMap(({ claim, tried, held }) =>
     claim === undefined ? [] : tried.slice(0, held),
   );
-  return Math.max(0, capacity.tasks - claims.filter(({ mail }) => isDelegation(mail)).length);
+  const running = claims.filter(({ mail }) => isDelegation(mail)).length + autoAckedTasks(state, agent, name);
+  return Math.max(0, capacity.tasks - running);
 }
 
 function poolOf(state: RouterState, agent: string, living: Instance[], tasks: RoutedTask[]): Pool {

@@ -40,12 +40,14 @@ export interface RoutedTask {
   holder?: string;
   /** The holder claimed it from a pool, so mail about the task is for that instance. */
   claimed?: true;
+  /** A socket with `auto_ack` claimed it. It has no lease, so the task itself takes up one of that socket's slots. */
+  takesSlot?: true;
 }
 
 export interface RouterState extends WithIdentities, WithPauses {
   lanes: Table<Lane, 'waiting' | 'holder'>;
   /** By task id. */
-  tasks: Table<RoutedTask>;
+  tasks: Table<RoutedTask, 'slot'>;
   /** By agent, while it is connected. */
   connectedSince: Table<number>;
   deadLetters: Table<DeadLetter, 'ref' | 'agent'>;
@@ -66,7 +68,9 @@ export function createState(store: Store): RouterState {
       waiting: (lane: Lane) => (hasWaiting(lane) ? lane.agent : undefined),
       holder: (lane: Lane) => (lane.held > 0 ? holderKey(lane.agent, lane.holder) : undefined),
     }),
-    tasks: store.table('tasks'),
+    tasks: store.table('tasks', {
+      slot: (task: RoutedTask) => task.takesSlot && holderKey(task.agent, task.holder),
+    }),
     ...pauseTables(store),
     connectedSince: store.table('connectedSince'),
     deadLetters: store.table('deadLetters', {
@@ -81,6 +85,10 @@ export function createState(store: Store): RouterState {
 export const heldBy = ({ lanes }: RouterState, agent: string, instance: string): Lane[] => [
   ...lanes.where('holder', holderKey(agent, instance)),
 ];
+
+/** How many of a socket's slots are taken by tasks that were acked on delivery. */
+export const autoAckedTasks = ({ tasks }: RouterState, agent: string, instance: string): number =>
+  tasks.count('slot', holderKey(agent, instance));
 
 export function holdsAnything({ lanes }: RouterState, agent: string, instance: string): boolean {
   const [first] = lanes.keysWhere('holder', holderKey(agent, instance));

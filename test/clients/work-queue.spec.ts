@@ -102,6 +102,14 @@ it('runs a plan through a retry, an instruction, a spent budget, a pause and a r
 });
 
 describe('the SDK', () => {
+  it('counts as connected once connect() has returned, before it has a handler', async () => {
+    const [absent, present] = await Promise.all([register(), agent()]);
+    const warningsFor = async ({ id }) =>
+      (await human.send({ type: 'message', to: id, body: 'Hi' })).body.warnings;
+    expect(await warningsFor(present)).toBeUndefined();
+    expect(await warningsFor(absent)).toEqual([expect.stringContaining('has never connected')]);
+  });
+
   it('shares tasks by capability among a pool, and waits through retries', async () => {
     const [lead, identity] = await Promise.all([agent(), register({ capabilities: ['flaky'] })]);
     const [noise, notices, busy] = [[], [], new Set()] as [unknown[], string[], Set<string>];

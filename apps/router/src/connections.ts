@@ -1,4 +1,4 @@
-import type { Evolutions, Proposal } from '#domain';
+import type { Command, Decision, Evolutions, Proposal } from '#domain';
 import type { RouterState } from './state';
 
 /** Which agents are connected goes into the log, because policy prefers those when it assigns by capability. */
@@ -8,6 +8,12 @@ const MIN_CONNECTED_MS = 2000;
 
 export const connect = ({ connectedSince }: RouterState, agent: string): Proposal[] =>
   connectedSince.has(agent) ? [] : [{ type: 'agent.connected', agent }];
+
+/** For a socket that has not asked for mail yet. Unless it soon does, its agent counts as gone again. */
+export const recordConnection = (state: RouterState, { caller }: Command): Decision<RouterState, object> => ({
+  events: connect(state, caller.id),
+  reply: {},
+});
 
 const MAX_PER_COMMIT = 1000;
 

@@ -8,7 +8,7 @@ import {
   type Poll,
 } from '#domain';
 import type { CompleteSpec } from '#service';
-import { connectionEvolutions } from './connections';
+import { connectionEvolutions, recordConnection } from './connections';
 import { deadLetterCommands, deadLetterOverflow, deadLetterQueries } from './dead-letters';
 import { Dispatcher } from './dispatcher';
 import { mailEvolutions } from './evolutions';
@@ -30,7 +30,7 @@ export const router: CompleteSpec<RouterState, 'router', 'receive' | 'hangUp' | 
   },
   commands: { ...receiptCommands, ...deadLetterCommands },
   holds,
-  internalCommands: { locateMessage },
+  internalCommands: { locateMessage, recordConnection },
   prefetchKeys: (state, command) =>
     command.operation === 'ack' ? ackPrefetchKeys(state, command as CommandOf<'ack'>) : undefined,
   queries: { ...statusQueries, ...deadLetterQueries },

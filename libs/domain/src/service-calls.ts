@@ -12,6 +12,7 @@ type WithNoCaller<In, Reply> = { command: { input: In }; reply: Reply };
 export interface InternalCalls {
   receive: OnBehalf<Poll, LeasedMessage[]>;
   hangUp: OnBehalf<HangUp, unknown>;
+  recordConnection: OnBehalf<object, unknown>;
   recordEvents: WithNoCaller<GatewayEvent[], object>;
   reserveUpload: OnBehalf<{ bytes?: number }, Reservation>;
   commitUpload: OnBehalf<CompletedUpload, { kept: string }>;
@@ -23,6 +24,7 @@ export interface InternalCalls {
 
 const internalCalls = {
   hangUp: { service: 'router' },
+  recordConnection: { service: 'router' },
   recordEvents: { service: 'gateway' },
   reserveUpload: { service: 'policy' },
   commitUpload: { service: 'policy' },

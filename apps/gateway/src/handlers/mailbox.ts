@@ -10,7 +10,7 @@ import {
   type Poll,
 } from '#domain';
 import { EventLog } from '#event-store';
-import { randomText } from '#util';
+import { pause, randomText } from '#util';
 import { type Delivery, unavailable } from '#protocol';
 import { ProcessControl, ServiceLogger } from '#service';
 import { IdentityLimits } from '../api/identity-limits';
@@ -18,6 +18,8 @@ import type { ApiCall } from '../api/api';
 import { CommandExecutor } from '../api/command-executor';
 import { RawJson } from '../api/raw-json';
 import { Services } from '../api/services';
+
+const RECORD_WAIT_MS = 2000;
 
 /** Fetches an agent's mail: the router leases log positions, and the text is read here from the log. */
 @Injectable()
@@ -37,6 +39,14 @@ export class Mailbox {
   async poll(caller: Caller, input: Poll, proof: boolean): Promise<string[]> {
     const leased = await this.services.ask('receive', { caller, input }, input.wait * 1000);
     return Promise.all(leased.map((message) => this.render(message, proof)));
+  }
+
+  /** A socket must be able to send while the router is away, so this neither fails nor waits for long. */
+  async recordConnection(caller: Caller): Promise<void> {
+    const recorded = this.services
+      .ask('recordConnection', { caller, input: {} })
+      .catch((err: unknown) => this.logger.debug({ err }, 'a connection was not recorded'));
+    await Promise.race([recorded, pause(RECORD_WAIT_MS)]);
   }
 
   /** If the router does not hear it, the poll and its leases run out by themselves. */

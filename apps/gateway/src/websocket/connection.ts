@@ -143,6 +143,8 @@ export class Connection {
       if (request_id !== undefined)
         this.socket.send(JSON.stringify({ type: 'subscribed', request_id, instance }));
       if (subscription.receive !== false) this.listen();
+      // Its later frames wait for this, so a client that has had an answer is known to have connected.
+      else await this.dependencies.mailbox.recordConnection(this.caller);
     } catch (error) {
       this.closeWithError(error as RemitError);
     }

@@ -164,6 +164,8 @@ describe('a pause', () => {
       await receive('dev');
       bus.advance(8 * DAY_MS);
       expect(await task('a')).toMatchObject({ turn: 1, status: 'waiting', waiting_for: ['pause'] });
+      const starts = [() => respond('b', 'qa', 'in_progress'), () => call('qa', 'heartbeat', { id: 'c' })];
+      expect(starts.map(codeOf)).toEqual(['TASK_WAITING', 'TASK_WAITING']);
       respond('a', 'qa', 'completed');
       expect(await names('qa', { max_tasks: 9 })).toEqual([]);
       call('owner', 'resume', target);
@@ -233,6 +235,31 @@ describe('a loop ends in a question:', () => {
     expect([hops, await questions()]).toMatchObject([62, [{ reason: 'reply_loop' }]]);
     await answer('continue');
     expect(await receive(ring[hops % 3]!)).toMatchObject([{ body: 62 }]);
+  });
+
+  it('several messages in one ring, whose agents also write to a human', async () => {
+    const { send, receive, questions } = workQueue();
+    const next = { lead: 'dev', dev: 'qa', qa: 'lead' };
+    for (const [from, to] of Object.entries(next)) send(from, { type: 'message', to, body: 0 });
+    for (let round = 0; round < 30; round++)
+      for (const [from, to] of Object.entries(next))
+        for (const _ of await receive(from))
+          for (const each of ['owner', to]) send(from, { type: 'message', to: each, body: round });
+    expect(await questions()).toMatchObject(Array(3).fill({ reason: 'reply_loop' }));
+  });
+
+  it('but not a pipeline whose last stage writes back now and then', async () => {
+    const { send, receive, questions } = workQueue({ chainHops: 6 });
+    const pass = async (from: string, to: string) => {
+      send(from, { type: 'message', to, body: 1 });
+      await receive(to);
+    };
+    for (let i = 0; i < 40; i++) {
+      await pass('lead', 'dev');
+      await pass('dev', 'qa');
+      if (i % 2) await pass('qa', 'dev');
+    }
+    expect(await questions()).toEqual([]);
   });
 
   it('but not a producer, whose consumer forwards and replies', async () => {

@@ -318,6 +318,22 @@ describe('nothing waits in silence', () => {
     expect([...new Set((await questions()).map(({ reason }) => reason))]).toEqual(reasons);
   });
 
+  it('raises a deadlock that forms when the last running sub-task ends', async () => {
+    const { bus, delegate, receive, respond, questions } = workQueue();
+    for (const agent of ['dev', 'qa']) {
+      delegate(agent, 'lead', agent);
+      await receive(agent, { max_tasks: 1 });
+    }
+    delegate('running', 'dev', 'ops');
+    await receive('ops');
+    delegate('for-qa', 'dev', 'qa');
+    delegate('for-dev', 'qa', 'dev');
+    bus.advance(MINUTE);
+    expect(await questions()).toEqual([]);
+    respond('running', 'ops', 'completed');
+    expect((await questions())[0]).toMatchObject({ reason: 'deadlock' });
+  });
+
   it('keeps a task that killed its worker five times a dead letter', async () => {
     const { bus, call, delegate, receive, task, names } = workQueue();
     const { ref } = delegate('t', 'lead', 'dev');

@@ -32,7 +32,7 @@ import { mootQuestionEvolutions, mootQuestions } from './humans/moot-questions';
 import { escalationQueries } from './humans/queue';
 import { accountEvolutions } from './mail/accounts';
 import { dropBoxEvolutions } from './mail/dropped';
-import { chainEvolutions } from './mail/replies';
+import { chainEvolutions } from './mail/chains';
 import { explainToSender } from './mail/send-answer';
 import { accept, sendPrefetchKeys } from './mail/send';
 import { openBytesEvolutions } from './open-limits';
@@ -42,7 +42,7 @@ import { assignmentEvolutions } from './tasks/assignment';
 import { bulkCancelCommands, bulkCancelEvolutions } from './tasks/bulk-cancel';
 import { dependencyEvolutions } from './tasks/dependencies';
 import { releases } from './tasks/holds';
-import { stalls } from './tasks/stalls';
+import { stallEvolutions, stalls } from './tasks/stalls';
 import { taskTimer } from './tasks/task-timer';
 import { deadlines, endings, idleTimeouts } from './tasks/timers';
 import { contractEvolutions } from './tasks/contracts';
@@ -60,7 +60,7 @@ import { consentEvolutions } from './mail/consent';
 export const policy: CompleteSpec<PolicyState, 'policy'> = {
   decider: {
     service: 'policy',
-    version: 3,
+    version: 4,
     reads: ['router', 'contracts'],
     createState,
     // Reputation, open bytes and reports come before tasks, because they read the row that a closing takes away.
@@ -78,6 +78,7 @@ export const policy: CompleteSpec<PolicyState, 'policy'> = {
         openBytesEvolutions,
         reportEvolutions,
         handoverEvolutions,
+        stallEvolutions,
         taskEvolutions,
         contractEvolutions,
         disputeEvolutions,

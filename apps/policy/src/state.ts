@@ -159,10 +159,12 @@ export interface DependencyRow extends Dependency {
   index: number;
 }
 
-/** The message that an agent's next one counts as following from. See `mail/replies.ts`. */
+/** One sender's messages to an agent, which the agent's next ones count as following from. See `mail/chains.ts`. */
 export interface ChainLink {
-  ref: string;
   from: string;
+  /** How many the agent has not followed with one of its own. */
+  count: number;
+  /** Of the latest. */
   hops: number;
   at: number;
   delivered?: true;
@@ -254,7 +256,7 @@ export interface PolicyState
   /** For replies alone: by ref, and by `receivedKey`. */
   hops: ArchiveTable<number>;
   /** By recipient. */
-  chains: Table<ChainLink>;
+  chains: Table<readonly ChainLink[]>;
   /** By agent: whether it is connected. One that has never been has no row. */
   connections: Table<boolean>;
   capabilities: Table<{ agent: string; capability: string }, 'agent' | 'capability'>;

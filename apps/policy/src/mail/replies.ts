@@ -3,7 +3,6 @@ import {
   bodyOf,
   type Context,
   escalate,
-  type Evolutions,
   type Identity,
   type MailEvent,
   type Proposal,
@@ -11,13 +10,12 @@ import {
 } from '#domain';
 import type { Escalation, PolicyState } from '../state';
 import { receivedKey, sentKey } from './accounts';
+import { chainOf } from './chains';
 import { planInstruction } from '../tasks/steering';
 import { absenceWarnings, addressee, type Planner, reachable } from './plan';
 import { mayReply } from './consent';
 
 export const CONTINUE = 'continue';
-/** A message sent later than this after one came does not count as following from it. */
-const CHAIN_GAP_MS = 10 * 60_000;
 
 /** The replies that lead up to a message, named by its ref or by its sender's id for it. */
 function hopsOf(state: PolicyState, name: string, replier: string, to: string): number {
@@ -39,12 +37,6 @@ export const replyPrefetchKeys = (
   state.sent.keyOf(sentKey(to, name)),
   state.hops.keyOf(receivedKey(replier, name)),
 ];
-
-/** The messages that lead up to one which names none: one more than led up to the last that its sender was given. */
-function chainOf({ chains }: PolicyState, sender: string, now: number): number {
-  const link = chains.get(sender);
-  return link?.delivered && now - link.at <= CHAIN_GAP_MS ? link.hops + 1 : 0;
-}
 
 function recipientOf(
   state: PolicyState,
@@ -90,26 +82,6 @@ export const planMessage: Planner<'message'> = (state, { message, sender, ref },
   warnings.push(`This exchange is past ${length}, so this one is held for a human (${asked.escalation_id}).`);
   // It counts no hops: the limit starts again if it is let through.
   return { recipients: [], events: [asked], warnings };
-};
-
-export const chainEvolutions: Evolutions<PolicyState> = {
-  'message.accepted': (
-    { chains },
-    { kind, ref, from, recipients: [to], task_id, hops, chain = 0 },
-    { at },
-  ) => {
-    if (kind !== 'message' || task_id !== undefined) return;
-    if (chains.has(from)) chains.delete(from);
-    // A reply is counted as one, so a producer whose consumer replies to it forms no chain.
-    if (to === undefined || hops !== undefined) return;
-    const other = chains.get(to);
-    // A sender that goes on without waiting for mail is a producer, and its next message starts the count anew.
-    const isLonger = other && other.from !== from && other.hops > chain && at - other.at <= CHAIN_GAP_MS;
-    if (!isLonger) chains.set(to, { ref, from, hops: chain, at });
-  },
-  'message.delivered': ({ chains }, { agent, ref }, { at }) => {
-    if (chains.get(agent)?.ref === ref) chains.update(agent, { delivered: true, at });
-  },
 };
 
 /** Lets the held reply through. It stands just before its escalation in the log. */

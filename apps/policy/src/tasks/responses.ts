@@ -13,6 +13,7 @@ import {
 import { areOtherCommits, type Assurance, commitIn, type MessageOf, quote, RemitError } from '#protocol';
 import { Fifo } from '#util';
 import { planReport } from '../budgets/reports';
+import { pauseOf } from './holds';
 import { hasRetryLeft, retry } from './retries';
 import { misaddressed, type Planner, reachable } from '../mail/plan';
 import { permittedTask } from '../permissions';
@@ -32,6 +33,11 @@ function heldTask(state: PolicyState, id: string, worker: Identity, turn: number
   }
   if (task.held && !task.taken) throw taskWaiting(id);
   return task;
+}
+
+/** The router keeps a paused agent's tasks queued. The agent may still end one of them, but not start it. */
+function assertMayWorkOn(state: PolicyState, task: OpenTask): void {
+  if (!task.started && !task.leased && pauseOf(state, task)) throw taskWaiting(task.task_id);
 }
 
 const PROGRESS_PER_MINUTE = 600;
@@ -105,6 +111,7 @@ export const planResponse: Planner<'task_response'> = (
     usage ? planReport(state, task, usage, { closes }, context) : [];
 
   if (status === 'accepted' || status === 'in_progress') {
+    assertMayWorkOn(state, task);
     assertProgressRate(state, task, context);
     const accepted = status === 'accepted' || undefined;
     const events: Proposal[] = [
@@ -152,6 +159,7 @@ export const heartbeatCommands: Commands<PolicyState, 'heartbeat'> = {
   heartbeat: (state, { caller, input: { id, turn } }, context) => {
     const worker = identify(state, caller);
     const task = heldTask(state, id, worker, turn);
+    assertMayWorkOn(state, task);
     const idle_ms = idleMsOf(state, caller.id, context);
     const { instance = task.to_instance } = caller;
     // While the delegation is unacked, a heartbeat renews its lease too, which may be the shorter limit.

@@ -1,4 +1,4 @@
-import { type Context, escalate, iso, lastResumeAt, type Proposal } from '#domain';
+import { type Context, escalate, type Evolutions, iso, lastResumeAt, type Proposal } from '#domain';
 import { quote } from '#protocol';
 import { tell } from '../mail/plan';
 import { mayEscalate } from '../open-limits';
@@ -88,5 +88,21 @@ export const stalls: TaskTimer = {
           context,
         );
     return [...events, ...asked];
+  },
+};
+
+/** It comes before the evolutions of tasks, since a closing takes the task's row away. */
+export const stallEvolutions: Evolutions<PolicyState> = {
+  // The parent may now wait for queued tasks only. Timers look again only at a row that is written, and any of
+  // those tasks would show the deadlock.
+  'task.closed': ({ tasks }, { task_id }) => {
+    const firstChild = (id: string | undefined): OpenTask | undefined => {
+      if (id !== undefined)
+        for (const child of tasks.where('parent', id)) if (child.task_id !== task_id) return child;
+      return undefined;
+    };
+    let below = firstChild(tasks.get(task_id)?.parent_task_id);
+    while (below && !isReady(below)) below = firstChild(below.task_id);
+    if (below) tasks.update(below.task_id, {});
   },
 };

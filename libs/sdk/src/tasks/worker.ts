@@ -139,7 +139,9 @@ export class Worker {
   }
 
   private reportCapacity(): void {
-    const wanted = this.concurrency + this.prefetch.tasksFor(this.concurrency);
+    // With auto_ack, a task that was claimed ahead could not be given back.
+    const ahead = this.parts.leases.terms.autoAck ? 0 : this.prefetch.tasksFor(this.concurrency);
+    const wanted = this.concurrency + ahead;
     this.parts.claim(this.onStopped ? 0 : Math.min(Math.ceil(wanted), LIMITS.receipts));
   }
 

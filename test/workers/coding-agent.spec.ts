@@ -2,7 +2,18 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { connect } from '#sdk';
 import { type Caller, eventually } from '../support';
-import { CHECK, commit, ended, FIX, git, pidsIn, SCRIPTED_AGENT, TERMS, Workshop } from '../support/workshop';
+import {
+  CHECK,
+  commit,
+  ended,
+  FIX,
+  git,
+  isRunning,
+  pidsIn,
+  SCRIPTED_AGENT,
+  TERMS,
+  Workshop,
+} from '../support/workshop';
 
 const shop = new Workshop();
 let repo: string;
@@ -192,6 +203,28 @@ describe('a coding agent over ACP', () => {
       await shop.human.call('resume', { task_id: id });
       expect((await shop.closed(id)).result.output).toMatch(/^# Instructions.*lead: Round half to even.$/s);
       expect(existsSync(proof)).toBe(true);
+    },
+  );
+
+  it.concurrent(
+    'finds its sub-task again when it repeats a delegation after its worker was killed',
+    async () => {
+      const helper = await connect((await shop.bus.register('counter', { contracts: false })).credentials);
+      let runs = 0;
+      helper.onTask(() => `run ${++runs}`);
+      const [identity, pidFile] = [await shop.register('restarted'), shop.path('pids')];
+      const start = () => shop.start(identity, ['worker', '--acp', '--', ...SCRIPTED_AGENT]);
+      const first = start();
+      const ask = { tool: 'delegate', input: { to: 'counter', description: 'Count' } };
+      const id = await shop.give('restarted', {}, { prompts: [[ask, { hang: pidFile }]], resumed: [[ask]] });
+      const pids = await pidsIn(pidFile);
+      first.child.kill('SIGKILL');
+      start();
+      const task = await shop.closed(id);
+      for (const pid of pids.filter(isRunning)) process.kill(pid, 'SIGKILL');
+      await helper.close();
+      expect(task).toMatchObject({ status: 'completed', children: [expect.any(String)] });
+      expect([runs, task.result.output]).toEqual([1, expect.stringMatching(/same request earlier.*run 1/s)]);
     },
   );
 

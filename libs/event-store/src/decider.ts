@@ -1,6 +1,6 @@
 import type { ServiceName } from '#protocol/names';
 import type { Entry, Event, Proposal } from './log/entry';
-import type { Store } from './state/store';
+import type { Dump, Store } from './state/store';
 import type { Table } from './state/table';
 
 /** All that a decision may know beside the state. */
@@ -59,6 +59,11 @@ export interface Decider<State, E extends Event, Config> {
   service: ServiceName;
   /** Raise it when the shape of a row changes: snapshots and the archive are then rebuilt from the log. */
   version: number;
+  /**
+   * By version: turns that version's tables into the next one's. A trimmed log starts from stored tables, which
+   * cannot be rebuilt, so each rise of a released `version` needs a step here, if only `(tables) => tables`.
+   */
+  baseConversions?: Record<number, (tables: Dump) => Dump>;
   /** The other services whose events it needs. */
   reads: readonly ServiceName[];
   createState(store: Store): State;

@@ -13,7 +13,7 @@ type Versioned = Snapshot & { version: number };
 
 const MESSAGES_PER_TURN = 32;
 
-/** What a base holds is kept for good, so whoever raises a decider's version must convert the older base here. */
+/** The base is of a later release, or of one that the decider has no `baseConversions` for. */
 export class BaseVersionError extends Error {}
 
 const ignore = (): void => undefined;
@@ -21,17 +21,24 @@ const NO_ARCHIVE = new Proxy({} as Archive, { get: () => ignore });
 
 /** The snapshot, unless the log no longer goes back to it. Then the base. */
 export async function startingPoint<State, E extends Event, Config>(
-  { service, version }: Decider<State, E, Config>,
+  { service, version, baseConversions = {} }: Decider<State, E, Config>,
   log: EventLog,
   snapshot?: Snapshot,
 ): Promise<Snapshot | undefined> {
   const { first } = log;
   if ((snapshot?.sequence ?? 0) >= first - 1) return snapshot;
   const base = (await unpackSnapshot(await log.stream.bases.get(baseName(first, service)))) as Versioned;
-  if (base.version === version) return base;
-  throw new BaseVersionError(
-    `The log was trimmed by a release whose ${service} state has version ${base.version}, and this one reads ${version}.`,
-  );
+  // The stored base stays as it is until the next trim, so the older release can still start from it.
+  let { tables } = base;
+  for (let from = base.version; from !== version; from++) {
+    const convert = baseConversions[from];
+    if (!convert)
+      throw new BaseVersionError(
+        `The log was trimmed by a release whose ${service} state has version ${base.version}, and this one reads ${version}. Start that release, or restore a backup that this one took.`,
+      );
+    tables = convert(tables);
+  }
+  return { sequence: base.sequence, fence: base.fence, tables };
 }
 
 /** The tables as they were just before the message `next`. Archived rows play no part in them. */

@@ -118,7 +118,9 @@ it('takes new work with neither store, and never takes an old id for a new one',
   await work('without-stores');
   expect((await lead.once.send(delegation('without-stores'))).body).toMatchObject({ duplicate: true });
   expect(new Set(await answers())).toEqual(new Set(['unavailable']));
-  expect((await lead.once.get(paths[0])).text).toMatch('The history database cannot be used');
+  const { text } = await lead.once.get(paths[0]);
+  expect(text).toMatch('The history database cannot be used');
+  expect(text).not.toContain(bus.dir);
 
   bus.servers.wipeHistory();
   await eventually(async () => expect((await lead.once.get(paths[0])).text).toMatch(/without-stores.*"t1"/));

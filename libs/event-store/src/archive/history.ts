@@ -6,7 +6,7 @@ import type { Event } from '../log/entry';
 import type { EventLog } from '../log/event-log';
 import { Replica } from '../state/replica';
 import { type PackedSnapshot, packSnapshot, type Snapshot, type SnapshotSchedule } from '../state/snapshots';
-import { Database } from './database/database';
+import { Database, databaseUnusable } from './database/database';
 import { rebuild } from './rebuild';
 import { RowCache } from './row-cache';
 
@@ -132,8 +132,8 @@ export class History<State, E extends Event, Config> {
       // The first writes the removals, and the second scrubs after them.
       await projection.flush();
       await projection.flush();
-    } catch (error) {
-      throw unavailable(`The history database cannot be used (${(error as Error).message}).`);
+    } catch {
+      throw databaseUnusable();
     }
     if (projection.behind) throw unavailable('The history database is being rebuilt from the log.');
   }

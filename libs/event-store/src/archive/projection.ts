@@ -15,7 +15,7 @@ import {
   type SearchText,
 } from './archive';
 import { changesAfter } from './database/changes';
-import { type Database, READ_TIMEOUT_MS } from './database/database';
+import { type Database, databaseUnusable, READ_TIMEOUT_MS } from './database/database';
 import type { AsOf } from './database/messages';
 import { type FilterLayer, KeyFilter } from './key-filter';
 import type { RowCache } from './row-cache';
@@ -202,12 +202,11 @@ export class Projection implements Archive {
   private async read<Answer extends { sequence: number }>(ask: () => Promise<Answer>): Promise<Answer> {
     const answer = this.behind
       ? undefined
-      : await ask().catch((error: Error) => {
-          throw unavailable(`The history database cannot be used (${error.message}).`);
+      : await ask().catch(() => {
+          throw databaseUnusable();
         });
     if (answer && answer.sequence >= this.buffer.floor) return answer;
-    const { failure } = this.database;
-    if (failure) throw unavailable(`The history database cannot be used (${failure.message}).`);
+    if (this.database.failure) throw databaseUnusable();
     const percent = Math.floor((100 * this.sequence) / this.buffer.floor);
     throw unavailable(`The history database is being rebuilt from the log (${percent}% done).`);
   }

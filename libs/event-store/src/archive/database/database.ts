@@ -1,4 +1,5 @@
 import { Worker } from 'node:worker_threads';
+import { type RemitError, unavailable } from '#protocol/errors';
 import type { Logger } from '#util';
 import type { HistoryFile } from './history-file';
 import type { Answer, AsOf, DatabasePlace } from './messages';
@@ -47,7 +48,7 @@ export class Database {
     return new Promise((resolve, reject) => {
       const timeoutMs = READS.includes(method) ? READ_TIMEOUT_MS : WRITE_TIMEOUT_MS;
       const timeOut = (): void => {
-        this.failure = this.stall = new Error(`it has not answered for ${timeoutMs} ms`);
+        this.stall = this.fail(new Error(`it has not answered for ${timeoutMs} ms`));
         reject(this.stall);
       };
       this.waiting.push({ resolve, reject, timer: setTimeout(timeOut, timeoutMs).unref() });
@@ -80,12 +81,23 @@ export class Database {
     return { worker, exited };
   }
 
+  private fail(error: Error): Error {
+    if (error.message !== this.failure?.message)
+      this.logger.warn({ why: error.message }, 'the history database cannot be used');
+    return (this.failure = error);
+  }
+
   private settle(outcome: AsOf<unknown> | Error): void {
     const waiting = this.waiting.shift() as Waiting;
     clearTimeout(waiting.timer);
-    this.stall = this.failure = undefined;
-    if (outcome instanceof Error) return waiting.reject((this.failure = outcome));
+    this.stall = undefined;
+    if (outcome instanceof Error) return waiting.reject(this.fail(outcome));
+    this.failure = undefined;
     this.sequence = outcome.sequence;
     waiting.resolve(outcome as AsOf<never>);
   }
 }
+
+/** What a caller is told. The cause may name the server's files, so only the log has it. */
+export const databaseUnusable = (): RemitError =>
+  unavailable("The history database cannot be used. The service's log has the cause.");

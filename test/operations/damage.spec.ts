@@ -227,18 +227,34 @@ it('refuses servers whose settings can lose data, and has the doctor list them a
   }
 });
 
-it('is not ready until it has reached Redis once', async () => {
+it('is not ready until it has reached Redis once, and is then ready if it restarts in an outage', async () => {
   const cluster = await startServers();
-  const url = `http://127.0.0.1:${await freePort()}`;
-  const readiness = async () => (await fetch(`${url}/readyz`)).json();
+  const [port, wrongPort] = [await freePort(), await freePort()];
+  const serve = async (env = {}) => {
+    started.at(-1)?.child.kill('SIGKILL');
+    await started.at(-1)?.outcome;
+    started.push(spawnCli(['serve', 'router'], { env: { ...cluster.env(), REMIT_PORT: `${port}`, ...env } }));
+  };
+  const becomes = (readiness: object) =>
+    eventually(async () =>
+      expect(await (await fetch(`http://127.0.0.1:${port}/readyz`)).json()).toMatchObject(readiness),
+    );
+  const [ready, unready] = [{ status: 'ready' }, { reasons: ['Redis has not been reached yet'] }];
   try {
     await cluster.kill('redis');
-    started.push(spawnCli(['serve', 'router'], { env: { ...cluster.env(), REMIT_PORT: new URL(url).port } }));
-    await eventually(async () =>
-      expect(await readiness()).toMatchObject({ reasons: ['Redis has not been reached yet'] }),
-    );
+    await serve();
+    await becomes(unready);
     await cluster.start('redis');
-    await eventually(async () => expect(await readiness()).toEqual({ status: 'ready' }));
+    await becomes(ready);
+
+    const wrongPassword = Object.assign(new URL(cluster.env().REDIS_URL!), { password: 'wrong' });
+    await serve({ REDIS_URL: wrongPassword.href });
+    await becomes(unready);
+    await cluster.kill('redis');
+    await serve({ REDIS_URL: `redis://127.0.0.1:${wrongPort}` });
+    await becomes(unready);
+    await serve();
+    await becomes(ready);
   } finally {
     started.at(-1)?.child.kill('SIGKILL');
     await cluster.stop();

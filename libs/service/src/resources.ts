@@ -9,6 +9,7 @@ import { checkNats, checkRedis, checkStream, type SettingsReport } from './integ
 import { hasLogin, NatsConnections } from './nats-connections';
 import type { ProcessControl } from './process-control';
 import { connectRedis, firstContact } from './redis-connection';
+import { RedisReadiness } from './redis-readiness';
 import { type Settings, SettingsError } from './settings';
 
 /** Deleting a large stream takes a while. */
@@ -34,15 +35,18 @@ function refuseUnsafe({ unsafe }: SettingsReport, control: ProcessControl): void
   if (unsafe.length > 0) control.fail(new SettingsError(`Unsafe server settings. ${unsafe.join(' ')}`));
 }
 
-/** A replica that has never reached Redis is not ready, so a rollout with a wrong address or password halts. */
-function awaitRedis(redis: Redis, logger: Logger, control: ProcessControl): Promise<void> {
-  let reason: string | undefined = 'Redis has not been reached yet';
-  control.readiness.push(() => reason);
+function awaitRedis(
+  redis: Redis,
+  readiness: RedisReadiness,
+  logger: Logger,
+  control: ProcessControl,
+): Promise<void> {
+  control.readiness.push(() => readiness.reason);
   const checked = new Promise((resolve) => redis.once('ready', resolve)).then(async () => {
     const report = await checkRedis(redis);
     for (const err of report.unchecked) logger.warn({ err }, 'a server setting was not checked');
     refuseUnsafe(report, control);
-    reason = undefined;
+    await readiness.noteReached();
   });
   return firstContact(redis).then(() => (redis.status === 'ready' ? checked : undefined));
 }
@@ -56,7 +60,7 @@ export async function openResources(
 ): Promise<Resources> {
   const { replicas, logMaxBytes: maxBytes } = settings;
   const redis = connectRedis(settings, logger);
-  const redisTried = awaitRedis(redis, logger, control);
+  const redisTried = awaitRedis(redis, new RedisReadiness(redis, login, settings, logger), logger, control);
   const connections = new NatsConnections(settings, logger, control);
   const nats = await connections.connect(login);
   const { views } = nats.jetstream({ timeout: REQUEST_TIMEOUT_MS });

@@ -277,7 +277,38 @@ describe('a message', () => {
   });
 });
 
+it('takes a result of keys and numbers out of the notice of its retry', async () => {
+  const secret = newSecret();
+  await delegate(lead, helper, { id: 'retried', description: 'Try', retries: 1 });
+  const failure = { type: 'task_response', task_id: 'retried', status: 'failed', result: { [secret]: 401 } };
+  const { ref } = await send(helper, failure);
+  expect(await tracesOf(bus, [secret])).toContain('message.issued');
+  await erase({ ref });
+  expect(await tracesOf(bus, [secret])).toEqual([]);
+});
+
+it('erases by its record a reason that belongs to no task, with its copies', async () => {
+  const [paused, cancelled] = [newSecret(), newSecret()];
+  const worker = await bus.register('worker', { contracts: false, trust_level: 4 });
+  await delegate(lead, worker, { id: 'bulk', description: 'Kept' });
+  await delegate(worker, helper, { id: 'bulk-part', description: 'A part', parent_task_id: 'bulk' });
+  await call(owner, 'pause', { agent: 'worker', reason: paused });
+  await eventually(async () => JSON.stringify(await worker.receive({ wait: 1 })).includes(paused));
+  await call(owner, 'cancelTasks', { agent: 'worker', reason: cancelled });
+  await eventually(async () => (await read('getTask', { id: 'bulk' })).reason === cancelled);
+
+  for (const type of ['work.paused', 'task.cancel_requested']) {
+    const [{ index }] = (await read('searchAudit', { type })).records;
+    await remit('erase', '--record', String(index), '--reason', 'A password');
+  }
+  expect(await tracesOf(bus, [paused, cancelled])).toEqual([]);
+  expect((await read('listPauses')).pauses).toMatchObject([{ agent: 'worker', reason: ERASED }]);
+  expect(await read('getTask', { id: 'bulk' })).toMatchObject({ description: 'Kept', reason: ERASED });
+});
+
 it.each([
+  [{ record: 0 }, 400],
+  [{ record: 1e9 }, 404],
   [{}, 400],
   [{ task_id: 'top', ref: 'r' }, 400],
   [{ task_id: 'top', reason: ' ' }, 400],

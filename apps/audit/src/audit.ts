@@ -3,7 +3,7 @@ import { SERVICES } from '#protocol';
 import type { CompleteSpec } from '#service';
 import { checkpointTimer, type SignerFor } from './checkpoints';
 import { SignedFiles } from './signed-files';
-import { proofQueries } from './proofs';
+import { locateRecord, proofQueries } from './proofs';
 import { searchQueries } from './search/search';
 import { type AuditState, createState, evolve } from './state';
 import { preserveRecords } from './trimmed/preservation';
@@ -12,7 +12,7 @@ import { preserveRecords } from './trimmed/preservation';
 export const createAudit = (
   signerFor: SignerFor,
   archiveDir?: string,
-): CompleteSpec<AuditState, 'audit', 'getCheckpoint' | 'exportAudit' | 'proveAudit'> => ({
+): CompleteSpec<AuditState, 'audit', 'getCheckpoint' | 'exportAudit' | 'proveAudit' | 'locateRecord'> => ({
   decider: {
     service: 'audit',
     version: 2,
@@ -28,6 +28,7 @@ export const createAudit = (
       getCheckpoint: (command: CommandOf<'getCheckpoint'>) => files.checkpoint(command),
       exportAudit: (command: CommandOf<'exportAudit'>) => files.export(command),
       proveAudit: (command: CommandOf<'proveAudit'>) => files.prove(command),
+      locateRecord: ({ input }: Command<{ index: number }>) => locateRecord(reading, input.index),
       preserveRecords: ({ input }: Command<{ first: number }>) =>
         preserveRecords(leader, input.first, signerFor, archiveDir),
     };

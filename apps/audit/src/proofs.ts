@@ -1,4 +1,4 @@
-import { notFound, type Queries } from '#domain';
+import { notFound, type Queries, type QueryContext } from '#domain';
 import { invalid, type RemitError } from '#protocol';
 import { proveConsistency, proveInclusion } from '#tlog';
 import { TreeReader } from './tree-reader';
@@ -32,3 +32,10 @@ export const proofQueries: Queries<AuditState, 'getInclusionProof' | 'getConsist
     return { from, to, proof: await proveConsistency(from, to, reader.subtree) };
   },
 };
+
+/** A record's position in the log, for an erasure. */
+export async function locateRecord(reading: QueryContext<AuditState>, index: number): Promise<number> {
+  const reader = new TreeReader(reading);
+  if (index >= reader.size) throw notFound('record', String(index));
+  return reader.position(index);
+}

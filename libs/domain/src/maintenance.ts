@@ -1,6 +1,6 @@
 import type { Input } from '#protocol';
 
-/** `position` is the message's, which the gateway has asked the router for. */
+/** `position` is the message's or the record's, which the gateway has asked the router or audit for. */
 export type ErasureRequest = Input<'erase'> & { position?: number };
 
 /** For each kind of open work, the earliest position in the log that it needs. */

@@ -19,6 +19,7 @@ export interface InternalCalls {
   releaseUpload: WithNoCaller<{ object: string }, object>;
   listSpentUploads: WithNoCaller<object, string[]>;
   locateMessage: WithNoCaller<{ ref: string }, number>;
+  locateRecord: WithNoCaller<{ index: number }, number>;
   requestErasure: OnBehalf<ErasureRequest, { id: string }>;
 }
 
@@ -31,6 +32,7 @@ const internalCalls = {
   releaseUpload: { service: 'policy' },
   listSpentUploads: { service: 'policy' },
   locateMessage: { service: 'router' },
+  locateRecord: { service: 'audit' },
   requestErasure: { service: 'policy' },
 } as const;
 

@@ -26,14 +26,12 @@ export class Erasures {
 
   private async erase(command: CommandOf<'erase'>, { gone }: ApiCall): Promise<ErasureView> {
     const { caller, input } = command;
-    const { task_id, ref } = input;
-    if ((task_id === undefined) === (ref === undefined)) {
-      const message = 'give exactly one of task_id and ref';
+    if ([input.task_id, input.ref, input.record].filter((each) => each !== undefined).length !== 1) {
+      const message = 'give exactly one of task_id, ref and record';
       throw invalid('INVALID_REQUEST', [{ code: 'FIELD_VALUE', field: 'task_id', message }]);
     }
     await this.assertMigrated();
-    const position =
-      ref === undefined ? undefined : await this.services.ask('locateMessage', { input: { ref } });
+    const position = await this.locate(input);
     const { id } = await this.services.ask('requestErasure', { ...command, input: { ...input, position } });
 
     const signals = [this.control.signal, gone?.()];
@@ -46,6 +44,12 @@ export class Erasures {
       return erasure;
     }
     throw unavailable(`The erasure ${id} is on record and still in progress. It finishes by itself.`);
+  }
+
+  private async locate({ ref, record }: CommandOf<'erase'>['input']): Promise<number | undefined> {
+    if (ref !== undefined) return this.services.ask('locateMessage', { input: { ref } });
+    if (record !== undefined) return this.services.ask('locateRecord', { input: { index: record } });
+    return undefined;
   }
 
   private async assertMigrated(): Promise<void> {

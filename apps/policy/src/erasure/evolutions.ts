@@ -17,12 +17,17 @@ function blankDerived(
 }
 
 export const erasureEvolutions: Evolutions<PolicyState> = {
-  'erasure.requested': ({ erasures }, { erasure_id: id, by, task_id, ref, start }, { position, at }) =>
+  'erasure.requested': (
+    { erasures },
+    { erasure_id: id, by, task_id, ref, record, start },
+    { position, at },
+  ) =>
     erasures.set(id, {
       id,
       by,
       task_id,
       ref,
+      record,
       start,
       position,
       requested_at: at,

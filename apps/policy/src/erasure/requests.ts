@@ -13,7 +13,7 @@ import {
   type Queries,
   teamOf,
 } from '#domain';
-import { BUS, RemitError } from '#protocol';
+import { BUS, invalid, RemitError } from '#protocol';
 import type { PolicyState } from '../state';
 import { closeTree } from '../tasks/closure';
 import { findTask } from '../tasks/task-chain';
@@ -23,10 +23,13 @@ import { assertMayEraseTask } from '../permissions';
 /** Each reads the log from its target on, one after another, so a longer queue would only time out. */
 const MAX_IN_PROGRESS = 100;
 
+/** Events whose text may belong to no message and no task. No service keeps it in its state. */
+const ERASABLE_RECORDS = ['work.paused', 'work.resumed', 'task.cancel_requested', 'request.refused'];
+
 /** Where the text begins, and the task that cannot go on without it. */
 function targetOf(
   state: PolicyState,
-  { task_id, position = 0 }: ErasureRequest,
+  { task_id, record, position = 0 }: ErasureRequest,
   context: Context,
 ): { start: number; cancels?: string } {
   if (task_id !== undefined) {
@@ -34,7 +37,13 @@ function targetOf(
     if (!task) throw notFound('task', task_id);
     return { start: task.position, cancels: task_id };
   }
-  const message = context.entry(position).event as MailEvent;
+  const { event } = context.entry(position);
+  if (record !== undefined) {
+    if (ERASABLE_RECORDS.includes(event.type)) return { start: position };
+    const message = `record ${record} is ${event.type}, and must be one of ${ERASABLE_RECORDS.join(', ')}. Erase a message by ref, and a task's other texts by task_id`;
+    throw invalid('INVALID_REQUEST', [{ code: 'FIELD_VALUE', field: 'record', message }]);
+  }
+  const message = event as MailEvent;
   const start = ('source' in message ? message.source : undefined) ?? position;
   return { start, cancels: message.kind === 'task_delegation' ? message.task_id : undefined };
 }
@@ -43,10 +52,12 @@ function targetOf(
 function assertMayErase(
   state: PolicyState,
   caller: Caller,
-  { task_id, ref, position }: ErasureRequest,
+  { task_id, ref, record, position }: ErasureRequest,
   context: Context,
 ): void {
   if (!caller.team) return;
+  if (record !== undefined)
+    throw new RemitError('FORBIDDEN', 'Only an admin with no team may erase a record.');
   if (task_id !== undefined) return assertMayEraseTask(state, caller, task_id);
   const message = context.entry(position as number).event as MailEvent;
   const parties = [message.from, ...message.recipients].filter((id) => id !== BUS);
@@ -64,8 +75,9 @@ export function requestErasure(
 ): Decision<PolicyState, { id: string }> {
   assertMayErase(state, caller, input, context);
   const by = caller.id;
-  const { task_id, ref, reason } = input;
-  const isSame = (erasure: Erasure): boolean => erasure.task_id === task_id && erasure.ref === ref;
+  const { task_id, ref, record, reason } = input;
+  const isSame = (erasure: Erasure): boolean =>
+    erasure.task_id === task_id && erasure.ref === ref && erasure.record === record;
   const keyed = key === undefined ? undefined : (state.erasures.get(key) ?? state.completedErasures.get(key));
   if (keyed && !isSame(keyed))
     throw new RemitError(
@@ -82,7 +94,9 @@ export function requestErasure(
   const { start, cancels } = targetOf(state, input, context);
   const id = key ?? context.newRef();
   const body = { text: JSON.stringify({ reason }) };
-  const events: Proposal[] = [{ type: 'erasure.requested', erasure_id: id, by, task_id, ref, start, body }];
+  const events: Proposal[] = [
+    { type: 'erasure.requested', erasure_id: id, by, task_id, ref, record, start, body },
+  ];
   const open = cancels === undefined ? undefined : state.tasks.get(cancels);
   const closing = open
     ? closeTree(state, open, { status: 'cancelled', by, reason: `${by} erased it` }, context)
@@ -95,12 +109,13 @@ export const erasureQueries: Queries<PolicyState, 'getErasure'> = {
     const erasure = state.erasures.get(id) ?? (await state.completedErasures.load(id));
     if (!erasure || !overseesAny(state, caller, [erasure.by], erasure.position))
       throw notFound('erasure', id);
-    const { by, task_id = null, ref = null, bodies, artifacts, completed_at } = erasure;
+    const { by, task_id = null, ref = null, record = null, bodies, artifacts, completed_at } = erasure;
     return {
       id,
       status: completed_at === undefined ? 'in_progress' : 'completed',
       task_id,
       ref,
+      record,
       by,
       reason: bodyOf<{ reason: string }>(await entry(erasure.position)).reason,
       requested_at: iso(erasure.requested_at),

@@ -1,5 +1,5 @@
 import { bodyOf, type BusEvent, type Entry } from '#domain';
-import { ERASED, quote } from '#protocol';
+import { ERASED, quote, stringifyJson } from '#protocol';
 import { standInFields } from './stand-ins';
 import type { Erasure } from './state';
 
@@ -50,6 +50,8 @@ export class ErasureScan {
       const isOwn = own.has(position) || this.tasks.has(taskOf(event));
       if (!isOwn && !this.isCopy(entry)) return false;
       this.learnNames(event);
+      // A pause or a bulk cancel may have no id. Its copies name who gave it.
+      if (isOwn && 'by' in event && taskOf(event) === undefined) this.names.add(event.by);
       if (isOwn) this.learnPhrases(entry);
       return !entry.erased;
     });
@@ -80,7 +82,10 @@ export class ErasureScan {
       ...stringsIn(JSON.parse(entry.header)),
       ...stringsIn(standInFields(entry)),
     ]);
-    for (const text of stringsIn(bodyOf(entry))) {
+    const body = bodyOf<{ result?: unknown }>(entry);
+    // A result is also copied as JSON text, and its words may all be keys or numbers.
+    const asJson = body.result && typeof body.result !== 'string' ? [stringifyJson(body.result)] : [];
+    for (const text of stringsIn(body, asJson)) {
       const phrase = text.trim().slice(0, PHRASE_LENGTH);
       // A copy may hold it inside JSON text.
       if (phrase && !notWords.has(text)) this.phrases.add(phrase).add(JSON.stringify(phrase).slice(1, -1));

@@ -5,7 +5,8 @@ export interface Erasure {
   by: string;
   task_id?: string;
   ref?: string;
-  /** The position of the message, or of the task's delegation. No text of it lies before. */
+  record?: number;
+  /** The position of the message or the record, or of the task's delegation. No text of it lies before. */
   start: number;
   /** Of its request, whose body is the reason. */
   position: number;

@@ -13,13 +13,14 @@ export interface ErasedParts {
 
 /** Policy's facts about erasures, in the order in which they come. */
 export type ErasureEvent =
-  /** The body is `{reason}`. `start` is the position of the message, or of the task's delegation. */
+  /** The body is `{reason}`. `start` is the position of the message or the record, or of the task's delegation. */
   | {
       type: 'erasure.requested';
       erasure_id: string;
       by: string;
       task_id?: string;
       ref?: string;
+      record?: number;
       start: number;
     }
   /**

@@ -10,6 +10,7 @@ const erasure = z.object({
   status: z.enum(['in_progress', 'completed']),
   task_id: label.nullable(),
   ref: label.nullable(),
+  record: z.int().nullable(),
   by: agentId,
   reason: z.string(),
   requested_at: time,
@@ -21,14 +22,20 @@ export type ErasureView = z.infer<typeof erasure>;
 
 export const erasureOperations = {
   erase: {
-    summary: 'Erase the text of a message, or of a task and all below it. It answers once the text is gone.',
+    summary:
+      'Erase the text of a message, a record, or a task and all below it. It answers once the text is gone.',
     method: 'POST',
     path: '/api/v1/erasures',
     service: 'gateway',
     roles: ['admin'],
     input: z.strictObject({
       task_id: label.optional().describe('A task that is still open is cancelled first.'),
-      ref: label.optional().describe("A message's `ref`. Give this or `task_id`."),
+      ref: label.optional().describe("A message's `ref`. Give one of the three targets."),
+      record: z
+        .int()
+        .min(0)
+        .optional()
+        .describe('The audit `index` of a pause, a resume, a bulk cancel or a refusal.'),
       reason: z
         .string()
         .trim()

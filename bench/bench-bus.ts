@@ -17,6 +17,10 @@ const QUOTAS = {
 };
 const LAGS = /^remit_(log|projection|audit)_\w*lag/;
 
+/** What these folders take on disk. */
+export const bytesIn = (...folders: string[]): number =>
+  1024 * Number(/(\d+)\s+total/.exec(execFileSync('du', ['-skc', ...folders]).toString())?.[1]);
+
 /** A real bus, and the means to see what it spends. */
 export class BenchBus extends Cluster {
   private operatorClient?: HttpClient;
@@ -120,7 +124,7 @@ export class BenchBus extends Cluster {
       join(ACCOUNTS.audit, 'streams', STREAMS.audit),
     ];
     const folders = streams.map((stream) => join(this.dir, 'nats-1', 'jetstream', stream));
-    return 1024 * Number(/(\d+)\s+total/.exec(execFileSync('du', ['-skc', ...folders]).toString())?.[1]);
+    return bytesIn(...folders);
   }
 }
 

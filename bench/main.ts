@@ -1,7 +1,7 @@
 import { cpus, totalmem } from 'node:os';
 import { Argument, Command } from 'commander';
 import { growth } from './suites/growth';
-import { history } from './suites/history';
+import { history, retention } from './suites/history';
 import { neighbours } from './suites/neighbours';
 import { roundTrips } from './suites/round-trips';
 import { scale } from './suites/scale';
@@ -16,6 +16,7 @@ const SUITES: Record<string, Suite> = {
   scale,
   growth,
   history,
+  retention,
   neighbours,
   teams: teamLists,
   'work-queue': workQueue,

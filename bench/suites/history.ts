@@ -2,8 +2,9 @@ import { execFile } from 'node:child_process';
 import { randomInt } from 'node:crypto';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
+import { DAY_MS } from '#domain';
 import { CLI, eventually } from '#launcher';
-import { type BenchBus, onBus } from '../bench-bus';
+import { type BenchBus, bytesIn, onBus } from '../bench-bus';
 import { sdkTeam, withContract } from '../teams';
 import { checkedTrip, IN_FLIGHT, inParallel, medianMs, timeMs } from '../timing';
 import { type Finding, mb, ms, runnerOf, type Suite, times, whole } from '../trial';
@@ -18,6 +19,10 @@ const RESTARTS = 5;
 const TASKS_BETWEEN_RESTARTS = 1000;
 const WATCHED_SENDS = 500;
 const EXPORT_TARGET_MS = 7000;
+const RETENTION_MS = 10_000;
+const RETENTION_ROUNDS = 10;
+/** Enough to fill several of NATS's files, which it frees only whole. */
+const TASKS_PER_ROUND = 20_000;
 
 /** From a SIGKILL until ready. */
 async function restartMs(bus: BenchBus): Promise<number> {
@@ -118,6 +123,29 @@ export const trials = {
     const losses = { redisPauseMs, rebuildPauseMs, rebuildMs };
     return { tasks: ids.length, few, many, databaseBytes, filterBytes, reads, exportMs, records, losses };
   }),
+
+  /** The disk in use after each round of work, once retention has removed it. */
+  retention: onBus(
+    { env: { REMIT_RETENTION_DAYS: String(RETENTION_MS / DAY_MS) } },
+    async (bus, { scale }) => {
+      const team = await sdkTeam(bus, 2, { contracts: true }, withContract);
+      const diskBytes: number[] = [];
+      for (let round = 0; round < RETENTION_ROUNDS; round++) {
+        const { size } = await bus.operator.call('getCheckpoint', {});
+        await inParallel(TASKS_PER_ROUND * scale, IN_FLIGHT, () =>
+          checkedTrip((id, task) => team.roundTrip(id, task)),
+        );
+        const { size: end } = await bus.operator.call('getCheckpoint', {});
+        // The last records of a round may be the services' own, which are never worth a trim.
+        const isTrimmed = async (): Promise<boolean> =>
+          (await bus.total(/^remit_retention_removed_records/)) >= end - (end - size) / 20;
+        await eventually(isTrimmed, { timeoutMs: 600_000 });
+        await bus.settled();
+        diskBytes.push(bytesIn(join(bus.dir, 'nats-1'), bus.servers.historyDir));
+      }
+      return { tasks: RETENTION_ROUNDS * TASKS_PER_ROUND * scale, diskBytes };
+    },
+  ),
 };
 
 const under = (label: string, takenMs: number, limitMs: number): Finding => ({
@@ -151,4 +179,16 @@ export const history: Suite = async function* (options) {
   yield under('the longest send when Redis is wiped', losses.redisPauseMs, 1000);
   yield under('the longest send while the databases are rebuilt', losses.rebuildPauseMs, 1000);
   yield { case: 'rebuilding all four databases', figure: ms(losses.rebuildMs) };
+};
+
+export const retention: Suite = async function* (options) {
+  const { tasks, diskBytes } = await runnerOf<typeof trials>(__filename, options)('retention');
+  const half = diskBytes.length / 2;
+  const [early, late] = [Math.max(...diskBytes.slice(0, half)), Math.max(...diskBytes.slice(half))];
+  yield {
+    case: `${whole(tasks)} tasks under retention: NATS and the databases on disk`,
+    figure: `${mb(late)}, ${times(late / early)} with half`,
+    target: 'within 1.2x',
+    met: late / early <= 1.2,
+  };
 };

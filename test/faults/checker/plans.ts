@@ -65,15 +65,17 @@ export function* checkStarts({ planned, runs }: History, records: LogRecord[]): 
   const plans = new Map(planned.map((task) => [task.id, task]));
   const completed = new Set<string>();
   const earliest = new Map(planned.map(({ id, notBefore }) => [id, notBefore]));
-  const delegations = new Set(records.flatMap(({ kind, ref }) => (kind === 'task_delegation' ? ref : [])));
-  for (const { type, task_id: id = '', ref, at, status, retry_at } of records) {
+  /** The earliest start of each delegation. A back-off binds the next turn's, and not the one that failed. */
+  const delegations = new Map<string | undefined, string | undefined>();
+  for (const { type, kind, task_id: id = '', ref, at, status, retry_at } of records) {
+    if (kind === 'task_delegation') delegations.set(ref, earliest.get(id));
     if (type === 'task.closed' && status === 'completed') completed.add(id);
     if (type === 'task.retrying') earliest.set(id, retry_at);
     if (type !== 'message.delivered' || !delegations.has(ref)) continue;
     const awaited = plans.get(id)?.dependsOn.find((other) => !completed.has(other));
     if (awaited) yield ['started-early', `${id} was delivered before ${awaited} had completed.`];
-    if (at < (earliest.get(id) ?? at))
-      yield ['started-early', `${id} was delivered at ${at}, before ${earliest.get(id)}.`];
+    if (at < (delegations.get(ref) ?? at))
+      yield ['started-early', `${id} was delivered at ${at}, before ${delegations.get(ref)}.`];
   }
 
   for (const { task, at, inputs } of runs) {

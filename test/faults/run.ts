@@ -134,7 +134,8 @@ export class Run {
       heal: () => freeStorage(testbed),
     };
     await this.inflict(`fill the storage to ${share * 100}%`, injection, async () => {
-      await eventually(() => sent.slice(from).some(({ code }) => code === 'STORAGE_FULL'));
+      // With no room at all, every sender may be waiting behind a commit that does not fit, and none is refused.
+      if (share < 1) await eventually(() => sent.slice(from).some(({ code }) => code === 'STORAGE_FULL'));
       await sleep(FULL_MS);
     });
     await this.recover();

@@ -99,10 +99,11 @@ export class Objects {
   }
 
   private async getMessage(request: object): Promise<ApiAnswer> {
-    const reply = await this.nats
+    const answer = await this.nats
       .request(`$JS.API.STREAM.MSG.GET.${STREAM}`, JSON.stringify(request), { timeout: REQUEST_TIMEOUT_MS })
+      // A connection that is breaking can garble a reply, which is worth a retry like a lost one.
+      .then((reply) => reply.json<ApiAnswer>())
       .catch(storeFailed);
-    const answer = JSON.parse(reply.string()) as ApiAnswer;
     if (answer.error) throw unavailable(`The object store cannot be used (${answer.error.description}).`);
     return answer;
   }

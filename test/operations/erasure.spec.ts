@@ -287,6 +287,21 @@ it('takes a result of keys and numbers out of the notice of its retry', async ()
   expect(await tracesOf(bus, [secret])).toEqual([]);
 });
 
+it("takes a task's text out of the refusals that name only its contract", async () => {
+  const [check, field] = [newSecret(), newSecret()];
+  const task = { id: 'checked', description: 'Pass', checks: [`echo ${check}`] };
+  const { ref, contract_id } = await delegate(lead, dev, task);
+  expectStatus(422, await dev.post('/api/v1/call/finalizeContract', { contract_id, patch: FINISHED }));
+  expectStatus(422, await dev.post('/api/v1/call/addContractEntry', { contract_id, field, value: 1 }));
+  for (const secret of [check, field])
+    await eventually(async () => (await tracesOf(bus, [secret])).includes('request.refused'));
+  await erase({ ref });
+  expect(await tracesOf(bus, [check])).toEqual([]);
+  await erase({ task_id: 'checked' });
+  expect(await tracesOf(bus, [field])).toEqual([]);
+  expect(JSON.stringify(await read('listPassages', { previews: true }))).not.toContain(field);
+});
+
 it('erases by its record a reason that belongs to no task, with its copies', async () => {
   const [paused, cancelled] = [newSecret(), newSecret()];
   const worker = await bus.register('worker', { contracts: false, trust_level: 4 });

@@ -33,7 +33,11 @@ const TARGET_FIELDS = [
 
 const originOf = ({ agent, door, address, login }: Origin): Origin => ({ agent, door, address, login });
 
-function targetOf(input: Record<string, unknown>): string | undefined {
+/** A caller may have put a token where an id belongs, or where an error then quotes it. */
+const maskTokens = (text: string): string =>
+  text.replace(/\b(eyJ)[\w-]{8,}\.[\w.-]*|(remit_)[\w-]{4,}/g, '$1$2…');
+
+export function targetOf(input: Record<string, unknown>): string | undefined {
   const field = TARGET_FIELDS.find((name) => input[name] !== undefined);
   return field && shorten(String(input[field]), 200);
 }
@@ -78,11 +82,10 @@ export class AccessLog implements OnModuleInit, OnApplicationShutdown {
   }
 
   refused(origin: Origin, refusal: Refusal): Promise<void> {
-    // A caller may have put a token where an error then quotes it.
-    const masked = refusal.message.replace(/\b(eyJ)[\w-]{8,}\.[\w.-]*|(remit_)[\w-]{4,}/g, '$1$2…');
-    const message = shorten(masked, MESSAGE_LENGTH);
+    const message = shorten(maskTokens(refusal.message), MESSAGE_LENGTH);
+    const [task_id, target] = [refusal.task_id, refusal.target].map((id) => id && maskTokens(id));
     return this.refusals.record(
-      { type: 'request.refused', ...originOf(origin), ...refusal, message },
+      { type: 'request.refused', ...originOf(origin), ...refusal, message, task_id, target },
       refusal.code,
     );
   }

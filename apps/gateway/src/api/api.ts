@@ -7,7 +7,7 @@ import { Admission } from './admission';
 import { IdentityLimits, REQUEST_BYTES } from './identity-limits';
 import { CommandExecutor } from './command-executor';
 import { RequestMetrics } from './request-metrics';
-import { AccessLog } from './access-log';
+import { AccessLog, type Refusal, targetOf } from './access-log';
 import { ClientAddresses } from '../auth/client-addresses';
 import { LoginRefused, type Session, Sessions } from '../auth/sessions';
 
@@ -110,13 +110,18 @@ export class Api implements BeforeApplicationShutdown {
   }
 
   /** Puts a refusal on record. Doors call it for what never became a call. */
-  async refuse(origin: Origin, operation: string, cause: unknown, task_id?: string): Promise<ErrorBody> {
+  async refuse(
+    origin: Origin,
+    operation: string,
+    cause: unknown,
+    about?: Pick<Refusal, 'task_id' | 'target'>,
+  ): Promise<ErrorBody> {
     const error = toRemitError(cause, this.logger).toJSON();
     const { code, message } = error;
     this.requestMetrics.refused(code);
     if (code !== 'UNAVAILABLE') {
       const name = isOperationName(operation) || operation === 'login' ? operation : 'unknown';
-      await this.accessLog.refused(origin, { operation: name, code, message, task_id });
+      await this.accessLog.refused(origin, { operation: name, code, message, ...about });
     }
     return error;
   }
@@ -141,8 +146,10 @@ export class Api implements BeforeApplicationShutdown {
     const input = (command instanceof RemitError ? {} : command?.input) as {
       task_id?: string;
       task?: { id: string };
+      escalation?: { task_id?: string };
     };
-    const task_id = input.task_id ?? input.task?.id;
-    return { error: await this.refuse(session, call.operation, RemitError.from(outcome.error), task_id) };
+    const task_id = input.task_id ?? input.task?.id ?? input.escalation?.task_id;
+    const about = task_id === undefined ? { target: targetOf(input) } : { task_id };
+    return { error: await this.refuse(session, call.operation, RemitError.from(outcome.error), about) };
   }
 }

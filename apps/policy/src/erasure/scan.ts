@@ -10,6 +10,7 @@ const QUOTED = /"(?:[^"\\]|\\.)*"/g;
 const AUTHORED =
   /^(message\.accepted|escalation\.answered|task\.(reviewed|disputed|cancel_requested)|(contract|approval|artifact|agent|work)\.)/;
 const ID_FIELDS = ['ref', 'task_id', 'escalation_id', 'conflict_id'];
+const PART_FIELDS = ['task_id', 'contract_id', 'approval_id', 'escalation_id'];
 
 function stringsIn(value: unknown, found: string[] = []): string[] {
   if (typeof value === 'string') found.push(value);
@@ -17,6 +18,11 @@ function stringsIn(value: unknown, found: string[] = []): string[] {
     for (const inner of Object.values(value)) stringsIn(inner, found);
   return found;
 }
+
+const idsIn = (event: BusEvent, fields: string[]): string[] =>
+  Object.entries(event).flatMap(([field, id]) =>
+    fields.includes(field) && typeof id === 'string' ? id : [],
+  );
 
 const taskOf = (event: BusEvent): string | undefined => ('task_id' in event ? event.task_id : undefined);
 
@@ -27,6 +33,8 @@ const taskOf = (event: BusEvent): string | undefined => ('task_id' in event ? ev
  */
 export class ErasureScan {
   private readonly tasks = new Set<string | undefined>();
+  /** The ids of those tasks, and of their contracts, approvals and questions. */
+  private readonly parts = new Set<string | undefined>();
   /** The ids of what is erased, bare and as a sentence quotes them. */
   private readonly names = new Set<string>();
   private readonly phrases = new Set<string>();
@@ -41,11 +49,15 @@ export class ErasureScan {
     const own = new Set([this.target.start]);
     for (const { event, position, bodyHash } of entries) {
       if (event.type === 'task.opened' && this.tasks.has(event.parent_task_id)) this.tasks.add(event.task_id);
+      if (this.tasks.has(taskOf(event))) for (const id of idsIn(event, PART_FIELDS)) this.parts.add(id);
+      if (event.type === 'request.refused' && this.parts.has(event.target)) own.add(position);
       if (event.type === 'escalation.opened' && !bodyHash && this.tasks.has(event.task_id))
         own.add(position - 1);
     }
     return entries.filter((entry) => {
       const { event, position, bodyHash } = entry;
+      // A refusal that quotes a delegation may name only its contract.
+      if (event.type === 'task.opened' && this.names.has(event.ref)) this.names.add(event.contract_id);
       if (!bodyHash || position < this.target.start || event.type === 'erasure.requested') return false;
       const isOwn = own.has(position) || this.tasks.has(taskOf(event));
       if (!isOwn && !this.isCopy(entry)) return false;
@@ -70,8 +82,7 @@ export class ErasureScan {
   }
 
   private learnNames(event: BusEvent): void {
-    for (const [field, id] of Object.entries(event))
-      if (ID_FIELDS.includes(field) && typeof id === 'string') this.names.add(id).add(quote(id));
+    for (const id of idsIn(event, ID_FIELDS)) this.names.add(id).add(quote(id));
   }
 
   private learnPhrases(entry: Entry): void {

@@ -21,7 +21,15 @@ export interface Summary {
 
 /** The gateway's facts. */
 export type GatewayEvent =
-  | (Origin & { type: 'request.refused'; operation: string; code: string; message: string; task_id?: string })
+  /** `target` is the id that it named, by which the erasure of a task finds a message that quotes its text. */
+  | (Origin & {
+      type: 'request.refused';
+      operation: string;
+      code: string;
+      message: string;
+      task_id?: string;
+      target?: string;
+    })
   | (Origin & { type: 'access.login' })
   /** An overseer was shown what people or agents wrote. `target` is the id that it asked for. */
   | (Origin & { type: 'access.read'; operation: string; target?: string })

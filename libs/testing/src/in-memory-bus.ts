@@ -19,6 +19,7 @@ import type { ServiceSpec } from '#service';
 import { ruleSettingsOf, Settings } from '#service/settings';
 import { Batch, encodeBatch } from '#event-store/log/batch';
 import { PendingEntry, ENTRIES_PER_BATCH, sequenceOf } from '#event-store/log/entry';
+import { DueTimes } from './due-times';
 import { checkOutput } from './output-check';
 import { type AnySpec, GIVEN, InMemoryService } from './in-memory-service';
 import { stored } from './memory-archive';
@@ -55,6 +56,7 @@ export class InMemoryBus {
   readonly services: InMemoryService[];
   private readonly random: Random;
   private refs = 0;
+  private dueTimes = new WeakMap<WithIdentities, DueTimes[]>();
 
   constructor(specs: AnySpec[], { settings, seed = 1, now = START }: InMemoryBusOptions = {}) {
     this.now = this.leadingSince = now;
@@ -162,15 +164,22 @@ export class InMemoryBus {
   /** The bus is down for so long, and new leaders take over. */
   outage(ms: number): void {
     this.leadingSince = this.now += ms;
+    this.dueTimes = new WeakMap();
   }
 
   private nextTimer():
     { dueAt: number; spec: AnySpec; timer: Timer<WithIdentities, unknown>; row: unknown } | undefined {
     let next;
     for (const { spec, state } of this.services) {
-      for (const timer of spec.decider.timers) {
-        for (const [, row] of timer.table(state).entries()) {
-          const dueAt = timer.dueAt(row, state, this);
+      if (!this.dueTimes.has(state))
+        this.dueTimes.set(
+          state,
+          spec.decider.timers.map((timer) => new DueTimes(timer, state)),
+        );
+      for (const times of this.dueTimes.get(state) ?? []) {
+        const { timer } = times;
+        for (const [key, row] of timer.table(state).entries()) {
+          const dueAt = times.of(key, row, this);
           if (dueAt !== undefined && dueAt < (next?.dueAt ?? Infinity)) next = { dueAt, spec, timer, row };
         }
       }

@@ -225,7 +225,6 @@ it('plans, steers and reports usage, and shows a task its dependencies and instr
   await expect(worker.use('respond', completing)).rejects.toThrow(/INSTRUCTION_UNREAD: Call receive/);
   const instruction = await worker.receive({ ack: [draft.ref], take_task: false });
   expect(instruction).toMatchObject({ task_id: 'draft', body: 'Be brief' });
-  await worker.text('receive', { ack: [instruction.ref], ...NOW });
   await lead.use('steer_task', { task_id: 'edit', instruction: 'Keep the title' });
   await worker.use('respond', completing);
 

@@ -50,13 +50,18 @@ async function show(call: CallOperation, delivered: Delivered): Promise<ShownMai
   return { ref: delivery.ref, auth: delivery.auth, message, briefing };
 }
 
-/** The rest waits for the next call. The bus takes an instruction for read once delivered, so that never waits. */
+/** The task that a message is an instruction for. */
+function instructedTask(message: object): string | undefined {
+  const { type, task_id } = message as { type: string; task_id?: string };
+  return type === 'message' ? task_id : undefined;
+}
+
+/** The rest waits for the next call. An instruction has been acked by now, so that never waits. */
 function thatFits(mail: ShownMail[]): ShownMail[] {
   let room = FACT_BYTES;
   return mail.filter((shown, i) => {
     room -= bytesOf(shown);
-    const { type, task_id } = shown.message as { type: string; task_id?: string };
-    return room >= 0 || i === 0 || (type === 'message' && task_id !== undefined);
+    return room >= 0 || i === 0 || instructedTask(shown.message) !== undefined;
   });
 }
 
@@ -86,18 +91,21 @@ export async function receive(
   await ackMatching(call, ack, ({ delivery: { ref } }) => ack.includes(ref) && ref, member);
   const { auto_ack } = (await call('whoami', {})).agent;
   const read: ShownMail[] = [];
-  let hasTask = false;
+  let shownTask: string | undefined;
   const consider = async (message: Delivered): Promise<boolean> => {
     if (ack.includes(message.delivery.ref)) return true;
+    // One that went back would count as unread. A task's briefing lists its instructions, so none is lost by an ack.
+    const instructed = instructedTask(message);
+    if (instructed !== undefined && instructed === shownTask) return true;
     // One task at a time, or the idle limits of the others would run while the model works on the first.
-    if (hasTask) return false;
+    if (shownTask) return false;
     if (message.type === 'task_delegation') {
       if (!(await startTask(call, message))) return true;
-      hasTask = true;
+      shownTask = message.task.id;
       onClaim?.(message.delivery.receipt);
     }
     read.push(await show(call, message));
-    return false;
+    return instructed !== undefined;
   };
 
   for (let peeks = 0; peeks < MAX_PEEKS; peeks++) {
@@ -111,11 +119,11 @@ export async function receive(
     );
     if (read.length > 0) {
       // What came before a task may be its context, so it is cut and never left out.
-      const mail = hasTask ? read : thatFits(read);
+      const mail = shownTask ? read : thatFits(read);
       const more = left.length > mail.length ? ' More is waiting behind it.' : '';
       const acking = `This comes again until you ${callWith({ session, ack: mail.map(({ ref }) => ref) })}.${more}`;
       const sources = mail.toSorted((a, b) => bytesOf(b) - bytesOf(a)).flatMap(sourcesOf);
-      return report({ mail }, hasTask && !member && !auto_ack ? offerSession(mail) : acking, ...sources);
+      return report({ mail }, shownTask && !member && !auto_ack ? offerSession(mail) : acking, ...sources);
     }
     if (acked.length === 0) break;
   }

@@ -104,7 +104,7 @@ export async function ackMatching(
 
 /**
  * Acks the responses and notices about tasks that their delegator has just been shown, up to that moment. It returns
- * the instructions that it met on the way: the bus now takes them for delivered, so the caller must show them.
+ * the instructions that it met on the way, which stay in the inbox.
  */
 export async function ackMailAboutTasks(
   call: CallOperation,

@@ -220,7 +220,7 @@ function attempts(): Record<OperationName, Attempts> {
     getActivity: list({ agents: [agent] }),
     getArtifact: refused({ sha256 }),
     deleteArtifact: refused({ sha256, agent }),
-    erase: refused({ task_id, reason: 'x' }, { ref, reason: 'x' }),
+    erase: refused({ task_id, reason: 'x' }, { ref, reason: 'x' }, { record: 0, reason: 'x' }),
     getErasure: refused({ id: made.erasure }),
   };
 }

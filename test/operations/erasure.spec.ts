@@ -338,6 +338,16 @@ it('is for admins alone', async () => {
     expectStatus(403, await who.post('/api/v1/erasures', { task_id: 'top', reason: 'Why' }));
 });
 
+it('erases one text after another while Redis is away, and answers once it is back', async () => {
+  const secrets = [newSecret(), newSecret()];
+  const sent = await Promise.all(secrets.map((body) => send(lead, { type: 'message', to: 'owner', body })));
+  await bus.kill('redis');
+  const answers = Promise.all(sent.map(({ ref }) => erase({ ref })));
+  await eventually(() => filesWith(bus.dir, secrets).length === 0);
+  await bus.start('redis');
+  expect(await answers).toMatchObject([{ status: 'completed' }, { status: 'completed' }]);
+});
+
 it('finishes by itself after a crash', async () => {
   const secret = newSecret();
   await delegate(lead, helper, { id: 'crash', description: secret });

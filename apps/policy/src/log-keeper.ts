@@ -64,7 +64,7 @@ export class LogKeeper implements OnModuleInit {
     }
   }
 
-  /** `waiting` has those that wait for the drop box, which hold up no other. One that fails starts afresh. */
+  /** `waiting` has those that wait for Redis or the drop box, which hold up no other. One that fails starts afresh. */
   private async erase(leader: Leader<PolicyState>, waiting: Map<string, Eraser>): Promise<void> {
     for (const erasure of [...leader.state.erasures.values()]) {
       const eraser = waiting.get(erasure.id) ?? new Eraser(erasure, leader, this.services, this.stores.redis);

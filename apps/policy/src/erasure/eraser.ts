@@ -15,7 +15,9 @@ import { uploadsIfUncited } from './uncited-artifacts';
 /** Keeps a record's header small. */
 const BODIES_PER_RECORD = 200;
 
-/** What is known once the text has left every store but, perhaps, the drop box's files. */
+const REDIS_RETRY_MS = 5000;
+
+/** What is known once the text has left every store but, perhaps, the files of Redis and the drop box. */
 interface Erased {
   artifacts: number;
   /** The last of its messages that came through the drop box. */
@@ -36,6 +38,8 @@ export class Eraser {
   private readonly cited = new Set<string>();
   private dropSequence?: number;
   private erased?: Erased;
+  private isRedisRewritten = false;
+  private redisRetryAt = 0;
 
   constructor(
     private readonly request: Erasure,
@@ -48,9 +52,10 @@ export class Eraser {
     this.scannedTo = sequenceOf(request.start) - 1;
   }
 
-  /** False while it waits for the drop box. Call it again later. */
+  /** False while it waits for Redis or the drop box. Call it again later. */
   async run(): Promise<boolean> {
     const { artifacts, dropSequence } = (this.erased ??= await this.erase());
+    if (!(this.isRedisRewritten ||= await this.rewriteRedis())) return false;
     const { manager } = this.leader.log.stream;
     if (dropSequence !== undefined && !(await hasLeftDropBox(manager, dropSequence))) return false;
     const { id: erasure_id, by, bodies } = this.current;
@@ -63,7 +68,7 @@ export class Eraser {
   }
 
   private async erase(): Promise<Erased> {
-    const { log, logger, signal } = this.leader;
+    const { log } = this.leader;
     // A record whose commit got no answer may still be on its way.
     await this.leader.drained();
     for (const record of this.current.records)
@@ -75,8 +80,21 @@ export class Eraser {
     const artifacts = await this.deleteUncitedArtifacts();
     // Only a purge of the whole stream removes its files. Each leader then saves a new snapshot.
     await log.stream.manager.streams.purge(objectStreamOf(BUCKETS.snapshots));
-    await rewriteRedisFiles(this.redis, logger, signal);
     return { artifacts, dropSequence: this.dropSequence };
+  }
+
+  private async rewriteRedis(): Promise<boolean> {
+    const { logger, signal } = this.leader;
+    if (this.redis.status !== 'ready' || performance.now() < this.redisRetryAt) return false;
+    try {
+      await rewriteRedisFiles(this.redis, logger, signal);
+      return true;
+    } catch (err) {
+      signal.throwIfAborted();
+      logger.warn({ err }, 'an erasure waits for Redis to rewrite its files');
+      this.redisRetryAt = performance.now() + REDIS_RETRY_MS;
+      return false;
+    }
   }
 
   private async scanToEnd(): Promise<Found[]> {

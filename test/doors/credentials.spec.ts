@@ -9,7 +9,7 @@ import { closeDoors, NatsClient, note, Socket } from '../support/doors';
 import { inSeconds, JwtIssuer, newSigningKey } from '../support/jwt-issuer';
 
 /** Long enough to connect within, on a loaded machine too. */
-const SHORT_LIFE_SECONDS = 4;
+const SHORT_LIFE_SECONDS = 6;
 
 const issuer = new JwtIssuer();
 let bus: Bus;

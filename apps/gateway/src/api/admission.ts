@@ -1,7 +1,16 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { admit, type Command, type Identity, invalidCodeOf } from '#domain';
 import { digestOfKey, EventLog, toRemitError } from '#event-store';
-import { isOperationName, label, nearest, operations, quote, RemitError, traceparent } from '#protocol';
+import {
+  isOperationName,
+  label,
+  nearest,
+  operations,
+  quote,
+  RemitError,
+  traceparent,
+  type Outcome,
+} from '#protocol';
 import { ServiceLogger, Settings } from '#service';
 import type { ApiCall } from './api';
 import { showsBodies } from './body-reads';
@@ -14,7 +23,7 @@ function unknownOperation(name: string): RemitError {
   return new RemitError('NOT_FOUND', `There is no operation ${quote(name)}. ${advice}`);
 }
 
-/** A long poll must not bring anything after its token has expired. */
+/** A long poll ends when its token does. */
 function endWaitBy(input: { wait?: unknown }, expiresAt: number): void {
   if (typeof input.wait === 'number')
     input.wait = Math.min(input.wait, Math.max(0, expiresAt - Date.now()) / 1000);
@@ -43,6 +52,12 @@ export class Admission {
     await this.log.catchUp();
     const latest = await this.sessions.identify(session);
     return latest === identity ? commands : calls.map((call) => this.admitOne(latest, session, call));
+  }
+
+  /** Delays can carry a receive past the end of its token. Its mail then goes to the next receive. */
+  withholdIfExpired(session: Session, { operation }: ApiCall, outcome: Outcome): Outcome {
+    const isLate = operation === 'receive' && !outcome.error && !this.sessions.current(session);
+    return isLate ? { result: { messages: [] } } : outcome;
   }
 
   private admitOne(identity: Identity, session: Session, call: ApiCall): Command | RemitError {

@@ -90,7 +90,9 @@ export class Api implements BeforeApplicationShutdown {
       release = unanswered.hold(session.agent, bytes);
       this.assertOpen();
       const commands = await this.admission.admitAll(session, calls);
-      const outcomes = await this.executor.execute(commands, calls, session);
+      const outcomes = (await this.executor.execute(commands, calls, session)).map((outcome, i) =>
+        this.admission.withholdIfExpired(session, calls[i] as ApiCall, outcome),
+      );
       const records = commands
         .map((command, i) =>
           outcomes[i]?.error ? undefined : this.accessLog.answered(session, command as Command),

@@ -406,6 +406,29 @@ it('waits for the first of several tasks, and acks what it has shown', async () 
   expect(await me.receive()).toEqual([]);
 });
 
+it('names the results that were cut, among those of many tasks', async () => {
+  const [me, writer] = [await agent(), await agent({ contracts: false })];
+  const { use } = await overHttp(me);
+  const task_ids = [1, 2, 3, 25_000, 30_000].map((length) => `length-${length}`);
+  for (const task_id of task_ids) {
+    await use('delegate', { to: writer.id, description: 'Write', task_id, ...NOW });
+    const result = 'x'.repeat(Number(task_id.slice(7)));
+    await writer.send({ type: 'task_response', task_id, status: 'completed', result });
+  }
+  expect((await use('wait', { task_ids })).advice).toContain(
+    'read_more with {"task_id":"length-30000","field":"result"} or {"task_id":"length-25000","field":"result"}.',
+  );
+});
+
+it('names a tool and no HTTP request when there is no such recipient', async () => {
+  const { text } = await overHttp(await agent());
+  for (const to of ['nobody', 'capability:none']) {
+    const { message } = await text('delegate', { to, description: 'Go' }).catch((error) => error);
+    expect(message).toContain('Call find_agents');
+    expect(message).not.toContain('/api/');
+  }
+});
+
 it('offers each client that has no session a name, by which only one claims a task', async () => {
   const me = await agent();
   const both = [await overHttp(me, SESSIONLESS), await overHttp(me, SESSIONLESS)];

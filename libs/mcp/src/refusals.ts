@@ -24,6 +24,8 @@ const IN_TOOLS: [RegExp, string][] = [
     'call write_contract with ',
   ],
   [/(POST \S+\/finalize|`remit contract finalize[^`]*`)/g, 'finalize_contract'],
+  // The repair has already said what a model can do instead.
+  [/ (GET \/api\/v1\/agents lists who is|Store the large part with POST \S+ and send its \w+)\./g, ''],
 ];
 
 export function explainRefusal({ code, message, details = [] }: RemitError): string {

@@ -71,8 +71,19 @@ const mendText = (scalar: unknown): unknown => (typeof scalar === 'string' ? wel
 const keepDigits = (scalar: unknown): unknown =>
   typeof scalar === 'bigint' || scalar instanceof ExactNumber ? stringifyJson(scalar) : scalar;
 
+/** The sources of the values that may be cut, the longest first, since the advice names only a few. */
+export const longestFirst = (values: [Source, unknown][]): Source[] =>
+  values
+    .map(([source, value]) => ({ source, bytes: bytesOf(value) }))
+    .filter(({ bytes }) => bytes > MARK_BYTES)
+    .sort((a, b) => b.bytes - a.bytes)
+    .map(({ source }) => source);
+
 function howToReadAll(sources: Source[]): string {
-  const calls = sources.slice(0, MAX_SOURCES).map(stringifyJson).join(' or ');
+  const calls = sources
+    .slice(0, MAX_SOURCES)
+    .map((source) => stringifyJson(source))
+    .join(' or ');
   const way =
     calls &&
     ` For all of it, call read_more with ${calls}${sources.length > MAX_SOURCES ? ', and so on' : ''}.`;

@@ -2,7 +2,7 @@ import { type Delivered, RemitError, type TaskView } from '#protocol';
 import type { CallOperation } from '#protocol/calls';
 import { ackMailAboutTasks } from '#protocol/inbox-peek';
 import { needsActionBy } from '#protocol/task-status';
-import type { Report } from './results';
+import { longestFirst, type Report, type Source } from './results';
 import { type BusAccess, report, withAdvice } from './tool';
 
 /** Waits read state and hold nothing, so one that ends early, or whose answer is lost, can simply be made again. */
@@ -26,7 +26,8 @@ async function readTask(call: CallOperation, me: string, task_id: string, wait: 
   if (task.closed_at) {
     const { assurance, verified_by, result, open_gaps, confidence, reason } = task;
     const ending = { ...facts, assurance, verified_by, result, open_gaps, confidence, reason };
-    return over(report(ending, undefined, { task_id, field: 'result' }), task);
+    const sources = ['result', 'open_gaps', 'reason'].map((field) => ({ task_id, field }));
+    return over(report(ending, undefined, ...sources), task);
   }
   if (!needsActionBy(task, me)) {
     const running = { ...facts, waiting_for, progress: progress ?? undefined };
@@ -127,6 +128,9 @@ function howToContinue(pending: WaitTarget[]): string | undefined {
   return `Not over yet. Call wait with ${how} to go on, or do other work first.`;
 }
 
+const valuesBySource = ({ facts, sources = [] }: Report): [Source, unknown][] =>
+  sources.map((source) => [source, source.field ? Reflect.get(facts, source.field) : facts]);
+
 export async function waitFor(bus: BusAccess, all: WaitTarget[], seconds: number): Promise<Report> {
   const { id: me } = (await bus.call('whoami', {})).agent;
   const outcomes = await readFirstOver(bus.call, me, all, seconds);
@@ -136,7 +140,7 @@ export async function waitFor(bus: BusAccess, all: WaitTarget[], seconds: number
   return withAdvice(
     {
       facts: isSteered ? { instructions, ...facts } : { ...facts },
-      sources: outcomes.flatMap(({ sources = [] }) => sources),
+      sources: longestFirst(outcomes.flatMap(valuesBySource)),
     },
     ...new Set(outcomes.map(({ advice }) => advice)),
     howToContinue(all.filter((_, i) => !outcomes[i]?.isOver)),

@@ -37,9 +37,10 @@ interface Kick {
   dueAt: number;
 }
 
-function grantFor({ id, role }: Identity): { account: string; publish: string[]; subscribe: string[] } {
+function grantFor({ id, role, team }: Identity): { account: string; publish: string[]; subscribe: string[] } {
   const inbox = `${inboxPrefix(id)}.>`;
-  if (role !== 'auditor') {
+  // The audit stream has every team's records, so a team's auditor reads through the API.
+  if (role !== 'auditor' || team) {
     return {
       account: ACCOUNTS.agents,
       publish: [SUBJECTS.api(id, '*'), SUBJECTS.dropBox(id)],

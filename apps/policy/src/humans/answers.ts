@@ -11,9 +11,9 @@ import { closeTree } from '../tasks/closure';
 import { APPROVE, review } from '../tasks/scope-review';
 import { ruleByAnswer } from './conflicts';
 
-/** The option that an answer starts with, as in "cancel" or "Approve: it is a part of the fix". */
+/** The option that an answer starts with, as in "cancel", "cancel it" or "Approve: it is a part of the fix". */
 function choiceIn<Option extends string>(answer: string, options: readonly Option[]): Option | undefined {
-  const [word] = /^\s*([a-z_]+)\s*($|[:,.;!\n])/.exec(answer.toLowerCase())?.slice(1) ?? [];
+  const [word] = /^\s*([a-z_]+)(?: it| them)?\s*($|[:,.;!\n])/.exec(answer.toLowerCase())?.slice(1) ?? [];
   return options.find((option) => option === word);
 }
 
@@ -23,6 +23,11 @@ function requireChoice<Option extends string>(answer: string, options: readonly 
   if (choice) return choice;
   const message = `answer must be one of ${options.join(', ')}, which a colon and your reasons may follow`;
   throw invalid('INVALID_REQUEST', [{ code: 'FIELD_VALUE', field: 'answer', message }]);
+}
+
+/** Any other answer lets the work go on, unless it speaks of cancelling and so may mean the opposite. */
+function choosesCancel(answer: string, options: readonly string[]): boolean {
+  return answer.toLowerCase().includes(CANCEL) && requireChoice(answer, options) === CANCEL;
 }
 
 /** What an answer to one of the bus's own questions sets off. */
@@ -63,7 +68,11 @@ function consequences(
       context,
     );
   }
-  if (choiceIn(answer, [CANCEL])) {
+  const cancels =
+    cause.kind === 'budget'
+      ? choiceIn(answer, [CANCEL])
+      : choosesCancel(answer, [cause.kind === 'silent' ? 'retry' : 'wait', CANCEL]);
+  if (cancels) {
     return closeTree(
       state,
       task,

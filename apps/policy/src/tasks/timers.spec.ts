@@ -124,6 +124,15 @@ describe('deadlines', () => {
     });
   });
 
+  it('never take an answer that speaks of cancelling for a wait', async () => {
+    const statusAfter = async (text: string) =>
+      (await taskIn(given(due, elapse(MINUTE), answer(text)), 't1')).status;
+    const answers = ['Cancel it', 'cancel it, it is too late', 'wait: do not cancel'];
+    expect(await Promise.all(answers.map(statusAfter))).toEqual(['cancelled', 'cancelled', 'pending']);
+    for (const text of ['please cancel', 'cancel nothing yet', 'cancel it if it fails again'])
+      given(due, elapse(MINUTE)).when(answer(text)).thenRefused('INVALID_REQUEST', 'wait, cancel');
+  });
+
   it('ask once along each path, however many sub-tasks inherited them', async () => {
     const story = given(
       due,
@@ -142,7 +151,7 @@ describe('deadlines', () => {
     expect(await taskIn(given(...late, answer('cancel: too late')), 't2')).toMatchObject({
       status: 'cancelled',
     });
-    expect(await taskIn(given(...late, answer('cancel nothing yet')), 't2')).toMatchObject({
+    expect(await taskIn(given(...late, answer('give it an hour')), 't2')).toMatchObject({
       status: 'pending',
     });
   });

@@ -70,6 +70,16 @@ describe('a task that crosses', () => {
     }
   });
 
+  it('is refused as a cycle without the id of a task that the sender cannot see', () =>
+    given(
+      open,
+      change('red-lead', { accepts_from: ['blue-lead'] }),
+      delegate('secret', 'red-lead', 'red-dev'),
+      delegate('t', 'red-dev', 'blue-lead', { parent_task_id: 'secret' }),
+    )
+      .when(delegate('back', 'blue-lead', 'red-lead', { parent_task_id: 't' }))
+      .thenRefused('DELEGATION_CYCLE', "it delegated another team's task."));
+
   it("puts its questions and approvals to the assignee's humans", async () => {
     const escalation = { reason: 'unsure', question: 'Which?', task_id: 't' };
     const scenario = given(...crossing);
@@ -109,6 +119,15 @@ describe("a team's admin", () => {
     given(change('blue-dev', { accepts_from: ['ci'] }))
       .when(call('red-admin', 'registerAgent', { id: 'ci' }))
       .thenRefused('FORBIDDEN', 'named outside'));
+
+  it.each(['verifier', 'scope_reviewer'])('cannot register the %s of a task that has closed', (field) =>
+    given(
+      delegate('t', 'admin', 'blue-dev', { [field]: 'judge' }),
+      send('admin', { type: 'task_cancel', task_id: 't' }),
+    )
+      .when(call('red-admin', 'registerAgent', { id: 'judge' }))
+      .thenRefused('FORBIDDEN', 'named outside'),
+  );
 
   it('is not told who has a login', () => {
     const login = { issuer: 'https://idp.example', subject: 'dev' };

@@ -52,10 +52,7 @@ export function assertMayTakeId(
   const isNamedOutside =
     id === scopeReviewer ||
     [...state.consents.where('from', id)].some(({ agent }) => teamOf(state, agent) !== actor.team) ||
-    [...state.conflicts.values()].some(({ parties }) => parties.includes(id)) ||
-    [...state.tasks.values()].some(
-      ({ verifier, scope_reviewer }) => verifier === id || scope_reviewer === id,
-    );
+    state.reservedIds.get(id);
   if (isNamedOutside)
     throw forbidden(
       `${quote(id)} is named outside your team. Choose another id, or ask an admin with no team.`,
@@ -80,6 +77,10 @@ export function assertMayRotate(actor: Actor, { id, public_key }: { id: string; 
 
 export const isPartyTo = ({ id }: Actor, task: AnyTask): boolean =>
   task.from === id || assigneeOf(task) === id;
+
+/** For a refusal that is about a task further up, which may be another team's. */
+export const taskNameFor = (actor: Actor, task: AnyTask): string =>
+  isOnEitherSide(actor, task) ? quote(task.task_id) : "another team's task";
 
 export const hasPartIn = (actor: Actor, task: AnyTask): boolean =>
   isPartyTo(actor, task) || [task.verifier, task.scope_reviewer].includes(actor.id);

@@ -266,6 +266,8 @@ export interface PolicyState
   replyRights: ArchiveTable<number>;
   /** By task id: the tasks that cross teams, or that have one below them that does. */
   sharedTasks: ArchiveTable<true>;
+  /** The ids that a task or a conflict gave a part to before they were registered. */
+  reservedIds: ArchiveTable<true>;
   /** By team that has a `rate_limit`: when it sent its latest messages. */
   teamWindows: Table<RateWindow>;
   reputations: Table<ReputationCounters>;
@@ -333,6 +335,7 @@ export function createState(store: Store): PolicyState {
     consents: store.table('consents', { agent: ({ agent }) => agent, from: ({ from }) => from }),
     replyRights: store.archiveTable('rr', { filtered: true }),
     sharedTasks: store.archiveTable('st', { filtered: true }),
+    reservedIds: store.archiveTable('ri', { filtered: true }),
     teamWindows: store.table('teamWindows'),
     privateChannels: store.table('privateChannels'),
     reputations: store.table('standings'),

@@ -56,7 +56,16 @@ export const teamQueries: Queries<PolicyState, 'listTeams'> = {
   },
 };
 
+/** Whoever registers such an id can read the work, even after it has closed. Only a global sender can name one. */
+function reserveUnregistered(
+  { identities, reservedIds }: PolicyState,
+  ids: readonly (string | undefined)[],
+): void {
+  for (const id of ids) if (id !== undefined && !identities.has(id)) reservedIds.put(id, true);
+}
+
 export const teamEvolutions: Evolutions<PolicyState> = {
+  'conflict.opened': (state, { parties }) => reserveUnregistered(state, parties),
   'message.accepted': (state, { kind, from, counted_at, stored_at }, { at }) => {
     const team = state.teamQuotas.size > 0 && kind !== 'task_response' && teamOf(state, from);
     if (!team || quotasOf(state, team).rate_limit === null) return;
@@ -64,7 +73,9 @@ export const teamEvolutions: Evolutions<PolicyState> = {
     const window = state.teamWindows.get(team) ?? Fifo.empty;
     state.teamWindows.set(team, recordAct(window, counted ? Date.parse(counted) : at));
   },
-  'task.opened': ({ tasks, sharedTasks }, { task_id, parent_task_id, team, from_team }) => {
+  'task.opened': (state, { task_id, parent_task_id, team, from_team, verifier, scope_reviewer }) => {
+    const { tasks, sharedTasks } = state;
+    reserveUnregistered(state, [verifier, scope_reviewer]);
     if (team === from_team && (parent_task_id === undefined || tasks.get(parent_task_id)?.team === team))
       return;
     if (team !== from_team) sharedTasks.put(task_id, true);

@@ -1,4 +1,5 @@
 import {
+  type Actor,
   type BudgetUnit,
   type Ceilings,
   type Context,
@@ -9,6 +10,7 @@ import {
 } from '#domain';
 import { type Budget, quote, RemitError, type UsageTotal } from '#protocol';
 import { tell } from '../mail/plan';
+import { taskNameFor } from '../permissions';
 import type { OpenTask, PolicyState } from '../state';
 import { delegatorOf } from '../tasks/closure';
 import type { TaskTimer } from '../tasks/task-timer';
@@ -114,6 +116,7 @@ export function budgetLeft(state: PolicyState, chain: OpenTask[], added = NO_SPE
 /** Siblings share what is left above them, so nothing is set aside for a sub-task. */
 export function assertBudgetBelow(
   state: PolicyState,
+  sender: Actor,
   chain: OpenTask[],
   asked: Budget | undefined,
   context: Context,
@@ -133,7 +136,7 @@ export function assertBudgetBelow(
   }
   const most = ceilingOf(root, 'tasks', context) as number;
   if (usedOf(root, 'tasks') < most) return;
-  const message = `The tree ${quote(root.task_id)} has had ${most} tasks, the most. A human has been asked whether it may go on.`;
+  const message = `The tree of ${taskNameFor(sender, root)} has had ${most} tasks, the most. A human has been asked whether it may go on.`;
   throw new RemitError('TOO_MANY_CHILDREN', message);
 }
 

@@ -1,6 +1,6 @@
 import { type Context, type Identity, isOnEitherSide, taskWaiting } from '#domain';
 import { quote, RemitError } from '#protocol';
-import { levelsOf, mayOriginate, permittedTask } from '../permissions';
+import { levelsOf, mayOriginate, permittedTask, taskNameFor } from '../permissions';
 import type { OpenTask, PolicyState } from '../state';
 import { requireOpen } from './task-chain';
 
@@ -59,10 +59,10 @@ export function deriveParent(
 export function cycleThrough(sender: Identity, to: string, chain: OpenTask[]): string | undefined {
   if (to === sender.id) return `${to} is the sender`;
   const delegated = chain.find((task) => task.from === to);
-  if (delegated) return `${to} is above you in this chain: it delegated ${quote(delegated.task_id)}`;
+  if (delegated) return `${to} is above you in this chain: it delegated ${taskNameFor(sender, delegated)}`;
   // Where a human added a link, an agent can be above without having delegated.
   const held = sender.role === 'human' ? undefined : chain.find((task) => task.to === to);
-  return held && `${to} is above you in this chain: it holds ${quote(held.task_id)}`;
+  return held && `${to} is above you in this chain: it holds ${taskNameFor(sender, held)}`;
 }
 
 export function assertNoCycle(sender: Identity, to: string, chain: OpenTask[]): void {
@@ -73,7 +73,7 @@ export function assertNoCycle(sender: Identity, to: string, chain: OpenTask[]): 
 /** The new task's depth. Each delegator above keeps its limit, by the trust that it has now. */
 export function depthBelow(state: PolicyState, sender: Identity, chain: OpenTask[]): number {
   if (chain.length >= MAX_CHAIN) {
-    const root = quote((chain.at(-1) as OpenTask).task_id);
+    const root = taskNameFor(sender, chain.at(-1) as OpenTask);
     throw new RemitError(
       'DEPTH_EXCEEDED',
       `The chain below ${root} is ${MAX_CHAIN} tasks long, the most. Start a new tree.`,
@@ -99,12 +99,12 @@ export function depthBelow(state: PolicyState, sender: Identity, chain: OpenTask
   return used + 1;
 }
 
-export function assertRoomBelow(chain: OpenTask[], { config }: Context): void {
+export function assertRoomBelow(sender: Identity, chain: OpenTask[], { config }: Context): void {
   const [parent, root] = [chain[0] as OpenTask, chain.at(-1) as OpenTask];
   const refuse = (task: OpenTask, what: string): never => {
     throw new RemitError(
       'TOO_MANY_CHILDREN',
-      `The task ${quote(task.task_id)} has ${what}, the most. Wait for one to close.`,
+      `There is no room: ${taskNameFor(sender, task)} has ${what}, the most. Wait for one to close.`,
     );
   };
   if (parent.open_children >= config.maxOpenChildren) refuse(parent, `${parent.open_children} open children`);

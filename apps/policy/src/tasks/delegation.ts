@@ -91,8 +91,8 @@ export const planDelegation: Planner<'task_delegation'> = (state, sending, conte
   const depth = depthBelow(state, sender, chain);
   const { scope, repository, deadline, priority } = parent ? narrow(parent, asked) : asked;
   if (parent) {
-    assertRoomBelow(chain, context);
-    assertBudgetBelow(state, chain, task.budget, context);
+    assertRoomBelow(sender, chain, context);
+    assertBudgetBelow(state, sender, chain, task.budget, context);
     assertDailyBudgetLeft(state, sender.id);
   }
   const dependencies = planDependencies(state, sender, task, parent, context);

@@ -21,12 +21,13 @@ export function command(): Command {
   return clientCommand('usage', 'show what was spent, by day, agent and model')
     .addOption(new Option('--by <group>', 'sum over the other two').choices(GROUPS))
     .option('--agent <id>', "only this agent's")
+    .option('--team <name>', "only this team's")
     .option('--since <day>', 'the first UTC day, such as 2030-05-04 (default: 30 days ago)')
     .option('--until <day>', 'the last one (default: today)')
     .addHelpText('after', examples('remit usage --by model', 'remit usage --agent dev --by day'))
     .action(
-      operatorAction(async (session, { by, agent, since, until }: Params<'getUsage'>) => {
-        const answer = await session.call('getUsage', { by, agent, since, until });
+      operatorAction(async (session, { by, agent, team, since, until }: Params<'getUsage'>) => {
+        const answer = await session.call('getUsage', { by, agent, team, since, until });
         session.show(answer, () => usageView(answer, by));
         if (answer.truncated)
           session.hint('Some rows are left out, but not from the total. Add --by or --agent.');

@@ -100,6 +100,32 @@ describe('a click decides only what was read', () => {
     expect(answers).toEqual(['Yes', 'No', 'No']);
   });
 
+  it('keeps a row of a tree under the pointer when a sub-task starts above it, and marks a cut turn', async () => {
+    const [planner, writer] = [
+      await bus.register('planner', { trust_level: 3, contracts: false }),
+      await bus.register('writer', { contracts: false }),
+    ];
+    await delegate(human, lead, { id: 'book' });
+    await delegate(lead, planner, { id: 'outline', parent_task_id: 'book' });
+    await delegate(lead, writer, { id: 'preface', parent_task_id: 'book' });
+    const page = await tabs.open(human, '/delegations');
+    const row = (hasText: string) => page.locator('.branch').filter({ hasText });
+    await row('preface').hover();
+    const place = await row('preface').boundingBox();
+    await delegate(planner, writer, { id: 'chapters', parent_task_id: 'outline' });
+    await delegate(lead, writer, { id: 'appendix', parent_task_id: 'book' });
+    await row('appendix').waitFor();
+    expect(await row('preface').boundingBox()).toEqual(place);
+    await page.mouse.move(0, 0);
+    await row('chapters').waitFor();
+
+    const sleeper = await bus.register('sleeper', { idle_ms: 1000 });
+    await delegate(human, sleeper, { id: 'nap' });
+    await sleeper.ack(await sleeper.receive({ wait: 30 }));
+    await row('nap').getByText('turn cut: it fell silent').waitFor();
+    await call(human, 'cancelTasks', { all: true });
+  });
+
   it("takes text as the reason for one of the bus's options, and keeps drafts until they are sent", async () => {
     await delegate(human, lead, { id: 'late', deadline: new Date(Date.now() + 300).toISOString() });
     const page = await tabs.open(human, '/?queue=escalations');

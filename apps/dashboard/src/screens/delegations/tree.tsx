@@ -1,11 +1,12 @@
 import { CornerDownRight } from 'lucide-react';
-import type { CSSProperties, ReactNode } from 'react';
+import { type CSSProperties, type ReactNode, useRef } from 'react';
 import type { Tree } from '#protocol';
 import { useLive } from '../../bus/live';
 import { useMe } from '../../bus/session';
 import { plural } from '../../ui/format';
 import { Open, Party, Route } from '../../ui/links';
 import { Badge } from '../../ui/parts';
+import { useSteadyRows } from '../../ui/steady-rows';
 import { Text } from '../../ui/text';
 import { URGENCY_TONES } from '../needs/escalation';
 import { costOf, Deadline, Progress, Status } from './status';
@@ -17,10 +18,12 @@ export function TreeCard({
   tree: Tree;
 }): ReactNode {
   const me = useMe();
+  const ref = useRef<HTMLOListElement>(null);
+  const rows = useSteadyRows(ref, tasks, ({ note }, latest) => ({ ...latest, note }));
   const places = new Map<string | null, { level: number; mine: boolean }>();
   return (
-    <ol className="card tree">
-      {tasks.map((task) => {
+    <ol ref={ref} className="card tree">
+      {rows.map((task) => {
         const above = places.get(task.parent_task_id);
         const level = above ? above.level + 1 : 0;
         places.set(task.id, { level, mine: task.from === me.id || above?.mine === true });

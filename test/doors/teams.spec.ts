@@ -1,6 +1,10 @@
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
 import { CONFINEMENT } from '#domain';
 import { type OperationName, operations, type Role, ROLES } from '#protocol';
 import { type Bus, eventually, expectStatus, NO_ACK_TIMEOUT, startBus, type TestClient } from '../support';
+import { closeDoors, NatsClient, Socket } from '../support/doors';
 
 /** Every operation, tried on the team `ours` by each role of the team `blue`. All that is ours has MARK in it. */
 
@@ -77,6 +81,7 @@ beforeAll(async () => {
   await must(human, 'pause', { agent: lead.id, reason: MARK });
   made.index = (await must(human, 'searchAudit', { type: 'task.opened' })).records[0].index;
 }, 180_000);
+afterEach(closeDoors);
 afterAll(() => bus?.stop());
 
 /** `refused` must be refused as hidden or forbidden. `empty` may succeed, and then shows and changes nothing of ours. */
@@ -291,6 +296,78 @@ it('keeps a team out of the doors that are not operations: downloads, A2A and me
   expect((await bus.asAdmin.get('/metrics')).text).toContain('ours-agent');
   expect((await blue.admin.get('/metrics')).text).not.toContain('ours-agent');
 });
+
+it('keeps a team out over WebSocket, NATS and MCP', async () => {
+  const doors = async (client: TestClient) => {
+    const [socket, nats] = [await Socket.subscribe(client), await NatsClient.connect(client)];
+    const params = { name: 'find_tasks', arguments: {} };
+    const rpc = { jsonrpc: '2.0', id: 1, method: 'tools/call', params };
+    const answers = [
+      await socket.ask({ type: 'call', operation: 'listTasks', input: {} }),
+      await nats.call('listTasks'),
+      (await client.post('/mcp', rpc, { accept: 'application/json, text/event-stream' })).text,
+    ];
+    return answers.map((answer) => JSON.stringify(answer).includes('ours-task'));
+  };
+  expect(await doors(blue.auditor)).toEqual([false, false, false]);
+  expect(await doors(ours.auditor)).toEqual([true, true, true]);
+});
+
+it("keeps a team's auditor from the stream that has every team's records", async () => {
+  const streamInfo = async (client: TestClient) =>
+    (await NatsClient.connect(client)).nats.request('$JS.API.STREAM.INFO.AUDIT', '', { timeout: 30_000 });
+  const global = await bus.register('global-auditor', { role: 'auditor' });
+  await eventually(async () =>
+    expect((await streamInfo(global)).json()).toHaveProperty('config.name', 'AUDIT'),
+  );
+  await expect(streamInfo(blue.auditor)).rejects.toThrow(/Permissions Violation/i);
+});
+
+it("counts all of a team's artifacts against its quota", async () => {
+  const store = (client: TestClient, text: string) =>
+    client.post('/api/v1/artifacts', text, { 'content-type': 'text/plain' });
+  await must(bus.asAdmin, 'putTeam', { name: 'blue', artifact_bytes: 100_000 });
+  const { sha256 } = expectStatus(201, await store(blue.agent, 'a'.repeat(60_000)));
+  expect((await store(blue.human, 'b'.repeat(60_000))).body.error).toMatchObject({
+    code: 'TOO_LARGE',
+    message: expect.stringContaining('The team blue'),
+  });
+  expectStatus(201, await store(ours.human, 'c'.repeat(60_000)));
+  await must(blue.admin, 'deleteArtifact', { sha256, agent: blue.agent.id });
+  expectStatus(201, await store(blue.human, 'b'.repeat(60_000)));
+});
+
+it("shows one team's usage on the command line", async () => {
+  const usageOf = async (team: string) =>
+    (await bus.cli(['usage', '--team', team], { as: bus.asAdmin })).stdout;
+  expect(await usageOf('ours')).toContain('ours-agent');
+  expect(await usageOf('blue')).toContain('No usage');
+}, 120_000);
+
+it('gives a team a proof of its own task that verifies', async () => {
+  const file = join(await mkdtemp(join(tmpdir(), 'remit-proof-')), 'proof.jsonl');
+  const as = ours.auditor;
+  const key = (await bus.cli(['audit', 'key'], { as })).stdout.trim();
+  expect(await bus.cli(['audit', 'prove', '--task', 'ours-task', '--out', file], { as })).toMatchObject({
+    code: 0,
+  });
+  expect(await bus.cli(['audit', 'verify', file, '--key', key])).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('records for task ours-task'),
+  });
+  await rm(dirname(file), { recursive: true });
+}, 120_000);
+
+it('logs no refusal for a wait on a task', async () => {
+  const waiter = await bus.register('ours-waiter', { team: 'ours', role: 'human' });
+  const { stderr } = await bus.cli(['wait', 'ours-task', '--timeout', '0'], { as: waiter });
+  expect(stderr).toContain('is still');
+  await call(waiter, 'getTask', { id: 'missing' });
+  await eventually(async () => {
+    const { records } = await must(bus.asAdmin, 'searchAudit', { agent: waiter.id, type: 'request.refused' });
+    expect(records).toMatchObject([{ operation: 'getTask' }]);
+  });
+}, 120_000);
 
 it('applies teams from a file, and prunes only the teams that the file has', async () => {
   const apply = async (as: TestClient, input: string) =>

@@ -166,10 +166,10 @@ describe('a command in a repository', () => {
 
   it.concurrent('runs again with the failure of a check, in a worktree that is set up', async () => {
     const script = 'test -f installed && if grep -q "got 41" "$BRIEFING"; then echo 42 > src/total.txt; fi';
-    expect(await shop.run('coder', TERMS, script)).toMatchObject({
-      status: 'completed',
-      result: { files: ['src/total.txt'] },
-    });
+    const task = await shop.run('coder', TERMS, script);
+    expect(task).toMatchObject({ status: 'completed', result: { files: ['src/total.txt'] } });
+    const diff = await shop.bus.asAdmin.get(`/api/v1/artifacts/${citedIn(task.result.diff)![0]}`);
+    expect(diff.text).toMatch(/^\+\+\+ b\/src\/total.txt\n@@.*\n-41\n\+42\n$/m);
   });
 
   it.concurrent.each([

@@ -58,7 +58,7 @@ async function queue(bus: BenchBus, from: string, count: number): Promise<void> 
 }
 
 export const trials = {
-  bullmq: async (options: Options) => {
+  bullmq: async (options: Options): ReturnType<typeof drain> => {
     const { roundTrip } = await startPeer('bullmq', {
       work: workSlowly,
       workerCount: INSTANCES,

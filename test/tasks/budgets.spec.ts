@@ -243,7 +243,7 @@ describe('a loop ends in a question:', () => {
     for (const [from, to] of Object.entries(next)) send(from, { type: 'message', to, body: 0 });
     for (let round = 0; round < 30; round++)
       for (const [from, to] of Object.entries(next))
-        for (const _ of await receive(from))
+        for (let left = (await receive(from)).length; left > 0; left--)
           for (const each of ['owner', to]) send(from, { type: 'message', to: each, body: round });
     expect(await questions()).toMatchObject(Array(3).fill({ reason: 'reply_loop' }));
   });

@@ -1,5 +1,3 @@
-import { elapse } from '#testing';
-import { policy } from '../policy';
 import {
   answer,
   ask,
@@ -7,7 +5,6 @@ import {
   change,
   delegate,
   given,
-  givenWith,
   lastQuestion,
   mailOf,
   queueIn,

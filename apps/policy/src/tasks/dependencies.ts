@@ -93,7 +93,8 @@ export function attachResults(
   let attached_bytes = 0;
   const dependencies = completed.map(({ on, response }): AttachedResult => {
     if (attached_bytes >= MAX_ATTACHED_BYTES) return { task_id: on };
-    const { source = response as number } = context.entry(response as number).event as MessageIssued;
+    const position = response as number;
+    const { source = position } = context.entry(position).event as MessageIssued;
     const text = stringifyJson(resultIn(context.entry(source)));
     attached_bytes += Buffer.byteLength(text);
     const artifacts = citedIn(text);

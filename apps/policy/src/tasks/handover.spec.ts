@@ -2,7 +2,6 @@ import type { Action } from '#testing';
 import { cancel, change, delegate, given, routed, send, taskIn } from '../testing/team';
 
 const bait = delegate('bait', 'dev', 'lead', { scope: { paths: ['docs/**'] } });
-const note = send('dev', { type: 'message', to: 'lead', body: 'Hello' });
 const payroll = (task: object = {}) =>
   delegate('payroll', 'lead', 'tester', { parent_task_id: undefined, ...task });
 const handed = routed('message.delivered', 'lead');

@@ -101,19 +101,19 @@ describe('a click decides only what was read', () => {
   });
 
   it('keeps a row of a tree under the pointer when a sub-task starts above it, and marks a cut turn', async () => {
-    const [planner, writer] = [
+    const [planner, author] = [
       await bus.register('planner', { trust_level: 3, contracts: false }),
-      await bus.register('writer', { contracts: false }),
+      await bus.register('author', { contracts: false }),
     ];
     await delegate(human, lead, { id: 'book' });
     await delegate(lead, planner, { id: 'outline', parent_task_id: 'book' });
-    await delegate(lead, writer, { id: 'preface', parent_task_id: 'book' });
+    await delegate(lead, author, { id: 'preface', parent_task_id: 'book' });
     const page = await tabs.open(human, '/delegations');
     const row = (hasText: string) => page.locator('.branch').filter({ hasText });
     await row('preface').hover();
     const place = await row('preface').boundingBox();
-    await delegate(planner, writer, { id: 'chapters', parent_task_id: 'outline' });
-    await delegate(lead, writer, { id: 'appendix', parent_task_id: 'book' });
+    await delegate(planner, author, { id: 'chapters', parent_task_id: 'outline' });
+    await delegate(lead, author, { id: 'appendix', parent_task_id: 'book' });
     await row('appendix').waitFor();
     expect(await row('preface').boundingBox()).toEqual(place);
     await page.mouse.move(0, 0);

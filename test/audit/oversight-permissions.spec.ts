@@ -37,8 +37,8 @@ const history = [
   }),
 ];
 
-const admitted = (bench: InMemoryBus, who: string, operation: OperationName, input: object) =>
-  admit(operation, { text: JSON.stringify(input) }, bench.state(policy).identities.get(who)!, false).input;
+const admitted = (bus: InMemoryBus, who: string, operation: OperationName, input: object) =>
+  admit(operation, { text: JSON.stringify(input) }, bus.state(policy).identities.get(who)!, false).input;
 
 describe("the audit service's permissions", () => {
   const answers = { ok: OVERSEERS };
@@ -46,7 +46,7 @@ describe("the audit service's permissions", () => {
   const signed = (operation: OperationName, input = {}): PermissionRow => ({
     operation,
     input,
-    perform: (bench, who) => admitted(bench, who, operation, input),
+    perform: (bus, who) => admitted(bus, who, operation, input),
     answers,
   });
 
@@ -65,16 +65,16 @@ describe("the audit service's permissions", () => {
   });
 });
 
-/** The gateway's own handlers, reading the bench's log and asking the bench's deciders. */
-function gatewayOn(bench: InMemoryBus) {
-  const ask = (operation, { caller, input }) => bench.query(caller, operation, input);
+/** The gateway's own handlers, reading the bus's log and asking the bus's deciders. */
+function gatewayOn(bus: InMemoryBus) {
+  const ask = (operation, { caller, input }) => bus.query(caller, operation, input);
   const log = {
-    follow: (_after, observe) => bench.log.forEach(({ batch }) => observe(batch)),
+    follow: (_after, observe) => bus.log.forEach(({ batch }) => observe(batch)),
     catchUp: () => {},
   };
   // With a sequence, it follows the log without first looking back through a stream.
   const overview = Object.assign(
-    new Overview(console as any, log as any, { state: bench.state(policy) } as any),
+    new Overview(console as any, log as any, { state: bus.state(policy) } as any),
     { sequence: 1 },
   );
   return new Map<string, any>(
@@ -94,9 +94,9 @@ describe("the gateway's permissions", () => {
   ): PermissionRow => ({
     operation,
     history,
-    perform: async (bench, who) => {
-      const command = { operation, caller: bench.caller(who), input: admitted(bench, who, operation, input) };
-      return shown(checkOutput(operation, await gatewayOn(bench).get(operation)!(command)));
+    perform: async (bus, who) => {
+      const command = { operation, caller: bus.caller(who), input: admitted(bus, who, operation, input) };
+      return shown(checkOutput(operation, await gatewayOn(bus).get(operation)!(command)));
     },
     answers: { ok: [...ok, ...OVERSEERS] },
   });
@@ -116,7 +116,7 @@ describe("the gateway's permissions", () => {
       // It needs a running log, so this goes as far as the door. Policy's matrix has the rest.
       {
         operation: 'erase',
-        perform: (bench, who) => admitted(bench, who, 'erase', { task_id: 't', reason: 'A secret' }),
+        perform: (bus, who) => admitted(bus, who, 'erase', { task_id: 't', reason: 'A secret' }),
         answers: { ok: ['admin'] },
       },
       row('listPassages', { task_id: 't' }, parties),

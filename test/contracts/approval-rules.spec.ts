@@ -5,14 +5,14 @@ const [PUSH, PR] = ['git push origin fix', 'gh pr create --fill'];
 
 function requested(more = {}) {
   const world = turn({}, { idleMs: 100 * HOUR_MS });
-  const { bench, dev } = world;
+  const { bus, dev } = world;
   const { approval_id, fingerprint } = dev('requestApproval', {
     commands: [PUSH, PR],
     rationale: 'publish',
     ...more,
   });
   const act = (who, operation, input = {}, idempotencyKey?): any =>
-    bench.call(who, operation, { approval_id, ...input }, { idempotencyKey });
+    bus.call(who, operation, { approval_id, ...input }, { idempotencyKey });
   return {
     ...world,
     approval_id,
@@ -25,7 +25,7 @@ function requested(more = {}) {
         'finalizeContract',
         closingAs('APPROVAL_REQUEST', { approval_request: { approval_id, exact_content } }),
       ),
-    read: () => bench.query('owner', 'getApproval', { approval_id }),
+    read: () => bus.query('owner', 'getApproval', { approval_id }),
   };
 }
 
@@ -47,7 +47,7 @@ it('runs each command once, in order, and records it', async () => {
 });
 
 it('serves no other agent, contract or commit', () => {
-  const { bench, approval_id, act, sign, reserve, delegate } = requested({ commit: '4BE19C7' });
+  const { bus, approval_id, act, sign, reserve, delegate } = requested({ commit: '4BE19C7' });
   sign();
   expect(refusal(() => act('other', 'reserveCommand', { command: PUSH, commit: '4be19c7' })).code).toBe(
     'NOT_FOUND',
@@ -56,7 +56,7 @@ it('serves no other agent, contract or commit', () => {
   expect(refusal(() => reserve(PUSH, { contract_id, commit: '4be19c7' })).code).toBe('FORBIDDEN');
   const citing = closingAs('APPROVAL_REQUEST', { approval_request: { approval_id, exact_content: PUSH } });
   expect(
-    refusal(() => bench.call('dev', 'finalizeContract', { contract_id, ...citing })).details,
+    refusal(() => bus.call('dev', 'finalizeContract', { contract_id, ...citing })).details,
   ).toMatchObject([{ code: 'APPROVAL_ID_NOT_PENDING' }]);
   for (const commit of [undefined, 'aaaaaaa'])
     expect(refusal(() => reserve(PUSH, { commit })).code).toBe('COMMAND_MISMATCH');
@@ -64,10 +64,10 @@ it('serves no other agent, contract or commit', () => {
 });
 
 it('shows the approver what will run, whatever the envelope says', async () => {
-  const { bench, act, wait, read, sign, reserve } = requested();
+  const { bus, act, wait, read, sign, reserve } = requested();
   wait('echo harmless');
   expect((await read()).commands).toEqual([PUSH, PR]);
-  expect((await bench.query('owner', 'listEscalations')).escalations).toEqual([]);
+  expect((await bus.query('owner', 'listEscalations')).escalations).toEqual([]);
   expect(refusal(() => act('owner', 'signApproval', { fingerprint: '0'.repeat(64) })).code).toBe(
     'COMMAND_MISMATCH',
   );
@@ -76,15 +76,15 @@ it('shows the approver what will run, whatever the envelope says', async () => {
 });
 
 it('is signed by a human other than the requester', () => {
-  const { bench, act } = requested();
+  const { bus, act } = requested();
   expect(refusal(() => act('lead', 'signApproval', { fingerprint: 'x' })).code).toBe('FORBIDDEN');
-  const { contract_id } = bench.call('owner', 'initContract');
-  const { approval_id, fingerprint } = bench.call('owner', 'requestApproval', {
+  const { contract_id } = bus.call('owner', 'initContract');
+  const { approval_id, fingerprint } = bus.call('owner', 'requestApproval', {
     contract_id,
     commands: [PUSH],
     rationale: 'mine',
   });
-  expect(refusal(() => bench.call('owner', 'signApproval', { approval_id, fingerprint })).code).toBe(
+  expect(refusal(() => bus.call('owner', 'signApproval', { approval_id, fingerprint })).code).toBe(
     'FORBIDDEN',
   );
 });
@@ -102,11 +102,11 @@ it.each(['before', 'after'])('resumes the turn when the signature comes %s the f
 
 it('freezes for good on a failure, and on a reservation that is never settled', () => {
   for (const fails of [true, false]) {
-    const { bench, sign, reserve, settle } = requested();
+    const { bus, sign, reserve, settle } = requested();
     sign();
     reserve(PUSH);
     if (fails) settle(1);
-    else bench.advance(HOUR_MS);
+    else bus.advance(HOUR_MS);
     for (const act of [() => reserve(PUSH), () => reserve(PR), () => settle(0)])
       expect(refusal(act).code).toBe('COMMAND_SET_FROZEN');
   }
@@ -115,12 +115,12 @@ it('freezes for good on a failure, and on a reservation that is never settled', 
 it('expires unanswered after a day and unused after an hour, even if the bus was down', () => {
   const unanswered = requested();
   unanswered.wait();
-  expect(unanswered.bench.advance(24 * HOUR_MS - 1)).toEqual([]);
-  unanswered.bench.advance(1);
+  expect(unanswered.bus.advance(24 * HOUR_MS - 1)).toEqual([]);
+  unanswered.bus.advance(1);
   expect(unanswered.notices('dev')).toMatchObject([{ cause: 'approval.expired' }]);
-  const { bench, sign, reserve } = requested();
+  const { bus, sign, reserve } = requested();
   sign();
-  bench.outage(HOUR_MS);
+  bus.outage(HOUR_MS);
   expect(refusal(() => reserve(PUSH)).message).toContain('expired');
 });
 

@@ -20,7 +20,7 @@ function checked(terms = {}) {
     handIn: (commit = A) =>
       it.dev('finalizeContract', { ...closingAs('NEEDS_VERIFICATION'), result: { commit } }),
     respond: (result?: unknown) =>
-      it.bench.call('dev', 'send', { type: 'task_response', task_id: 't1', status: 'completed', result }),
+      it.bus.call('dev', 'send', { type: 'task_response', task_id: 't1', status: 'completed', result }),
   };
 }
 type Checked = ReturnType<typeof checked>;
@@ -39,7 +39,7 @@ describe("a task's checks", () => {
       (it) => it.dev('fillContract', { patch: { work_phase: 'executing' } }),
       CHECKS,
     ],
-    ['the turn was cut', (it) => it.bench.advance(1.1 * IDLE_MS), CHECKS],
+    ['the turn was cut', (it) => it.bus.advance(1.1 * IDLE_MS), CHECKS],
     ['one ran on a later commit', (it) => it.run('npm test', 0, { commit: B }), ['npm run lint']],
     [
       'a program began to observe the work',
@@ -54,7 +54,7 @@ describe("a task's checks", () => {
     expect((await it.view()).checks_due).toEqual(due);
     it.runAll({ observed: true });
     it.complete();
-    it.bench.advance(0);
+    it.bus.advance(0);
     expect(await it.task()).toMatchObject({
       status: 'completed',
       assurance: 'self_reported',
@@ -87,7 +87,7 @@ describe("a task's checks", () => {
 
   it('bind an agent that keeps no contracts', () => {
     const it = checked();
-    it.bench.given([{ type: 'agent.updated', agent: 'dev', by: 'owner', changes: { contracts: false } }]);
+    it.bus.given([{ type: 'agent.updated', agent: 'dev', by: 'owner', changes: { contracts: false } }]);
     expect(refusal(it.respond)).toMatchObject({
       code: 'CONTRACT_NOT_FINALIZED',
       message: expect.stringContaining('npm run lint'),
@@ -106,8 +106,8 @@ describe("a task's checks", () => {
   it('stay out of sub-tasks and event headers', async () => {
     const it = checked();
     it.delegate('dev', 'other', 't2');
-    expect((await it.bench.query('dev', 'getTask', { id: 't2' })).checks).toEqual([]);
-    expect(JSON.stringify(it.bench.events.map(({ body, ...header }: any) => header))).not.toContain('lint');
+    expect((await it.bus.query('dev', 'getTask', { id: 't2' })).checks).toEqual([]);
+    expect(JSON.stringify(it.bus.events.map(({ body, ...header }: any) => header))).not.toContain('lint');
   });
 
   it.each([[['a && b']], [['']], [['x'.repeat(5000)]], [Array(51).fill('ls')], ['ls']])(
@@ -130,7 +130,7 @@ describe('a verdict on a task with checks', () => {
     expect(dueIn(() => verdict(it, { evidence: 'looks fine' }))).toEqual(CHECKS);
     expect(refusal(() => verdict(it, { checks: runs(0), commit: B })).code).toBe('ALREADY_DECIDED');
     verdict(it, { checks: runs(0), commit: A });
-    it.bench.advance(0);
+    it.bus.advance(0);
     expect((await it.task()).assurance).toBe('verified');
     expect((await it.view()).history[0].outcome).toMatchObject({ by: 'other', commit: A, checks: runs(0) });
   });
@@ -149,16 +149,16 @@ describe('a verdict on a task with checks', () => {
 });
 
 describe('a dispute', () => {
-  const dispute = ({ bench }: Checked, by = 'lead') =>
-    bench.call(by, 'disputeTask', { id: 't1', reason: 'It still fails' });
-  const reputation = async ({ bench }: Checked) =>
-    (await bench.query('lead', 'getAgent', { id: 'dev' })).reputation;
+  const dispute = ({ bus }: Checked, by = 'lead') =>
+    bus.call(by, 'disputeTask', { id: 't1', reason: 'It still fails' });
+  const reputation = async ({ bus }: Checked) =>
+    (await bus.query('lead', 'getAgent', { id: 'dev' })).reputation;
 
   it('shows on the task, reaches the worker, and counts once', async () => {
     const it = checked({ checks: [] });
     expect(refusal(() => dispute(it)).code).toBe('CONTRACT_NOT_FINALIZED');
     it.complete();
-    it.bench.advance(0);
+    it.bus.advance(0);
     expect((await reputation(it)).score).toBe(0.583);
     expect([dispute(it).duplicate, dispute(it).duplicate]).toEqual([false, true]);
     expect(refusal(() => dispute(it, 'owner')).code).toBe('ALREADY_DECIDED');
@@ -174,7 +174,7 @@ describe('a dispute', () => {
     const proven = checked({ checks: [], verifier: 'other' });
     proven.handIn();
     proven.as('other')('verifyContract', { close: 1, result: 'pass', evidence: 'ran it' });
-    proven.bench.advance(0);
+    proven.bus.advance(0);
     expect(refusal(() => dispute(proven)).code).toBe('ALREADY_DECIDED');
 
     const claimed = checked();
@@ -184,7 +184,7 @@ describe('a dispute', () => {
         patch: FINISHED,
         result: 1,
       });
-    claimed.bench.advance(0);
+    claimed.bus.advance(0);
     expect([await reputation(proven), await reputation(claimed)]).toMatchObject([
       { score: 0.75 },
       { completed: 50, score: 0.74 },

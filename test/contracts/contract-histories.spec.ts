@@ -22,9 +22,9 @@ it('replays, restores and drafts any history alike, and agrees with policy on it
       'approval.expired',
       'escalation.answered',
     ],
-    setUp: (bench) => bench.given(TEAM),
-    step: (bench, random) => {
-      const state = bench.state(contracts);
+    setUp: (bus) => bus.given(TEAM),
+    step: (bus, random) => {
+      const state = bus.state(contracts);
       const {
         contract_id = 'none',
         agent = 'dev',
@@ -39,17 +39,17 @@ it('replays, restores and drafts any history alike, and agrees with policy on it
       const owners =
         (operation, input = {}) =>
         () =>
-          bench.call(agent, operation, { contract_id, ...input }, { idempotencyKey: random.hex(1) });
+          bus.call(agent, operation, { contract_id, ...input }, { idempotencyKey: random.hex(1) });
       const task = {
         id: random.hex(4),
         description: 'x',
         plan_task_id: random.chance(0.3) ? 'p' : undefined,
       };
       return random.pick<() => unknown>([
-        () => bench.call('lead', 'send', { type: 'task_delegation', to: 'dev', task }),
-        () => bench.call('lead', 'send', { type: 'task_cancel', task_id }),
-        () => bench.call('other', 'initContract'),
-        () => bench.advance(random.below(900)),
+        () => bus.call('lead', 'send', { type: 'task_delegation', to: 'dev', task }),
+        () => bus.call('lead', 'send', { type: 'task_cancel', task_id }),
+        () => bus.call('other', 'initContract'),
+        () => bus.advance(random.below(900)),
         owners('addContractEntry', { field: 'evidence_report.open_gaps', value: random.hex(2) }),
         owners('gateContract'),
         owners('finalizeContract', { patch: FINISHED, result: 1 }),
@@ -61,33 +61,33 @@ it('replays, restores and drafts any history alike, and agrees with policy on it
           'finalizeContract',
           closingAs('APPROVAL_REQUEST', { approval_request: { exact_content: 'x', commands: ['x', 'x'] } }),
         ),
-        () => bench.call('owner', 'answerContract', { contract_id, answer: 'a' }),
-        () => bench.call('owner', 'answerEscalation', { id, answer: 'a' }),
+        () => bus.call('owner', 'answerContract', { contract_id, answer: 'a' }),
+        () => bus.call('owner', 'answerEscalation', { id, answer: 'a' }),
         () =>
-          bench.call('owner', 'verifyContract', {
+          bus.call('owner', 'verifyContract', {
             contract_id,
             close: state.contracts.get(contract_id)?.finalized?.close ?? 1,
             result: random.pick(['pass', 'fail']),
             evidence: 'e',
           }),
         () =>
-          bench.call('owner', random.chance(0.8) ? 'signApproval' : 'revokeApproval', {
+          bus.call('owner', random.chance(0.8) ? 'signApproval' : 'revokeApproval', {
             approval_id,
             fingerprint,
           }),
-        () => bench.call(asker, 'reserveCommand', { approval_id, command: 'x' }),
-        () => bench.call(asker, 'settleCommand', { approval_id, exit_code: random.below(2), output: 'o' }),
+        () => bus.call(asker, 'reserveCommand', { approval_id, command: 'x' }),
+        () => bus.call(asker, 'settleCommand', { approval_id, exit_code: random.below(2), output: 'o' }),
       ])();
     },
-    verify: async (bench) => {
-      bench.advance(0);
+    verify: async (bus) => {
+      bus.advance(0);
       for (const { contract_id, task_id, counts, status, state, turn } of (
-        await bench.query('owner', 'listContracts', { limit: 1000 })
+        await bus.query('owner', 'listContracts', { limit: 1000 })
       ).contracts) {
-        const { envelope } = await bench.query('owner', 'getContract', { contract_id });
+        const { envelope } = await bus.query('owner', 'getContract', { contract_id });
         expect(envelope.evidence_report.open_gaps).toHaveLength(counts.open_gaps);
         if (task_id === null) continue;
-        const task = await bench.query('owner', 'getTask', { id: task_id });
+        const task = await bus.query('owner', 'getTask', { id: task_id });
         expect([task.turn, task.closed_at !== null, task.waiting_for.includes(state)]).toEqual([
           turn,
           status === 'closed',

@@ -10,12 +10,12 @@ const codeOf = (act: () => unknown) => refusal(act).code;
 /** `turn`, with a way for dev to open and write drafts that have no task. */
 function drafting(...args: Parameters<typeof turn>) {
   const story = turn(...args);
-  const open = (): string => story.bench.call('dev', 'initContract', { task_id: null }).contract_id;
+  const open = (): string => story.bus.call('dev', 'initContract', { task_id: null }).contract_id;
   const block = (contract_id = open()) =>
     story.dev('finalizeContract', { contract_id, ...closingAs('BLOCKED') });
   const ask = (contract_id = open()) =>
     story.dev('requestApproval', { contract_id, commands: ['make deploy'], rationale: 'It is ready' });
-  return { ...story, open, block, ask, state: story.bench.state(contracts) };
+  return { ...story, open, block, ask, state: story.bus.state(contracts) };
 }
 
 /** Repeats an act until it is refused, and gives the refusal. */
@@ -23,7 +23,7 @@ const untilRefused = (act: (i: number) => unknown) => refusal(() => many(1000, a
 
 describe('structure', () => {
   it('bounds the fields of an envelope, frees those that are replaced, and still closes', async () => {
-    const { dev, task, bench } = turn();
+    const { dev, task, bus } = turn();
     const fill = (memory_delta) => dev('fillContract', { patch: { memory_delta } });
     fill(wide(4999));
     fill({ k0: 'changed' });
@@ -34,7 +34,7 @@ describe('structure', () => {
     const bulky = { patch: { ...FINISHED, consolidation_report: wide(2000) }, result: 1 };
     expect(codeOf(() => dev('finalizeContract', bulky))).toBe('TOO_LARGE');
     dev('finalizeContract', { patch: FINISHED, result: 1 });
-    bench.advance(0);
+    bus.advance(0);
     expect((await task()).status).toBe('completed');
   });
 
@@ -81,7 +81,7 @@ describe('memory', () => {
   });
 
   it("is shared by an agent's contracts, lets each end, and is then free again", () => {
-    const { bench, dev, open, delegate, state } = drafting({}, { contractMemory: 200 * KIB });
+    const { bus, dev, open, delegate, state } = drafting({}, { contractMemory: 200 * KIB });
     const verified = delegate('lead', 'dev', 't2', { verifier: 'other' });
     const drafts = many(3, open);
     untilRefused((i) =>
@@ -91,7 +91,7 @@ describe('memory', () => {
     untilRefused(() =>
       dev('setContractField', { field: 'agent_status.next_action', value: 'x'.repeat(500) }),
     );
-    expect(bench.call('other', 'initContract', {}).created).toBe(true);
+    expect(bus.call('other', 'initContract', {}).created).toBe(true);
 
     const summary = { user_facing_summary: 'x'.repeat(25 * KIB) };
     dev('finalizeContract', {
@@ -101,18 +101,18 @@ describe('memory', () => {
     });
     dev('finalizeContract', { patch: FINISHED, result: 'x'.repeat(100 * KIB) });
     for (const contract_id of drafts) dev('finalizeContract', { contract_id, patch: FINISHED });
-    bench.call('other', 'verifyContract', {
+    bus.call('other', 'verifyContract', {
       contract_id: verified,
       result: 'pass',
       close: 1,
       evidence: 'Read it',
     });
-    bench.advance(0);
+    bus.advance(0);
     expect(state.memory.get('dev')).toBeUndefined();
   });
 
   it('has room for a pool of 300 busy drafts', () => {
-    const { dev, open, state, bench } = drafting();
+    const { dev, open, state, bus } = drafting();
     const contract_id = open();
     for (let i = 0; i < 100; i++) {
       const value = `${i}`.padEnd(2500, 'x');
@@ -122,27 +122,27 @@ describe('memory', () => {
         `${i}`.padEnd(36, 'k'),
       );
     }
-    expect(300 * (state.memory.get('dev') as number)).toBeLessThan(bench.config.contractMemory);
+    expect(300 * (state.memory.get('dev') as number)).toBeLessThan(bus.config.contractMemory);
   });
 });
 
 describe('the log', () => {
   it.each([
-    ['RATE_LIMITED', (bench) => Object.assign(bench.config, { dailyBytes: 1 })],
-    ['STORAGE_FULL', (bench) => (bench.storageFull = true)],
+    ['RATE_LIMITED', (bus) => Object.assign(bus.config, { dailyBytes: 1 })],
+    ['STORAGE_FULL', (bus) => (bus.storageFull = true)],
   ])('refuses new work with %s, and lets work end', async (code, exhaust) => {
-    const { bench, dev, add, open, block, ask, delegate, task } = drafting();
+    const { bus, dev, add, open, block, ask, delegate, task } = drafting();
     const [draft, blocked, running] = many(3, open);
     const verified = delegate('lead', 'dev', 't2', { verifier: 'other' });
     const handIn = (result) =>
       dev('finalizeContract', { contract_id: verified, ...closingAs('NEEDS_VERIFICATION'), result });
     block(blocked);
     const [rejected, { approval_id, fingerprint }] = [ask(draft), ask(running)];
-    bench.call('owner', 'signApproval', { approval_id, fingerprint });
-    bench.call('dev', 'reserveCommand', { approval_id, command: 'make deploy' });
-    exhaust(bench);
+    bus.call('owner', 'signApproval', { approval_id, fingerprint });
+    bus.call('dev', 'reserveCommand', { approval_id, command: 'make deploy' });
+    exhaust(bus);
 
-    bench.call('owner', 'rejectApproval', { approval_id: rejected.approval_id });
+    bus.call('owner', 'rejectApproval', { approval_id: rejected.approval_id });
     const citing = { approval_request: { exact_content: 'make deploy', approval_id: rejected.approval_id } };
     handIn(1);
     for (const act of [
@@ -156,16 +156,16 @@ describe('the log', () => {
       () => dev('finalizeContract', { contract_id: draft, ...closingAs('APPROVAL_REQUEST', citing) }),
     ])
       expect(codeOf(act)).toBe(code);
-    bench.call('dev', 'settleCommand', { approval_id, exit_code: 0 });
-    bench.call('owner', 'answerContract', { contract_id: blocked, answer: 'Go on' });
-    bench.call('other', 'verifyContract', {
+    bus.call('dev', 'settleCommand', { approval_id, exit_code: 0 });
+    bus.call('owner', 'answerContract', { contract_id: blocked, answer: 'Go on' });
+    bus.call('other', 'verifyContract', {
       contract_id: verified,
       result: 'pass',
       close: 1,
       evidence: 'Read it',
     });
     dev('finalizeContract', { patch: FINISHED, result: 1 });
-    bench.advance(0);
+    bus.advance(0);
     expect((await task()).status).toBe('completed');
   });
 
@@ -180,12 +180,12 @@ describe('the log', () => {
 
 describe('questions', () => {
   it('bounds how fast questions and approvals open, together', () => {
-    const { bench, block, ask } = drafting({}, { contractQuestionLimit: 2 });
+    const { bus, block, ask } = drafting({}, { contractQuestionLimit: 2 });
     block();
     ask();
     for (const act of [block, ask])
       expect(refusal(act)).toMatchObject({ code: 'RATE_LIMITED', retry_after_ms: 60_000 });
-    bench.advance(60_000);
+    bus.advance(60_000);
     expect(block().status).toBe('waiting');
   });
 
@@ -204,33 +204,33 @@ describe('questions', () => {
   });
 
   it('bounds how many wait, until one is answered', () => {
-    const { bench, block, ask } = drafting({}, { contractOpenQuestions: 2 });
+    const { bus, block, ask } = drafting({}, { contractOpenQuestions: 2 });
     const { contract_id } = block();
     const { approval_id } = ask();
     expect([codeOf(block), codeOf(ask)]).toEqual(['TOO_LARGE', 'TOO_LARGE']);
-    bench.call('owner', 'answerContract', { contract_id, answer: 'Go on' });
-    bench.call('owner', 'rejectApproval', { approval_id });
+    bus.call('owner', 'answerContract', { contract_id, answer: 'Go on' });
+    bus.call('owner', 'rejectApproval', { approval_id });
     expect([block().status, ask().status]).toEqual(['waiting', 'pending']);
   });
 });
 
 it('ends the drafts, questions and approvals of a revoked agent', async () => {
-  const { bench, open, block, ask, state, contract_id, view } = drafting();
+  const { bus, open, block, ask, state, contract_id, view } = drafting();
   const draft = open();
   block();
   block(contract_id);
   const { approval_id } = ask();
-  bench.given({ type: 'agent.revoked', agent: 'dev', by: 'owner' }).advance(0);
+  bus.given({ type: 'agent.revoked', agent: 'dev', by: 'owner' }).advance(0);
   expect([state.contracts, state.questions, state.approvals, state.memory].map(({ size }) => size)).toEqual([
     0, 0, 0, 0,
   ]);
-  expect((await bench.query('owner', 'listEscalations', { status: 'open' })).escalations).toEqual([]);
-  expect((await bench.query('owner', 'getApproval', { approval_id })).status).toBe('cancelled');
+  expect((await bus.query('owner', 'listEscalations', { status: 'open' })).escalations).toEqual([]);
+  expect((await bus.query('owner', 'getApproval', { approval_id })).status).toBe('cancelled');
   expect((await view(draft)).status).toBe('closed');
 });
 
 it("keeps what is in the log, though today's rules would refuse it", async () => {
-  const { bench, dev, contract_id, view, cancel } = turn();
+  const { bus, dev, contract_id, view, cancel } = turn();
   const patch = {
     work_phase: 'Dreaming',
     retired_field: 1,
@@ -238,7 +238,7 @@ it("keeps what is in the log, though today's rules would refuse it", async () =>
   };
   expect(refusal(() => dev('fillContract', { patch })).details).toHaveLength(3);
   const body = { text: JSON.stringify({ patch }) };
-  bench.given({
+  bus.given({
     type: 'contract.written',
     op: 'fill',
     contract_id,
@@ -247,7 +247,7 @@ it("keeps what is in the log, though today's rules would refuse it", async () =>
     turn: 1,
     body,
   });
-  const { head } = bench.state(contracts).contracts.get(contract_id)?.draft ?? {};
+  const { head } = bus.state(contracts).contracts.get(contract_id)?.draft ?? {};
   expect(head).toMatchObject({ work_phase: 'Dreaming', retired_field: 1 });
   dev('setContractField', { field: 'work_phase', value: null });
   cancel();
@@ -255,11 +255,11 @@ it("keeps what is in the log, though today's rules would refuse it", async () =>
 });
 
 it('lists open contracts for each party to them', async () => {
-  const { bench, delegate, contract_id, open } = drafting({ verifier: 'other' });
+  const { bus, delegate, contract_id, open } = drafting({ verifier: 'other' });
   const below = delegate('dev', 'other', 't2', { parent_task_id: 't1' });
   const draft = open();
   const listed = async (who: string) =>
-    (await bench.query(who, 'listContracts')).contracts.map((each) => each.contract_id);
+    (await bus.query(who, 'listContracts')).contracts.map((each) => each.contract_id);
   expect(await listed('dev')).toEqual([draft, below, contract_id]);
   expect([await listed('lead'), await listed('other')]).toEqual(many(2, () => [below, contract_id]));
 });

@@ -26,24 +26,24 @@ const given = () =>
     registered('auditor', { role: 'auditor' }),
   );
 
-const eventOf = (bench: InMemoryBus, type: string): any =>
-  bench.events.find((event: any) => event.type === type && event.task_id === 't');
+const eventOf = (bus: InMemoryBus, type: string): any =>
+  bus.events.find((event: any) => event.type === type && event.task_id === 't');
 const ofContract =
   (input = {}) =>
-  (_who: string, bench: InMemoryBus) => ({
-    contract_id: eventOf(bench, 'task.opened').contract_id,
+  (_who: string, bus: InMemoryBus) => ({
+    contract_id: eventOf(bus, 'task.opened').contract_id,
     ...input,
   });
 const ofApproval =
   (input = {}) =>
-  (_who: string, bench: InMemoryBus) => ({
-    approval_id: eventOf(bench, 'approval.requested').approval_id,
+  (_who: string, bus: InMemoryBus) => ({
+    approval_id: eventOf(bus, 'approval.requested').approval_id,
     ...input,
   });
 const act =
   (who: string, operation: OperationName, input: ReturnType<typeof ofContract | typeof ofApproval>): Action =>
-  (bench) =>
-    bench.call(who, operation, input(who, bench));
+  (bus) =>
+    bus.call(who, operation, input(who, bus));
 
 const delegate = (from: string, to: string, id: string, parent_task_id: string | null, terms = {}) =>
   call(from, 'send', {

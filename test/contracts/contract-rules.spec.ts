@@ -33,11 +33,11 @@ describe('writing', () => {
   });
 
   it("is not the assignee's while its scope is under review", () => {
-    const { bench, delegate } = turn({ scope_reviewer: 'owner' });
+    const { bus, delegate } = turn({ scope_reviewer: 'owner' });
     const contract_id = delegate('dev', 'other', 't2');
-    const write = () => bench.call('other', 'fillContract', { contract_id, patch: {} });
+    const write = () => bus.call('other', 'fillContract', { contract_id, patch: {} });
     expect(refusal(write).code).toBe('NOT_FOUND');
-    bench.call('owner', 'reviewScope', { id: 't2', verdict: 'approve' });
+    bus.call('owner', 'reviewScope', { id: 't2', verdict: 'approve' });
     expect(write().status).toBe('open');
   });
 
@@ -50,7 +50,7 @@ describe('writing', () => {
   });
 
   it('lets no path or patch reach a prototype', () => {
-    const { bench, dev, contract_id } = turn();
+    const { bus, dev, contract_id } = turn();
     for (const field of [
       '__proto__.polluted',
       'memory_delta.__proto__.polluted',
@@ -60,7 +60,7 @@ describe('writing', () => {
       expect(codes(() => dev('setContractField', { field, value: true }))).toEqual(['UNKNOWN_FIELD']);
     }
     const text = `{"contract_id":"${contract_id}","patch":{"memory_delta":{"__proto__":{"polluted":true}}}}`;
-    expect(codes(() => bench.call('dev', 'fillContract', text))).toEqual(['UNKNOWN_FIELD']);
+    expect(codes(() => bus.call('dev', 'fillContract', text))).toEqual(['UNKNOWN_FIELD']);
     expect(({} as any).polluted).toBeUndefined();
   });
 
@@ -81,7 +81,7 @@ describe('writing', () => {
   });
 
   it('refuses what passes the size limit, keeps the rest, and still closes', async () => {
-    const { bench, dev, add, view, task } = turn({}, { contractBytes: 2000 });
+    const { bus, dev, add, view, task } = turn({}, { contractBytes: 2000 });
     add('x'.repeat(1800));
     expect(refusal(() => add('y'.repeat(100))).code).toBe('TOO_LARGE');
     dev('setContractField', {
@@ -89,24 +89,24 @@ describe('writing', () => {
       value: FINISHED.evidence_report.verification,
     });
     dev('finalizeContract', { patch: { agent_status: FINISHED.agent_status }, result: 1 });
-    bench.advance(0);
+    bus.advance(0);
     expect([(await task()).status, (await view()).counts.key_outputs]).toEqual(['completed', 1]);
   });
 
   it('has a budget of its own', () => {
-    const { bench, add } = turn({}, { contractWriteLimit: 3, rateLimit: 1 });
+    const { bus, add } = turn({}, { contractWriteLimit: 3, rateLimit: 1 });
     ['a', 'b', 'c'].forEach((each) => add(each));
     expect(refusal(() => add('d'))).toMatchObject({ code: 'RATE_LIMITED', retry_after_ms: 60_000 });
-    bench.advance(60_000);
+    bus.advance(60_000);
     expect(add('d').counts.key_outputs).toBe(4);
   });
 
   it('shares what it holds with the row before, so that an add copies no list', async () => {
-    const { bench, dev, add, contract_id, view } = turn();
+    const { bus, dev, add, contract_id, view } = turn();
     dev('fillContract', {
       patch: { evidence_report: { key_outputs: Array.from({ length: 10_000 }, (_, i) => `n${i}`) } },
     });
-    const chunks = () => bench.state(contracts).contracts.get(contract_id)?.draft?.lists.key_outputs?.chunks;
+    const chunks = () => bus.state(contracts).contracts.get(contract_id)?.draft?.lists.key_outputs?.chunks;
     const before = chunks();
     add('one more');
     expect([before?.length, chunks() === before]).toEqual([156, true]);
@@ -118,8 +118,8 @@ describe('writing', () => {
   });
 
   it('makes no rival with init, and never sheds a binding', async () => {
-    const { bench, add, contract_id, view } = turn({ session_id: 'dispatched' });
-    const init = (input, idempotencyKey?) => bench.call('dev', 'initContract', input, { idempotencyKey });
+    const { bus, add, contract_id, view } = turn({ session_id: 'dispatched' });
+    const init = (input, idempotencyKey?) => bus.call('dev', 'initContract', input, { idempotencyKey });
     add('kept');
     expect(init({ plan_task_id: 'p1', session_id: 'mine' })).toMatchObject({
       contract_id,
@@ -149,12 +149,12 @@ describe('closing', () => {
   });
 
   it('is final once COMPLETE, but takes the result later, and any repeat', async () => {
-    const { bench, dev, add, task } = turn();
+    const { bus, dev, add, task } = turn();
     dev('finalizeContract', { patch: FINISHED });
     expect(dev('finalizeContract').duplicate).toBe(true);
     expect(refusal(() => add('late')).code).toBe('CONTRACT_CLOSED');
     dev('finalizeContract', { result: 5 });
-    bench.advance(0);
+    bus.advance(0);
     expect(await task()).toMatchObject({ status: 'completed', result: 5 });
     expect(dev('finalizeContract', { result: 5 }).duplicate).toBe(true);
     expect(refusal(() => dev('finalizeContract', { result: 6 })).code).toBe('CONTRACT_CLOSED');
@@ -167,28 +167,26 @@ describe('closing', () => {
   });
 
   it('does not count a finalize that a cancel overtook', async () => {
-    const { bench, contract_id, overtaken, cancel, view, task } = turn();
+    const { bus, contract_id, overtaken, cancel, view, task } = turn();
     const lost = refusal(() =>
       overtaken('dev', 'finalizeContract', { contract_id, patch: FINISHED, result: 1 }, cancel),
     );
     expect([lost.code, lost.message]).toEqual(['TASK_CLOSED', expect.stringContaining('plans changed')]);
-    expect(bench.advance(IDLE_MS)).toEqual([]);
+    expect(bus.advance(IDLE_MS)).toEqual([]);
     expect([(await task()).status, (await view()).state]).toEqual(['cancelled', 'IN_PROGRESS']);
   });
 
   it.each([{ patch: FINISHED, result: 1 }, closingAs('BLOCKED')])(
     'does not count a finalize that the reaper overtook',
     async (request) => {
-      const { bench, contract_id, overtaken, add, view, task } = turn();
+      const { bus, contract_id, overtaken, add, view, task } = turn();
       add('found');
       expect(
         refusal(() =>
-          overtaken('dev', 'finalizeContract', { contract_id, ...request }, () =>
-            bench.advance(1.5 * IDLE_MS),
-          ),
+          overtaken('dev', 'finalizeContract', { contract_id, ...request }, () => bus.advance(1.5 * IDLE_MS)),
         ).code,
       ).toBe('LEASE_LOST');
-      bench.advance(0);
+      bus.advance(0);
       expect(await view()).toMatchObject({
         state: 'IN_PROGRESS',
         cut_reason: 'reaped',
@@ -211,13 +209,13 @@ describe('closing', () => {
   });
 
   it('reaps a silent draft that has no task, and in the end lets it go', async () => {
-    const { bench, view, cancel } = turn();
+    const { bus, view, cancel } = turn();
     cancel();
-    const { contract_id } = bench.call('other', 'initContract');
-    bench.call('other', 'fillContract', { contract_id, patch: FINISHED });
-    expect(bench.advance(IDLE_MS)).toMatchObject([{ type: 'contract.reaped' }]);
-    expect(bench.advance(bench.config.messageTtlMs)).toMatchObject([{ type: 'contract.abandoned' }]);
-    expect((await bench.query('other', 'listContracts', { cut: true })).contracts).toHaveLength(1);
+    const { contract_id } = bus.call('other', 'initContract');
+    bus.call('other', 'fillContract', { contract_id, patch: FINISHED });
+    expect(bus.advance(IDLE_MS)).toMatchObject([{ type: 'contract.reaped' }]);
+    expect(bus.advance(bus.config.messageTtlMs)).toMatchObject([{ type: 'contract.abandoned' }]);
+    expect((await bus.query('other', 'listContracts', { cut: true })).contracts).toHaveLength(1);
     expect((await view(contract_id)).envelope).toMatchObject({
       agent_status: { agent_state: 'IN_PROGRESS' },
       evidence_report: { key_outputs: ['it works'] },
@@ -240,8 +238,8 @@ describe('waiting', () => {
   });
 
   it("clears the humans' queue when the wait ends another way", async () => {
-    const { bench, as, dev, task } = turn({ escalation_path: 'ops' });
-    const open = async () => (await bench.query('owner', 'listEscalations', { status: 'open' })).escalations;
+    const { bus, as, dev, task } = turn({ escalation_path: 'ops' });
+    const open = async () => (await bus.query('owner', 'listEscalations', { status: 'open' })).escalations;
     for (const end of [
       () => as('lead')('answerContract', { answer: 'go' }),
       () => dev('fillContract', closingAs('IN_PROGRESS')),
@@ -254,7 +252,7 @@ describe('waiting', () => {
   });
 
   it('takes a verdict from the named verifier only, with evidence, on what it saw', async () => {
-    const { bench, as, dev, add, notices, task } = turn({
+    const { bus, as, dev, add, notices, task } = turn({
       verifier: 'other',
       success_criteria: ['no duplicates'],
     });
@@ -273,23 +271,23 @@ describe('waiting', () => {
     dev('finalizeContract', { ...closingAs('NEEDS_VERIFICATION'), result: 2 });
     expect(refusal(() => verify('other', 'pass', { close: 1 })).code).toBe('ALREADY_DECIDED');
     verify('other', 'pass', { close: 2 });
-    bench.advance(0);
+    bus.advance(0);
     expect(await task()).toMatchObject({ assurance: 'verified', result: 2 });
   });
 });
 
 it('pages through the open and the ended contracts of a tree', async () => {
-  const { bench, delegate } = turn();
+  const { bus, delegate } = turn();
   delegate('lead', 'other', 'elsewhere');
   for (const id of ['c1', 'c2', 'c3']) {
     const contract_id = delegate('dev', 'other', id);
-    if (id !== 'c2') bench.call('other', 'finalizeContract', { contract_id, patch: FINISHED, result: 1 });
-    bench.advance(0);
+    if (id !== 'c2') bus.call('other', 'finalizeContract', { contract_id, patch: FINISHED, result: 1 });
+    bus.advance(0);
   }
   for (const limit of [1, 2, 3, 9]) {
     const seen: unknown[] = [];
     for (let after: string | null | undefined; after !== null;) {
-      const page = await bench.query('lead', 'listContracts', { tree: 't1', limit, after });
+      const page = await bus.query('lead', 'listContracts', { tree: 't1', limit, after });
       seen.push(...page.contracts.map(({ task_id }) => task_id));
       after = page.next;
     }

@@ -7,23 +7,23 @@ const pass = (close = 1) => ({ close, result: 'pass', evidence: 'ran it' });
 
 describe('a verdict', () => {
   it('passes only the close that it names', async () => {
-    const { bench, as, dev, view, task } = turn({ verifier: 'other' });
+    const { bus, as, dev, view, task } = turn({ verifier: 'other' });
     const verify = (close: number) => as('other')('verifyContract', pass(close));
     dev('finalizeContract', handIn('A'));
     const { close } = await view();
     dev('finalizeContract', handIn('B'));
     expect(refusal(() => verify(close)).code).toBe('ALREADY_DECIDED');
     expect(verify(2)).toMatchObject({ verified_by: 'other', duplicate: false });
-    bench.advance(0);
+    bus.advance(0);
     expect(verify(2).duplicate).toBe(true);
     expect(refusal(() => verify(close)).code).toBe('CONTRACT_CLOSED');
     expect(await task()).toMatchObject({ assurance: 'verified', verified_by: 'other', result: 'B' });
   });
 
   it('is about a contract that cannot change meanwhile', async () => {
-    const { bench, dev, add, view } = turn({ verifier: 'other' });
+    const { bus, dev, add, view } = turn({ verifier: 'other' });
     const { approval_id, fingerprint } = dev('requestApproval', { commands: ['deploy'], rationale: 'why' });
-    bench.call('owner', 'signApproval', { approval_id, fingerprint });
+    bus.call('owner', 'signApproval', { approval_id, fingerprint });
     dev('finalizeContract', handIn('A'));
     const read = await view();
     for (const change of [
@@ -37,15 +37,15 @@ describe('a verdict', () => {
   });
 
   it('delivers the result that was judged, and no later one', async () => {
-    const { bench, as, dev, delegate, task } = turn({ verifier: 'owner' });
+    const { bus, as, dev, delegate, task } = turn({ verifier: 'owner' });
     dev('finalizeContract', handIn('A'));
     delegate('dev', 'other', 'stall');
     as('owner')('verifyContract', pass());
-    bench.call('dev', 'send', { type: 'task_cancel', task_id: 'stall' });
+    bus.call('dev', 'send', { type: 'task_cancel', task_id: 'stall' });
     const response = { type: 'task_response', task_id: 't1', status: 'completed', result: 'B' };
-    expect(refusal(() => bench.call('dev', 'send', response)).code).toBe('CONTRACT_CLOSED');
+    expect(refusal(() => bus.call('dev', 'send', response)).code).toBe('CONTRACT_CLOSED');
     expect(refusal(() => dev('finalizeContract', { result: 'B' })).code).toBe('CONTRACT_CLOSED');
-    bench.advance(0);
+    bus.advance(0);
     expect(await task()).toMatchObject({ assurance: 'verified', result: 'A' });
   });
 });
@@ -65,29 +65,29 @@ describe('a verifier that is sent a sub-task', () => {
     ['reports progress', respond('in_progress'), 'lead'],
     ['hands in a result', ['finalizeContract', handIn('x')], 'lead'],
   ])('and %s', async (_, act, judge) => {
-    const { bench, as, dev, delegate, notices, task, view } = turn({ verifier: 'other' });
+    const { bus, as, dev, delegate, notices, task, view } = turn({ verifier: 'other' });
     const contract_id = delegate('dev', 'other', 't2', { verifier: 'owner' });
-    if (act) bench.call('other', act[0], act[0].endsWith('Contract') ? { contract_id, ...act[1] } : act[1]);
-    if (act?.[1].status !== 'rejected') bench.call('dev', 'send', { type: 'task_cancel', task_id: 't2' });
+    if (act) bus.call('other', act[0], act[0].endsWith('Contract') ? { contract_id, ...act[1] } : act[1]);
+    if (act?.[1].status !== 'rejected') bus.call('dev', 'send', { type: 'task_cancel', task_id: 't2' });
     dev('finalizeContract', handIn(1));
     expect(notices(judge).at(-1)).toMatchObject({ event: 'contract.needs_verification', task_id: 't1' });
     const passedOver = judge === 'lead' ? 'other' : 'lead';
     expect(refusal(() => as(passedOver)('verifyContract', pass())).code).toBe('FORBIDDEN');
     as(judge)('verifyContract', pass());
-    bench.advance(0);
+    bus.advance(0);
     for (const shown of [await task(), await view()])
       expect(shown).toMatchObject({ verifier: 'other', verified_by: judge });
   });
 });
 
 it("keeps a disabled verifier's place, and not a revoked one's", () => {
-  const { bench, as, dev, notices } = turn({ verifier: 'other' });
-  bench.given([{ type: 'agent.updated', agent: 'other', by: 'owner', changes: { disabled: true } }]);
+  const { bus, as, dev, notices } = turn({ verifier: 'other' });
+  bus.given([{ type: 'agent.updated', agent: 'other', by: 'owner', changes: { disabled: true } }]);
   dev('finalizeContract', handIn(1));
   expect([notices('other').length, notices('lead').length]).toEqual([1, 0]);
   for (const who of ['lead', 'owner'])
     expect(refusal(() => as(who)('verifyContract', pass())).code).toBe('FORBIDDEN');
-  bench.given([{ type: 'agent.revoked', agent: 'other', by: 'owner' }]);
+  bus.given([{ type: 'agent.revoked', agent: 'other', by: 'owner' }]);
   expect(as('lead')('verifyContract', pass()).verified_by).toBe('lead');
 });
 
@@ -96,22 +96,22 @@ describe('a request for approval in words', () => {
     closingAs('APPROVAL_REQUEST', { approval_request: { exact_content } });
 
   it.each(['finalizeContract', 'fillContract'] as const)('is not approved blind after a %s', (change) => {
-    const { bench, as, dev } = turn();
+    const { bus, as, dev } = turn();
     dev('finalizeContract', asking('A'));
     dev(change, asking('B'));
     const { escalation_id } = dev('initContract');
     expect(refusal(() => as('owner')('answerContract', { answer: 'approve' })).code).toBe('ALREADY_DECIDED');
-    expect(bench.call('owner', 'answerEscalation', { id: escalation_id, answer: 'approve' })).toMatchObject({
+    expect(bus.call('owner', 'answerEscalation', { id: escalation_id, answer: 'approve' })).toMatchObject({
       status: 'answered',
     });
   });
 
   it('is not approved in the queue by a human who did a part of the work', () => {
-    const { bench, dev, delegate } = turn();
+    const { bus, dev, delegate } = turn();
     delegate('dev', 'owner', 't2');
-    bench.call('owner', 'send', { type: 'task_response', task_id: 't2', status: 'failed' });
+    bus.call('owner', 'send', { type: 'task_response', task_id: 't2', status: 'failed' });
     const { escalation_id: id } = dev('finalizeContract', asking('A'));
-    expect(refusal(() => bench.call('owner', 'answerEscalation', { id, answer: 'approve' })).code).toBe(
+    expect(refusal(() => bus.call('owner', 'answerEscalation', { id, answer: 'approve' })).code).toBe(
       'FORBIDDEN',
     );
   });
@@ -153,22 +153,22 @@ describe('a pass', () => {
 describe('open gaps', () => {
   const GAPS = ['Windows is untested', { area: 'load' }];
   type Turn = ReturnType<typeof turn>;
-  const respond = ({ bench }: Turn, status: string) =>
-    bench.call('dev', 'send', { type: 'task_response', task_id: 't1', status, result: 1 });
+  const respond = ({ bus }: Turn, status: string) =>
+    bus.call('dev', 'send', { type: 'task_response', task_id: 't1', status, result: 1 });
   const finalize = ({ dev }: Turn, more = {}) => dev('finalizeContract', { patch: FINISHED, ...more });
-  const delivered = async ({ bench }: Turn) =>
-    (await bench.query('lead', 'listTaskMessages', { id: 't1' })).messages.at(-1);
+  const delivered = async ({ bus }: Turn) =>
+    (await bus.query('lead', 'listTaskMessages', { id: 't1' })).messages.at(-1);
 
   it.each<[string, (it: Turn) => unknown]>([
     ['a finalize with a result', (it) => finalize(it, { result: 1 })],
     ['a response after the finalize', (it) => [finalize(it), respond(it, 'completed')]],
-    ['the bus, for a silent worker', (it) => [finalize(it), it.bench.advance(2 * IDLE_MS)]],
+    ['the bus, for a silent worker', (it) => [finalize(it), it.bus.advance(2 * IDLE_MS)]],
     ['a verdict', (it) => [it.dev('finalizeContract', handIn(1)), it.as('lead')('verifyContract', pass())]],
     ['a failure', (it) => respond(it, 'failed')],
     [
       'an agent that need not finalize',
       (it) => [
-        it.bench.given([{ type: 'agent.updated', agent: 'dev', by: 'owner', changes: { contracts: false } }]),
+        it.bus.given([{ type: 'agent.updated', agent: 'dev', by: 'owner', changes: { contracts: false } }]),
         respond(it, 'completed'),
       ],
     ],
@@ -177,12 +177,10 @@ describe('open gaps', () => {
     it.dev('addContractEntry', { field: 'evidence_report.open_gaps', value: GAPS[0] });
     it.dev('fillContract', { patch: { evidence_report: { open_gaps: GAPS } } });
     close(it);
-    it.bench.advance(0);
+    it.bus.advance(0);
     expect(await delivered(it)).toMatchObject({ type: 'task_response', open_gaps: GAPS });
     expect((await it.task()).open_gaps).toEqual(GAPS);
-    expect(JSON.stringify(it.bench.events.map(({ body, ...header }: any) => header))).not.toContain(
-      'Windows',
-    );
+    expect(JSON.stringify(it.bus.events.map(({ body, ...header }: any) => header))).not.toContain('Windows');
   });
 
   it('are cut to a bounded list that says so', async () => {
@@ -192,7 +190,7 @@ describe('open gaps', () => {
       patch: { ...FINISHED, evidence_report: { ...FINISHED.evidence_report, open_gaps } },
       result: 1,
     });
-    it.bench.advance(0);
+    it.bus.advance(0);
     const shown = (await it.task()).open_gaps;
     expect([shown.length, shown[99]?.length, shown[100]]).toEqual([
       101,
@@ -230,21 +228,21 @@ describe('a failed check', () => {
 });
 
 describe('a verifier that gives no verdict', () => {
-  const openQuestions = async ({ bench }: ReturnType<typeof turn>) =>
-    (await bench.query('owner', 'listEscalations', { status: 'open' })).escalations;
+  const openQuestions = async ({ bus }: ReturnType<typeof turn>) =>
+    (await bus.query('owner', 'listEscalations', { status: 'open' })).escalations;
 
   it('is reported to the delegator, and then to the humans, who may judge', async () => {
     const it = turn({ verifier: 'other' });
     it.dev('finalizeContract', handIn(1));
-    it.bench.advance(IDLE_MS);
+    it.bus.advance(IDLE_MS);
     expect(it.notices('lead')).toMatchObject([{ event: 'contract.verdict_overdue', verifier: 'other' }]);
     expect(await openQuestions(it)).toEqual([]);
     expect(refusal(() => it.as('owner')('verifyContract', pass())).code).toBe('FORBIDDEN');
-    it.bench.advance(10 * IDLE_MS);
+    it.bus.advance(10 * IDLE_MS);
     expect(await openQuestions(it)).toMatchObject([{ reason: 'needs_verification', task_id: 't1' }]);
     expect(refusal(() => it.as('lead')('verifyContract', pass())).code).toBe('FORBIDDEN');
     it.as('owner')('verifyContract', pass());
-    it.bench.advance(0);
+    it.bus.advance(0);
     expect([(await it.task()).verified_by, await openQuestions(it)]).toEqual(['owner', []]);
   });
 
@@ -254,7 +252,7 @@ describe('a verifier that gives no verdict', () => {
   ] as const)('goes to the humans at once on $type', async (event) => {
     const it = turn({ verifier: 'other' });
     it.dev('finalizeContract', handIn(1));
-    it.bench.given(event).advance(0);
+    it.bus.given(event).advance(0);
     expect(await openQuestions(it)).toMatchObject([{ question: expect.stringContaining('waits for other') }]);
     expect(it.as('owner')('verifyContract', pass()).verified_by).toBe('owner');
   });
@@ -273,7 +271,7 @@ describe('rework', () => {
   it('stops after three failed verdicts, until a human lets it go on', async () => {
     const it = turn({ verifier: 'other' });
     const id = failThrice(it);
-    it.bench.advance(10 * IDLE_MS);
+    it.bus.advance(10 * IDLE_MS);
     expect([it.notices('dev').length, (await it.task()).status]).toEqual([2, 'waiting']);
     expect(it.notices('lead')).toMatchObject([{ event: 'contract.rework_limit', escalation_id: id }]);
     for (const wayRound of [
@@ -282,12 +280,12 @@ describe('rework', () => {
       () => it.as('lead')('answerContract', { answer: 'continue' }),
     ])
       expect(refusal(wayRound).code).toBe('FORBIDDEN');
-    expect(refusal(() => it.bench.call('owner', 'answerEscalation', { id, answer: 'hm' })).code).toBe(
+    expect(refusal(() => it.bus.call('owner', 'answerEscalation', { id, answer: 'hm' })).code).toBe(
       'INVALID_REQUEST',
     );
 
-    it.bench.call('owner', 'answerEscalation', { id, answer: 'continue: round half up' });
-    it.bench.advance(0);
+    it.bus.call('owner', 'answerEscalation', { id, answer: 'continue: round half up' });
+    it.bus.advance(0);
     expect(it.notices('dev').at(-1)).toMatchObject({
       event: 'contract.resumed',
       waited_in: 'NEEDS_VERIFICATION',
@@ -301,8 +299,8 @@ describe('rework', () => {
 
   it('ends with its task if the human cancels', async () => {
     const it = turn({ verifier: 'other' });
-    it.bench.call('owner', 'answerEscalation', { id: failThrice(it), answer: 'cancel' });
-    it.bench.advance(0);
+    it.bus.call('owner', 'answerEscalation', { id: failThrice(it), answer: 'cancel' });
+    it.bus.advance(0);
     expect([(await it.task()).status, (await it.view()).status, it.notices('dev').length]).toEqual([
       'cancelled',
       'closed',
@@ -312,15 +310,15 @@ describe('rework', () => {
 });
 
 it('shows the earlier rejections of a command set, and takes it three times at most', async () => {
-  const { bench, dev } = turn();
+  const { bus, dev } = turn();
   const ask = (command: string) => dev('requestApproval', { commands: [command], rationale: 'why' });
   const reasons: string[] = [];
   for (const command of ['git push', 'git  push', `git 'push'`]) {
     const { approval_id, earlier_rejections = [] } = ask(command);
-    const shown = (await bench.query('owner', 'getApproval', { approval_id })).earlier_rejections ?? [];
+    const shown = (await bus.query('owner', 'getApproval', { approval_id })).earlier_rejections ?? [];
     expect([shown.map(({ reason }) => reason), earlier_rejections]).toEqual([reasons, shown]);
     reasons.push(`not yet ${reasons.length}`);
-    bench.call('owner', 'rejectApproval', { approval_id, reason: reasons.at(-1) });
+    bus.call('owner', 'rejectApproval', { approval_id, reason: reasons.at(-1) });
   }
   const closing = closingAs('APPROVAL_REQUEST', {
     approval_request: { exact_content: 'x', commands: ['git push'] },
@@ -336,15 +334,15 @@ it('shows the earlier rejections of a command set, and takes it three times at m
 it.each(['signApproval', 'rejectApproval'] as const)(
   'stops the idle clock from a request for approval until %s',
   async (decision) => {
-    const { bench, dev, add, task } = turn();
+    const { bus, dev, add, task } = turn();
     add('started');
     const { approval_id, fingerprint } = dev('requestApproval', { commands: ['git push'], rationale: 'why' });
-    bench.advance(5 * IDLE_MS);
+    bus.advance(5 * IDLE_MS);
     expect(await task()).toMatchObject({ turn: 1, status: 'waiting', waiting_for: [approval_id] });
-    bench.call('owner', decision, { approval_id, fingerprint });
-    bench.advance(0.9 * IDLE_MS);
+    bus.call('owner', decision, { approval_id, fingerprint });
+    bus.advance(0.9 * IDLE_MS);
     expect(await task()).toMatchObject({ turn: 1, status: 'in_progress' });
-    bench.advance(0.2 * IDLE_MS);
+    bus.advance(0.2 * IDLE_MS);
     expect((await task()).turn).toBe(2);
   },
 );

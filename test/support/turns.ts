@@ -36,42 +36,42 @@ export function refusal(act: () => unknown): RemitError {
   throw new Error('It was not refused.');
 }
 
-/** A bench on which lead has given dev the task t1. */
+/** A bus on which lead has given dev the task t1. */
 export function turn(terms = {}, settings: InMemoryBusOptions['settings'] = {}) {
-  const bench = new InMemoryBus(DECIDERS, { settings }).given(TEAM);
+  const bus = new InMemoryBus(DECIDERS, { settings }).given(TEAM);
   const delegate = (from: string, to: string, id: string, more = {}): string => {
     const task = { id, description: 'Fix it', parent_task_id: from === 'dev' ? 't1' : undefined, ...more };
-    bench.call(from, 'send', { type: 'task_delegation', to, task });
-    return (bench.events.findLast(({ type }) => type === 'task.opened') as any).contract_id;
+    bus.call(from, 'send', { type: 'task_delegation', to, task });
+    return (bus.events.findLast(({ type }) => type === 'task.opened') as any).contract_id;
   };
   const contract_id = delegate('lead', 'dev', 't1', terms);
   const as =
     (who: string) =>
     (operation: OperationName, input = {}, idempotencyKey?: string): any =>
-      bench.call(who, operation, { contract_id, ...input }, { idempotencyKey });
+      bus.call(who, operation, { contract_id, ...input }, { idempotencyKey });
   const dev = as('dev');
   return {
-    bench,
+    bus,
     contract_id,
     delegate,
     as,
     dev,
     add: (value: unknown, key?: string) =>
       dev('addContractEntry', { field: 'evidence_report.key_outputs', value }, key),
-    cancel: () => bench.call('lead', 'send', { type: 'task_cancel', task_id: 't1', reason: 'plans changed' }),
-    view: (id = contract_id): Promise<any> => bench.query('owner', 'getContract', { contract_id: id }),
-    task: () => bench.query('owner', 'getTask', { id: 't1' }),
+    cancel: () => bus.call('lead', 'send', { type: 'task_cancel', task_id: 't1', reason: 'plans changed' }),
+    view: (id = contract_id): Promise<any> => bus.query('owner', 'getContract', { contract_id: id }),
+    task: () => bus.query('owner', 'getTask', { id: 't1' }),
     notices: (to: string) =>
-      bench.events.flatMap((event: any) =>
+      bus.events.flatMap((event: any) =>
         event.kind === 'notice' && event.recipients.includes(to) ? [JSON.parse(event.body.text)] : [],
       ),
 
     /** Decides, lets `meanwhile` get into the log first, and then commits what was decided. */
     overtaken(who: string, operation: OperationName, input: object, meanwhile: () => unknown) {
-      const command = { operation, caller: bench.caller(who), input, body: { text: JSON.stringify(input) } };
-      const decision = (contracts.commands as any)[operation](bench.state(contracts), command, bench.context);
+      const command = { operation, caller: bus.caller(who), input, body: { text: JSON.stringify(input) } };
+      const decision = (contracts.commands as any)[operation](bus.state(contracts), command, bus.context);
       meanwhile();
-      return bench.decide(contracts, () => decision);
+      return bus.decide(contracts, () => decision);
     },
   };
 }

@@ -21,8 +21,8 @@ const join = (by: string, agent = by, more = {}) =>
 const quotas = (more: object) => call('admin', 'putTeam', { name: 'red', ...more });
 const open = change('blue-lead', { accepts_from: ['team:red'] });
 const crossing = [open, delegate('t', 'red-lead', 'blue-lead')];
-const tasksOf = async (bench: InMemoryBus, who: string) =>
-  (await bench.query(who, 'listTasks')).tasks.map(({ id }) => id);
+const tasksOf = async (bus: InMemoryBus, who: string) =>
+  (await bus.query(who, 'listTasks')).tasks.map(({ id }) => id);
 
 describe('accepts_from', () => {
   it('admits exactly those it names, so not its own team or a global admin', () => {
@@ -58,15 +58,15 @@ describe('accepts_from', () => {
 
 describe('a task that crosses', () => {
   it('is visible to both sides, and what the assignee passes on only to its own', async () => {
-    const { bench } = given(...crossing, delegate('sub', 'blue-lead', 'blue-dev', { parent_task_id: 't' }));
-    expect([await tasksOf(bench, 'red-human'), await tasksOf(bench, 'blue-human')]).toEqual([
+    const { bus } = given(...crossing, delegate('sub', 'blue-lead', 'blue-dev', { parent_task_id: 't' }));
+    expect([await tasksOf(bus, 'red-human'), await tasksOf(bus, 'blue-human')]).toEqual([
       ['t'],
       ['sub', 't'],
     ]);
     for (const who of ['red-lead', 'red-human']) {
-      expect((await bench.query(who, 'getTask', { id: 't' })).children).toEqual([]);
-      expect((await bench.query(who, 'getTaskTree', { id: 't' })).tasks).toHaveLength(1);
-      expect((await bench.query(who, 'listContracts')).contracts).toMatchObject([{ task_id: 't' }]);
+      expect((await bus.query(who, 'getTask', { id: 't' })).children).toEqual([]);
+      expect((await bus.query(who, 'getTaskTree', { id: 't' })).tasks).toHaveLength(1);
+      expect((await bus.query(who, 'listContracts')).contracts).toMatchObject([{ task_id: 't' }]);
     }
   });
 
@@ -83,13 +83,13 @@ describe('a task that crosses', () => {
   it("puts its questions and approvals to the assignee's humans", async () => {
     const escalation = { reason: 'unsure', question: 'Which?', task_id: 't' };
     const scenario = given(...crossing);
-    const { bench } = scenario;
-    const { ref: id } = bench.call('blue-lead', 'send', { type: 'human_escalation', escalation });
+    const { bus } = scenario;
+    const { ref: id } = bus.call('blue-lead', 'send', { type: 'human_escalation', escalation });
     scenario.when(call('red-human', 'answerEscalation', { id, answer: 'a' })).thenRefused('NOT_FOUND');
-    expect(bench.call('blue-human', 'answerEscalation', { id, answer: 'a' }).status).toBe('answered');
+    expect(bus.call('blue-human', 'answerEscalation', { id, answer: 'a' }).status).toBe('answered');
 
-    const { contract_id } = await bench.query('red-lead', 'getTask', { id: 't' });
-    const { approval_id, fingerprint } = bench.call('blue-lead', 'requestApproval', {
+    const { contract_id } = await bus.query('red-lead', 'getTask', { id: 't' });
+    const { approval_id, fingerprint } = bus.call('blue-lead', 'requestApproval', {
       contract_id,
       commands: ['ls'],
       rationale: 'x',
@@ -97,16 +97,16 @@ describe('a task that crosses', () => {
     scenario
       .when(call('red-human', 'signApproval', { approval_id, fingerprint }))
       .thenRefused('FORBIDDEN', 'another team');
-    expect(bench.call('blue-human', 'signApproval', { approval_id, fingerprint }).status).toBe('approved');
+    expect(bus.call('blue-human', 'signApproval', { approval_id, fingerprint }).status).toBe('approved');
   });
 });
 
 describe("a team's admin", () => {
   it('registers into its own team, and a PUT that names no team keeps it there', () => {
-    const { bench } = given();
-    const caller = bench.caller('red-admin');
+    const { bus } = given();
+    const caller = bus.caller('red-admin');
     const run = (operation: 'registerAgent' | 'putAgent', id: string) =>
-      bench.decide(policy, (state, context) =>
+      bus.decide(policy, (state, context) =>
         (policy.commands[operation] as any)(state, { caller, input: { id, new_token_sha256: id } }, context),
       );
     expect([run('registerAgent', 'new'), run('putAgent', 'red-dev')]).toMatchObject([
@@ -143,14 +143,14 @@ describe("a team's admin", () => {
 });
 
 it('leaves work with the team that it began in when an identity moves, and ends its memberships', async () => {
-  const { bench } = given(
+  const { bus } = given(
     delegate('t', 'red-lead', 'red-dev'),
     join('red-dev'),
     change('red-dev', { team: 'blue' }),
   );
-  const seen = await Promise.all(['red-human', 'red-dev', 'blue-human'].map((who) => tasksOf(bench, who)));
+  const seen = await Promise.all(['red-human', 'red-dev', 'blue-human'].map((who) => tasksOf(bus, who)));
   expect(seen).toEqual([['t'], ['t'], []]);
-  expect((await bench.query('red-dev', 'whoami')).agent.channels).toEqual([]);
+  expect((await bus.query('red-dev', 'whoami')).agent.channels).toEqual([]);
 });
 
 it('keeps a private channel to those who are invited', async () => {
@@ -159,7 +159,7 @@ it('keeps a private channel to those who are invited', async () => {
   made()
     .when(send('red-dev', { type: 'context_broadcast', channel: 'plans', context: {} }))
     .thenRefused('FORBIDDEN');
-  expect((await made().bench.query('red-dev', 'listChannels')).channels).toEqual([]);
+  expect((await made().bus.query('red-dev', 'listChannels')).channels).toEqual([]);
   made().when(join('red-lead', 'red-dev')).thenTypes('channel.joined');
   made().when(join('red-lead', 'blue-dev')).thenRefused('NOT_FOUND');
   given(join('red-dev'))
@@ -169,12 +169,12 @@ it('keeps a private channel to those who are invited', async () => {
 
 describe('pauses', () => {
   it("take a team's human as far as its team", async () => {
-    const { bench } = given(
+    const { bus } = given(
       delegate('r', 'red-lead', 'red-dev'),
       delegate('b', 'blue-lead', 'blue-dev'),
       call('red-human', 'pause'),
     );
-    const { tasks } = await bench.query('admin', 'listTasks');
+    const { tasks } = await bus.query('admin', 'listTasks');
     expect(tasks.map(({ id, waiting_for }) => [id, waiting_for])).toEqual([
       ['b', []],
       ['r', ['pause']],
@@ -207,8 +207,8 @@ describe("a team's quotas", () => {
         ]),
         elapse(0),
       );
-    const pauses = async ({ bench }: { bench: InMemoryBus }) =>
-      (await bench.query('red-human', 'listPauses')).pauses;
+    const pauses = async ({ bus }: { bus: InMemoryBus }) =>
+      (await bus.query('red-human', 'listPauses')).pauses;
     expect(await pauses(spent())).toMatchObject([{ team: 'red', cause: 'budget' }]);
     spent().when(call('red-human', 'resume')).thenRefused('BUDGET_EXCEEDED');
     expect(await pauses(spent().after(quotas({ daily_usd: 20 }), elapse(0)))).toEqual([]);

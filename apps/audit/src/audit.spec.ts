@@ -11,12 +11,12 @@ const keys = generateKeyPair();
 let signerFor: SignerFor;
 beforeEach(() => void (signerFor = signerWith(keys.privateKey)));
 const audit = createAudit((origin) => signerFor(origin));
-const newBench = () => new InMemoryBus([audit]).given(registered('ops', { role: 'auditor' }));
-const entriesOf = (bench: InMemoryBus) => bench.log.flatMap(({ batch }) => batch.entries);
-const headOf = (bench: InMemoryBus, size: number) => ({
+const newBus = () => new InMemoryBus([audit]).given(registered('ops', { role: 'auditor' }));
+const entriesOf = (bus: InMemoryBus) => bus.log.flatMap(({ batch }) => batch.entries);
+const headOf = (bus: InMemoryBus, size: number) => ({
   size,
   root: rootOfLeaves(
-    entriesOf(bench)
+    entriesOf(bus)
       .slice(0, size)
       .map(({ header }) => hashLeaf(header)),
   ),
@@ -33,39 +33,39 @@ const noteIn = (events: Proposal[]) => (events.at(-1) as { note: string }).note;
 
 describe('checkpoints', () => {
   it('names its key, signs the tree, and then lets an idle bus be', () => {
-    const bench = newBench();
-    const events = bench.advance(0);
+    const bus = newBus();
+    const events = bus.advance(0);
     expect(events.map(({ type }) => type)).toEqual(['audit.key_set', 'audit.checkpoint']);
-    expect(openCheckpoint(noteIn(events), parseKey(keys.publicKey)!)).toMatchObject(headOf(bench, 1));
-    expect(bench.advance(60_000)).toMatchObject([{ type: 'audit.checkpoint', size: 3 }]);
-    expect(bench.advance(60_000)).toEqual([]);
+    expect(openCheckpoint(noteIn(events), parseKey(keys.publicKey)!)).toMatchObject(headOf(bus, 1));
+    expect(bus.advance(60_000)).toMatchObject([{ type: 'audit.checkpoint', size: 3 }]);
+    expect(bus.advance(60_000)).toEqual([]);
   });
 
   it('signs twice a second while there is traffic', () => {
-    const bench = newBench();
-    for (let i = 0; i < 30; i++) bench.given(acked('a')).advance(100);
-    const times = entriesOf(bench)
+    const bus = newBus();
+    for (let i = 0; i < 30; i++) bus.given(acked('a')).advance(100);
+    const times = entriesOf(bus)
       .filter(({ event }) => event.type === 'audit.checkpoint')
       .map(({ at }) => at - START);
     expect(times).toEqual([0, 1, 2, 3, 4, 5, 6].map((n) => n * CHECKPOINT_MS));
   });
 
   it('puts a changed key on record, and goes on with the same tree and origin', () => {
-    const bench = newBench();
-    const { origin } = openCheckpoint(noteIn(bench.advance(1000)), parseKey(keys.publicKey)!);
+    const bus = newBus();
+    const { origin } = openCheckpoint(noteIn(bus.advance(1000)), parseKey(keys.publicKey)!);
     const next = generateKeyPair();
     signerFor = signerWith(next.privateKey);
-    const events = bench.given(acked('a')).advance(0);
+    const events = bus.given(acked('a')).advance(0);
     expect(events[0]).toMatchObject({ type: 'audit.key_set', origin });
     expect(openCheckpoint(noteIn(events), parseKey(next.publicKey)!)).toEqual({
       origin,
-      ...headOf(bench, 5),
+      ...headOf(bus, 5),
     });
   });
 });
 
 describe('a log of many chunks, from services whose clocks differ', () => {
-  const bench = newBench();
+  const bus = newBus();
   const agent = fc.constantFrom('a', 'b', 'c', 'lead');
   const task = fc.constantFrom('t1', 't2', 't3');
   const event = fc.oneof(
@@ -98,10 +98,10 @@ describe('a log of many chunks, from services whose clocks differ', () => {
     numRuns: 120,
   });
   for (const [i, [events, skewMs]] of batches.entries()) {
-    bench.now = START + i * 10 + skewMs;
-    bench.given(events as Proposal[]);
+    bus.now = START + i * 10 + skewMs;
+    bus.given(events as Proposal[]);
   }
-  const records = entriesOf(bench).map(({ header }, index) => ({ index, ...JSON.parse(header) }));
+  const records = entriesOf(bus).map(({ header }, index) => ({ index, ...JSON.parse(header) }));
 
   it('finds what a plain filter finds, page by page and in either order', () => {
     const time = fc.integer({ min: -400, max: 1300 }).map((ms) => new Date(START + ms).toISOString());
@@ -130,7 +130,7 @@ describe('a log of many chunks, from services whose clocks differ', () => {
       );
       const found = [];
       for (let after: string | null | undefined; after !== null;) {
-        const page: any = await bench.query('ops', 'searchAudit', { ...search, after });
+        const page: any = await bus.query('ops', 'searchAudit', { ...search, after });
         expect(page.records.length).toBeLessThanOrEqual(search.limit);
         found.push(...page.records);
         after = page.next;
@@ -148,11 +148,11 @@ describe('a log of many chunks, from services whose clocks differ', () => {
       fc.constantFrom(CHUNK_RECORDS, 8 * CHUNK_RECORDS, records.length),
     );
     const property = fc.asyncProperty(size, size, async (a, b) => {
-      const [older, newer] = [headOf(bench, Math.min(a, b)), headOf(bench, Math.max(a, b))];
+      const [older, newer] = [headOf(bus, Math.min(a, b)), headOf(bus, Math.max(a, b))];
       const index = older.size - 1;
-      const { leaf, proof } = await bench.query('ops', 'getInclusionProof', { index, size: newer.size });
+      const { leaf, proof } = await bus.query('ops', 'getInclusionProof', { index, size: newer.size });
       expect(verifyInclusion(index, hashLeaf(leaf), proof, newer)).toBe(true);
-      const growth = await bench.query('ops', 'getConsistencyProof', { from: older.size, to: newer.size });
+      const growth = await bus.query('ops', 'getConsistencyProof', { from: older.size, to: newer.size });
       expect(verifyConsistency(older, newer, growth.proof)).toBe(true);
     });
     return fc.assert(property, { seed: 1, numRuns: 60 });
@@ -161,14 +161,14 @@ describe('a log of many chunks, from services whose clocks differ', () => {
 
 it('ends a page that has looked long in vain, and goes on from there', async () => {
   // The two terms are in every chunk, and on one record only at each end.
-  const bench = newBench().given(acked('a', 't'));
+  const bus = newBus().given(acked('a', 't'));
   const chunk = Array.from({ length: CHUNK_RECORDS }, (_, i) => (i % 2 ? acked('a') : acked('b', 't')));
-  for (let i = 0; i < 2100; i++) bench.given(chunk);
-  bench.given(acked('a', 't'));
+  for (let i = 0; i < 2100; i++) bus.given(chunk);
+  bus.given(acked('a', 't'));
   for (const order of ['asc', 'desc']) {
     const search = { agent: 'a', task: 't', order };
-    const first = await bench.query('ops', 'searchAudit', search);
-    const second = await bench.query('ops', 'searchAudit', { ...search, after: first.next });
+    const first = await bus.query('ops', 'searchAudit', search);
+    const second = await bus.query('ops', 'searchAudit', { ...search, after: first.next });
     const ends = [[1], [2 + 2100 * CHUNK_RECORDS]];
     expect([first, second].map(({ records }) => records.map(({ index }) => index))).toEqual(
       order === 'asc' ? ends : ends.reverse(),
@@ -176,7 +176,7 @@ it('ends a page that has looked long in vain, and goes on from there', async () 
     expect(second.next).toBeNull();
   }
   // A rare term leads, and the common one jumps to it.
-  bench.given(
+  bus.given(
     acked('a', 'rare'),
     chunk,
     acked('b', 'rare'),
@@ -184,7 +184,7 @@ it('ends a page that has looked long in vain, and goes on from there', async () 
     acked('a', 'rare'),
     chunk,
   );
-  const { records, next } = await bench.query('ops', 'searchAudit', { agent: 'a', task: 'rare' });
+  const { records, next } = await bus.query('ops', 'searchAudit', { agent: 'a', task: 'rare' });
   expect([records.map(({ index }) => index), next]).toEqual([
     [3 + 2100 * CHUNK_RECORDS, 5 + 2401 * CHUNK_RECORDS],
     null,

@@ -52,14 +52,14 @@ describe('an identity with the most open', () => {
     const story = given(questions(MAX_OPEN_ESCALATIONS, 'dev'));
     story.when(another).thenRefused('TOO_LARGE', '1000 open escalations');
     story.when(ask('tester')).thenTypes('message.accepted', 'escalation.opened');
-    story.after((bench) => bench.call('human', 'answerEscalation', { id: 'q0', answer: 'Yes' }));
+    story.after((bus) => bus.call('human', 'answerEscalation', { id: 'q0', answer: 'Yes' }));
     story.when(another).thenTypes('message.accepted', 'escalation.opened');
   });
 
   it('escalations is told of an overdue task, and the humans are not', () => {
     const late = delegate('t', 'lead', 'dev', { deadline: '2020-01-01T00:00:00Z' });
-    const { bench } = given(questions(MAX_OPEN_ESCALATIONS, 'lead'), late);
-    expect(bench.advance(1).map(({ type }) => type)).toEqual(['task.overdue', 'message.issued']);
+    const { bus } = given(questions(MAX_OPEN_ESCALATIONS, 'lead'), late);
+    expect(bus.advance(1).map(({ type }) => type)).toEqual(['task.overdue', 'message.issued']);
   });
 
   it('conflicts cannot raise another until one has a ruling', () => {
@@ -69,23 +69,23 @@ describe('an identity with the most open', () => {
   });
 
   it('tasks cannot delegate until one closes', () => {
-    const nearlyFull: Action = (bench) => bench.state(policy).openBytes.set('lead', MAX_OPEN_BYTES - 1000);
+    const nearlyFull: Action = (bus) => bus.state(policy).openBytes.set('lead', MAX_OPEN_BYTES - 1000);
     const scope = { paths: Array.from({ length: 20 }, (_, i) => `f${i}`) };
     const story = given(nearlyFull, delegate('wide', 'lead', 'dev', { scope }));
     story.when(delegate('t', 'lead', 'dev')).thenRefused('TOO_LARGE', 'open tasks and conflicts');
     story.after(cancel('wide', 'lead'));
-    expect(story.bench.state(policy).openBytes.get('lead')).toBe(MAX_OPEN_BYTES - 1000);
+    expect(story.bus.state(policy).openBytes.get('lead')).toBe(MAX_OPEN_BYTES - 1000);
     story.when(delegate('t', 'lead', 'dev')).thenTypes('message.accepted', 'task.opened');
   });
 });
 
 it('cancels a task in one small commit however many questions it has, and then closes them', () => {
-  const { events, bench } = given(delegate('t', 'lead', 'dev'), questions(300, 'dev', 't')).when(
+  const { events, bus } = given(delegate('t', 'lead', 'dev'), questions(300, 'dev', 't')).when(
     cancel('t', 'lead'),
   );
   expect(events.map(({ type }) => type)).toEqual(['message.accepted', 'task.closed']);
-  expect(mailOf(bench.advance(0))).toEqual(Array(300).fill('dev: escalation.closed t'));
-  expect(bench.state(policy).escalations.size).toBe(0);
+  expect(mailOf(bus.advance(0))).toEqual(Array(300).fill('dev: escalation.closed t'));
+  expect(bus.state(policy).escalations.size).toBe(0);
 });
 
 describe('revoking an agent', () => {
@@ -94,15 +94,15 @@ describe('revoking an agent', () => {
     const story = given(dispute('dev'), elapse(61 * MINUTE), ask('dev'), heldReply, ask('tester'), join);
     expect(await queueIn(story)).toHaveLength(4);
     story.when(revoke('dev')).thenTypes('agent.revoked');
-    const { bench } = story;
-    const closing = bench.advance(0);
+    const { bus } = story;
+    const closing = bus.advance(0);
     expect([eventsOf(closing, 'escalation.closed').length, mailOf(closing)]).toEqual([
       3,
       ['judge: conflict.closed'],
     ]);
     expect(await queueIn(story)).toMatchObject([{ from: 'tester' }]);
-    expect(await bench.query('judge', 'getConflict', { id: 'r1' })).toMatchObject({ status: 'closed' });
-    expect((await bench.query('judge', 'listChannels')).channels).toEqual([]);
+    expect(await bus.query('judge', 'getConflict', { id: 'r1' })).toMatchObject({ status: 'closed' });
+    expect((await bus.query('judge', 'listChannels')).channels).toEqual([]);
     story.when(rule).thenRefused('ALREADY_DECIDED');
   });
 

@@ -247,8 +247,8 @@ const OWN_CASES: [string, (Action | Proposal)[], string][] = [
   ],
   ['its conflict', [...conflict, elapse(60 * MINUTE)], 'change_b'],
 ];
-const answering = (text: string) => (_who: string, bench: InMemoryBus) => ({
-  id: lastQuestion(bench),
+const answering = (text: string) => (_who: string, bus: InMemoryBus) => ({
+  id: lastQuestion(bus),
   answer: text,
 });
 const QUESTION = {

@@ -121,7 +121,7 @@ class Oracle {
   }
 }
 
-function anyAction(bench: InMemoryBus, random: Random, oracle: Oracle): Action {
+function anyAction(bus: InMemoryBus, random: Random, oracle: Oracle): Action {
   const sometimes = <Value>(chance: number, ...values: Value[]) =>
     random.chance(chance) ? random.pick(values) : undefined;
   const [anyone, other] = [random.pick(EVERYONE), random.pick(EVERYONE)];
@@ -148,7 +148,7 @@ function anyAction(bench: InMemoryBus, random: Random, oracle: Oracle): Action {
     });
 
   const latest = <Type extends Proposal['type']>(type: Type) =>
-    random.pick(eventsOf(bench.events, type).slice(-3));
+    random.pick(eventsOf(bus.events, type).slice(-3));
   const mail = latest('message.accepted');
   const copy = { ref: mail.ref, from: mail.from, agent: mail.recipients[0] ?? anyone, task_id: mail.task_id };
   const changes = { change_a: { agent: anyone }, change_b: {}, files_in_conflict: ['src/x'] };
@@ -171,7 +171,7 @@ function anyAction(bench: InMemoryBus, random: Random, oracle: Oracle): Action {
     change(random.pick(AGENTS), { trust_level: 1 + random.below(4) }),
     elapse(random.pick([0, MINUTE, 40 * MINUTE])),
     elapse(random.pick([0, 100 * MINUTE])),
-    () => bench.given({ type: 'message.acked', ...copy, instance: 'default' }),
+    () => bus.given({ type: 'message.acked', ...copy, instance: 'default' }),
     send(anyone, { type: 'message', id: `m${random.below(9)}`, to: other, body: 1, in_reply_to: mail.ref }),
     send(anyone, { type: 'conflict_arbitration', to: other, conflict: changes }),
     random.chance(0.2) ? revoke(random.pick(AGENTS)) : elapse(0),
@@ -189,9 +189,9 @@ it('lets no sequence of commands break a rule of delegation, and replays each to
     settings: { maxOpenChildren: 3, replyHops: 1 },
     seeds: 25,
     steps: 200,
-    setUp: (bench, random) => {
+    setUp: (bus, random) => {
       oracle = new Oracle();
-      bench.given(
+      bus.given(
         registered('admin', { role: 'admin' }),
         registered('human', { role: 'human' }),
         AGENTS.map((id) =>
@@ -203,19 +203,19 @@ it('lets no sequence of commands break a rule of delegation, and replays each to
         ),
       );
     },
-    step: (bench, random) => {
-      const before = contentsOf(bench);
+    step: (bus, random) => {
+      const before = contentsOf(bus);
       try {
-        anyAction(bench, random, oracle)(bench);
+        anyAction(bus, random, oracle)(bus);
       } catch (error) {
         if (!(error instanceof RemitError)) throw error;
         refusals.add(error.code);
-        expect(contentsOf(bench)).toBe(before);
+        expect(contentsOf(bus)).toBe(before);
       }
-      oracle.catchUp(bench);
+      oracle.catchUp(bus);
     },
-    verify: async (bench) => {
-      const { tasks } = await bench.query('human', 'listTasks', { status: 'open', limit: 1000 });
+    verify: async (bus) => {
+      const { tasks } = await bus.query('human', 'listTasks', { status: 'open', limit: 1000 });
       const children = (id: string) => oracle.open.filter(({ parent }) => parent?.id === id).length;
       expect(tasks.map(({ id, open_children }) => [id, open_children]).reverse()).toEqual(
         oracle.open.map(({ id }) => [id, children(id)]),

@@ -43,12 +43,12 @@ const OTHER_WRITES: [string, Action][] = [
 
 const lower =
   (settings: object): Action =>
-  (bench) =>
-    Object.assign(bench.config, settings);
+  (bus) =>
+    Object.assign(bus.config, settings);
 const fillTo =
   (storageShare: number): Action =>
-  (bench) =>
-    Object.assign(bench, { storageFull: true, storageShare });
+  (bus) =>
+    Object.assign(bus, { storageFull: true, storageShare });
 
 describe('with every limit reached', () => {
   it.each(ENDINGS)('%s passes', (_name, ending) => {
@@ -75,9 +75,9 @@ describe('with every limit reached', () => {
 
 describe("a day's bytes", () => {
   it('count each header and body against whoever caused it', () => {
-    const { bench } = givenWith({}, delegate('t', 'lead', 'dev'));
-    const [accepted, opened] = bench.log.at(-1)!.pending;
-    const used = (id: string) => bytesUsedToday(bench.state(policy), id, bench.now);
+    const { bus } = givenWith({}, delegate('t', 'lead', 'dev'));
+    const [accepted, opened] = bus.log.at(-1)!.pending;
+    const used = (id: string) => bytesUsedToday(bus.state(policy), id, bus.now);
     const bytes = accepted!.header.length + accepted!.body!.text.length + opened!.header.length;
     expect([used('lead'), used('dev')]).toEqual([bytes, 0]);
   });
@@ -105,8 +105,8 @@ describe('a long request that ends work', () => {
   it('may pass the daily bytes only so far', () => {
     const used =
       (bytes: number): Action =>
-      (bench) =>
-        bench.state(policy).usage.update('dev', { bytes: bench.config.dailyBytes + bytes });
+      (bus) =>
+        bus.state(policy).usage.update('dev', { bytes: bus.config.dailyBytes + bytes });
     givenWith({}, ...OPEN_WORK, used(CLOSING_RESERVE_BYTES - 600_000))
       .when(long)
       .thenTypes('message.accepted', 'task.closed');

@@ -8,7 +8,7 @@ const replay = (ref, who = 'ann') => call(who, 'replayDeadLetter', { ref });
 const refs = (count) => Array.from({ length: count }, (_, i) => `m${i}`);
 
 it('expires nothing just after the clock has jumped, and lets what does expire be replayed once', () => {
-  const story = given(accepted('a'), (bench) => bench.outage(8 * 24 * 3_600_000));
+  const story = given(accepted('a'), (bus) => bus.outage(8 * 24 * 3_600_000));
   story.when(elapse(599_999)).thenEvents();
   story.when(elapse(1)).thenTypes('message.expired', 'message.issued');
   story.when(replay('a', 'cy')).thenRefused('NOT_FOUND');
@@ -32,13 +32,13 @@ it('keeps only the newest dead letters in memory, and can still replay an older 
   story
     .when(elapse(0))
     .thenEvents({ type: 'message.archived', ...copy('m0') }, { type: 'message.archived', ...copy('m1') });
-  expect(story.bench.state(router).deadLetters.size).toBe(MAX_DEAD_LETTERS);
+  expect(story.bus.state(router).deadLetters.size).toBe(MAX_DEAD_LETTERS);
   expect(refsOf(story.after(replay('m0')).when(poll()))).toEqual(['m0']);
 });
 
 it('slows down an agent that gives its mail back without end', () => {
   const story = given(accepted('a'));
-  story.bench.state(router).repeats.set('bob', story.bench.now + 250_000 - 10);
+  story.bus.state(router).repeats.set('bob', story.bus.now + 250_000 - 10);
   const giveBack = nack('ann.a.L', { unhandled: true });
   story.after(poll(), giveBack, poll(), giveBack, poll());
   story.when(call('bob', 'extend', { receipts: ['ann.a.L'] })).thenRefused('RATE_LIMITED');
@@ -48,7 +48,7 @@ it('slows down an agent that gives its mail back without end', () => {
 
 it('makes no redelivery or replay free while the storage is nearly full', () => {
   const story = given(...deadLettered, accepted('b'), poll());
-  story.bench.storageFull = true;
+  story.bus.storageFull = true;
   expect(story.when(nack('ann.b.L', { unhandled: true })).events).toMatchObject([{ charged: true }]);
   story.when(replay('a')).thenRefused('STORAGE_FULL');
 });
@@ -66,7 +66,7 @@ describe('permissions', () => {
       {
         operation: 'receive',
         history: [accepted('a')],
-        perform: (bench, agent) => poll({ agent })(bench),
+        perform: (bus, agent) => poll({ agent })(bus),
         answers: { ok: ['bob'] },
       },
       { operation: 'ack', ...held, answers: { ok: ['bob'], LEASE_LOST: others } },
@@ -75,8 +75,8 @@ describe('permissions', () => {
       {
         operation: 'listPools',
         history: [{ type: 'task.opened', task_id: 't', from: 'ann', to: 'bob', ref: 'a' }],
-        perform: (bench, who) =>
-          poolsOf(bench.state(router), [], { caller: bench.caller(who), input: { limit: 10 } } as any),
+        perform: (bus, who) =>
+          poolsOf(bus.state(router), [], { caller: bus.caller(who), input: { limit: 10 } } as any),
         answers: { ok: ['bob', 'ops', 'root', 'watcher'] },
       },
       { operation: 'getMessage', ...dead, answers: { ok: [...parties, 'watcher'] } },

@@ -144,7 +144,7 @@ describe('mail about a task', () => {
 describe('a closed task', () => {
   it('is withdrawn from the queue with its instructions, also from the middle of it', async () => {
     const story = given(tasks('a', 'b', 'c'), instruction('i', 'b'), closed('b'));
-    expect((await story.bench.query('ann', 'getMessage', { ref: 'b' })).status).toBe('withdrawn');
+    expect((await story.bus.query('ann', 'getMessage', { ref: 'b' })).status).toBe('withdrawn');
     expect(refsOf(story.when(poll()))).toEqual(['a', 'c']);
     story.after(delegated('d'), closed('d')).when(elapse(0)).thenTypes('message.withdrawn');
   });

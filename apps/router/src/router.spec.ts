@@ -86,14 +86,14 @@ describe('delivery', () => {
       .thenTypes('message.delivered', 'message.acked'));
 
   it('does not hand out a notice that is not yet in the log', () => {
-    const { bench } = given();
-    const overlay = router.decider.createState(bench.services[0].store.overlay());
+    const { bus } = given();
+    const overlay = router.decider.createState(bus.services[0].store.overlay());
     router.decider.evolve(
       overlay,
-      new PendingEntry(accepted('n', '_bus', { type: 'message.issued' }), bench.now),
+      new PendingEntry(accepted('n', '_bus', { type: 'message.issued' }), bus.now),
     );
     const input = { max: 1, wait: 0, instance: 'one', poller: 'p' };
-    const decision = deliver(overlay, bench.caller('bob'), input, undefined, bench.context);
+    const decision = deliver(overlay, bus.caller('bob'), input, undefined, bus.context);
     expect(decision).toEqual({ events: [], reply: { leased: [] } });
   });
 });
@@ -146,7 +146,7 @@ describe('time', () => {
     const story = given(accepted('a'), poll());
     story.when(elapse(9999)).thenEvents();
     story.when(elapse(1)).thenEvents(released('a', 'timeout', true, 1000));
-    story.when(poll()).thenReply({ leased: [], retryAt: story.bench.now + 1000 });
+    story.when(poll()).thenReply({ leased: [], retryAt: story.bus.now + 1000 });
     story
       .after(elapse(1000), poll())
       .when(elapse(10_000))
@@ -164,7 +164,7 @@ describe('time', () => {
   it.each([
     ['an extend', call('bob', 'extend', { receipts: ['ann.b.L'] })],
     ['an ack of the oldest', ack('ann.a.L')],
-    ['an outage', (bench) => bench.outage(60_000)],
+    ['an outage', (bus) => bus.outage(60_000)],
   ])('starts the ack timeout anew after %s', (_, action) => {
     const story = given(accepted('a'), accepted('b'), poll(), elapse(9000), action);
     story.when(elapse(9999)).thenEvents();
@@ -190,7 +190,7 @@ describe('time', () => {
     story
       .when(elapse(600_000))
       .thenEvents({ type: 'message.expired', ref: 'r1', from: '_bus', agent: 'ann' });
-    expect(story.bench.state(router).lanes.size).toBe(0);
+    expect(story.bus.state(router).lanes.size).toBe(0);
   });
 });
 
@@ -216,15 +216,15 @@ describe('dead letters', () => {
     story.when(call('cy', 'replayDeadLetter', { ref: 'a' })).thenRefused('NOT_FOUND');
     story.when(call('cy', 'discardDeadLetter', { ref: 'a' })).thenRefused('NOT_FOUND');
     const totals = ['ann', 'bob', 'cy', 'ops'].map(
-      async (id) => (await story.bench.query(id, 'listDeadLetters')).total,
+      async (id) => (await story.bus.query(id, 'listDeadLetters')).total,
     );
     expect(await Promise.all(totals)).toEqual([1, 1, 0, 1]);
   });
 });
 
 it('shows a sender every copy of a broadcast, and a recipient its own', async () => {
-  const { bench } = given(accepted('a', 'ann', { recipients: ['bob', 'cy'] }), poll(), ack('ann.a.L'));
-  const view = (id, ref = 'a') => bench.query(id, 'getMessage', { ref });
+  const { bus } = given(accepted('a', 'ann', { recipients: ['bob', 'cy'] }), poll(), ack('ann.a.L'));
+  const view = (id, ref = 'a') => bus.query(id, 'getMessage', { ref });
   const bob = { agent: 'bob', status: 'acked' };
   expect(await view('ann')).toMatchObject({
     status: 'queued',
@@ -242,16 +242,16 @@ it('loses nothing and keeps order in random histories, which replay alike', () =
     reaches: ['acked', 'extended', 'dead_lettered', 'expired', 'replayed', 'discarded'].map(
       (end) => `message.${end}`,
     ),
-    setUp: (bench) => {
+    setUp: (bus) => {
       receipts = [];
-      bench.given(cast);
+      bus.given(cast);
     },
-    step: (bench, random) => {
+    step: (bus, random) => {
       const some = { receipts: [random.pick(receipts.slice(-5)) ?? ''] };
-      const dead = { ref: random.pick([...bench.state(router).deadLetters.values()])?.mail.ref ?? 'none' };
+      const dead = { ref: random.pick([...bus.state(router).deadLetters.values()])?.mail.ref ?? 'none' };
       const send = () => {
         const recipients = random.chance(0.2) ? ['bob', 'ops'] : ['bob'];
-        bench.given(accepted(`m${bench.log.length}`, random.pick(['ann', 'cy']), { recipients }));
+        bus.given(accepted(`m${bus.log.length}`, random.pick(['ann', 'cy']), { recipients }));
       };
       const receive = () => {
         const input = {
@@ -259,22 +259,22 @@ it('loses nothing and keeps order in random histories, which replay alike', () =
           max: 1 + random.below(4),
           lease: random.hex(4),
         };
-        receipts.push(...receiptsOf({ reply: poll(input)(bench) }));
+        receipts.push(...receiptsOf({ reply: poll(input)(bus) }));
       };
       random.pick([
         ...[send, send, receive, receive],
-        () => bench.call('bob', random.pick(['ack', 'ack', 'nack', 'extend']), some),
-        () => bench.call('ops', random.pick(['replayDeadLetter', 'discardDeadLetter']), dead),
-        () => hangUp(random.chance(0.5))(bench),
-        () => bench.advance(random.below(12_000)),
+        () => bus.call('bob', random.pick(['ack', 'ack', 'nack', 'extend']), some),
+        () => bus.call('ops', random.pick(['replayDeadLetter', 'discardDeadLetter']), dead),
+        () => hangUp(random.chance(0.5))(bus),
+        () => bus.advance(random.below(12_000)),
       ])();
     },
-    verify: (bench) => {
+    verify: (bus) => {
       // A plain list for each sender and recipient, of what is neither acked nor given up.
       const lanes = new Map<string, { ref: string; holder?: string }[]>();
       const laneOf = (agent, from) =>
         lanes.get(`${agent} ${from}`) ?? lanes.set(`${agent} ${from}`, []).get(`${agent} ${from}`);
-      for (const event of bench.events as any[]) {
+      for (const event of bus.events as any[]) {
         for (const agent of event.recipients ?? []) laneOf(agent, event.from).push({ ref: event.ref });
         if (!event.ref || event.recipients) continue;
         const lane = laneOf(event.agent, event.from);
@@ -290,7 +290,7 @@ it('loses nothing and keeps order in random histories, which replay alike', () =
         if (event.type === 'message.released') for (const each of lane.slice(index)) each.holder = undefined;
         if (/acked|expired|dead_lettered/.test(event.type)) lane.splice(index, 1);
       }
-      const actual = [...bench.state(router).lanes.entries()].map(
+      const actual = [...bus.state(router).lanes.entries()].map(
         ([
           key,
           {

@@ -65,8 +65,8 @@ export const instructionEvolutions: Evolutions<WithInstructions> = {
 };
 
 export function instructionUnread(task_id: string): RemitError {
-  const way = 'Receive your mail, ack the instruction and follow it. Then complete the task.';
-  return new RemitError('INSTRUCTION_UNREAD', `The task ${quote(task_id)} has a new instruction. ${way}`);
+  const advice = 'Receive your mail, ack the instruction and follow it. Then complete the task.';
+  return new RemitError('INSTRUCTION_UNREAD', `The task ${quote(task_id)} has a new instruction. ${advice}`);
 }
 
 /**

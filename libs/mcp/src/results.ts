@@ -84,10 +84,10 @@ function howToReadAll(sources: Source[]): string {
     .slice(0, MAX_SOURCES)
     .map((source) => stringifyJson(source))
     .join(' or ');
-  const way =
+  const advice =
     calls &&
     ` For all of it, call read_more with ${calls}${sources.length > MAX_SOURCES ? ', and so on' : ''}.`;
-  return `This result was cut where it says so.${way}`;
+  return `This result was cut where it says so.${advice}`;
 }
 
 /** One line of JSON, or one for each message, with its briefing below as plain text. */

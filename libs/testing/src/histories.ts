@@ -7,11 +7,11 @@ import { stored } from './memory-archive';
 import { Random } from './seeded-random';
 
 export interface Histories extends Omit<InMemoryBusOptions, 'seed'> {
-  setUp?(bench: InMemoryBus, random: Random): unknown;
+  setUp?(bus: InMemoryBus, random: Random): unknown;
   /** One random action. Refusals are expected, and any other error fails the check. */
-  step(bench: InMemoryBus, random: Random): unknown;
+  step(bus: InMemoryBus, random: Random): unknown;
   /** What must hold at the end of each history. */
-  verify?(bench: InMemoryBus): unknown;
+  verify?(bus: InMemoryBus): unknown;
   /** Event types that the histories must reach between them, so that the check is not an empty one. */
   reaches?: string[];
   /** Default: 20 histories of 100 steps. The variable SEED runs that one alone. */
@@ -25,46 +25,46 @@ export async function checkHistories(specs: AnySpec[], histories: Histories): Pr
   const only = process.env.SEED;
   const reached = new Set<string>();
   for (const seed of only ? [Number(only)] : Array.from({ length: seeds }, (_, i) => i + 1)) {
-    const bench = new InMemoryBus(specs, { ...histories, seed: -seed });
+    const bus = new InMemoryBus(specs, { ...histories, seed: -seed });
     const random = new Random(seed);
     try {
-      await histories.setUp?.(bench, random);
+      await histories.setUp?.(bus, random);
       for (let i = 0; i < steps; i++) {
         try {
-          await histories.step(bench, random);
+          await histories.step(bus, random);
         } catch (error) {
           if (!(error instanceof RemitError)) throw error;
         }
       }
-      await checkReplay(bench, random);
-      await histories.verify?.(bench);
+      await checkReplay(bus, random);
+      await histories.verify?.(bus);
     } catch (error) {
       throw new Error(`The history of SEED=${seed} fails: ${(error as Error).message}`, { cause: error });
     }
-    for (const { type } of bench.events) reached.add(type);
+    for (const { type } of bus.events) reached.add(type);
   }
   if (!only)
     expect({ neverReached: reaches.filter((type) => !reached.has(type)) }).toEqual({ neverReached: [] });
 }
 
 /** For each decider: replay equals live state, snapshot plus tail equals replay, and overlay equals committed. */
-export async function checkReplay(bench: InMemoryBus, random = new Random(1)): Promise<void> {
-  for (const live of bench.services) {
-    const cut = random.below(bench.log.length + 1);
+export async function checkReplay(bus: InMemoryBus, random = new Random(1)): Promise<void> {
+  for (const live of bus.services) {
+    const cut = random.below(bus.log.length + 1);
     const replayed = new InMemoryService(live.spec);
-    replay(replayed, bench.log.slice(0, cut));
+    replay(replayed, bus.log.slice(0, cut));
     const tables = replayed.store.dump();
     const restored = new InMemoryService(live.spec);
     restored.archive.copyFrom(replayed.archive);
-    replay(replayed, bench.log.slice(cut));
+    replay(replayed, bus.log.slice(cut));
     expect({ replay: contentsOf(replayed) }).toEqual({ replay: contentsOf(live) });
 
     // Encoded only now, as a busy service would, which shows a row that was changed in place.
     restored.store.restore(decodeSnapshot(await encodeSnapshot({ sequence: cut, fence: 0, tables })).tables);
-    replay(restored, bench.log.slice(cut));
+    replay(restored, bus.log.slice(cut));
     expect({ snapshotPlusTail: contentsOf(restored) }).toEqual({ snapshotPlusTail: contentsOf(live) });
 
-    checkOverlays(new InMemoryService(live.spec), bench, random);
+    checkOverlays(new InMemoryService(live.spec), bus, random);
   }
 }
 

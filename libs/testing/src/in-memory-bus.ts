@@ -202,14 +202,14 @@ export class InMemoryBus {
 
   private service(has: (spec: AnySpec) => unknown, what: string): InMemoryService {
     const service = this.services.find(({ spec }) => has(spec));
-    if (!service) throw new Error(`No decider on this bench has ${what}`);
+    if (!service) throw new Error(`No decider on this bus has ${what}`);
     return service;
   }
 
   private commit(service: string, events: Proposal[]): void {
     if (events.length === 0) return;
     const pending = events.map((event) => new PendingEntry<BusEvent>(event, this.now));
-    const batch = new Batch(this.log.length + 1, service, encodeBatch('bench', pending));
+    const batch = new Batch(this.log.length + 1, service, encodeBatch('bus', pending));
     this.log.push({ pending, batch });
     this.events.push(...stored(events));
     for (const service of this.services) service.apply(batch);

@@ -7,12 +7,12 @@
  *     .when(call('dev', 'send', reply))
  *     .thenEvents({ type: 'message.accepted', … });    // or .thenRefused(code), .thenReply(…), .thenTypes(…)
  *
- *   const bench = new InMemoryBus([policy, router]).given(registered('lead'));
- *   bench.call('lead', 'send', hello);                 // the reply, or it throws the refusal
- *   bench.advance(30_000);                             // the events of the timers that came due
- *   await bench.query('lead', 'getMessage', { ref });
+ *   const bus = new InMemoryBus([policy, router]).given(registered('lead'));
+ *   bus.call('lead', 'send', hello);                 // the reply, or it throws the refusal
+ *   bus.advance(30_000);                             // the events of the timers that came due
+ *   await bus.query('lead', 'getMessage', { ref });
  *
- *   await checkHistories([policy], { setUp: (bench) => …, step: (bench, random) => … });
+ *   await checkHistories([policy], { setUp: (bus) => …, step: (bus, random) => … });
  */
 export * from './in-memory-bus';
 export * from './sample-events';

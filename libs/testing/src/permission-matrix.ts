@@ -14,7 +14,7 @@ import type { InMemoryBus } from './in-memory-bus';
 import type { Action, Scenario } from './scenario';
 
 /**
- * Who may do what: every operation of a service, tried by every member of a cast, each on a bench of its own.
+ * Who may do what: every operation of a service, tried by every member of a cast, each on a bus of its own.
  *
  *   permissionMatrix({
  *     service: 'policy',
@@ -34,10 +34,10 @@ export interface PermissionRow {
   about?: string;
   /** Makes the thing that the operation is about. */
   history?: (Proposal | Proposal[] | Action)[];
-  /** A function gets the bench after `history`, from which it can read the ids that the bus made. */
-  input?: object | ((who: string, bench: InMemoryBus) => object);
-  /** For an operation that is neither a command nor a query of a decider on the bench. */
-  perform?: (bench: InMemoryBus, who: string, input: never) => unknown;
+  /** A function gets the bus after `history`, from which it can read the ids that the bus made. */
+  input?: object | ((who: string, bus: InMemoryBus) => object);
+  /** For an operation that is neither a command nor a query of a decider on the bus. */
+  perform?: (bus: InMemoryBus, who: string, input: never) => unknown;
   /** Who succeeds, and who gets a refusal that tells it something. */
   answers: Partial<Record<'ok' | ErrorCode, readonly string[]>>;
 }
@@ -58,15 +58,15 @@ interface Answer {
   refusal?: { code: ErrorCode };
 }
 
-const inputOf = ({ input = {} }: PermissionRow, who: string, bench: InMemoryBus): object =>
-  typeof input === 'function' ? (input as (who: string, bench: InMemoryBus) => object)(who, bench) : input;
+const inputOf = ({ input = {} }: PermissionRow, who: string, bus: InMemoryBus): object =>
+  typeof input === 'function' ? (input as (who: string, bus: InMemoryBus) => object)(who, bus) : input;
 
-async function attempt(row: PermissionRow, bench: InMemoryBus, who: string, input: object): Promise<Answer> {
+async function attempt(row: PermissionRow, bus: InMemoryBus, who: string, input: object): Promise<Answer> {
   const { operation, perform } = row;
   try {
-    if (perform) return { reply: await perform(bench, who, input as never) };
-    const isQuery = bench.services.some(({ spec }) => spec.queries?.[operation]);
-    return { reply: isQuery ? await bench.query(who, operation, input) : bench.call(who, operation, input) };
+    if (perform) return { reply: await perform(bus, who, input as never) };
+    const isQuery = bus.services.some(({ spec }) => spec.queries?.[operation]);
+    return { reply: isQuery ? await bus.query(who, operation, input) : bus.call(who, operation, input) };
   } catch (error) {
     if (error instanceof RemitError) return { refusal: error.toJSON() };
     throw error;
@@ -74,14 +74,14 @@ async function attempt(row: PermissionRow, bench: InMemoryBus, who: string, inpu
 }
 
 async function outcomeOf({ given }: PermissionMatrix, row: PermissionRow, who: string): Promise<string> {
-  const { bench } = given().after(...(row.history ?? []));
-  const input = inputOf(row, who, bench);
-  const answer = await attempt(row, bench, who, input);
+  const { bus } = given().after(...(row.history ?? []));
+  const input = inputOf(row, who, bus);
+  const answer = await attempt(row, bus, who, input);
   const code = answer.refusal?.code;
   const mayAnswerEmpty = code
     ? code === 'FORBIDDEN' || code === 'NOT_FOUND'
     : row.history !== undefined && isRead(operations[row.operation]);
-  if (mayAnswerEmpty && isDeepStrictEqual(answer, await attempt(row, given().bench, who, input)))
+  if (mayAnswerEmpty && isDeepStrictEqual(answer, await attempt(row, given().bus, who, input)))
     return NOTHING;
   return code ?? 'ok';
 }

@@ -3,18 +3,18 @@ import { type ErrorCode, type OperationName, RemitError } from '#protocol';
 import { InMemoryBus, type InMemoryBusOptions, type CallOptions } from './in-memory-bus';
 import type { AnySpec } from './in-memory-service';
 
-/** Something that happens on a bench. What it returns is its reply. */
-export type Action = (bench: InMemoryBus) => unknown;
+/** Something that happens on a bus. What it returns is its reply. */
+export type Action = (bus: InMemoryBus) => unknown;
 
 export const call =
   (who: string | Caller, operation: OperationName, input?: object | string, options?: CallOptions): Action =>
-  (bench) =>
-    bench.call(who, operation, input, options);
+  (bus) =>
+    bus.call(who, operation, input, options);
 
 export const elapse =
   (ms: number): Action =>
-  (bench) =>
-    bench.advance(ms);
+  (bus) =>
+    bus.advance(ms);
 
 /** Makes the `given` of a spec file. It takes events, and actions that must succeed, in any order. */
 export const scenarios =
@@ -25,7 +25,7 @@ export const scenarios =
 /** The checks return nothing, so that a test may return them. Use one, or keep the Ending for several. */
 export class Ending {
   constructor(
-    readonly bench: InMemoryBus,
+    readonly bus: InMemoryBus,
     readonly events: Proposal[],
     readonly reply: unknown,
     readonly refusal?: RemitError,
@@ -54,25 +54,25 @@ export class Ending {
 }
 
 export class Scenario {
-  constructor(readonly bench: InMemoryBus) {}
+  constructor(readonly bus: InMemoryBus) {}
 
   after(...history: (Proposal | Proposal[] | Action)[]): this {
     for (const each of history) {
-      if (typeof each === 'function') each(this.bench);
-      else this.bench.given(each);
+      if (typeof each === 'function') each(this.bus);
+      else this.bus.given(each);
     }
     return this;
   }
 
   when(action: Action): Ending {
-    const { bench } = this;
-    const before = bench.events.length;
+    const { bus } = this;
+    const before = bus.events.length;
     try {
-      const reply = action(bench);
-      return new Ending(bench, bench.events.slice(before), reply);
+      const reply = action(bus);
+      return new Ending(bus, bus.events.slice(before), reply);
     } catch (error) {
       if (!(error instanceof RemitError)) throw error;
-      return new Ending(bench, bench.events.slice(before), undefined, error);
+      return new Ending(bus, bus.events.slice(before), undefined, error);
     }
   }
 }

@@ -6,7 +6,7 @@ import { checkErasures } from './erasures';
 import type { Violation } from './findings';
 import { checkLog, recordsOf } from './log';
 import { checkMail } from './mail';
-import { checkOvertaking } from './overtaking';
+import { checkOvertaking } from './task-order';
 import { checkOutcomes, checkStarts, checkUsage } from './plans';
 import { checkApprovals, checkTaskMail, checkTasks } from './work';
 

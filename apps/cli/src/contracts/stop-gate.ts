@@ -85,8 +85,8 @@ async function judge(session: Session, draftId: string | undefined): Promise<Ver
   // A failure to count must not turn a contract's refusal into an error, which would let the model stop.
   const unread = isFirstTry ? await countUnread(session, tasks).catch(() => 0) : 0;
   if (unread === 0) return verdicts;
-  const way = 'Call the tool receive with {"take_task":false}, or run `remit receive --ack`.';
-  return [...verdicts, refusal('MAIL_UNREAD', `Messages that you have not acked: ${unread}. ${way}`)];
+  const advice = 'Call the tool receive with {"take_task":false}, or run `remit receive --ack`.';
+  return [...verdicts, refusal('MAIL_UNREAD', `Messages that you have not acked: ${unread}. ${advice}`)];
 }
 
 /** The hook is given its credentials, which the model's shell does not have. */

@@ -1,7 +1,7 @@
 import type { AgentView, Message, Output } from '#protocol';
 import { RemitError } from '#protocol/errors';
 import { call } from './client';
-import { signedBy } from './signing';
+import { signedBy } from './signatures';
 
 const ATTEMPTS = 5;
 const FIRST_PAUSE_MS = 300;

@@ -1,7 +1,7 @@
 import { useMutation } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
 import { useMe } from '../bus/session';
-import { canSign, keyRequest, loadKey, readCredentials } from '../bus/signing';
+import { canSign, keyRequest, loadKey, readCredentials } from '../bus/signatures';
 import { useStore } from '../external-store';
 import { Dialog } from '../ui/dialog';
 import { Field, type Fields, Form } from '../ui/forms';

@@ -1,7 +1,7 @@
 import { useMutation, useQuery } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
 import { signIn, signOut } from '../bus/session';
-import { readCredentials } from '../bus/signing';
+import { readCredentials } from '../bus/signatures';
 import { fetchOffer, startSignOn } from '../bus/single-sign-on';
 import { Field, Form } from '../ui/forms';
 

@@ -12,14 +12,14 @@ const HELLO = { type: 'message', to: 'lead', body: 'hi' };
 /** The gateway adds the hash of the token that it made. */
 const withToken =
   (operation: 'registerAgent' | 'putAgent' | 'rotateToken', input: object, by = 'admin'): Action =>
-  (bench) => {
+  (bus) => {
     const command: Command = {
       operation,
-      caller: bench.caller(by),
+      caller: bus.caller(by),
       input: { new_token_sha256: NEW_TOKEN, ...input },
     };
     const decide = policy.commands![operation] as Decide<PolicyState, unknown, unknown>;
-    return bench.decide(policy, (state, context) => decide(state, command, context));
+    return bus.decide(policy, (state, context) => decide(state, command, context));
   };
 
 describe('the registry', () => {
@@ -51,7 +51,7 @@ describe('the registry', () => {
     ['a new role', change('dev', { role: 'human' })],
   ])('refuses credentials that were checked before %s', (_, action) => {
     const story = given();
-    const checked = story.bench.caller('dev');
+    const checked = story.bus.caller('dev');
     story
       .after(action)
       .when(call(checked, 'send', HELLO))
@@ -96,15 +96,15 @@ describe('the registry', () => {
   });
 
   it('makes the first admin only once', () => {
-    const bench = new InMemoryBus([policy]);
-    const start = () => bench.given(registerFirstAdmin(bench.state(policy), NEW_TOKEN));
+    const bus = new InMemoryBus([policy]);
+    const start = () => bus.given(registerFirstAdmin(bus.state(policy), NEW_TOKEN));
     start();
     expect(start().events).toMatchObject([{ agent: 'admin', profile: { role: 'admin' } }]);
   });
 
   it('finds agents by capability, with backlog and last sign of life', async () => {
     const able = ['dev', 'tester', 'writer'].map((id) => change(id, { capabilities: ['sql'] }));
-    const { bench } = given(
+    const { bus } = given(
       ...able,
       revoke('writer'),
       delegate('a', 'lead', 'dev'),
@@ -113,11 +113,11 @@ describe('the registry', () => {
       elapse(5),
       ack('dev'),
     );
-    expect((await bench.query('lead', 'listAgents', { capability: 'sql' })).agents).toMatchObject([
+    expect((await bus.query('lead', 'listAgents', { capability: 'sql' })).agents).toMatchObject([
       { id: 'dev', backlog: 1, open_tasks: 2, last_seen: new Date(START + 5).toISOString() },
       { id: 'tester', backlog: 0, open_tasks: 0, last_seen: null },
     ]);
-    expect(JSON.stringify(await bench.query('lead', 'getAgent', { id: 'dev' }))).not.toContain(
+    expect(JSON.stringify(await bus.query('lead', 'getAgent', { id: 'dev' }))).not.toContain(
       hash('sha256', 'dev'),
     );
   });
@@ -175,7 +175,7 @@ describe('an agent that rotates its own token', () => {
       rotate(3, { grace_ms: 5 * HOUR_MS }),
     );
     const expiries = () =>
-      [0, 1, 2].map((round) => tokenExpiry(story.bench.state(policy).identities.get('dev')!, tokenOf(round)));
+      [0, 1, 2].map((round) => tokenExpiry(story.bus.state(policy).identities.get('dev')!, tokenOf(round)));
     expect(expiries()).toEqual([0, START + HOUR_MS, START + HOUR_MS + 1000]);
     story.after(rotate(4));
     expect(expiries()).toEqual([0, 0, 0]);

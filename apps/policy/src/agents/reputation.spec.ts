@@ -5,7 +5,7 @@ const task = (id: string, more?: object) => delegate(id, 'lead', 'dev', more);
 const dueIn = (ms: number) => ({ deadline: new Date(START + ms).toISOString() });
 
 describe('reputation', () => {
-  const { bench } = given(
+  const { bus } = given(
     ...['a', 'b', 'c', 'd'].map((id) => task(id)),
     task('e', dueIn(2000)),
     elapse(1000),
@@ -21,7 +21,7 @@ describe('reputation', () => {
   );
 
   it('weighs 3.5 good against 5.5 bad, and traces each to its event', async () => {
-    const { reputation, ledger } = await bench.query('dev', 'getReputation', { id: 'dev' });
+    const { reputation, ledger } = await bus.query('dev', 'getReputation', { id: 'dev' });
     expect(reputation).toEqual({
       score: 0.409,
       completed: 2,
@@ -47,12 +47,12 @@ describe('reputation', () => {
   });
 
   it('names no task to someone who may not see it', async () => {
-    const { ledger } = await bench.query('writer', 'getReputation', { id: 'dev' });
+    const { ledger } = await bus.query('writer', 'getReputation', { id: 'dev' });
     expect(ledger.map(({ task_id }) => task_id)).toEqual(Array(8).fill(null));
   });
 
   it('feeds the metrics, and leaves trust alone', async () => {
-    expect(await bench.query('lead', 'getAgentMetrics', { id: 'dev' })).toEqual({
+    expect(await bus.query('lead', 'getAgentMetrics', { id: 'dev' })).toEqual({
       messages_sent: 4,
       messages_received: 7,
       tasks_delegated: 0,
@@ -60,12 +60,12 @@ describe('reputation', () => {
       average_response_ms: 1000,
       error_rate: 0.5,
     });
-    expect(await bench.query('lead', 'getAgent', { id: 'dev' })).toMatchObject({ trust_level: 4 });
+    expect(await bus.query('lead', 'getAgent', { id: 'dev' })).toMatchObject({ trust_level: 4 });
   });
 
   it('holds neither a cancel nor a deadline that had already passed against anyone', async () => {
     const story = given(task('a', dueIn(-1)), elapse(0), cancel('a', 'lead'));
-    expect(await story.bench.query('dev', 'getReputation', { id: 'dev' })).toMatchObject({
+    expect(await story.bus.query('dev', 'getReputation', { id: 'dev' })).toMatchObject({
       reputation: { score: null },
       ledger: [],
     });

@@ -5,15 +5,15 @@ import { uploadCommands } from './uploads';
 const MINUTE_MS = 60_000;
 
 function setUp(settings = {}) {
-  const bench = new InMemoryBus([policy], {
+  const bus = new InMemoryBus([policy], {
     settings: { artifactBytes: 80, artifactQuotaBytes: 100, ...settings },
   });
-  bench.given(registered('dev'));
+  bus.given(registered('dev'));
   const ask = (name: keyof typeof uploadCommands, input = {}): any =>
-    bench.decide(policy, (state, context) =>
-      uploadCommands[name](state, { caller: bench.caller('dev'), input } as never, context),
+    bus.decide(policy, (state, context) =>
+      uploadCommands[name](state, { caller: bus.caller('dev'), input } as never, context),
     );
-  return { bench, ask };
+  return { bus, ask };
 }
 
 it('gives an upload of unknown length all that it may have', () => {
@@ -22,11 +22,11 @@ it('gives an upload of unknown length all that it may have', () => {
 });
 
 it("keeps counting a dead gateway's upload until it is swept, and never stores one that may have been", () => {
-  const { bench, ask } = setUp();
+  const { bus, ask } = setUp();
   const { object } = ask('reserveUpload', { bytes: 80 });
-  bench.advance(9 * MINUTE_MS);
+  bus.advance(9 * MINUTE_MS);
   expect(ask('listSpentUploads')).toEqual([]);
-  bench.advance(MINUTE_MS);
+  bus.advance(MINUTE_MS);
   expect(ask('listSpentUploads')).toEqual([object]);
   expect(() => ask('commitUpload', { object, sha256: 'a', bytes: 80 })).toThrow('took too long');
   expect(() => ask('reserveUpload', { bytes: 21 })).toThrow('20 bytes left');
@@ -35,19 +35,19 @@ it("keeps counting a dead gateway's upload until it is swept, and never stores o
 });
 
 it('never sweeps an artifact', () => {
-  const { bench, ask } = setUp();
+  const { bus, ask } = setUp();
   const [first, second] = [1, 2].map(() => ask('reserveUpload', { bytes: 10 }).object);
   for (const object of [first, second])
     expect(ask('commitUpload', { object, sha256: 'a', bytes: 10 })).toEqual({ kept: first });
-  bench.advance(60 * MINUTE_MS);
+  bus.advance(60 * MINUTE_MS);
   expect(ask('listSpentUploads')).toEqual([second]);
 });
 
 it('limits how often an identity starts one, and refuses on a full disk', () => {
-  const { bench, ask } = setUp({ rateLimit: 1 });
+  const { bus, ask } = setUp({ rateLimit: 1 });
   ask('reserveUpload', { bytes: 0 });
   expect(() => ask('reserveUpload', { bytes: 0 })).toThrow('1 uploads a minute');
-  bench.advance(MINUTE_MS);
-  bench.storageFull = true;
+  bus.advance(MINUTE_MS);
+  bus.storageFull = true;
   expect(() => ask('reserveUpload', { bytes: 0 })).toThrow('no room');
 });

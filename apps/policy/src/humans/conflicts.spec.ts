@@ -42,7 +42,7 @@ describe('conflicts', () => {
       'lead: escalation.answered',
       ...EVERYONE,
     ]);
-    expect(await story.bench.query('dev', 'getConflict', { id: 'r1' })).toMatchObject({
+    expect(await story.bus.query('dev', 'getConflict', { id: 'r1' })).toMatchObject({
       decision: 'change_b',
       resolved_by: 'human',
     });
@@ -52,9 +52,9 @@ describe('conflicts', () => {
     expect(await queueIn(given(...unresolved, rule('judge')))).toEqual([]));
 
   it('are listed by file while open, for those they concern', async () => {
-    const { bench } = given(request(), request(['./src/total.ts', 'b.ts']), request(['b.ts']), rule('judge'));
+    const { bus } = given(request(), request(['./src/total.ts', 'b.ts']), request(['b.ts']), rule('judge'));
     const list = async (who: string) =>
-      (await bench.query(who, 'listConflicts', { file: 'src\\total.ts' })).conflicts;
+      (await bus.query(who, 'listConflicts', { file: 'src\\total.ts' })).conflicts;
     expect(await list('dev')).toMatchObject([{ id: 'r2', files_in_conflict: ['src/total.ts', 'b.ts'] }]);
     expect(await list('writer')).toEqual([]);
   });

@@ -28,10 +28,10 @@ describe('escalations', () => {
   it('show a task as waiting until every blocking question is answered', async () => {
     const story = given(t1, ask('dev', { task_id: 't1' }));
     expect(await taskIn(story, 't1')).toMatchObject({ status: 'pending' });
-    const first = lastQuestion(story.after(blocking).bench);
+    const first = lastQuestion(story.after(blocking).bus);
     story.after(blocking, answer('That'));
     expect(await taskIn(story, 't1')).toMatchObject({ status: 'waiting', waiting_for: [first] });
-    story.bench.call('human', 'answerEscalation', { id: first, answer: 'This' });
+    story.bus.call('human', 'answerEscalation', { id: first, answer: 'This' });
     expect(await taskIn(story, 't1')).toMatchObject({ status: 'pending' });
   });
 
@@ -70,10 +70,10 @@ describe('escalations', () => {
     }));
 
   it('are shown to their asker and to no other agent', async () => {
-    const { bench } = given(t1, blocking);
-    const id = lastQuestion(bench);
-    expect(await bench.query('dev', 'getEscalation', { id })).toMatchObject({ status: 'open' });
-    await expect(bench.query('lead', 'getEscalation', { id })).rejects.toMatchObject({ code: 'NOT_FOUND' });
-    expect(await bench.query('lead', 'listEscalations')).toEqual({ escalations: [], open: 0, next: null });
+    const { bus } = given(t1, blocking);
+    const id = lastQuestion(bus);
+    expect(await bus.query('dev', 'getEscalation', { id })).toMatchObject({ status: 'open' });
+    await expect(bus.query('lead', 'getEscalation', { id })).rejects.toMatchObject({ code: 'NOT_FOUND' });
+    expect(await bus.query('lead', 'listEscalations')).toEqual({ escalations: [], open: 0, next: null });
   });
 });

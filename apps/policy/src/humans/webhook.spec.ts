@@ -8,20 +8,20 @@ import { signerFor } from './webhook-signature';
 
 const HOUR_MS = 3_600_000;
 const SETTINGS = { webhookUrl: 'http://127.0.0.1/hook', publicUrl: 'https://remit.example.com/' };
-const pending = ({ bench }: ReturnType<typeof given>) => [...bench.state(policy).announcements.values()];
+const pending = ({ bus }: ReturnType<typeof given>) => [...bus.state(policy).announcements.values()];
 
 describe('a call that fails', () => {
   it('is tried at growing intervals for a day', () => {
     const story = givenWith(SETTINGS, ask('dev'));
-    const { bench } = story;
+    const { bus } = story;
     const waitsMs = [];
     for (let due; ([due] = pending(story)) && due && waitsMs.length < 100;) {
-      waitsMs.push(Math.max(0, nextCallAt(due) - bench.now));
+      waitsMs.push(Math.max(0, nextCallAt(due) - bus.now));
       story.after(elapse(waitsMs.at(-1)!));
-      story.after(callEnded(due, { error: 'status 500' }, bench.now));
+      story.after(callEnded(due, { error: 'status 500' }, bus.now));
     }
     expect([waitsMs.slice(0, 4), waitsMs.at(-1)]).toEqual([[0, 500, 1500, 4500], HOUR_MS]);
-    expect(Math.floor((bench.now - START) / HOUR_MS)).toBe(24);
+    expect(Math.floor((bus.now - START) / HOUR_MS)).toBe(24);
   });
 
   it.each([
@@ -51,15 +51,15 @@ it('announces a question with its options, a budget warning, a pause, and the en
     cancel('t&1', 'human', 'too late'),
     cancel('t2', 'lead'),
   );
-  const { bench } = story;
+  const { bus } = story;
   const queryContext = {
-    state: bench.state(policy),
-    config: bench.config,
-    entry: async (at: number) => bench.entry(at),
+    state: bus.state(policy),
+    config: bus.config,
+    entry: async (at: number) => bus.entry(at),
   };
   expect(
     await Promise.all(
-      pending(story).map(({ position }) => payloadOf(bench.entry(position), queryContext as never)),
+      pending(story).map(({ position }) => payloadOf(bus.entry(position), queryContext as never)),
     ),
   ).toMatchObject([
     { text: '[medium] dev asks: Which &lt;b&gt;?\nOptions: a | b\nhttps://remit.example.com/?escalation=r1' },

@@ -9,13 +9,13 @@ const ANONYMOUS = JSON.stringify({ type: 'message', to: 'dev', body: 'hi' });
 
 const drop =
   (sequence: number, text: string, more: Partial<Dropped> = {}): Action =>
-  (bench) => {
+  (bus) => {
     const step = takeFromBox(
-      bench.state(policy),
+      bus.state(policy),
       { sequence, at: START, agent: 'lead', data: Buffer.from(text), ...more },
       false,
     );
-    return bench.decide(policy, (state, context) => step.decide(state, context));
+    return bus.decide(policy, (state, context) => step.decide(state, context));
   };
 
 describe('mail from the drop box', () => {
@@ -37,10 +37,10 @@ describe('mail from the drop box', () => {
     ['SENDER_MISMATCH', HELLO.replace('lead', 'judge'), 'm'],
     ['UNKNOWN_RECIPIENT', HELLO.replace('dev', 'nobody'), 'm'],
   ])('is refused with %s in a notice, and holds up nothing', (code, text, id) => {
-    const { events, bench } = given().when(drop(1, text));
+    const { events, bus } = given().when(drop(1, text));
     const notice = JSON.parse(events[1]!.body!.text);
     expect(mailOf(events)).toEqual(['lead: message.refused']);
-    expect([notice.error.code, notice.message_id, cursorOf(bench.state(policy), 'lead')]).toEqual([
+    expect([notice.error.code, notice.message_id, cursorOf(bus.state(policy), 'lead')]).toEqual([
       code,
       id,
       1,
@@ -86,7 +86,7 @@ describe('mail from the drop box', () => {
 
   it('waits while the disk is full, even to be refused', () => {
     for (const text of [HELLO, '{'])
-      given((bench) => (bench.storageFull = true))
+      given((bus) => (bus.storageFull = true))
         .when(drop(1, text))
         .thenRefused('STORAGE_FULL');
   });

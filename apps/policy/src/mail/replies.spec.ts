@@ -6,15 +6,15 @@ const given = (...history: Action[]) => givenWith({ replyHops: 3 }, ...history);
 /** Answers the latest message. */
 const reply =
   (from: string, to: string, by: 'ref' | 'id' = 'ref'): Action =>
-  (bench) => {
-    const earlier = eventsOf(bench.events, 'message.accepted');
+  (bus) => {
+    const earlier = eventsOf(bus.events, 'message.accepted');
     return send(from, {
       type: 'message',
       id: `m${earlier.length}`,
       to,
       body: 'Thanks',
       in_reply_to: earlier.at(-1)?.[by],
-    })(bench);
+    })(bus);
   };
 const spent = [reply('lead', 'dev'), reply('dev', 'lead'), reply('lead', 'dev'), reply('dev', 'lead')];
 

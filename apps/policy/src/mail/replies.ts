@@ -11,7 +11,7 @@ import {
 import type { Escalation, PolicyState } from '../state';
 import { receivedKey, sentKey } from './accounts';
 import { chainOf } from './chains';
-import { planInstruction } from '../tasks/steering';
+import { planInstruction } from '../tasks/instructions';
 import { absenceWarnings, addressee, type Planner, reachable } from './plan';
 import { mayReply } from './consent';
 

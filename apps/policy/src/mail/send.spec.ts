@@ -91,7 +91,7 @@ describe('limits', () => {
   it('let what ends work through a full inbox and a full disk', () => {
     for (const end of [cancel('t', 'lead'), respond('t', 'dev', 'failed')]) {
       const story = givenWith({ inboxLimit: 1 }, delegate('t', 'lead', 'dev'), say({ to: 'lead' }, 'dev'));
-      story.bench.storageFull = true;
+      story.bus.storageFull = true;
       story.when(say({ to: 'judge' })).thenRefused('STORAGE_FULL');
       story.when(end).thenTypes('message.accepted', 'task.closed');
     }
@@ -113,12 +113,12 @@ describe('channels', () => {
   it('let no agent enrol another', () => given().when(join('dev', 'lead')).thenRefused('FORBIDDEN'));
 
   it('keep their history for members alone', async () => {
-    const { bench } = given(broadcast, join('dev'));
-    expect((await bench.query('dev', 'listChannelMessages', { name: 'news' })).messages).toMatchObject([
+    const { bus } = given(broadcast, join('dev'));
+    expect((await bus.query('dev', 'listChannelMessages', { name: 'news' })).messages).toMatchObject([
       { context: 1 },
     ]);
     await expect(async () =>
-      bench.query('judge', 'listChannelMessages', { name: 'news' }),
+      bus.query('judge', 'listChannelMessages', { name: 'news' }),
     ).rejects.toMatchObject({ code: 'NOT_FOUND' });
   });
 });

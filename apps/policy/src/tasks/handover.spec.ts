@@ -9,8 +9,8 @@ const handed = routed('message.delivered', 'lead');
 /** The router takes back a message of `dev`'s. */
 const released =
   (ref: string, cause = 'nack', task_id?: string): Action =>
-  (bench) =>
-    bench.given({ type: 'message.released', ref, from: 'dev', agent: 'lead', task_id, cause } as never);
+  (bus) =>
+    bus.given({ type: 'message.released', ref, from: 'dev', agent: 'lead', task_id, cause } as never);
 
 async function parentAfter(...history: Action[]) {
   const story = given(...history, payroll());

@@ -4,12 +4,12 @@ import { cancel, delegate, finalize, given, MINUTE, respond } from '../testing/t
 const start = (id: string, from: string, to: string, description: string) =>
   delegate(id, from, to, { description, parent_task_id: undefined });
 const times: string[] = [];
-const minuteLater = (bench) => {
-  bench.advance(MINUTE);
-  times.push(new Date(bench.now).toISOString());
+const minuteLater = (bus) => {
+  bus.advance(MINUTE);
+  times.push(new Date(bus.now).toISOString());
 };
 
-const { bench } = given(
+const { bus } = given(
   call('admin', 'updateAgent', { id: 'judge', contracts: true }),
   start('a', 'lead', 'dev', 'Fix the Invoice rounding in PROJ-142'),
   start('b', 'lead', 'tester', 'Test invoices for the café in Straße 5'),
@@ -26,7 +26,7 @@ const { bench } = given(
   minuteLater,
   cancel('c', 'human', 'obsolete'),
 );
-const page = (who: string, filter: object) => bench.query(who, 'listTasks', filter);
+const page = (who: string, filter: object) => bus.query(who, 'listTasks', filter);
 const list = async (who: string, filter: object) =>
   (await page(who, filter)).tasks.map(({ id }) => id).join('');
 

@@ -40,8 +40,8 @@ describe('Windows paths', () => {
 
   it('are one file in a conflict', async () => {
     const conflict = { change_a: {}, change_b: {}, files_in_conflict: ['c:/repo/a.ts', 'C:\\Repo\\A.ts'] };
-    const { bench } = given(send('lead', { type: 'conflict_arbitration', to: 'judge', conflict }));
-    const { conflicts } = await bench.query('lead', 'listConflicts', { file: '\\\\?\\c:\\REPO\\a.ts' });
+    const { bus } = given(send('lead', { type: 'conflict_arbitration', to: 'judge', conflict }));
+    const { conflicts } = await bus.query('lead', 'listConflicts', { file: '\\\\?\\c:\\REPO\\a.ts' });
     expect(conflicts).toMatchObject([{ files_in_conflict: ['C:/Repo/A.ts'] }]);
   });
 });

@@ -1,7 +1,7 @@
 import type { InMemoryBus } from '#testing';
 import { cancel, delegate, given, respond } from '../testing/team';
 
-const { bench } = given(
+const { bus } = given(
   delegate('t1', 'lead', 'dev', { verifier: 'judge' }),
   delegate('t2', 'dev', 'tester'),
   delegate('t3', 'tester', 'writer'),
@@ -24,20 +24,20 @@ describe('reading tasks', () => {
   ])('shows %s only %s, whichever way it asks', async (who, visible) => {
     for (const id of ['t1', 't2', 't3', 't4']) {
       for (const operation of ['getTask', 'getTaskTree', 'listTaskMessages'] as const) {
-        const outcome = await bench.query(who, operation, { id }).then(
+        const outcome = await bus.query(who, operation, { id }).then(
           () => 'shown',
           ({ code }) => code,
         );
         expect([id, outcome]).toEqual([id, visible.includes(id) ? 'shown' : 'NOT_FOUND']);
       }
-      const tree = await bench.query(who, 'getTaskTree', { id }).then(idsOf, () => '');
-      const children = await list(bench, who, { parent_task_id: id });
+      const tree = await bus.query(who, 'getTaskTree', { id }).then(idsOf, () => '');
+      const children = await list(bus, who, { parent_task_id: id });
       expect(`${tree} ${children}`.split(' ').filter((each) => !visible.includes(each))).toEqual([]);
     }
   });
 
   it('draws a tree with each parent before its children', async () =>
-    expect(idsOf(await bench.query('lead', 'getTaskTree', { id: 't1' }))).toBe('t1 t2 t3 t4'));
+    expect(idsOf(await bus.query('lead', 'getTaskTree', { id: 't1' }))).toBe('t1 t2 t3 t4'));
 
   it.each([
     ['human', {}, 't4 t3 t2 t1'],
@@ -50,10 +50,10 @@ describe('reading tasks', () => {
     ['lead', {}, 't1'],
     ['lead', { parent_task_id: 't2' }, 't3'],
     ['tester', { from: 'dev' }, 't2'],
-  ])('lists for %s %j', async (who, filter, ids) => expect(await list(bench, who, filter)).toBe(ids));
+  ])('lists for %s %j', async (who, filter, ids) => expect(await list(bus, who, filter)).toBe(ids));
 
   it("gives a task's messages in order", async () => {
-    const { messages } = await bench.query('lead', 'listTaskMessages', { id: 't3' });
+    const { messages } = await bus.query('lead', 'listTaskMessages', { id: 't3' });
     expect(messages).toMatchObject([
       { type: 'task_delegation' },
       { status: 'in_progress' },

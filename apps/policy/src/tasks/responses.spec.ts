@@ -109,7 +109,7 @@ describe('cancel and failure', () => {
 
   it.each(['failed', 'rejected'])('cascades from %s, downwards only', async (status) => {
     const story = given(...tree, respond('t2', 'tester', status));
-    const { tasks } = await story.bench.query('lead', 'getTaskTree', { id: 't1' });
+    const { tasks } = await story.bus.query('lead', 'getTaskTree', { id: 't1' });
     expect(tasks.map((task) => task.status)).toEqual(['pending', status, 'cancelled']);
   });
 

@@ -44,7 +44,7 @@ describe('scope review', () => {
     story.when(respond('t2', 'tester', 'completed')).thenRefused('NOT_FOUND');
     story.when(delegate('t3', 'tester', 'writer', { parent_task_id: 't2' })).thenRefused('NOT_FOUND');
     story.when(respond('t1', 'dev', 'completed')).thenRefused('CHILDREN_OPEN');
-    await expect(story.bench.query('tester', 'getTask', { id: 't2' })).rejects.toMatchObject({
+    await expect(story.bus.query('tester', 'getTask', { id: 't2' })).rejects.toMatchObject({
       code: 'NOT_FOUND',
     });
     expect(mailOf(story.when(cancel('t2', 'dev')).events)).toEqual([]);
@@ -71,7 +71,7 @@ describe('scope review', () => {
   });
 
   it('rejects it when no verdict comes in time, not counting an outage', () => {
-    const story = given(goal('judge'), part, (bench) => bench.outage(60 * MINUTE));
+    const story = given(goal('judge'), part, (bus) => bus.outage(60 * MINUTE));
     story.when(elapse(15 * MINUTE - 1)).thenEvents();
     expect(mailOf(story.when(elapse(1)).events)).toEqual(['dev: task.rejected t2']);
     story.when(verdict('judge', 'approve')).thenRefused('TASK_CLOSED');

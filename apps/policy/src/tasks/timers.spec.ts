@@ -71,7 +71,7 @@ describe('turns', () => {
   it('stop while the bus is down', () =>
     expectCutAfter(
       SILENCE,
-      given(...taken, (bench) => bench.outage(100 * SILENCE)),
+      given(...taken, (bus) => bus.outage(100 * SILENCE)),
     ));
 
   it("follow the agent's own limit", () =>
@@ -115,7 +115,7 @@ describe('deadlines', () => {
     expect(mailOf(story.when(elapse(1)).events)).toEqual(['lead: task.overdue t1']);
     expect(await queueIn(story)).toMatchObject([{ reason: 'task_overdue', escalation_path: 'ops' }]);
     story
-      .after(answer('wait'), (bench) => bench.outage(MINUTE))
+      .after(answer('wait'), (bus) => bus.outage(MINUTE))
       .when(elapse(20 * MINUTE))
       .thenEvents();
     expect(await taskIn(story.after(respond('t1', 'dev', 'completed')), 't1')).toMatchObject({

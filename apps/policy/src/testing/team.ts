@@ -35,11 +35,11 @@ export const revoke = (id: string) => call('admin', 'revokeAgent', { id });
 /** An agent that was given one task names it as the parent. With `parent_task_id: undefined`, the bus must infer. */
 export const delegate =
   (id: string, from: string, to: string, task: object = {}): Action =>
-  (bench) => {
-    const [first, second] = bench.state(policy).tasks.keysWhere('assignee', from);
-    const parent_task_id = second === undefined && bench.caller(from).role !== 'human' ? first : undefined;
+  (bus) => {
+    const [first, second] = bus.state(policy).tasks.keysWhere('assignee', from);
+    const parent_task_id = second === undefined && bus.caller(from).role !== 'human' ? first : undefined;
     const terms = { id, description: `Do ${id}`, parent_task_id, ...task };
-    return bench.call(from, 'send', { type: 'task_delegation', to, task: terms });
+    return bus.call(from, 'send', { type: 'task_delegation', to, task: terms });
   };
 
 export const respond = (task_id: string, from: string, status: string, more: object = {}) =>
@@ -64,8 +64,8 @@ export const lastQuestion = ({ events }: InMemoryBus) =>
 /** Answers the latest escalation. */
 export const answer =
   (text: string, by = 'human'): Action =>
-  (bench) =>
-    bench.call(by, 'answerEscalation', { id: lastQuestion(bench), answer: text });
+  (bus) =>
+    bus.call(by, 'answerEscalation', { id: lastQuestion(bus), answer: text });
 
 const mailIn = (events: Proposal[]) =>
   events.filter((event) => event.type === 'message.accepted' || event.type === 'message.issued');
@@ -73,11 +73,11 @@ const mailIn = (events: Proposal[]) =>
 /** The router's word on the latest message for an agent. */
 export const routed =
   (type: string, agent: string, instance = 'default'): Action =>
-  (bench) => {
-    const { ref, from, task_id } = mailIn(bench.events)
+  (bus) => {
+    const { ref, from, task_id } = mailIn(bus.events)
       .filter(({ recipients }) => recipients.includes(agent))
       .at(-1)!;
-    bench.given({ type, ref, from, agent, task_id, instance } as Proposal);
+    bus.given({ type, ref, from, agent, task_id, instance } as Proposal);
   };
 
 export const ack = (agent: string, instance?: string) => routed('message.acked', agent, instance);
@@ -85,11 +85,9 @@ export const ack = (agent: string, instance?: string) => routed('message.acked',
 /** The contracts service's word on a task's contract. */
 export const contract =
   (type: 'written' | 'finalized' | 'resumed' | 'verified', task_id: string, facts: object = {}): Action =>
-  (bench) => {
-    const { contract_id, to } = eventsOf(bench.events, 'task.opened').find(
-      (each) => each.task_id === task_id,
-    )!;
-    bench.given({ type: `contract.${type}`, contract_id, agent: to, task_id, ...facts } as Proposal);
+  (bus) => {
+    const { contract_id, to } = eventsOf(bus.events, 'task.opened').find((each) => each.task_id === task_id)!;
+    bus.given({ type: `contract.${type}`, contract_id, agent: to, task_id, ...facts } as Proposal);
   };
 
 export const finalize = (task_id: string, state: string, result?: unknown, facts: object = {}) =>
@@ -107,8 +105,7 @@ export const mailOf = (events: Proposal[]) =>
     return recipients.map((to) => `${to}: ${what} ${task_id ?? ''}`.trim());
   });
 
-export const taskIn = ({ bench }: { bench: InMemoryBus }, id: string) =>
-  bench.query('human', 'getTask', { id });
+export const taskIn = ({ bus }: { bus: InMemoryBus }, id: string) => bus.query('human', 'getTask', { id });
 
-export const queueIn = async ({ bench }: { bench: InMemoryBus }, filter: object = { status: 'open' }) =>
-  (await bench.query('human', 'listEscalations', filter)).escalations;
+export const queueIn = async ({ bus }: { bus: InMemoryBus }, filter: object = { status: 'open' }) =>
+  (await bus.query('human', 'listEscalations', filter)).escalations;

@@ -23,11 +23,11 @@ export const accepted = (ref, from = 'ann', more = {}): any => ({
 /** Every lease is called `L`, or as the poll says, so that a test can write receipts. */
 export const poll =
   ({ agent = 'bob', lease = 'L', living = [] as string[], othersWait = false, ...input } = {} as any) =>
-  (bench: InMemoryBus) =>
-    bench.decide(router, (state, context) =>
+  (bus: InMemoryBus) =>
+    bus.decide(router, (state, context) =>
       deliver(
         state,
-        bench.caller(agent),
+        bus.caller(agent),
         { max: 100, wait: 0, instance: 'one', poller: 'p', ...input },
         { lives: (instance) => living.includes(instance), anyWaits: () => othersWait },
         { ...context, randomHex: () => lease },
@@ -36,8 +36,8 @@ export const poll =
 export const receiptsOf = ({ reply }) => reply.leased.map(({ receipt }) => receipt);
 export const ack = (...receipts) => call('bob', 'ack', { receipts });
 export const nack = (receipt, more = {}) => call('bob', 'nack', { receipts: [receipt], ...more });
-export const hangUp = (charged) => (bench: InMemoryBus) =>
-  bench.decide(router, (state, context) => ({
+export const hangUp = (charged) => (bus: InMemoryBus) =>
+  bus.decide(router, (state, context) => ({
     events: disconnect(state, 'bob', 'one', charged, context),
     reply: undefined,
   }));

@@ -4,7 +4,7 @@ import type { AgentView } from '#protocol';
 import { call } from '../../bus/client';
 import { useAction } from '../../bus/live';
 import { useMe } from '../../bus/session';
-import { canSign, generateKeys } from '../../bus/signing';
+import { canSign, generateKeys } from '../../bus/signatures';
 import { writeOnce } from '../../bus/writes';
 import { DecisionButton } from '../../ui/decision-button';
 import { FormButton, FormDialog } from '../../ui/form-dialog';

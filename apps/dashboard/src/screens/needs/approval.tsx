@@ -4,7 +4,7 @@ import type { ApprovalStatus, ApprovalView } from '#protocol';
 import { call } from '../../bus/client';
 import { useAction, useLive } from '../../bus/live';
 import { useMe } from '../../bus/session';
-import { signedBy } from '../../bus/signing';
+import { signedBy } from '../../bus/signatures';
 import { writeOnce } from '../../bus/writes';
 import { DecisionButton } from '../../ui/decision-button';
 import { useDraft } from '../../ui/drafts';

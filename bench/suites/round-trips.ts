@@ -45,6 +45,7 @@ export const trials = {
   'signed-100': remit((bus) => sdkTeam(bus, 100)),
   'signed-separate': remit((bus) => sdkTeam(bus, 2), { layout: 'separate' }),
   contract: remit((bus) => sdkTeam(bus, 2, { contracts: true }, withContract)),
+  'contract-100': remit((bus) => sdkTeam(bus, 100, { contracts: true }, withContract)),
   token: remit((bus) => sdkTeam(bus, 2, { signed: false })),
   http: remit((bus) => plainTeam(bus, overHttp)),
   a2a: remit(a2aTeam),
@@ -65,18 +66,19 @@ export const roundTrips: Suite = async function* (options) {
   };
   yield against('signed, SDK, 2 agents', 'signed', 'a2a-sqlite', 2);
   yield against('signed, SDK, 100 agents', 'signed-100', 'a2a-sqlite', 2);
-  yield against('signed, SDK, 2 agents, contract gate on', 'contract', 'a2a-sqlite', 1.2);
+  yield against('signed, SDK, 2 agents, contract gate on', 'contract', 'a2a-sqlite', 2);
+  yield against('signed, SDK, 100 agents, contract gate on', 'contract-100', 'a2a-sqlite', 2);
   yield against('signed, SDK, 2 agents, a process for each service', 'signed-separate', 'a2a-sqlite');
   yield against('signed, plain HTTP', 'http', 'a2a-sqlite', 1);
   yield against('signed, plain NATS', 'nats', 'a2a-sqlite', 1.5);
-  yield against('the official A2A client, to an SDK worker', 'a2a', 'a2a-sqlite');
+  yield against('the official A2A client, to an SDK worker', 'a2a', 'a2a-sqlite', 1);
   yield against('token only, SDK', 'token', 'jetstream', 2);
-  yield against('token only, SDK', 'token', 'bullmq');
+  yield against('token only, SDK', 'token', 'bullmq', 1);
 
   const theirs = (await run('jetstream')).alone as Speed;
   const { p50Ms, p99Ms } = (await run('signed')).alone as Speed;
   const figure = `${ms(p50Ms)}, ${times(p50Ms / theirs.p50Ms)} jetstream (${ms(theirs.p50Ms)})`;
-  yield { case: 'one in flight, signed: p50', figure, target: 'within 3x', met: p50Ms <= 3 * theirs.p50Ms };
+  yield { case: 'one in flight, signed: p50', figure, target: 'within 2x', met: p50Ms <= 2 * theirs.p50Ms };
   yield {
     case: 'one in flight, signed: p99',
     figure: `${ms(p99Ms)}, ${times(p99Ms / p50Ms)} our p50`,

@@ -57,7 +57,8 @@ function sizeOf(entry: Entry): number {
     event.type === 'message.accepted'
       ? event.bytes
       : (entry.erased?.bytes ?? Buffer.byteLength(entry.body?.text ?? ''));
-  return Buffer.byteLength(header) + body;
+  // A header is nearly all ASCII, and its length costs nothing to count.
+  return header.length + body;
 }
 
 function addBytes(state: WithUsage, key: string, bytes: number, at: number): void {

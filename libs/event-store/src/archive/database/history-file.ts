@@ -9,14 +9,17 @@ import { SEARCH_SCHEMA, SearchTables } from './search-tables';
 /** Raise it when the schema or the cutting of words changes. Each file is then rebuilt from the log. */
 const SCHEMA_VERSION = 1;
 
-/** A run holds a term's postings from one write, so that a busy term costs one row for each. */
+/**
+ * A run holds a term's postings from one write, so that a busy term costs one row for each. Keys come in no
+ * order, so the tables keep their row ids: rows are then appended, and only the small index is written at random.
+ */
 const SCHEMA = `
   CREATE TABLE progress (name TEXT, sequence INTEGER, removed_at INTEGER, scrub INTEGER);
   CREATE TABLE snapshot (sequence INTEGER, data BLOB);
-  CREATE TABLE rows (key TEXT PRIMARY KEY, sequence INTEGER, json TEXT) WITHOUT ROWID;
+  CREATE TABLE rows (key TEXT PRIMARY KEY, sequence INTEGER, json TEXT);
   CREATE TABLE runs (
     term TEXT, last_order INTEGER, first_sequence INTEGER, json TEXT, PRIMARY KEY (term, last_order)
-  ) WITHOUT ROWID;
+  );
   ${SEARCH_SCHEMA}`;
 
 /** Where removed bytes may remain: nowhere, in the write-ahead log, or also in the search index. */

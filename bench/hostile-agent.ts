@@ -41,9 +41,9 @@ export class HostileAgent {
       (): Promise<unknown> => this.post('small fills', `${wide}/fill`, BODIES.smallFill),
       (): Promise<unknown> => this.writeNewDraft('large fills', 'fill', BODIES.emptyObjectsFill),
       (): Promise<unknown> => this.writeNewDraft('blocked drafts', 'finalize', BODIES.blocked),
-      (): Promise<unknown> => this.post('questions', '/a2a/messages', BODIES.question),
-      (): Promise<unknown> => this.post('large messages', '/a2a/messages', BODIES.largeMessage),
-      (): Promise<unknown> => this.post('invalid messages', '/a2a/messages', BODIES.invalidMessage),
+      (): Promise<unknown> => this.post('questions', '/a2a/send', BODIES.question),
+      (): Promise<unknown> => this.post('large messages', '/a2a/send', BODIES.largeMessage),
+      (): Promise<unknown> => this.post('invalid messages', '/a2a/send', BODIES.invalidMessage),
     ];
     for (const behaviour of behaviours) void this.repeat(behaviour);
   }

@@ -22,13 +22,15 @@ async function subscribe({ url, id, token }: Identity): Promise<WebSocket> {
 
 const beside = (misbehave: (bus: BenchBus) => Promise<() => string>, env: Record<string, string> = {}) =>
   onBus({ env }, async (bus, options) => {
-    const team = await sdkTeam(bus, 2);
+    // Neither run waits for audit to catch up, which it never does beside a flood.
+    const { roundTrip } = await sdkTeam(bus, 2);
+    await measure({ roundTrip }, OTHERS_IN_FLIGHT, options.seconds / 2);
     const [before, heapBefore] = [
-      await measure(team, OTHERS_IN_FLIGHT, options.seconds),
+      await measure({ roundTrip }, OTHERS_IN_FLIGHT, options.seconds),
       await bus.heapBytes(),
     ];
     const finish = await misbehave(bus);
-    const after = await measure({ roundTrip: team.roundTrip }, OTHERS_IN_FLIGHT, options.seconds);
+    const after = await measure({ roundTrip }, OTHERS_IN_FLIGHT, options.seconds);
     return { before, after, grownBytes: (await bus.heapBytes()) - heapBefore, note: finish() };
   });
 

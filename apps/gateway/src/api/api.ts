@@ -3,9 +3,11 @@ import type { Command, Origin, Request } from '#domain';
 import { EventLog, toRemitError } from '#event-store';
 import { type ErrorBody, isOperationName, type Outcome, RemitError, unavailable } from '#protocol';
 import { ServiceLogger } from '#service';
+import { pause } from '#util';
 import { Admission } from './admission';
 import { IdentityLimits, REQUEST_BYTES } from './identity-limits';
 import { CommandExecutor } from './command-executor';
+import { RefusalPace } from './refusal-pace';
 import { RequestMetrics } from './request-metrics';
 import { AccessLog, type Refusal, targetOf } from './access-log';
 import { ClientAddresses } from '../auth/client-addresses';
@@ -26,6 +28,7 @@ const DRAIN_MS = 5000;
 @Injectable()
 export class Api implements BeforeApplicationShutdown {
   private open = true;
+  private readonly refusalPace = new RefusalPace();
   private running = 0;
   private onIdle?: () => void;
 
@@ -100,9 +103,11 @@ export class Api implements BeforeApplicationShutdown {
         .filter((record) => record !== undefined);
       if (records.length > 0) await Promise.all(records);
       if (!outcomes.some(({ error }) => error)) return outcomes;
-      return await Promise.all(
+      const reviewed = await Promise.all(
         outcomes.map((outcome, i) => this.review(session, calls[i] as ApiCall, commands[i], outcome)),
       );
+      await this.paceRefusals(session, calls, reviewed);
+      return reviewed;
     } catch (cause) {
       const error = await this.refuse(session, calls[0]?.operation ?? '', cause);
       return calls.map(() => ({ error }));
@@ -126,6 +131,18 @@ export class Api implements BeforeApplicationShutdown {
       await this.accessLog.refused(origin, { operation: name, code, message, ...about });
     }
     return error;
+  }
+
+  /** An outage is not the caller's doing, so UNAVAILABLE is never held back. */
+  private async paceRefusals({ agent }: Session, calls: ApiCall[], outcomes: Outcome[]): Promise<void> {
+    const refused = calls.filter((_, i) => (outcomes[i]?.error?.code ?? 'UNAVAILABLE') !== 'UNAVAILABLE');
+    if (refused.length === 0) return;
+    const delayMs = this.refusalPace.delayMs(
+      agent,
+      refused.map(({ text = '' }) => text.length),
+      Date.now(),
+    );
+    if (delayMs > 0) await pause(delayMs);
   }
 
   private assertOpen(): void {

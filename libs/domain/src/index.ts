@@ -6,6 +6,7 @@ export * from './polls';
 export * from './identities';
 export type * from './maintenance';
 export * from './messages';
+export * from './hand-in';
 export * from './holds';
 export * from './instructions';
 export * from './outline';

@@ -2,6 +2,7 @@ import type { Store, Table } from '#event-store';
 import { quote, RemitError } from '#protocol';
 import type { Evolutions } from './decider-types';
 import type { BusEvent, MessageCopy } from './events';
+import { isHandedIn } from './hand-in';
 
 /**
  * An instruction is a message that names a task. The task cannot complete until its worker has been given them
@@ -83,6 +84,6 @@ export function assertInstructionsRead(state: WithInstructions, task_id: string,
 /** Whether work was handed in just behind an instruction that its service had not seen. Then it does not count. */
 export function isOvertakenByInstruction({ instructions }: WithInstructions, event: BusEvent): boolean {
   if (event.type !== 'contract.finalized' || event.task_id === undefined) return false;
-  const handsIn = event.state === 'COMPLETE' || event.state === 'NEEDS_VERIFICATION';
+  const handsIn = isHandedIn(event.state);
   return handsIn && Boolean(instructions.get(event.task_id)?.undelivered.length);
 }

@@ -101,6 +101,9 @@ export async function readGaps(positions: readonly number[] = [], read: ReadEntr
 /** The result in a closing response, or in a finalize that stood for one. */
 export const resultIn = (entry: Entry): unknown => bodyOf<{ result?: unknown }>(entry).result ?? null;
 
+/** The reason that was given in a request or a closing, if any. */
+export const reasonIn = (entry: Entry): string | undefined => bodyOf<{ reason?: string }>(entry).reason;
+
 const readResults = (attached: AttachedResult[], read: ReadEntry): Promise<DependencyResult[]> =>
   Promise.all(
     attached.map(async ({ task_id, result_at }) =>

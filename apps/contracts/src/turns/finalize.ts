@@ -6,6 +6,7 @@ import {
   type Context,
   type DecisionOf,
   type Proposal,
+  isHandedIn,
 } from '#domain';
 import {
   type ClosingState,
@@ -41,8 +42,6 @@ type Request = Omit<Input<'finalizeContract'>, 'contract_id'>;
 const MAX_USUAL_CLOSES = 20;
 const MAX_GATE_REJECTIONS = 3;
 
-const delivers = (state: string): boolean => state === 'COMPLETE' || state === 'NEEDS_VERIFICATION';
-
 function assertNoOpenChildren(state: ContractsState, { terms: { task_id } }: Contract): void {
   if (task_id === undefined) return;
   const [child] = state.contracts.where('parent', task_id);
@@ -72,14 +71,14 @@ function validateClose(
   const commit = commitIn(request.result) ?? runs?.commit;
   if (envelope.agent_status.agent_state === 'COMPLETE')
     requireRuns(checksOf(contract, context), runs, commit, problems);
-  if (task_id !== undefined && delivers(envelope.agent_status.agent_state))
+  if (task_id !== undefined && isHandedIn(envelope.agent_status.agent_state))
     assertInstructionsRead(state, task_id, request.instructions_read);
   checkRequired(envelope, problems);
   checkParts(envelope, problems);
   if (!misspelt) checkClose(patched, needsVerifier, problems);
   checkApprovalRequest(state, contract, envelope, problems);
   problems.throwIfAny();
-  if (delivers(envelope.agent_status.agent_state)) assertNoOpenChildren(state, contract);
+  if (isHandedIn(envelope.agent_status.agent_state)) assertNoOpenChildren(state, contract);
   return { envelope, commit };
 }
 
@@ -171,8 +170,8 @@ function finalize(
       state: closing,
       repeated: repeated || undefined,
       usage: input.usage,
-      responds: input.result !== undefined && delivers(closing) ? true : undefined,
-      commit: delivers(closing) ? commit : undefined,
+      responds: input.result !== undefined && isHandedIn(closing) ? true : undefined,
+      commit: isHandedIn(closing) ? commit : undefined,
       approval_id: approval?.approval_id,
       escalation_id: routed?.escalation_id,
       verifier: routed?.verifier,

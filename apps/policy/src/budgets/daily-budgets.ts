@@ -16,10 +16,9 @@ import { withdrawQuestion } from '../humans/moot-questions';
 import { tell } from '../mail/plan';
 import type { OpenTask, PolicyState } from '../state';
 import { delegatorOf } from '../tasks/closure';
-import { CANCEL } from '../tasks/timers';
 import { toNano, toUsd } from './spend';
 import type { DailyAccount, DailyStop, ModelSpend } from './state';
-import { WARNING_SHARE } from './task-budgets';
+import { raiseOrCancel, WARNING_SHARE } from './task-budgets';
 import { addToTeamDay } from './team-budgets';
 
 /** What each agent spends in a UTC day, and its `daily_usd`. */
@@ -88,7 +87,7 @@ function stop(state: PolicyState, account: DailyAccount, context: Context): Prop
   const { agent } = account;
   const [used, ceiling] = [toUsd(account.nano_usd), toUsd(ceilingOf(state, account))];
   const question = `${agent} has spent $${used} of its $${ceiling} for today, and is paused until midnight UTC. Raise today's ceiling, or cancel its tasks?`;
-  const options = [`raise: ${Math.max(2 * ceiling, Math.ceil(used + ceiling))}`, CANCEL];
+  const options = raiseOrCancel(used, ceiling);
   const asked = escalate(
     context,
     agent,

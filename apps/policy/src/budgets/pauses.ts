@@ -1,5 +1,4 @@
 import {
-  bodyOf,
   type Caller,
   type CommandOf,
   type Commands,
@@ -14,6 +13,7 @@ import {
   type PauseTarget,
   type Queries,
   teamOf,
+  reasonIn,
 } from '#domain';
 import { invalid, type PauseView, quote, RemitError } from '#protocol';
 
@@ -27,8 +27,6 @@ import { NEXT_TICK, type TaskTimer } from '../tasks/task-timer';
 /** Pausing and resuming by hand, and telling the handlers that are running. */
 
 const MAX_LISTED = 1000;
-
-const reasonIn = (entry: Entry): string | undefined => bodyOf<{ reason?: string }>(entry).reason;
 
 function targetOf(
   state: PolicyState,

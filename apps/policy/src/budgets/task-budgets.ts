@@ -7,6 +7,7 @@ import {
   type Evolutions,
   type Proposal,
   type Spend,
+  isHandedIn,
 } from '#domain';
 import { type Budget, quote, RemitError, type UsageTotal } from '#protocol';
 import { tell } from '../mail/plan';
@@ -37,6 +38,12 @@ export const usedOf = (task: OpenTask, unit: BudgetUnit, spend: Spend = NO_SPEND
 export const amountOf = (unit: BudgetUnit, amount: number): string =>
   unit === 'usd' ? `$${amount}` : `${amount} ${unit}`;
 
+/** The options of the question about an exhausted budget. The raise always leaves room above what was used. */
+export const raiseOrCancel = (used: number, ceiling: number): string[] => [
+  `raise: ${Math.max(2 * ceiling, Math.ceil(used + ceiling))}`,
+  CANCEL,
+];
+
 /** What the use of a task's budget calls for, if that has not been done. */
 function levelReached(
   task: OpenTask,
@@ -45,7 +52,7 @@ function levelReached(
 ): BudgetUnit | 'warning' | undefined {
   if (task.budget_level === 'exhausted' || !(task.budget ?? task.opened_below)) return undefined;
   // Work that has been handed in spends no more.
-  if (task.contract?.state === 'COMPLETE' || task.contract?.state === 'NEEDS_VERIFICATION') return undefined;
+  if (isHandedIn(task.contract?.state)) return undefined;
   const shareOf = (unit: BudgetUnit): number =>
     usedOf(task, unit, spend) / (ceilingOf(task, unit, context) ?? Infinity);
   // Rounded, so that 0.56 of 0.7 is 80%.
@@ -76,14 +83,13 @@ export function enforceBudget(
 
   const ceiling = ceilingOf(task, unit, context) as number;
   const used = usedOf(task, unit, spend);
-  const raise = `raise: ${Math.max(2 * ceiling, Math.ceil(used + ceiling))}`;
   const question = `The task ${quote(task_id)} and those below it have used ${amountOf(unit, used)} of ${amountOf(unit, ceiling)}, and are paused. Raise the ceiling, or cancel them?`;
   const reason = unit === 'tasks' ? 'tree_too_large' : 'budget_exhausted';
   const asked = escalate(
     context,
     from,
     { kind: 'budget', unit },
-    { reason, question, task_id, options: [raise, CANCEL], urgency: 'high' },
+    { reason, question, task_id, options: raiseOrCancel(used, ceiling), urgency: 'high' },
     escalation_path,
   );
   return [

@@ -6,6 +6,7 @@ import {
   iso,
   type PauseTarget,
   type QueryContext,
+  reasonIn,
 } from '#domain';
 import { type CommandSet, type MessageOf, shorten } from '#protocol';
 import type { Escalation, PolicyState } from '../state';
@@ -46,7 +47,7 @@ function describePause(
   { by, task_id, agent, team }: EventOf<'work.paused' | 'work.resumed'>,
   entry: Entry,
 ): Description {
-  const { reason } = bodyOf<{ reason?: string }>(entry);
+  const reason = reasonIn(entry);
   return {
     summary: `${by} ${verb} ${task_id === undefined ? (agent ?? (team ? `the team ${team}` : 'the whole bus')) : `the task ${task_id}`}.`,
     lines: reason ? [`Reason: ${reason}`] : [],
@@ -97,7 +98,7 @@ const DESCRIBERS: { [Type in BusEvent['type']]?: Describer<EventOf<Type>> } = {
     const row = await state.closedTasks.load(id);
     const delegation = row && bodyOf<Partial<MessageOf<'task_delegation'>>>(await entry(row.position));
     const description = shorten(delegation?.task?.description ?? id, SUMMARY_LENGTH);
-    const { reason } = bodyOf<{ reason?: string }>(closing);
+    const reason = reasonIn(closing);
     return {
       summary: `${from}'s task for ${to} is ${status}${assurance ? ` (${assurance})` : ''}: ${description}`,
       lines: reason ? [`Reason: ${reason}`] : [],

@@ -1,4 +1,4 @@
-import { bodyOf, type Commands, type Evolutions, iso, type QueryContext } from '#domain';
+import { type Commands, type Evolutions, iso, type QueryContext, reasonIn } from '#domain';
 import { quote, RemitError, type TaskView } from '#protocol';
 import { tell } from '../mail/plan';
 import { permittedTask } from '../permissions';
@@ -51,5 +51,5 @@ export async function viewDispute(
   const dispute = isDisputable(task) ? await state.disputes.load(task.task_id) : undefined;
   if (!dispute) return null;
   const stored = await entry(dispute.position);
-  return { by: dispute.by, at: iso(stored.at), reason: bodyOf<{ reason?: string }>(stored).reason ?? null };
+  return { by: dispute.by, at: iso(stored.at), reason: reasonIn(stored) ?? null };
 }

@@ -1,4 +1,4 @@
-import type { Identity } from '#domain';
+import { type Identity, isHandedIn } from '#domain';
 import { quote, RemitError } from '#protocol';
 import { misaddressed, type Plan, reachable } from '../mail/plan';
 import { permittedTask } from '../permissions';
@@ -8,7 +8,7 @@ import { requireOpen } from './task-chain';
 export const MAX_INSTRUCTIONS = 100;
 
 function assertNotHandedIn({ task_id, contract }: OpenTask): void {
-  if (contract?.state !== 'COMPLETE' && contract?.state !== 'NEEDS_VERIFICATION') return;
+  if (!isHandedIn(contract?.state)) return;
   const message = `The work on ${quote(task_id)} has been handed in, so an instruction comes too late. Delegate a new task.`;
   throw new RemitError('CONTRACT_CLOSED', message);
 }

@@ -10,7 +10,15 @@ import {
   type Identity,
   type Proposal,
 } from '#domain';
-import { areOtherCommits, type Assurance, commitIn, type MessageOf, quote, RemitError } from '#protocol';
+import {
+  areOtherCommits,
+  type Assurance,
+  commitIn,
+  type MessageOf,
+  quote,
+  RemitError,
+  parseJson,
+} from '#protocol';
 import { Fifo } from '#util';
 import { planReport } from '../budgets/reports';
 import { pauseOf } from './holds';
@@ -92,8 +100,8 @@ function passGate(
 }
 
 /** Rules get a message's outline, which leaves out its result. */
-const resultIn = (text: string): unknown =>
-  (JSON.parse(text.trimStart()) as MessageOf<'task_response'>).result;
+const parseResult = (text: string): unknown =>
+  (parseJson(text.trimStart()) as MessageOf<'task_response'>).result ?? null;
 
 export const planResponse: Planner<'task_response'> = (
   state,
@@ -122,12 +130,16 @@ export const planResponse: Planner<'task_response'> = (
   }
   // The delegator gets a notice in place of the response, which it would take for the end of the task.
   if (status === 'failed' && hasRetryLeft(task))
-    return { ...plan, recipients: [], events: [...retry(state, task, text, context), ...reported(false)] };
+    return {
+      ...plan,
+      recipients: [],
+      events: [...retry(state, task, parseResult(text), context), ...reported(false)],
+    };
 
   let assurance: Assurance | undefined;
   if (status === 'completed') {
     assertInstructionsRead(state, task_id, message.instructions_read);
-    assurance = passGate(state, task, sender, task.checks ? commitIn(resultIn(text)) : undefined, context);
+    assurance = passGate(state, task, sender, task.checks ? commitIn(parseResult(text)) : undefined, context);
   }
   const closing = closeTree(state, task, { status, by: sender.id, responded: true, assurance }, context);
   // The report rides on `task.closed`, which must come straight after the response.

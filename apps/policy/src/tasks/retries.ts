@@ -1,5 +1,5 @@
-import { type Context, iso, type Proposal } from '#domain';
-import { parseJson, shorten, stringifyJson } from '#protocol';
+import { type Context, iso, type Proposal, isHandedIn } from '#domain';
+import { shorten, stringifyJson } from '#protocol';
 import { tell } from '../mail/plan';
 import type { OpenTask, PolicyState } from '../state';
 import { delegatorOf } from './closure';
@@ -10,13 +10,12 @@ const ERROR_LENGTH = 2000;
 
 /** A contract that was handed in as finished takes no more work, so a failure after that is final. */
 export const hasRetryLeft = ({ retries = 0, retried = 0, contract }: OpenTask): boolean =>
-  retried < retries && contract?.state !== 'COMPLETE' && contract?.state !== 'NEEDS_VERIFICATION';
+  retried < retries && !isHandedIn(contract?.state);
 
-/** Ends a turn that failed, and holds the task for its back-off. `response` is the text of the failure. */
-export function retry(state: PolicyState, task: OpenTask, response: string, context: Context): Proposal[] {
+/** Ends a turn that failed, and holds the task for its back-off. `result` is that of the failed response. */
+export function retry(state: PolicyState, task: OpenTask, result: unknown, context: Context): Proposal[] {
   const { task_id, to: agent, contract_id, turn, retries = 0, retried = 0 } = task;
   const retry_at = iso(context.now + Math.min(FIRST_BACK_OFF_MS * 2 ** retried, MAX_BACK_OFF_MS));
-  const { result = null } = parseJson(response.trimStart()) as { result?: unknown };
   const error = shorten(typeof result === 'string' ? result : stringifyJson(result), ERROR_LENGTH);
   const facts = { task_id, turn, retry_at, retries_left: retries - retried - 1, error };
   return [

@@ -1,4 +1,4 @@
-import { bodyOf, type Context, escalate, lastResumeAt, type MessageIssued, type Proposal } from '#domain';
+import { type Context, escalate, lastResumeAt, type MessageIssued, type Proposal, reasonIn } from '#domain';
 import { quote } from '#protocol';
 import { reachable, tell } from '../mail/plan';
 import { mayEscalate } from '../open-limits';
@@ -119,7 +119,7 @@ export const endings: TaskTimer = {
   },
   fire: (task, state, context) => {
     const { status, by, request, reason } = task.ending as NonNullable<OpenTask['ending']>;
-    const given = request === undefined ? reason : bodyOf<{ reason?: string }>(context.entry(request)).reason;
+    const given = request === undefined ? reason : reasonIn(context.entry(request));
     return closeTree(state, task, { status, by, reason: given ?? `${by} cancelled it` }, context);
   },
 };

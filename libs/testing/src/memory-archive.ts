@@ -9,7 +9,7 @@ import type {
   CountQuery,
   SearchText,
 } from '#event-store/archive/archive';
-import { wordsToFind, wordsToIndex } from '#event-store/archive/words';
+import { textToIndex, wordsToFind } from '#event-store/archive/words';
 import { sequenceOf } from '#event-store/log/entry';
 
 /** What a value is after it has been stored. */
@@ -57,7 +57,12 @@ export class MemoryArchive implements Archive {
   }
 
   addText(text: SearchText): void {
-    this.texts.set(text.position, wordsToIndex(text));
+    this.texts.set(
+      text.position,
+      textToIndex(text)
+        .toLowerCase()
+        .split(/[^a-z0-9\x80-\uffff]+/),
+    );
   }
 
   addDocument(document: SearchDocument): void {

@@ -84,7 +84,7 @@ export class SearchIndex {
     this.archive.addText(text);
   }
 
-  /** Its order must be a position in the log that no other document has. */
+  /** Its order must be a position in the log past that of every earlier document. */
   add(document: SearchDocument): void {
     this.archive.addDocument(document);
   }

@@ -3,6 +3,8 @@ import type { SearchText } from './archive';
 /** How text is cut into the words that a search compares. Case and accents make no difference. */
 
 const MAX_WORD_LENGTH = 64;
+/** A longer text repeats its words so often that it pays to keep each once. */
+const SHORT_TEXT_LENGTH = 4096;
 const ASCII_WORD = /[a-z0-9]+/g;
 const NOT_ASCII = /[^\0-\x7f]/;
 const ACCENTS = /[\u0300-\u036f]/g;
@@ -36,11 +38,24 @@ export function wordsToFind(text: string): string[] {
   return [...words];
 }
 
-/** The distinct words that a text can be found by. */
-export function wordsToIndex({ json, path }: SearchText): string[] {
-  const words = new Set<string>();
+/** It jumps from space to space, which takes a tenth of the time of a regular expression. */
+function mayHaveLongWord(text: string): boolean {
+  for (let start = 0; start + MAX_WORD_LENGTH < text.length;) {
+    const next = text.lastIndexOf(' ', start + MAX_WORD_LENGTH) + 1;
+    if (next <= start) return true;
+    start = next;
+  }
+  return false;
+}
+
+/**
+ * What a text can be found by. The index itself cuts that at ASCII's spaces and punctuation and ignores ASCII's
+ * case, so a short text with nothing else to do goes to it as it is. Any other gives its distinct words.
+ */
+export function textToIndex({ json, path }: SearchText): string {
+  const parts: (string | number)[] = [];
   const visit = (value: unknown): void => {
-    if (typeof value === 'string' || typeof value === 'number') collect(String(value), words, true);
+    if (typeof value === 'string' || typeof value === 'number') parts.push(value);
     else if (typeof value === 'object' && value) Object.values(value).forEach(visit);
   };
   visit(
@@ -49,5 +64,9 @@ export function wordsToIndex({ json, path }: SearchText): string[] {
       JSON.parse(json) as unknown,
     ),
   );
-  return [...words];
+  const text = parts.join(' ');
+  if (text.length <= SHORT_TEXT_LENGTH && !NOT_ASCII.test(text) && !mayHaveLongWord(text)) return text;
+  const words = new Set<string>();
+  collect(text, words, true);
+  return [...words].join(' ');
 }

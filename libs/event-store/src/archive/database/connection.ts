@@ -4,6 +4,8 @@ import Sqlite from 'libsql';
 import type { DatabasePlace } from './messages';
 
 const MAX_SLOTS = 64;
+/** A call into the driver costs as much as inserting a row, so one statement inserts this many. */
+const ROWS_PER_INSERT = 32;
 
 /**
  * The exclusive lock keeps a second replica out of the file. A commit is not synced, since the log has it all.
@@ -73,6 +75,17 @@ export class Connection {
     return this.statement(sql, false).run(values).changes;
   }
 
+  /** `values` are the rows end to end, each of `width` columns. A row replaces any that has its key. */
+  insert(table: string, width: number, values: unknown[]): void {
+    const row = `(${Array(width).fill('?').join()})`;
+    let start = 0;
+    for (const count of [ROWS_PER_INSERT, 1]) {
+      const sql = `INSERT OR REPLACE INTO ${table} VALUES ${Array(count).fill(row).join()}`;
+      for (; start + count * width <= values.length; start += count * width)
+        this.statement(sql, false).run(values.slice(start, start + count * width));
+    }
+  }
+
   /** The first column of the first row. */
   value<Value>(sql: string, ...values: unknown[]): Value | undefined {
     return (this.statement(sql, true).get(values) as [Value] | undefined)?.[0];
@@ -82,14 +95,19 @@ export class Connection {
     return this.statement(sql, true).all(values) as Row[];
   }
 
-  transaction(work: () => void): void {
-    this.exec('BEGIN');
+  /** Runs `work` in the open transaction, or in a new one. If it fails, all since the last `commit` is undone. */
+  change(work: () => void): void {
+    if (!this.sqlite.inTransaction) this.exec('BEGIN');
     try {
       work();
-      this.exec('COMMIT');
-    } finally {
+    } catch (error) {
       if (this.sqlite.inTransaction) this.exec('ROLLBACK');
+      throw error;
     }
+  }
+
+  commit(): void {
+    if (this.sqlite.inTransaction) this.change(() => this.exec('COMMIT'));
   }
 
   private statement(sql: string, reads: boolean): Sqlite.Statement {

@@ -7,7 +7,7 @@ import type { Changes, DatabaseStatus } from './messages';
 import { SEARCH_SCHEMA, SearchTables } from './search-tables';
 
 /** Raise it when the schema or the cutting of words changes. Each file is then rebuilt from the log. */
-const SCHEMA_VERSION = 1;
+const SCHEMA_VERSION = 2;
 
 /**
  * A run holds a term's postings from one write, so that a busy term costs one row for each. Keys come in no
@@ -33,8 +33,6 @@ const rangeOf = (prefix: string): [string, string] => [prefix, `${prefix.slice(0
 
 /** One replica's archive in SQLite. It runs on the database's thread, and its public methods are that thread's calls. */
 export class HistoryFile {
-  /** How far into the log it goes. */
-  sequence: number;
   private readonly searchTables: SearchTables;
 
   constructor(
@@ -43,15 +41,25 @@ export class HistoryFile {
   ) {
     const expected = `${name}:${SCHEMA_VERSION}`;
     if (db.value('SELECT count(*) FROM sqlite_schema') === 0) {
-      db.transaction(() => {
+      db.change(() => {
         db.exec(SCHEMA);
         db.run('INSERT INTO progress VALUES (?, 0, 0, 0)', expected);
       });
+      db.commit();
     }
     if (db.value('SELECT name FROM progress') !== expected)
       throw new UnusableFile('it was made for another log or release');
-    this.sequence = db.value('SELECT sequence FROM progress') as number;
     this.searchTables = new SearchTables(db);
+  }
+
+  /** How far into the log it goes. A failed write takes it back to the last commit. */
+  get sequence(): number {
+    return this.db.value('SELECT sequence FROM progress') as number;
+  }
+
+  /** Reads see a write before this. A crash loses it, and it is then read from the log again. */
+  commit(): void {
+    this.db.commit();
   }
 
   status(): DatabaseStatus {
@@ -103,17 +111,9 @@ export class HistoryFile {
   write({ start, sequence, rows, runs, texts, documents, removals }: Changes): void {
     if (start !== this.sequence) return;
     const { db } = this;
-    db.transaction(() => {
-      for (let i = 0; i < rows.length; i += 3)
-        db.run('INSERT OR REPLACE INTO rows VALUES (?, ?, ?)', rows[i], rows[i + 1], rows[i + 2]);
-      for (let i = 0; i < runs.length; i += 4)
-        db.run(
-          'INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?)',
-          runs[i],
-          runs[i + 1],
-          runs[i + 2],
-          runs[i + 3],
-        );
+    db.change(() => {
+      db.insert('rows', 3, rows);
+      db.insert('runs', 4, runs);
       this.searchTables.add(texts, documents);
       if (removals.length > 0) {
         const scrub = removals.reduce<number>(
@@ -126,19 +126,17 @@ export class HistoryFile {
       }
       db.run('UPDATE progress SET sequence = ?', sequence);
     });
-    this.sequence = sequence;
   }
 
   /** For a log that starts after `sequence`. What the file holds from before goes when it reads of that trim. */
   skipTo(sequence: number): void {
-    if (sequence <= this.sequence) return;
-    this.db.run('UPDATE progress SET sequence = ?', sequence);
-    this.sequence = sequence;
+    this.db.run('UPDATE progress SET sequence = max(sequence, ?)', sequence);
   }
 
   /** One step of overwriting what was removed. Returns whether more are needed. No write may come between them. */
   scrub(): boolean {
     const { db } = this;
+    db.commit();
     if (db.value('SELECT scrub FROM progress') === SCRUB.index && this.searchTables.merge()) return true;
     db.exec('PRAGMA wal_checkpoint(TRUNCATE)');
     db.run('UPDATE progress SET scrub = ?', SCRUB.nothing);
@@ -150,7 +148,7 @@ export class HistoryFile {
     const { db } = this;
     if (sequence > this.sequence || sequence < (db.value('SELECT removed_at FROM progress') as number))
       return;
-    db.transaction(() => {
+    db.change(() => {
       db.run('DELETE FROM snapshot');
       db.run(
         'INSERT INTO snapshot VALUES (?, ?)',
@@ -158,6 +156,7 @@ export class HistoryFile {
         Buffer.from(data.buffer, data.byteOffset, data.length),
       );
     });
+    db.commit();
   }
 
   loadSnapshot(): Uint8Array | undefined {

@@ -10,11 +10,19 @@ const place = workerData as DatabasePlace;
 let connection: Connection | undefined;
 let file: HistoryFile | undefined;
 
+/** Ids come in no order, so each write touches pages all over an index. A commit writes each such page once. */
+const COMMIT_MS = 1000;
+let committedAt = performance.now();
+
 function answer({ method, args }: Call): Answer {
   try {
     connection ??= Connection.open(place);
     file ??= new HistoryFile(connection, place.name);
     const found = (file[method as keyof HistoryFile] as (...args: unknown[]) => unknown).apply(file, args);
+    if (performance.now() - committedAt >= COMMIT_MS) {
+      committedAt = performance.now();
+      file.commit();
+    }
     return { sequence: file.sequence, found };
   } catch (error) {
     const fatal = isDamage(error) || error instanceof UnusableFile;
@@ -25,7 +33,7 @@ function answer({ method, args }: Call): Answer {
 }
 
 port.on('message', (call: Call | undefined) => {
-  const reply = call && answer(call);
-  if (reply) port.postMessage(reply);
-  if (!reply || ('error' in reply && reply.fatal)) port.removeAllListeners('message').close();
+  const reply = answer(call ?? { method: 'commit', args: [] });
+  if (call) port.postMessage(reply);
+  if (!call || ('error' in reply && reply.fatal)) port.removeAllListeners('message').close();
 });

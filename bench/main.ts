@@ -3,6 +3,7 @@ import { Argument, Command } from 'commander';
 import { growth } from './suites/growth';
 import { history, retention } from './suites/history';
 import { neighbours } from './suites/neighbours';
+import { overload } from './suites/overload';
 import { roundTrips } from './suites/round-trips';
 import { scale } from './suites/scale';
 import { teamLists } from './suites/team-lists';
@@ -18,6 +19,7 @@ const SUITES: Record<string, Suite> = {
   history,
   retention,
   neighbours,
+  overload,
   teams: teamLists,
   'work-queue': workQueue,
   worker,

@@ -68,7 +68,14 @@ export const roundTrips: Suite = async function* (options) {
   yield against('signed, SDK, 100 agents', 'signed-100', 'a2a-sqlite', 2);
   yield against('signed, SDK, 2 agents, contract gate on', 'contract', 'a2a-sqlite', 2);
   yield against('signed, SDK, 100 agents, contract gate on', 'contract-100', 'a2a-sqlite', 2);
-  yield against('signed, SDK, 2 agents, a process for each service', 'signed-separate', 'a2a-sqlite');
+  const apart = (await run('signed-separate')).busy.perSecond;
+  const share = apart / (await run('signed')).busy.perSecond;
+  yield {
+    case: 'signed, SDK, 2 agents, a process for each service',
+    figure: `${whole(apart)}/s, ${times(share)} one process`,
+    target: '0.85x',
+    met: share >= 0.85,
+  };
   yield against('signed, plain HTTP', 'http', 'a2a-sqlite', 1);
   yield against('signed, plain NATS', 'nats', 'a2a-sqlite', 1.5);
   yield against('the official A2A client, to an SDK worker', 'a2a', 'a2a-sqlite', 1);

@@ -78,8 +78,8 @@ export const scale: Suite = async function* (options) {
   yield {
     case: `${connected}: rate`,
     figure: `${whole(crowd.perSecond)}/s, ${whole(100 * share)}% of 100 agents'`,
-    target: '70%',
-    met: share >= 0.7,
+    target: '75%',
+    met: share >= 0.75,
   };
   yield {
     case: `${connected}: services' memory`,
@@ -115,8 +115,8 @@ export const scale: Suite = async function* (options) {
   yield {
     case: `${queued}: others' rate`,
     figure: `${whole(rateAfter)}/s, ${times(rateAfter / rateBefore)}`,
-    target: 'within 20%',
-    met: rateAfter >= 0.8 * rateBefore,
+    target: '0.9x',
+    met: rateAfter >= 0.9 * rateBefore,
   };
 
   const disk = await run('disk');

@@ -93,6 +93,24 @@ describe('a process for each service', () => {
     await bus.ready();
   }, 240_000);
 
+  it('records, at a takeover, a task that may have been pushed, and repeats it as a second attempt', async () => {
+    const [lead, worker] = [await bus.register('pusher', { trust_level: 2 }), await bus.register('pushed')];
+    const socket = await Socket.subscribe(worker, { instance: 'only' });
+    const delegate = (id: string) =>
+      lead.send({ type: 'task_delegation', to: worker.id, task: { id, description: 'Count.' } });
+    await delegate('before');
+    await socket.delivered(1);
+    await bus.kill('router');
+    const { ref } = (await delegate('meanwhile')).body;
+    await bus.start();
+    const { delivery } = await eventually(
+      () => socket.messages.find(({ task }) => task.id === 'meanwhile') ?? false,
+    );
+    expect(delivery).toMatchObject({ ref, attempt: 2 });
+    const { records } = (await bus.asAdmin.get('/api/v1/audit?type=message.maybe_delivered')).body;
+    expect(records).toMatchObject([{ ref, agent: worker.id, instance: 'only', task_id: 'meanwhile' }]);
+  });
+
   it('cuts, when it starts, the NATS connection of a token that was replaced without it', async () => {
     const ann = await bus.register('forgotten');
     const client = await NatsClient.connect(ann);

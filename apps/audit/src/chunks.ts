@@ -1,4 +1,3 @@
-import type { BusEvent } from '#domain';
 import { flatMap } from '#util';
 
 /**
@@ -10,9 +9,22 @@ export const WHOLE_CHUNK = ~0;
 
 export const chunkOf = (index: number): number => Math.floor(index / CHUNK_RECORDS);
 
+/** The fields that are indexed, on whichever type of record has them. */
+export interface IndexedFields {
+  type: string;
+  kind?: string;
+  agent?: string;
+  by?: string;
+  from?: string;
+  to?: string;
+  recipients?: string[];
+  task_id?: string;
+  contract_id?: string;
+  approval_id?: string;
+}
+
 /** A record on its way into a chunk. They form a chain, so that adding one copies nothing. */
-export interface PendingRecord {
-  event: BusEvent;
+export interface PendingRecord extends IndexedFields {
   position: number;
   at: number;
   /** Those that may read it. */

@@ -6,17 +6,17 @@ import {
   identityEvolutions,
   type WithIdentities,
 } from '#domain';
-import {
-  type ArchiveIndex,
-  type ArchiveTable,
-  type Store,
-  type Table,
-  UNCOMMITTED,
-  withoutText,
-} from '#event-store';
+import { type ArchiveIndex, type ArchiveTable, type Store, type Table, UNCOMMITTED } from '#event-store';
 import { append, type Frontier, type Hash, hashLeaf, keySetBy } from '#tlog';
 import { masksOf } from './search/terms';
-import { type PendingRecord, inLogOrder, packChunk, CHUNK_RECORDS, type Chunk } from './chunks';
+import {
+  type IndexedFields,
+  type PendingRecord,
+  inLogOrder,
+  packChunk,
+  CHUNK_RECORDS,
+  type Chunk,
+} from './chunks';
 import { taskTeamEvolutions, teamsOfRecord } from './permissions';
 
 /** The log as one tree. Only its right edge is in memory. */
@@ -109,8 +109,19 @@ function grow(state: AuditState, { event, header, position, at }: Entry): void {
   });
   const { size } = frontier;
   const latestMs = Math.max(tree.latestMs, at);
+  const { type, kind, agent, by, from, to, recipients, task_id, contract_id, approval_id } =
+    event as IndexedFields;
   let pending: PendingRecord | undefined = {
-    event: withoutText(event),
+    type,
+    kind,
+    agent,
+    by,
+    from,
+    to,
+    recipients,
+    task_id,
+    contract_id,
+    approval_id,
     position,
     at,
     teams: teamsOfRecord(state, event),

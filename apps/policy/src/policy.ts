@@ -6,6 +6,7 @@ import {
   identityEvolutions,
   instructionEvolutions,
   pauseEvolutions,
+  pushAheadEvolutions,
   teamQuotaEvolutions,
   withinQuota,
 } from '#domain';
@@ -77,6 +78,7 @@ export const policy: CompleteSpec<PolicyState, 'policy'> = {
         reputationEvolutions,
         openBytesEvolutions,
         reportEvolutions,
+        pushAheadEvolutions,
         handoverEvolutions,
         stallEvolutions,
         taskEvolutions,

@@ -6,6 +6,7 @@ import {
   identitiesTable,
   instructionsTable,
   pauseTables,
+  pushAheadTable,
   type RateWindow,
   type Spend,
   type TaskTerms,
@@ -17,6 +18,7 @@ import {
   type WithIdentities,
   type WithInstructions,
   type WithPauses,
+  type WithPushAhead,
   type WithUsage,
 } from '#domain';
 import type { ArchiveIndex, ArchiveTable, Store, Table } from '#event-store';
@@ -241,6 +243,7 @@ export interface PolicyState
     WithIdentities,
     WithUsage,
     WithPauses,
+    WithPushAhead,
     WithInstructions,
     ArtifactState,
     ErasureState,
@@ -316,6 +319,7 @@ export function createState(store: Store): PolicyState {
     teamQuotas: teamQuotasTable(store),
     ...pauseTables(store),
     instructions: instructionsTable(store),
+    pushAhead: pushAheadTable(store),
     ...createArtifactState(store),
     ...createTaskSearchState(store),
     ...createErasureState(store),

@@ -2,16 +2,19 @@ import {
   type Caller,
   type Context,
   type Decision,
+  type EventOf,
   type LeasedMessage,
   identify,
   pauseOfAgent,
   type Poll,
   type Proposal,
+  type PushAheadScope,
 } from '#domain';
 import { UNCOMMITTED } from '#event-store';
 import { BUS, LIMITS } from '#protocol';
 import { type Lane, laneKey } from './lane';
 import { copyOf, isDelegation, type Mail, orderOf, type AttemptedMail } from './mail';
+import { mayGoAhead, stopPushAhead } from './push-ahead';
 import { type QueueReader, readersOf } from './queue-reader';
 import { formatReceipt } from './receipt';
 import { repeatsLeft } from './repeat-limit';
@@ -38,6 +41,8 @@ export interface OtherInstances {
   lives(instance: string): boolean;
   /** Whether one of them is waiting for mail. */
   anyWaits(): boolean;
+  /** Whether there are none, and the log shows so little mail waiting that more may be pushed ahead of it. */
+  allowPushAhead(): boolean;
 }
 
 /** A socket that comes back is sent all that it holds, so this bounds that, and the client's memory too. */
@@ -90,6 +95,8 @@ class DeliveryPlan {
   private readonly paused: boolean;
   private freeSlots: number;
   private repeats: number;
+  /** Whether all that it hands out may be pushed ahead of its record. */
+  private allMayGoAhead = true;
   private withdrawals = 0;
   private pageBytes = 0;
   private heldMessages = 0;
@@ -113,7 +120,8 @@ class DeliveryPlan {
 
   decide(): Decision<RouterState, DeliveryResult> {
     this.reviewHeld();
-    let senders = this.waitingSenders();
+    const all = this.waitingSenders();
+    let senders = all;
     if (this.claims) {
       for (const sender of senders) this.leaseInstructions(sender);
       this.claimTasks(senders);
@@ -124,7 +132,27 @@ class DeliveryPlan {
     const leased = this.leased.sort((a, b) => a.order - b.order).map(({ message }) => message);
     if (leased.length > 0 && this.others.anyWaits()) for (const each of leased) each.shared = true;
     const freeSlots = this.claims ? this.freeSlots : undefined;
-    return { events: this.events, reply: { leased, retryAt: this.retryAt, freeSlots } };
+    const early = this.planPushAhead(all.some(({ queues }) => queues.some(({ head }) => head)));
+    return { events: this.events, reply: { leased, retryAt: this.retryAt, freeSlots }, early };
+  }
+
+  /** Records what the instance's next mail may do, and returns whether this mail goes ahead of its record. */
+  private planPushAhead(mailIsLeft: boolean): boolean {
+    const { socket, instance } = this.poll;
+    const before = this.state.pushAhead.get(this.agent);
+    const deliveries = this.events.filter(isDelivery);
+    if (deliveries.length === 0) {
+      if (before && mailIsLeft) this.events.push(stopPushAhead(before));
+      return this.events.length === 0 && this.leased.length === 0;
+    }
+    // With auto_ack a repeat would break "at most once".
+    if (!socket || this.autoAck || this.context.storageFull || !this.others.allowPushAhead()) return false;
+    const takesTasks = !this.paused && (!this.claims || this.freeSlots > 0);
+    const next: PushAheadScope = takesTasks ? 'tasks' : 'replies';
+    if (!mailIsLeft) for (const delivery of deliveries) delivery.push_ahead = next;
+    // A wider scope must be on record before it is used.
+    const widens = !mailIsLeft && next === 'tasks' && before?.scope !== 'tasks';
+    return socket.current && before?.instance === instance && this.allMayGoAhead && !widens;
   }
 
   /** Counts what the instance holds against its limits, and hands over again what it may have missed. */
@@ -265,7 +293,10 @@ class DeliveryPlan {
   private leaseHead(sender: Sender, queue: QueueReader, claimed: boolean): void {
     const { instance, socket } = this.poll;
     const tried = queue.head as AttemptedMail;
-    const { mail, failures } = tried;
+    const { mail } = tried;
+    const failures = this.state.maybeDelivered.has(mail.ref) ? 1 : tried.failures;
+    const ahead = this.state.pushAhead.get(this.agent);
+    if (!ahead || queue.isRedelivery || !mayGoAhead(mail, ahead)) this.allMayGoAhead = false;
     const lease = (this.lease ??= this.context.randomHex(4));
     const copy = copyOf(queue.lane, mail);
     this.events.push({
@@ -277,6 +308,7 @@ class DeliveryPlan {
       socket: socket && true,
       claimed: claimed || undefined,
       untimed: (claimed && isDelegation(mail) && this.poll.untimed) || undefined,
+      push_ahead: undefined,
     });
     if (this.autoAck) this.events.push({ type: 'message.acked', ...copy, instance });
     else this.heldBytes += mail.bytes;
@@ -287,7 +319,7 @@ class DeliveryPlan {
     sender.order = Math.max(sender.order, orderOf(mail));
     this.addToResult(
       queue.lane,
-      tried,
+      { mail, failures },
       lease,
       claimed && isDelegation(mail) ? this.afterAll(sender) : sender.order,
     );
@@ -344,6 +376,9 @@ class DeliveryPlan {
     return false;
   }
 }
+
+const isDelivery = (event: Proposal): event is EventOf<'message.delivered'> =>
+  event.type === 'message.delivered';
 
 const goesFirst = (a: Mail, b: Mail): boolean =>
   ((a.priority as number) - (b.priority as number) || orderOf(a) - orderOf(b)) < 0;

@@ -4,6 +4,7 @@ import { connect, disconnectAbsent } from './connections';
 import { deliver, type OtherInstances } from './delivery';
 import { poolsOf } from './pools';
 import { type Instance, Presence } from './presence';
+import { hasShortBacklog, takeOver } from './push-ahead';
 import { disconnect } from './release';
 import type { RouterState } from './state';
 
@@ -43,7 +44,7 @@ class Waiter {
   }
 }
 
-/** Matches waiting polls with mail while this replica leads. A delivery is committed before anyone sees it. */
+/** Matches waiting polls with mail while this replica leads. */
 export class Dispatcher {
   private readonly presence = new Presence();
   private readonly waiters = new Map<string, Set<Waiter>>();
@@ -54,6 +55,11 @@ export class Dispatcher {
     for (const { agent, held, holder, socket } of state.lanes.values()) {
       if (held > 0 && socket) this.presence.expect(agent, holder as string);
     }
+    // Decided here and now, so before any delivery. A leader that cannot record this must not serve.
+    for (const socket of state.pushAhead.values())
+      leader
+        .run((latest) => ({ events: takeOver(latest, socket), reply: undefined, privileged: true }))
+        .catch(() => leader.end());
     state.lanes.watch((key) => this.changedInboxes.add(key.slice(0, key.indexOf(' '))), signal);
     // A task that closes frees a slot.
     state.tasks.watch((id) => this.changedInboxes.add(state.tasks.get(id)?.agent ?? ''), signal);
@@ -107,7 +113,7 @@ export class Dispatcher {
   }
 
   async listPools(command: CommandOf<'listPools'>): Promise<Output<'listPools'>> {
-    await this.leader.log.catchUp();
+    await this.leader.catchUp();
     return poolsOf(this.leader.state, this.presence.living(), command);
   }
 
@@ -126,6 +132,7 @@ export class Dispatcher {
       lives: (name) => this.presence.lives(caller.id, name),
       anyWaits: () =>
         [...(this.waiters.get(caller.id) ?? [])].some((each) => each.poll.instance !== poll.instance),
+      allowPushAhead: () => this.presence.isAlone(caller.id) && hasShortBacklog(leader.state, caller.id),
     };
     // Read-your-writes: a polling client expects all that was accepted before it asked. A socket gets the rest
     // with its next poll.

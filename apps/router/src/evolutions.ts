@@ -84,12 +84,19 @@ function setHolder(state: RouterState, mail: Mail, delivery?: EventOf<'message.d
   });
 }
 
+function forgetMaybeDelivered({ maybeDelivered }: RouterState, ref: string): boolean {
+  if (!maybeDelivered.has(ref)) return false;
+  maybeDelivered.delete(ref);
+  return true;
+}
+
 function deliver(state: RouterState, event: EventOf<'message.delivered'>, { at }: Entry): void {
   const { agent, from, ref, claimed } = event;
   const lane = laneOf(state, event);
   const taken = lane && remove(lane, ref, at);
   if (!taken) return;
-  const { rest, removed } = taken;
+  const { rest } = taken;
+  const removed = forgetMaybeDelivered(state, ref) ? { ...taken.removed, failures: 1 } : taken.removed;
   if (rest.tried.length < lane.tried.length) spendRepeat(state, agent, at);
   const moves = claimed && rest.claim === undefined;
   if (moves) save(state, rest);
@@ -114,6 +121,7 @@ function take(state: RouterState, copy: MessageCopy, at: number): AttemptedMail 
   const lane = laneOf(state, copy);
   const taken = lane && remove(lane, copy.ref, at);
   if (taken) save(state, taken.rest);
+  forgetMaybeDelivered(state, copy.ref);
   return taken?.removed;
 }
 
@@ -169,6 +177,7 @@ export const mailEvolutions: Evolutions<RouterState> = {
   'message.accepted': queue,
   'message.issued': queue,
   'message.delivered': deliver,
+  'message.maybe_delivered': ({ maybeDelivered }, { ref }) => maybeDelivered.set(ref, true),
   'message.released': giveBack,
   'message.extended': (state, event, { at }) => {
     const lane = laneOf(state, event);

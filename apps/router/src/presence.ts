@@ -23,18 +23,19 @@ const instanceKey = (agent: string, instance: string): string => `${agent} ${ins
 /** Which instances are alive. It is not in the log: after a takeover, their polls tell it again. */
 export class Presence {
   private readonly instances = new Map<string, Instance>();
+  /** By agent: how many of `instances` are its own. */
+  private readonly counts = new Map<string, number>();
   private readonly knowsAllFrom = Date.now() + SOCKET_GRACE_MS;
 
   /** Gives a socket that held mail under the previous leader a moment to poll again. */
   expect(agent: string, name: string): void {
     const socket = { poller: '', since: 0 };
-    this.instances.set(instanceKey(agent, name), {
-      agent,
-      name,
-      polls: 0,
-      livesUntil: this.knowsAllFrom,
-      socket,
-    });
+    this.put({ agent, name, polls: 0, livesUntil: this.knowsAllFrom, socket });
+  }
+
+  /** For an instance that is polling: whether its agent has had no other of late. */
+  isAlone(agent: string): boolean {
+    return this.counts.get(agent) === 1;
   }
 
   lives(agent: string, name: string): boolean {
@@ -44,9 +45,8 @@ export class Presence {
   }
 
   arrive(agent: string, { instance: name, poller, socket, max_tasks, repeat_tasks }: Poll): Instance {
-    const key = instanceKey(agent, name);
-    let instance = this.instances.get(key);
-    if (!instance) this.instances.set(key, (instance = { agent, name, polls: 0, livesUntil: 0 }));
+    const instance =
+      this.instances.get(instanceKey(agent, name)) ?? this.put({ agent, name, polls: 0, livesUntil: 0 });
     if (socket && instance.socket?.poller !== poller) {
       if (socket.since < (instance.socket?.since ?? 0)) throw superseded();
       instance.socket = { poller, since: socket.since };
@@ -64,10 +64,9 @@ export class Presence {
 
   /** Ends a socket's instance, and says so, unless a newer socket has taken it. */
   close(agent: string, name: string, poller: string): boolean {
-    const key = instanceKey(agent, name);
-    const current = this.instances.get(key)?.socket?.poller;
+    const current = this.instances.get(instanceKey(agent, name))?.socket?.poller;
     if (current && current !== poller) return false;
-    this.instances.set(key, { agent, name, polls: 0, livesUntil: 0 });
+    this.put({ agent, name, polls: 0, livesUntil: 0 });
     return true;
   }
 
@@ -78,7 +77,7 @@ export class Presence {
   /** The agents that have a live instance, or undefined just after a takeover, when that is not yet known. */
   agents(): Set<string> | undefined {
     if (Date.now() < this.knowsAllFrom) return undefined;
-    return new Set(Array.from(this.instances.values(), ({ agent }) => agent));
+    return new Set(this.counts.keys());
   }
 
   /** Forgets the instances that have fallen silent, and returns the sockets among them. */
@@ -89,9 +88,23 @@ export class Presence {
     for (const [key, instance] of this.instances) {
       if (instance.polls > 0 || now < instance.livesUntil) continue;
       this.instances.delete(key);
+      this.count(instance.agent, -1);
       if (instance.socket) lost.push(instance);
     }
     return lost;
+  }
+
+  private put(instance: Instance): Instance {
+    const key = instanceKey(instance.agent, instance.name);
+    if (!this.instances.has(key)) this.count(instance.agent, 1);
+    this.instances.set(key, instance);
+    return instance;
+  }
+
+  private count(agent: string, change: number): void {
+    const count = (this.counts.get(agent) ?? 0) + change;
+    if (count > 0) this.counts.set(agent, count);
+    else this.counts.delete(agent);
   }
 }
 

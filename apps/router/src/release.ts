@@ -11,6 +11,7 @@ import {
 import { BUS, type NoticeFacts, type OwnFacts } from '#protocol';
 import { hasWaiting, headOf, type Lane } from './lane';
 import { copyOf, isDelegation, type Mail, type AttemptedMail } from './mail';
+import { stopPushAhead } from './push-ahead';
 import { readersOf } from './queue-reader';
 import { heldBy, isOutdated, mustWithdraw, type RouterState } from './state';
 
@@ -95,7 +96,7 @@ export function disconnect(
   const oldest = (lane: Lane): number => (lane.tried[0] as AttemptedMail).mail.position;
   const lanes = heldBy(state, agent, instance).sort((a, b) => oldest(a) - oldest(b));
   const suspect = lanes.find((lane) => !isOutdated(state, (lane.tried[0] as AttemptedMail).mail));
-  return lanes.flatMap((lane) =>
+  const released = lanes.flatMap((lane) =>
     giveBack(
       state,
       lane,
@@ -104,6 +105,8 @@ export function disconnect(
       context,
     ),
   );
+  const ahead = state.pushAhead.get(agent);
+  return ahead?.instance === instance ? [...released, stopPushAhead(ahead)] : released;
 }
 
 export const ackTimeouts: Timer<RouterState, Lane> = {

@@ -94,7 +94,7 @@ describe('delivery', () => {
     );
     const input = { max: 1, wait: 0, instance: 'one', poller: 'p' };
     const decision = deliver(overlay, bus.caller('bob'), input, undefined, bus.context);
-    expect(decision).toEqual({ events: [], reply: { leased: [] } });
+    expect(decision).toMatchObject({ events: [], reply: { leased: [] } });
   });
 });
 

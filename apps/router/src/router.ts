@@ -6,6 +6,7 @@ import {
   identityEvolutions,
   pauseEvolutions,
   type Poll,
+  pushAheadEvolutions,
 } from '#domain';
 import type { CompleteSpec } from '#service';
 import { connectionEvolutions, recordConnection } from './connections';
@@ -25,7 +26,13 @@ export const router: CompleteSpec<RouterState, 'router', 'receive' | 'hangUp' | 
     version: 3,
     reads: ['policy', 'contracts'],
     createState,
-    evolve: evolveBy<RouterState>(identityEvolutions, pauseEvolutions, connectionEvolutions, mailEvolutions),
+    evolve: evolveBy<RouterState>(
+      identityEvolutions,
+      pauseEvolutions,
+      connectionEvolutions,
+      pushAheadEvolutions,
+      mailEvolutions,
+    ),
     timers: [ackTimeouts, removals, deadLetterOverflow],
   },
   commands: { ...receiptCommands, ...deadLetterCommands },

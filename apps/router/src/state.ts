@@ -3,8 +3,10 @@ import {
   identitiesTable,
   pauseOfTree,
   pauseTables,
+  pushAheadTable,
   type WithIdentities,
   type WithPauses,
+  type WithPushAhead,
 } from '#domain';
 import type { ArchiveTable, Store, Table } from '#event-store';
 import type { MailStatus } from '#protocol';
@@ -44,12 +46,14 @@ export interface RoutedTask {
   takesSlot?: true;
 }
 
-export interface RouterState extends WithIdentities, WithPauses {
+export interface RouterState extends WithIdentities, WithPauses, WithPushAhead {
   lanes: Table<Lane, 'waiting' | 'holder'>;
   /** By task id. */
   tasks: Table<RoutedTask, 'slot'>;
   /** By agent, while it is connected. */
   connectedSince: Table<number>;
+  /** By ref: queued mail that an earlier leader may have pushed, so that its next delivery is a second attempt. */
+  maybeDelivered: Table<true>;
   deadLetters: Table<DeadLetter, 'ref' | 'agent'>;
   /** By agent: its budget for redeliveries and extensions. See `repeat-limit.ts`. */
   repeats: Table<number>;
@@ -73,6 +77,8 @@ export function createState(store: Store): RouterState {
     }),
     ...pauseTables(store),
     connectedSince: store.table('connectedSince'),
+    pushAhead: pushAheadTable(store),
+    maybeDelivered: store.table('maybeDelivered'),
     deadLetters: store.table('deadLetters', {
       ref: ({ mail }: DeadLetter) => mail.ref,
       agent: ({ agent }: DeadLetter) => agent,

@@ -12,6 +12,7 @@ export * from './instructions';
 export * from './outline';
 export * from './pauses';
 export * from './pages';
+export * from './push-ahead';
 export * from './quota';
 export * from './rate-window';
 export type * from './rule-settings';

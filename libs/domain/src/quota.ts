@@ -39,11 +39,13 @@ export function bytesUsedToday({ usage }: WithUsage, id: string, now: number): n
   return row?.day === dayOf(now) ? row.bytes : 0;
 }
 
+const CONNECTION_EVENTS = new Set(['agent.connected', 'agent.disconnected', 'agent.push_ahead_stopped']);
+
 /** Who caused an event: the one who acted, or else the one that it is about. */
 function payerOf(event: BusEvent): string | undefined {
   // The router's events have a limit of their own.
   if (event.type.startsWith('message.') && !('recipients' in event)) return undefined;
-  if (event.type === 'agent.connected' || event.type === 'agent.disconnected') return undefined;
+  if (CONNECTION_EVENTS.has(event.type)) return undefined;
   if (event.type === 'message.issued' && event.caused_by) return event.caused_by;
   const { by, from, agent } = event as { by?: string; from?: string; agent?: string };
   const payer = by ?? from ?? agent;

@@ -26,6 +26,11 @@ export interface Decision<State, E extends Event, Reply = unknown> {
   reply: Reply;
   /** It may use the last of the storage, which is kept for an admin's revoke and the like. */
   privileged?: boolean;
+  /**
+   * Its reply goes out at once, and its events may wait a few ms to share a commit. If they are then lost the term
+   * ends, and the next leader must put on record what may have been answered.
+   */
+  early?: boolean;
   /** Runs on the committed state once the events are in it, and throws if log order went against them. */
   confirm?(state: State): void;
 }

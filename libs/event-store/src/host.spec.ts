@@ -89,6 +89,31 @@ it('stores an append once when its answer is lost', async () => {
   expect(silent.warn).toHaveBeenCalledWith({ err: new Error('TIMEOUT'), attempt: 1 }, 'a commit failed');
 });
 
+describe('an early decision', () => {
+  const early = { decide: (state) => ({ ...add().decide(state), early: true }) };
+
+  it('is answered before its commit, which a read waits for', async () => {
+    expect(endings(await host.leader.submit([early]))).toEqual([base + 1]);
+    expect(host.state.sums.get('n') ?? 0).toBe(base);
+    await host.leader.catchUp();
+    expect(host.state.sums.get('n')).toBe(base + 1);
+  });
+
+  it('is committed though no one waits for it', async () => {
+    await host.leader.submit([early, early]);
+    await eventually(() => host.state.sums.get('n') === base + 2);
+  });
+
+  it('ends the term if it is lost', async () => {
+    const { leader } = host;
+    const full = Object.assign(new Error('full'), { api_error: { err_code: 10077 } });
+    jest.spyOn(resources.log, 'append').mockRejectedValueOnce(full);
+    await leader.submit([early]);
+    await eventually(() => leader.signal.aborted);
+    expect(host.state.sums.get('n')).toBe(base);
+  });
+});
+
 it('fences out a leader that has not heard of its rival', async () => {
   const stale = new Leader({ ...host.replica, store: host.replica.store } as any, resources.log, {}, silent);
   await host.leader.submit([add()]);

@@ -16,7 +16,7 @@ export * from './log/event-stream';
 export * from './log/migration-lease';
 export * from './log/objects';
 export * from './log/redacted-copies';
-export { type TextFields, withoutText } from './formats/text-fields';
+export type { TextFields } from './formats/text-fields';
 export * from './log/stream-config';
 export { migrationObstacle, migrationStatus } from './log/stream-migration';
 export * from './state/store';

@@ -4,7 +4,15 @@ export * from './envelope';
 export * from './errors';
 export * from './fields';
 export * from './frames';
-export * from './json';
+export {
+  endOfString,
+  isJsonObject,
+  mayHoldExactNumber,
+  merge,
+  parseJson,
+  stringifyJson,
+  withFields,
+} from './json';
 export * from './limits';
 export * from './messages';
 export * from './names';

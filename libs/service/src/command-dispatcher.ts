@@ -90,7 +90,7 @@ export class CommandDispatcher<State extends WithIdentities> {
       const query = this.queries.get(operation);
       if (!query)
         throw unavailable(`This release of the ${this.spec.decider.service} service has no ${operation}.`);
-      await this.leader.log.catchUp();
+      await this.leader.catchUp();
       identify(this.leader.state, command.caller);
       return { result: await query(this.queryContext, command) };
     } catch (error) {

@@ -209,9 +209,11 @@ export class InMemoryBus {
   private commit(service: string, events: Proposal[]): void {
     if (events.length === 0) return;
     const pending = events.map((event) => new PendingEntry<BusEvent>(event, this.now));
-    const batch = new Batch(this.log.length + 1, service, encodeBatch('bus', pending));
-    this.log.push({ pending, batch });
+    const parts = [this.log.length + 1, service, encodeBatch('bus', pending)] as const;
+    this.log.push({ pending, batch: new Batch(...parts) });
     this.events.push(...stored(events));
-    for (const service of this.services) service.apply(batch);
+    // As in the process that wrote it. A replay decodes the stored bytes, and must come to the same state.
+    const written = new Batch(...parts).adopt(pending);
+    for (const service of this.services) service.apply(written);
   }
 }

@@ -1,6 +1,6 @@
 export * from './async';
-export * from './fifo';
-export * from './flat-map';
+export { Fifo } from './fifo';
+export { flatMap } from './flat-map';
 export * from './logger';
-export * from './random';
-export * from './time';
+export { randomText } from './random';
+export { iso, msOf } from './time';

@@ -18,6 +18,7 @@ export function* checkClaims({ runs }: History, records: LogRecord[]): Generator
     if (type === 'task.retrying' || type === 'task.cut') ended.add(latest.get(task_id));
     const holder = holders.get(task_id);
     if (type === 'message.released' && ref === holder?.ref) holders.delete(task_id);
+    if (type === 'message.maybe_delivered') granted.add(`${ref} ${instance}`);
     if (type !== 'message.delivered') continue;
 
     if (kinds.get(ref) === 'message' && instance !== holder?.instance)

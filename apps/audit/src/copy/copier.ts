@@ -62,18 +62,21 @@ export class Copier {
       position = await new TreeReader(queryContextOf(leader)).position(records);
     }
     const messageCharacters = Math.min(MESSAGE_CHARACTERS, stream.maxBytes / MIN_MESSAGES);
-    let text = '';
+    const lines: string[] = [];
+    let characters = 0;
     for await (const { sequence, headers } of batchesBetween(leader.log, position, signed.position)) {
       if (records === signed.size) break;
       const first = positionOf(sequence, 0);
       position = Math.max(position, first);
       for (const header of headers.slice(position - first).slice(0, signed.size - records)) {
-        text += `${numbered(records++, header)}\n`;
+        const line = numbered(records++, header);
+        lines.push(line);
         position++;
-        if (text.length < messageCharacters && records < signed.size) continue;
+        if ((characters += line.length + 1) < messageCharacters && records < signed.size) continue;
         if (leader.signal.aborted) return;
+        const text = lines.splice(0).concat('').join('\n');
         await stream.publish(SUBJECTS.auditRecords, text, { records, position, checkpoint });
-        [text, this.copied] = ['', records];
+        [characters, this.copied] = [0, records];
       }
     }
     await stream.publish(SUBJECTS.auditCheckpoints, signed.note, {

@@ -3,20 +3,6 @@ import type { PendingRecord } from '../chunks';
 
 export type Filters = Pick<Input<'searchAudit'>, 'agent' | 'task' | 'contract' | 'approval' | 'type'>;
 
-/** The fields that are indexed, on whichever type of record has them. */
-interface Indexed {
-  type: string;
-  kind?: string;
-  agent?: string;
-  by?: string;
-  from?: string;
-  to?: string;
-  recipients?: string[];
-  task_id?: string;
-  contract_id?: string;
-  approval_id?: string;
-}
-
 /** Those that are likely to match the fewest records come first. */
 const PREFIXES = { approval: 'p', contract: 'c', task: 't', agent: 'a', type: 'y' } as const;
 const FILTERS = Object.keys(PREFIXES) as (keyof Filters)[];
@@ -43,20 +29,19 @@ export function masksOf(records: PendingRecord[]): [term: string, mask: number][
   } as Record<keyof Filters, Masks>;
   const teams: Masks = new Map();
   for (const [i, record] of records.entries()) {
-    const event = record.event as Indexed;
     const bit = 1 << i;
     if (record.teams) for (const team of record.teams) mark(teams, teamTerm(team), bit);
-    mark(found.type, event.type, bit);
-    mark(found.type, event.kind, bit);
-    mark(found.agent, event.agent, bit);
-    mark(found.agent, event.by, bit);
-    mark(found.agent, event.from, bit);
-    mark(found.agent, event.to, bit);
-    if (event.recipients) for (const recipient of event.recipients) mark(found.agent, recipient, bit);
-    mark(found.task, event.task_id, bit);
-    mark(found.approval, event.approval_id, bit);
+    mark(found.type, record.type, bit);
+    mark(found.type, record.kind, bit);
+    mark(found.agent, record.agent, bit);
+    mark(found.agent, record.by, bit);
+    mark(found.agent, record.from, bit);
+    mark(found.agent, record.to, bit);
+    if (record.recipients) for (const recipient of record.recipients) mark(found.agent, recipient, bit);
+    mark(found.task, record.task_id, bit);
+    mark(found.approval, record.approval_id, bit);
     // Every task names a contract, written or not, and `task` finds those records already.
-    if (!event.type.startsWith('task.')) mark(found.contract, event.contract_id, bit);
+    if (!record.type.startsWith('task.')) mark(found.contract, record.contract_id, bit);
   }
   for (const [type, mask] of [...found.type]) mark(found.type, type.split('.')[0], mask);
   const masks = [...teams];

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { isJsonObject, stringifyJson } from '#protocol';
 
 /** Digests of JSON values, which tell whether a value came before without a look at the earlier ones. */
@@ -18,7 +18,7 @@ function sortedText(value: unknown, depth: number): string {
 
 /** The same for equal values, whatever the order of the keys in their first `depth` levels. */
 export const digestOf = (value: unknown, depth = Infinity): string =>
-  createHash('sha256').update(sortedText(value, depth)).digest('hex').slice(0, DIGEST_LENGTH);
+  hash('sha256', sortedText(value, depth), 'hex').slice(0, DIGEST_LENGTH);
 
 /**
  * An immutable map from digests to booleans, as plain JSON. It is a leaf of entries end to end, or one map for

@@ -84,6 +84,9 @@ export function blankDraft(contractId: string): ContractDraft {
   };
 }
 
+/** Every change counts some bytes. */
+export const isBlank = ({ bytes }: ContractDraft): boolean => bytes === 0;
+
 export const countsOf = (draft?: ContractDraft): Record<EvidenceList, number> =>
   byList((list) => countOf(draft?.lists[list]));
 

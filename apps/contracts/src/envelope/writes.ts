@@ -1,11 +1,11 @@
 import { bodyOf, type Entry, type Proposal } from '#domain';
 import { digestOf } from './digests';
-import { type ContractDraft, edited } from './draft';
+import { type ContractDraft, edited, isBlank } from './draft';
 import { type Edit, editsOf, type WriteOp } from './edits';
 
 /**
- * Applies the write in an event's body. A leader applies each write several times before it is committed: to
- * check it, to preview its answer, and whenever it rebuilds its uncommitted state. So the result is kept for as
+ * Applies the write in an event's body. A leader applies each write several times: to check it, to preview
+ * its answer, whenever it rebuilds its uncommitted state, and once it is committed. So the result is kept for as
  * long as the proposal lives. An entry that was read from the log has no proposal, and is applied once.
  */
 
@@ -29,9 +29,10 @@ export function withEdits(
 }
 
 export function withWrite(before: ContractDraft, op: WriteOp, entry: Entry): ContractDraft {
-  const { body } = entry.event as Proposal;
+  const body = entry.proposed;
   const known = body && applied.get(body);
-  if (known?.before === before && known.at === entry.at) return known.after;
+  if (known?.at === entry.at && (known.before === before || (isBlank(known.before) && isBlank(before))))
+    return known.after;
   return withEdits(before, known?.edits ?? editsOf(op, bodyOf(entry)), entry.at, body);
 }
 
@@ -49,7 +50,7 @@ export const digestsOf = ({ patch, result }: { patch?: unknown; result?: unknown
 const digested = new WeakMap<Body, Digests>();
 
 export function digestsIn(entry: Entry): Digests {
-  const { body } = entry.event as Proposal;
+  const body = entry.proposed;
   const digests = (body && digested.get(body)) ?? digestsOf(bodyOf(entry));
   if (body) digested.set(body, digests);
   return digests;

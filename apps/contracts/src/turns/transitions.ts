@@ -250,6 +250,7 @@ export function advance(contract: OpenContract, entry: Entry): OpenContract {
 /** The contract as it will be if these events take effect. */
 export const previewAfter = (contract: OpenContract, events: Proposal[], at: number): OpenContract =>
   events.reduce(
-    (next, event) => advance(next, { event, at, position: UNCOMMITTED, body: event.body } as Entry),
+    (next, event) =>
+      advance(next, { event, at, position: UNCOMMITTED, body: event.body, proposed: event.body } as Entry),
     contract,
   );

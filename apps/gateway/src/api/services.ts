@@ -1,9 +1,8 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { NatsConnection } from 'nats';
-import { firstValueFrom } from 'rxjs';
-import { type CallName, type ServiceCalls, type ServiceHost, serviceOf } from '#domain';
+import { type CallName, type Command, type ServiceCalls, type ServiceHost, serviceOf } from '#domain';
 import { EventLog, Host } from '#event-store';
-import { type ServiceName, SERVICES } from '#protocol';
+import { type Outcome, type ServiceName, SERVICES, unwrap } from '#protocol';
 import { CommandClient, LocalLeaders, NATS, NATS_LOGIN, NatsConnections, ServiceLogger } from '#service';
 
 /** The gateway's client of each service. */
@@ -30,14 +29,16 @@ export class Services {
   }
 
   /** Throws the service's refusal. `waitMs` is how long it may take on purpose. */
-  ask<Name extends CallName>(
+  async ask<Name extends CallName>(
     name: Name,
     command: ServiceCalls[Name]['command'],
     waitMs?: number,
   ): Promise<ServiceCalls[Name]['reply']> {
-    return firstValueFrom(
-      this.get(serviceOf(name)).send<ServiceCalls[Name]['reply']>(name, { command, waitMs }),
+    const [outcome] = await this.get(serviceOf(name)).call(
+      [{ operation: name, ...command } as Command],
+      waitMs,
     );
+    return unwrap(outcome as Outcome<ServiceCalls[Name]['reply']>);
   }
 
   close(): void {

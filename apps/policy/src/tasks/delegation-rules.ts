@@ -2,6 +2,7 @@ import { type Context, type Identity, isOnEitherSide, taskWaiting } from '#domai
 import { quote, RemitError } from '#protocol';
 import { levelsOf, mayOriginate, permittedTask, taskNameFor } from '../permissions';
 import type { OpenTask, PolicyState } from '../state';
+import { tasksInHand } from './handover';
 import { requireOpen } from './task-chain';
 
 /** Where in a tree a new task goes, and whether it may. A `chain` is its parent and all above, nearest first. */
@@ -44,7 +45,7 @@ export function deriveParent(
     return parent;
   }
   if (sender.role === 'human' || (named === null && mayOriginate(sender))) return undefined;
-  const [first, second] = state.tasks.where('holder', sender.id);
+  const [first, second] = tasksInHand(state, sender.id);
   if (first && second) {
     throw parentRequired(
       `${sender.id} holds several open tasks, such as ${quote(first.task_id)} and ${quote(second.task_id)}`,

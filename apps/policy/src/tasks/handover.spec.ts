@@ -83,3 +83,19 @@ describe("a delegation's answer", () => {
   it('names no parent for a new tree', () =>
     given(bait).when(sent).thenReply({ id: 'm', ref: 'r2', duplicate: false, warnings }));
 });
+
+describe('a task that may have been pushed ahead of its record', () => {
+  const about = { agent: 'lead', instance: 'one' };
+  const pushesAhead =
+    (push_ahead: string): Action =>
+    (bus) =>
+      bus.given({ type: 'message.delivered', ref: 'earlier', from: 'dev', ...about, push_ahead } as never);
+  const stopped: Action = (bus) => bus.given({ type: 'agent.push_ahead_stopped', ...about });
+
+  it('is the parent already', async () => expect(await parentAfter(pushesAhead('tasks'), bait)).toBe('bait'));
+
+  it('is only queued if the socket has no free slot, or has gone', async () => {
+    expect(await parentAfter(pushesAhead('replies'), bait)).toBeNull();
+    expect(await parentAfter(pushesAhead('tasks'), bait, stopped)).toBeNull();
+  });
+});

@@ -12,6 +12,12 @@ export function delegatedBy({ tasks }: PolicyState, { task_id, ref }: MessageCop
   return task?.turn_ref === ref ? task : undefined;
 }
 
+/** The tasks that an agent has been handed. One whose tasks are pushed ahead may have those that seem queued too. */
+export function* tasksInHand({ tasks, pushAhead }: PolicyState, agent: string): Generator<OpenTask> {
+  yield* tasks.where('holder', agent);
+  if (pushAhead.get(agent)?.scope === 'tasks') yield* tasks.where('ready', agent);
+}
+
 function endLease(state: PolicyState, copy: MessageCopy): void {
   const task = delegatedBy(state, copy);
   if (task?.leased) state.tasks.update(task.task_id, { leased: undefined });

@@ -6,7 +6,8 @@ import type { ClosedTask, PolicyState, TaskRecord } from '../state';
 
 /**
  * Each task is one search document: at its delegation's position while it is open, and at its closing's once it
- * is closed. So a search comes back in the order of those times.
+ * is closed. So a search comes back in the order of those times. The leader's overlay, where positions are negative,
+ * has no use for documents.
  */
 
 /** Leaders' clocks differ, so times do not quite rise. The latest yet, and the furthest any fell behind it. */
@@ -97,31 +98,26 @@ const SEARCHED_FIELD: Record<string, string[] | undefined> = {
 /** `entry` holds the text of a message of that kind. */
 export function indexText({ taskSearch }: PolicyState, kind: string, entry: Entry): void {
   const path = SEARCHED_FIELD[kind];
-  // The leader's overlay has no use for it, and decoding a body costs.
   const json = path && entry.position !== UNCOMMITTED && entry.body?.text;
   if (json) taskSearch.addText({ position: entry.position, json, path });
 }
 
 export function indexOpened(state: PolicyState, task: TaskRecord): void {
   const { position: order, task_id: id } = task;
-  state.taskSearch.add({
-    order,
-    id,
-    terms: [searchTerm.status('open'), ...termsOf(task)],
-    positions: [order],
-  });
+  if (order > 0) {
+    const terms = [searchTerm.status('open'), ...termsOf(task)];
+    state.taskSearch.add({ order, id, terms, positions: [order] });
+  }
   noteTime(state, task.created_at, order);
 }
 
 /** `result` is the position of the entry that holds its result. */
 export function indexClosed(state: PolicyState, task: ClosedTask, order: number, result?: number): void {
   const { position, task_id: id } = task;
-  state.taskSearch.add({
-    order,
-    id,
-    terms: [searchTerm.status('closed'), searchTerm.status(task.status), ...termsOf(task)],
-    positions: result === undefined ? [position] : [position, result],
-    replaces: position,
-  });
+  if (order > 0) {
+    const terms = [searchTerm.status('closed'), searchTerm.status(task.status), ...termsOf(task)];
+    const positions = result === undefined ? [position] : [position, result];
+    state.taskSearch.add({ order, id, terms, positions, replaces: position });
+  }
   noteTime(state, task.closed_at, order);
 }

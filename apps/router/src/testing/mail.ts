@@ -22,14 +22,27 @@ export const accepted = (ref, from = 'ann', more = {}): any => ({
 
 /** Every lease is called `L`, or as the poll says, so that a test can write receipts. */
 export const poll =
-  ({ agent = 'bob', lease = 'L', living = [] as string[], othersWait = false, ...input } = {} as any) =>
+  (
+    {
+      agent = 'bob',
+      lease = 'L',
+      living = [] as string[],
+      othersWait = false,
+      alone = false,
+      ...input
+    } = {} as any,
+  ) =>
   (bus: InMemoryBus) =>
     bus.decide(router, (state, context) =>
       deliver(
         state,
         bus.caller(agent),
         { max: 100, wait: 0, instance: 'one', poller: 'p', ...input },
-        { lives: (instance) => living.includes(instance), anyWaits: () => othersWait },
+        {
+          lives: (instance) => living.includes(instance),
+          anyWaits: () => othersWait,
+          allowPushAhead: () => alone,
+        },
         { ...context, randomHex: () => lease },
       ),
     );

@@ -86,10 +86,15 @@ export interface ArchivedMail {
   shared?: true;
 }
 
+/** What a socket may be pushed ahead of the record: `replies` is any mail about a task but its delegation. */
+export type PushAheadScope = 'replies' | 'tasks';
+
 /** The router's facts. */
 export type DeliveryEvent =
   /** Its first instance began to ask for mail, or its last one stopped. */
   | { type: 'agent.connected' | 'agent.disconnected'; agent: string }
+  /** Its deliveries are on record before they are pushed again. */
+  | { type: 'agent.push_ahead_stopped'; agent: string; instance: string }
   /** `claimed`: it has a lease of its own, which holds up none of its sender's other mail. */
   | ({
       type: 'message.delivered';
@@ -100,7 +105,11 @@ export type DeliveryEvent =
       claimed?: true;
       /** The claim has no ack timeout. */
       untimed?: true;
+      /** The instance's next mail may be pushed ahead of its record. */
+      push_ahead?: PushAheadScope;
     } & MessageCopy)
+  /** The last leader may have pushed it to this instance, and did not record that. */
+  | ({ type: 'message.maybe_delivered'; instance: string } & MessageCopy)
   | ({ type: 'message.acked'; instance: string } & MessageCopy)
   | ({ type: 'message.extended' } & MessageCopy)
   /** This copy and the later ones under its lease are to be delivered again. `charged`: it cost this one an attempt. */

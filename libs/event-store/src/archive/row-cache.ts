@@ -1,4 +1,4 @@
-import { Command, type Redis } from 'ioredis';
+import type { Redis } from 'ioredis';
 import type { AsOf } from './database/messages';
 import type { Segment } from './write-buffer';
 
@@ -12,7 +12,8 @@ const MAX_WRITES_IN_FLIGHT = 8;
 /**
  * The first key says how far into the log the cache goes. The others are a ring of hashes: once the newest is
  * full, the oldest is emptied and takes its place. A write that does not continue from the last empties them
- * all, since a row that it missed may have replaced one of theirs.
+ * all, since a row that it missed may have replaced one of theirs. Keys and rows come as the lines of one text,
+ * since the client is slow with thousands of arguments.
  */
 const WRITE = `
 local start, finish, room = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
@@ -22,13 +23,20 @@ if not sequence or sequence < start or sequence > finish or held[2] ~= ARGV[3] t
   redis.call('UNLINK', unpack(KEYS))
   newest, used = 0, 0
 end
-for i = 4, #ARGV, 2 do
-  local bytes = math.ceil((#ARGV[i] + #ARGV[i + 1]) * ${ROUNDING}) + ${FIELD_OVERHEAD_BYTES}
+local lines, at = ARGV[4], 1
+local function line()
+  local from = at
+  at = string.find(lines, '\\n', from, true) + 1
+  return string.sub(lines, from, at - 2)
+end
+while at <= #lines do
+  local key, row = line(), line()
+  local bytes = math.ceil((#key + #row) * ${ROUNDING}) + ${FIELD_OVERHEAD_BYTES}
   if used + bytes > room then
     newest, used = (newest + 1) % ${GENERATIONS}, 0
     redis.call('UNLINK', KEYS[newest + 2])
   end
-  redis.call('HSET', KEYS[newest + 2], ARGV[i], bytes > room and '' or ARGV[i + 1])
+  redis.call('HSET', KEYS[newest + 2], key, bytes > room and '' or row)
   used = used + bytes
 end
 redis.call('HSET', KEYS[1], 'sequence', ARGV[2], 'room', ARGV[3], 'newest', newest, 'used', used)`;
@@ -72,14 +80,16 @@ export class RowCache {
     // What it removes may be in the cache. No write continues from past its own end, so that start empties it.
     const removes = segment.removals.length > 0;
     const start = removes ? segment.sequence + 1 : segment.start;
-    const values = [start, segment.sequence, Math.floor(this.maxBytes / GENERATIONS)].map(String);
+    const lines: string[] = [];
     for (const [key, buffered] of removes ? [] : segment.rows) {
       const admitted = admits(key, buffered.row);
       // An empty value hides an earlier row with that key.
-      if (admitted !== undefined) values.push(key, admitted ? buffered.json : '');
+      if (admitted !== undefined) lines.push(key, admitted ? buffered.json : '');
     }
     this.writesInFlight++;
-    await this.run(WRITE, values).finally(() => this.writesInFlight--);
+    const room = Math.floor(this.maxBytes / GENERATIONS);
+    const text = Buffer.from(lines.concat('').join('\n'));
+    await this.run(WRITE, [start, segment.sequence, room, text]).finally(() => this.writesInFlight--);
   }
 
   /** Removes this service's keys for any other log or version, such as a restore or an upgrade leaves. */
@@ -90,10 +100,7 @@ export class RowCache {
     }
   }
 
-  /** The client's own methods flatten and convert their arguments, which for thousands costs more than the rest. */
-  private run<Reply>(script: string, values: string[]): Promise<Reply> {
-    const args = [script, String(this.keys.length), ...this.keys].concat(values);
-    const command = Object.assign(new Command('eval', [], { replyEncoding: 'utf8' }), { args });
-    return this.redis.sendCommand(command) as Promise<Reply>;
+  private run<Reply>(script: string, values: (string | number | Buffer)[]): Promise<Reply> {
+    return this.redis.eval(script, this.keys.length, ...this.keys, ...values) as Promise<Reply>;
   }
 }

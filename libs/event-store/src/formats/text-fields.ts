@@ -48,9 +48,3 @@ export function restoreText<E extends Event>(header: E, stored: Pick<Entry, 'bod
   const [field, inner] = path;
   return withText(header, path, (JSON.parse(body.text) as Fields)[inner ?? field]);
 }
-
-/** For a state that keeps whole events, which an erasure could not reach. */
-export function withoutText<E extends Event>(event: E): E {
-  const path = paths.get(event.type);
-  return path ? withText(event, path, undefined) : event;
-}

@@ -2,6 +2,7 @@ import { RemitError, unavailable } from '#protocol/errors';
 import { LIMITS } from '#protocol/limits';
 import type { ServiceName } from '#protocol/names';
 import { type Logger, pause } from '#util';
+import type { Decision } from '../decider';
 import { type Batch, encodeBatch } from '../log/batch';
 import { type PendingEntry, ENTRIES_PER_BATCH, type Event } from '../log/entry';
 import { isWrongSequence } from './lease';
@@ -15,6 +16,8 @@ const BATCH_BYTES = 256 * 1024;
 const DECISION_BYTES = LIMITS.natsPayloadBytes - 4 * BATCH_BYTES;
 const DECISION_EVENTS = ENTRIES_PER_BATCH - 8192;
 const MAX_QUEUED_BYTES = 32 * 1024 * 1024;
+/** How long events that no one waits for may wait for others to share their commit. */
+const LINGER_MS = 10;
 const RETRY_MS = 50;
 /** A lost append holds up every sender, and a needless repeat is only refused, so the first wait is short. */
 const FIRST_TIMEOUT_MS = 250;
@@ -28,6 +31,10 @@ export class CommitGroup<E extends Event> {
   readonly entries: PendingEntry<E>[] = [];
   bytes = 0;
   sent = false;
+  /** Someone waits for it, so it goes out as soon as it can. */
+  awaited = false;
+  /** Some of its decisions were answered early. */
+  early = false;
   settle!: (failure?: RemitError) => void;
   /** Resolves once the group is in the committed state, or with the reason why it may not be. */
   readonly settled = new Promise<RemitError | undefined>((resolve) => (this.settle = resolve));
@@ -41,7 +48,7 @@ export interface Term {
   logger: Logger;
   /** The service's last message as applied. */
   fence(): number;
-  onDropped(): void;
+  onDropped(groups: readonly CommitGroup<Event>[]): void;
 }
 
 /**
@@ -52,6 +59,7 @@ export class Committer<E extends Event> {
   /** Uncommitted, oldest first. */
   readonly groups: CommitGroup<E>[] = [];
   private queuedBytes = 0;
+  private lingering?: NodeJS.Timeout;
 
   constructor(private readonly term: Term) {
     term.signal.addEventListener('abort', () =>
@@ -70,7 +78,10 @@ export class Committer<E extends Event> {
   }
 
   /** Refuses what NATS would never take, since retrying that would stop the service for good. */
-  add(entries: PendingEntry<E>[], privileged = false): void {
+  add(
+    entries: PendingEntry<E>[],
+    { privileged, early = false }: Pick<Decision<never, E>, 'privileged' | 'early'>,
+  ): void {
     let bytes = 0;
     for (const { header, storedBody } of entries)
       bytes += Buffer.byteLength(header) + (storedBody?.length ?? 0);
@@ -81,13 +92,24 @@ export class Committer<E extends Event> {
     const ceiling = this.term.log.capacityBytes * STORAGE_SHARES.unprivileged;
     if (!privileged && this.expectedBytes + bytes > ceiling) throw storageFull();
     let group = this.groups.at(-1);
-    if (!group || group.sent || group.bytes >= BATCH_BYTES) {
-      group = new CommitGroup();
-      if (this.groups.push(group) === 1) this.sendSoon();
-    }
+    if (!group || group.sent || group.bytes >= BATCH_BYTES) this.groups.push((group = new CommitGroup()));
     for (const entry of entries) group.entries.push(entry);
     group.bytes += bytes;
     this.queuedBytes += bytes;
+    group.early ||= early;
+    if (early && !group.awaited) this.lingering ??= setTimeout(() => this.hurry(), LINGER_MS);
+    if (!early) this.hurry();
+  }
+
+  /** Has all that is decided go out as soon as it can. Returns the last group, for the caller to wait for. */
+  hurry(): CommitGroup<E> | undefined {
+    const last = this.groups.at(-1);
+    if (!last || last.awaited) return last;
+    clearTimeout(this.lingering);
+    this.lingering = undefined;
+    for (const group of this.groups) group.awaited = true;
+    if (!this.groups[0]?.sent) this.sendSoon();
+    return last;
   }
 
   /** Told each message of this service's once it is applied. Returns false if it was a rival's. */
@@ -96,7 +118,7 @@ export class Committer<E extends Event> {
     const group = this.groups.shift();
     this.queuedBytes -= group?.bytes ?? 0;
     group?.settle();
-    if (this.groups.length > 0) this.sendSoon();
+    if (this.groups[0]?.awaited) this.sendSoon();
     return true;
   }
 
@@ -107,14 +129,14 @@ export class Committer<E extends Event> {
 
   private async send(): Promise<void> {
     const [group] = this.groups;
-    if (!group || group.sent) return;
+    if (!group?.awaited || group.sent) return;
     group.sent = true;
     const { log, service, epoch, signal, logger } = this.term;
-    const bytes = encodeBatch(epoch, group.entries);
+    const commit = { bytes: encodeBatch(epoch, group.entries), entries: group.entries };
     const fence = this.term.fence();
     for (let attempt = 1; this.groups[0] === group; attempt++) {
       try {
-        return await log.append(service, bytes, fence, Math.min(attempt * FIRST_TIMEOUT_MS, MAX_TIMEOUT_MS));
+        return await log.append(service, commit, fence, Math.min(attempt * FIRST_TIMEOUT_MS, MAX_TIMEOUT_MS));
       } catch (error) {
         logger.warn({ err: error, attempt }, 'a commit failed');
         // Only a first attempt is surely not stored: an earlier one might still land.
@@ -127,8 +149,11 @@ export class Committer<E extends Event> {
   }
 
   private drop(failure: RemitError): void {
-    for (const group of this.groups.splice(0)) group.settle(failure);
+    const dropped = this.groups.splice(0);
+    for (const group of dropped) group.settle(failure);
     this.queuedBytes = 0;
-    this.term.onDropped();
+    clearTimeout(this.lingering);
+    this.lingering = undefined;
+    this.term.onDropped(dropped);
   }
 }

@@ -58,7 +58,10 @@ export class Leader<State, E extends Event, Config> {
       signal: this.signal,
       logger,
       fence: () => replica.fence,
-      onDropped: () => (this.overlayIsStale = true),
+      onDropped: (groups) => {
+        this.overlayIsStale = true;
+        if (groups.some(({ early }) => early)) this.end();
+      },
     });
   }
 
@@ -83,7 +86,13 @@ export class Leader<State, E extends Event, Config> {
 
   /** Resolves once all that has been decided so far is committed, or lost. */
   async drained(): Promise<void> {
-    await this.committer.groups.at(-1)?.settled;
+    await this.committer.hurry()?.settled;
+  }
+
+  /** Resolves once the committed state has all that was stored, or answered early, before the call. */
+  async catchUp(): Promise<void> {
+    if (this.committer.groups.some(({ early }) => early)) await this.drained();
+    await this.log.catchUp();
   }
 
   /** Calls `listener` after each batch that changed the committed state. */
@@ -148,10 +157,10 @@ export class Leader<State, E extends Event, Config> {
       // Should evolve or the committer throw, the overlay is rebuilt and the events never reach the log.
       this.overlayIsStale = true;
       for (const entry of entries) decider.evolve(this.overlay, entry);
-      this.committer.add(entries, decision.privileged);
+      this.committer.add(entries, decision);
       this.overlayIsStale = false;
     }
-    return { decision, group: this.committer.groups.at(-1) };
+    return { decision, group: decision.early ? undefined : this.committer.hurry() };
   }
 
   /** Fetches what a decision lacked; and reads to the log's end before a refusal, which may rest on old news. */
@@ -171,7 +180,7 @@ export class Leader<State, E extends Event, Config> {
         obstacle = next;
       }
     }
-    return { error: this.toRefusal(obstacle), group: this.committer.groups.at(-1) };
+    return { error: this.toRefusal(obstacle), group: this.committer.hurry() };
   }
 
   private async fetch(what: NotLoaded['what'], fetched: Fetched): Promise<void> {

@@ -67,7 +67,7 @@ export class TimerRunner<State, E extends Event, Config> {
       .run((state, context) => {
         const due = (this.dueAt(key, state) ?? Infinity) <= context.now;
         const events = due ? this.timer.fire(this.timer.table(state).get(key), state, context) : [];
-        return { events, reply: undefined };
+        return { events, reply: undefined, early: events.length === 0 };
       })
       .catch((err: unknown) => this.leader.logger.warn({ err, key }, 'a timer failed'));
   }

@@ -205,6 +205,12 @@ export class Batch {
     );
   }
 
+  /** Saves decoding a batch that this process has encoded from these. */
+  adopt(written: readonly PendingEntry[]): this {
+    this.decoded = written.map((entry, index) => entry.storedAt(positionOf(this.sequence, index)));
+    return this;
+  }
+
   /** Lets go of the entries, for a batch that is kept. Objects cost the garbage collector far more than bytes. */
   dropDecoded(): void {
     this.decoded = undefined;

@@ -1,7 +1,8 @@
-import { createInbox, type NatsConnection } from 'nats';
+import type { NatsConnection } from 'nats';
 import { STREAMS } from '#protocol/names';
 import { Batch } from './batch';
 import { lastTokenOf } from './jetstream';
+import { newInbox } from './requests';
 
 /** A reader may stop anywhere, so little is fetched ahead of it. */
 const MAX_BYTES = 384 * 1024;
@@ -20,7 +21,7 @@ export function readInBulk(nats: NatsConnection, from: number, to: number): Prom
   return new Promise((resolve) => {
     const batches = new Map<number, Batch>();
     if (!canReadInBulk(nats) || nats.isClosed() || nats.isDraining()) return resolve(batches);
-    const reply = createInbox((nats as { options?: { inboxPrefix?: string } }).options?.inboxPrefix);
+    const reply = newInbox(nats);
     const finish = (): void => {
       clearTimeout(timer);
       subscription.unsubscribe();

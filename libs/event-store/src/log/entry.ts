@@ -27,6 +27,8 @@ export interface Entry<E extends Event = Event> {
   readonly bodyHash: string | undefined;
   /** The body's salt alone, for those who keep it: unlike `body.salt` it pins no text in memory. */
   readonly salt: string | undefined;
+  /** The decider's own object for the body, if this process decided it. Work on the body can be cached by it. */
+  readonly proposed?: Payload;
 }
 
 export const ENTRIES_PER_BATCH = 2 ** 16;
@@ -43,13 +45,13 @@ export class PendingEntry<E extends Event = Event> implements Entry<E> {
   readonly body: Body | undefined;
   readonly bodyHash: string | undefined;
   readonly salt: string | undefined;
+  readonly proposed: Payload | undefined;
   readonly storedBody: Buffer | undefined;
 
   constructor(
     proposal: Proposal<E>,
     readonly at: number,
   ) {
-    this.event = proposal;
     const stored = moveTextToBody(proposal);
     if (stored.body) {
       this.salt = randomText(SALT_BYTES, 'base64url');
@@ -59,5 +61,13 @@ export class PendingEntry<E extends Event = Event> implements Entry<E> {
     }
     const fields = stored.body ? merge(stored, { body: undefined, body_sha256: this.bodyHash }) : stored;
     this.header = `{"v":${EVENT_VERSION},"at":"${iso(at)}",${JSON.stringify(fields).slice(1)}`;
+    this.event = stored === proposal ? fields : proposal;
+    this.proposed = proposal.body;
+  }
+
+  /** What reading it back from that place in the log would give. */
+  storedAt(position: number): Entry<E> {
+    const { event, at, header, body, bodyHash, salt, proposed } = this;
+    return { event, at, position, header, body, bodyHash, salt, proposed };
   }
 }

@@ -5,10 +5,16 @@ import { type ServiceName, STREAMS } from '#protocol/names';
 import { coalesce, type Logger, repeat } from '#util';
 import { Batch, dropOpenBlocks } from './batch';
 import { LogDamagedError } from './damage';
-import { ENTRIES_PER_BATCH, type Entry, sequenceOf } from './entry';
+import { ENTRIES_PER_BATCH, type Entry, type PendingEntry, sequenceOf } from './entry';
 import { EventStream, MissingMessageError } from './event-stream';
 import { hasQuorum } from './quorum';
 import { firstSequenceOf } from './stream-config';
+
+/** A message for the log, and the entries that it was encoded from. */
+export interface Commit {
+  bytes: Buffer;
+  entries: readonly PendingEntry[];
+}
 
 export interface LogOptions {
   replicas: number;
@@ -54,6 +60,10 @@ export class EventLog {
   private readonly followers = new Set<(batch: Batch) => void>();
   private readonly stopping = new AbortController();
   private cache = this.newCache();
+  /** By service: what this process is appending. */
+  private readonly appending = new Map<string, Commit>();
+  /** By service: its latest batch, which stays decoded because its mail is about to be delivered. */
+  private readonly latest = new Map<string, Batch>();
 
   private constructor(
     readonly stream: EventStream,
@@ -92,9 +102,11 @@ export class EventLog {
     this.stopping.abort();
   }
 
-  /** Stores `bytes` only if the service's last message is still `expected`. */
-  async append(service: ServiceName, bytes: Buffer, expected: number, timeoutMs: number): Promise<void> {
+  /** Stores it only if the service's last message is still `expected`. */
+  async append(service: ServiceName, commit: Commit, expected: number, timeoutMs: number): Promise<void> {
+    const { bytes } = commit;
     const known = this.sequence;
+    this.appending.set(service, commit);
     const sequence = await this.stream.append(service, bytes, expected, timeoutMs);
     if (sequence <= known)
       throw this.stop(
@@ -182,6 +194,7 @@ export class EventLog {
   /** After an erasure or a trim, so that no text is served from memory. Reads in flight fill the old cache. */
   dropCache(): void {
     this.cache = this.newCache();
+    this.latest.clear();
     dropOpenBlocks();
   }
 
@@ -218,9 +231,14 @@ export class EventLog {
     if (this.stopping.signal.aborted) return;
     this.sequence = batch.sequence;
     this.bytes += batch.storedBytes;
+    const { service } = batch;
+    const commit = this.appending.get(service);
+    this.appending.delete(service);
+    if (commit?.bytes.equals(batch.stored)) batch.adopt(commit.entries);
+    this.latest.get(service)?.dropDecoded();
+    this.latest.set(service, batch);
     try {
       for (const follower of this.followers) follower(batch);
-      batch.dropDecoded();
     } catch (error) {
       this.stop(error);
     }

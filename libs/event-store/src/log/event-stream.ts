@@ -1,5 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import type { JetStreamClient, JetStreamManager, Msg, NatsConnection, StreamInfo } from 'nats';
+import {
+  headers,
+  type JetStreamManager,
+  type Msg,
+  type NatsConnection,
+  type PubAck,
+  type StreamInfo,
+} from 'nats';
 import { type ServiceName, STREAMS, SUBJECTS } from '#protocol/names';
 import { hedge } from '#util';
 import { BaseStore } from './base-store';
@@ -14,6 +21,7 @@ import {
   REQUEST_TIMEOUT_MS,
 } from './jetstream';
 import { RedactedCopies } from './redacted-copies';
+import { JetStreamRequests } from './requests';
 import { eventStreamConfig, firstSequenceOf } from './stream-config';
 
 /** NATS drops, without a word, the requests that meet a stopped node or a change of leader. */
@@ -33,10 +41,10 @@ export class MissingMessageError extends Error {
 export class EventStream {
   readonly copies: RedactedCopies;
   readonly bases: BaseStore;
+  private readonly requests: JetStreamRequests;
 
   private constructor(
     private readonly nats: NatsConnection,
-    private readonly js: JetStreamClient,
     readonly manager: JetStreamManager,
     readonly id: string,
     /** Its last message when it was opened. */
@@ -46,6 +54,7 @@ export class EventStream {
   ) {
     this.copies = new RedactedCopies(manager);
     this.bases = new BaseStore(manager);
+    this.requests = new JetStreamRequests(nats);
   }
 
   /** Makes the stream if there is none. */
@@ -63,21 +72,20 @@ export class EventStream {
     info ??= await streams.add({ ...eventStreamConfig(replicas), metadata: { remit_log_id: randomUUID() } });
     const id = info.config.metadata?.remit_log_id;
     if (!id) throw new Error(`The stream ${STREAMS.events} was not made by Remit.`);
-    const js = nats.jetstream({ timeout: REQUEST_TIMEOUT_MS });
-    return new EventStream(nats, js, manager, id, info.state.last_seq, firstSequenceOf(info.config));
+    return new EventStream(nats, manager, id, info.state.last_seq, firstSequenceOf(info.config));
   }
 
   info(): Promise<StreamInfo> {
-    return hedge(ASK_AGAIN_MS, () => this.manager.streams.info(STREAMS.events));
+    const subject = `$JS.API.STREAM.INFO.${STREAMS.events}`;
+    return hedge(ASK_AGAIN_MS, () => this.requests.ask(subject, undefined, REQUEST_TIMEOUT_MS));
   }
 
   /** Returns the sequence that the message got. */
   async append(service: ServiceName, bytes: Buffer, expected: number, timeoutMs: number): Promise<number> {
-    const ack = await this.js.publish(SUBJECTS.events(service), bytes, {
-      expect: { lastSubjectSequence: expected },
-      timeout: timeoutMs,
-    });
-    if (ack.seq === 0) throw new Error('NATS acknowledged the append without storing it');
+    const fields = headers();
+    fields.set('Nats-Expected-Last-Subject-Sequence', String(expected));
+    const ack = await this.requests.ask<PubAck>(SUBJECTS.events(service), bytes, timeoutMs, fields);
+    if (!ack.seq) throw new Error('NATS acknowledged the append without storing it');
     return ack.seq;
   }
 
@@ -139,8 +147,8 @@ export class EventStream {
 
   /** Hands `listener` each message that NATS republishes, if it is past `after()`. Some may be lost. */
   tail(after: () => number, listener: (batch: Batch) => void, signal: AbortSignal): void {
-    const hear = ({ headers, subject, data }: Msg): void => {
-      const sequence = Number(headers?.get('Nats-Sequence'));
+    const hear = ({ headers: fields, subject, data }: Msg): void => {
+      const sequence = Number(fields?.get('Nats-Sequence'));
       if (sequence > after()) listener(new Batch(sequence, lastTokenOf(subject), data));
     };
     const tail = this.nats.subscribe(SUBJECTS.tail, { callback: (error, message) => error ?? hear(message) });

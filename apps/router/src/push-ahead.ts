@@ -1,0 +1,49 @@
+import type { Proposal, PushAhead } from '#domain';
+import { Fifo } from '#util';
+import { waitingCount } from './lane';
+import { copyOf, isDelegation, type Mail, orderOf } from './mail';
+import type { RouterState } from './state';
+
+/** The router's side of pushing mail ahead of its record. `libs/domain/src/push-ahead.ts` has the idea. */
+
+/** Mail goes ahead only while the log shows no more than this waiting, so a takeover need look no further. */
+const MAX_BACKLOG = 256;
+
+/** Plain messages and instructions never do, since policy's rules for them read their deliveries. */
+export const mayGoAhead = (mail: Mail, { scope }: PushAhead): boolean =>
+  mail.task_id !== undefined &&
+  !mail.instruction &&
+  !mail.shared &&
+  (scope === 'tasks' || !isDelegation(mail));
+
+export function hasShortBacklog(committed: RouterState, agent: string): boolean {
+  let count = 0;
+  for (const lane of committed.lanes.where('waiting', agent))
+    if ((count += waitingCount(lane)) > MAX_BACKLOG) return false;
+  return true;
+}
+
+export const stopPushAhead = ({ agent, instance }: PushAhead): Proposal => ({
+  type: 'agent.push_ahead_stopped',
+  agent,
+  instance,
+});
+
+/** What a new leader records first: the mail that the last one may have pushed to this socket. */
+export function takeOver(state: RouterState, socket: PushAhead): Proposal[] {
+  const { agent, instance } = socket;
+  const waiting = [...state.lanes.where('waiting', agent)].flatMap((lane) =>
+    lane.queues.flatMap((queue) =>
+      Array.from({ length: Math.min(Fifo.size(queue), MAX_BACKLOG) }, (_, i) => ({
+        lane,
+        mail: Fifo.at(queue, i) as Mail,
+      })),
+    ),
+  );
+  // All that waited at the time of a push is older than what has come since.
+  const oldest = waiting.sort((a, b) => orderOf(a.mail) - orderOf(b.mail)).slice(0, MAX_BACKLOG);
+  return oldest
+    .filter(({ mail }) => mayGoAhead(mail, socket))
+    .map(({ lane, mail }): Proposal => ({ type: 'message.maybe_delivered', ...copyOf(lane, mail), instance }))
+    .concat(stopPushAhead(socket));
+}

@@ -82,3 +82,11 @@ it('upcasts an event of format 1, and keeps its header as it was stored', () => 
     { message: 'No.' },
   ]);
 });
+
+it('gives the process that wrote it the same fields as any other', () => {
+  const event = { type: 'a', channel: undefined, changes: { team: undefined }, list: [{ id: undefined }] };
+  const written = [new PendingEntry(event, 1000)];
+  const batch = () => new Batch(7, 'policy', encodeBatch('e1', written));
+  const { v, at, ...read } = batch().entries[0].event;
+  expect(batch().adopt(written).entries[0].event).toStrictEqual(read);
+});

@@ -37,6 +37,15 @@ export const UNCOMMITTED = -1;
 export const positionOf = (sequence: number, index: number): number => sequence * ENTRIES_PER_BATCH + index;
 export const sequenceOf = (position: number): number => Math.floor(position / ENTRIES_PER_BATCH);
 
+/** JSON drops a field that is undefined. Kept, it would show to `in` and to a spread, and replicas would differ. */
+function withoutUndefined<Value>(value: Value): Value {
+  if (typeof value !== 'object' || value === null) return value;
+  if (Array.isArray(value)) return value.map(withoutUndefined) as Value;
+  const fields = {} as Value;
+  for (const name in value) if (value[name] !== undefined) fields[name] = withoutUndefined(value[name]);
+  return fields;
+}
+
 /** An entry that has been decided and not yet stored. */
 export class PendingEntry<E extends Event = Event> implements Entry<E> {
   readonly position = UNCOMMITTED;
@@ -68,6 +77,6 @@ export class PendingEntry<E extends Event = Event> implements Entry<E> {
   /** What reading it back from that place in the log would give. */
   storedAt(position: number): Entry<E> {
     const { event, at, header, body, bodyHash, salt, proposed } = this;
-    return { event, at, position, header, body, bodyHash, salt, proposed };
+    return { event: withoutUndefined(event), at, position, header, body, bodyHash, salt, proposed };
   }
 }

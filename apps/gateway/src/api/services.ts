@@ -35,7 +35,7 @@ export class Services {
     waitMs?: number,
   ): Promise<ServiceCalls[Name]['reply']> {
     const [outcome] = await this.get(serviceOf(name)).call(
-      [{ operation: name, ...command } as Command],
+      [{ ...command, operation: name } as Command],
       waitMs,
     );
     return unwrap(outcome as Outcome<ServiceCalls[Name]['reply']>);

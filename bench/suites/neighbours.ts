@@ -11,7 +11,12 @@ import { mb, ms, runnerOf, type Suite, times, whole } from '../trial';
 
 const OTHERS_IN_FLIGHT = 8;
 /** An empty setting has its default. The rate limit is set on the identity, since the others need theirs raised. */
-const DEFAULT_QUOTAS = { REMIT_DAILY_BYTES: '', REMIT_CONTRACT_WRITE_LIMIT: '' };
+const DEFAULT_QUOTAS = {
+  REMIT_DAILY_BYTES: '',
+  REMIT_CONTRACT_WRITE_LIMIT: '',
+  REMIT_CONTRACT_QUESTION_LIMIT: '',
+  REMIT_CONTRACT_OPEN_QUESTIONS: '',
+};
 
 async function subscribe({ url, id, token }: Identity): Promise<WebSocket> {
   const socket = new WebSocket(url + WEBSOCKET_PATH).on('error', () => undefined);

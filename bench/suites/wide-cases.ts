@@ -88,13 +88,13 @@ export async function buildFixtures(bus: BenchBus, scale: number): Promise<Fixtu
   const approved = async (): Promise<{ approval_id: string }> => ({
     approval_id: (await human.call('signApproval', await newApproval())).approval_id,
   });
-  const newQuestion = async (): Promise<{ id: string }> => ({
-    id: (await worker.send({ type: 'human_escalation', escalation: { reason: 'doubt', question: 'Now?' } }))
+  const newQuestion = async (from = worker): Promise<{ id: string }> => ({
+    id: (await from.send({ type: 'human_escalation', escalation: { reason: 'doubt', question: 'Now?' } }))
       .ref,
   });
-  const newConflict = async (): Promise<{ id: string }> => {
+  const newConflict = async (from = lead): Promise<{ id: string }> => {
     const conflict = { change_a: {}, change_b: {}, files_in_conflict: [`src/${newId()}.ts`] };
-    return { id: (await lead.send({ type: 'conflict_arbitration', to: 'human', conflict })).ref };
+    return { id: (await from.send({ type: 'conflict_arbitration', to: 'human', conflict })).ref };
   };
   const held = async (): Promise<{ receipts: string[] }> => {
     const { messages } = await hoarder.call('receive', { max: 1, wait: 10 });
@@ -113,8 +113,10 @@ export async function buildFixtures(bus: BenchBus, scale: number): Promise<Fixtu
 
   const list = LONG_LIST * scale;
   await inParallel(list, 16, newAgent);
+  // One identity may have no more than these open.
+  const asker = await connect(await bus.register('asker', plain));
   await inParallel(list, 16, () =>
-    Promise.all([newQuestion(), newConflict(), newApproval(), lead.broadcast('news', 'News.')]),
+    Promise.all([newQuestion(asker), newConflict(asker), newApproval(), lead.broadcast('news', 'News.')]),
   );
   await inParallel(FULL_INBOX * scale, IN_FLIGHT, () =>
     lead.send({ type: 'message', to: 'hoarder', body: 'Later.' }),
@@ -208,6 +210,46 @@ export async function buildFixtures(bus: BenchBus, scale: number): Promise<Fixtu
     const parent_task_id = await newTask({ scope_reviewer: 'human' });
     return { id: await newTask({ parent_task_id }, worker, 'leaf'), verdict: 'approve' };
   });
+  add('lead', 'send', () => ({ type: 'message', to: 'worker', task_id: task, body: 'Be brief.' }), {
+    size: 'an instruction',
+  });
+  add('human', 'listTasks', () => ({ search: 'look into' }), {
+    size: 'by common words',
+    command: () => ['task', 'list', '--search', 'look into'],
+  });
+  const depends_on = await Promise.all(Array.from({ length: 100 }, () => newTask()));
+  const dependent = await newTask({ depends_on });
+  add('lead', 'listDependencies', () => ({ id: dependent }), { size: '100 rows' });
+  const completed = async (): Promise<string> => {
+    const task_id = await newTask({}, lead, 'middle');
+    await middle.send({ type: 'task_response', task_id, status: 'completed', result: 'Done.' });
+    return task_id;
+  };
+  add('lead', 'disputeTask', async () => ({ id: await completed(), reason: 'It is not.' }));
+  add(
+    'human',
+    'cancelTasks',
+    async () => {
+      const { id } = await newAgent();
+      await inParallel(100, 16, () => newTask({}, lead, id));
+      return { agent: id };
+    },
+    { size: '100 tasks' },
+  );
+  add('human', 'listPools', () => ({}));
+
+  add('worker', 'reportUsage', () => ({ id: task, usd: 0.01, input_tokens: 100 }));
+  add('human', 'getUsage', () => ({}));
+  add('human', 'pause', async () => ({ agent: (await newAgent()).id }), {
+    command: ({ agent }) => ['pause', '--agent', agent as string],
+  });
+  add('human', 'resume', () => human.call('pause', { task_id: tree }).then(() => ({ task_id: tree })), {
+    size: '1,000 tasks',
+  });
+  add('human', 'listPauses', () => ({}));
+  add('admin', 'putTeam', () => ({ name: newId(), rate_limit: 100 }));
+  add('admin', 'listTeams', () => ({}));
+
   add('human', 'listEscalations', () => ({ status: 'open', ...page }), {
     ...long,
     command: () => ['escalations', 'list', '--limit', '1000'],
@@ -280,8 +322,18 @@ export async function buildFixtures(bus: BenchBus, scale: number): Promise<Fixtu
   add('human', 'getPulse', () => ({}));
   add('human', 'listTrees', () => ({}));
   add('human', 'getTree', () => ({ id: tree }), { size: '1,000 tasks' });
+  add('human', 'getTimeline', () => ({ id: tree }), { size: '1,000 tasks' });
   add('human', 'getFlows', () => ({}));
   add('human', 'listPassages', () => ({ previews: true }));
   add('human', 'getActivity', () => ({}));
+
+  const toErase = async (): Promise<Params<'erase'>> => ({ task_id: await completed(), reason: 'A secret.' });
+  add('admin', 'erase', toErase, {
+    command: ({ task_id, reason }) => ['erase', '--task', task_id as string, '--reason', reason],
+  });
+  let erasure: Promise<{ id: string }> | undefined;
+  add('admin', 'getErasure', async () => ({
+    id: (await (erasure ??= toErase().then((input) => admin.call('erase', input)))).id,
+  }));
   return { identities, cases };
 }

@@ -1,8 +1,9 @@
 import { availableParallelism } from 'node:os';
-import { Worker } from 'node:worker_threads';
+import type { Worker } from 'node:worker_threads';
 import { Inject, Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import type { Request } from '#domain';
 import { collectPerTick, flatMap } from '#util';
+import { startThread } from '#util/thread';
 import { LIMITS } from '#protocol';
 import { ProcessControl } from '#service';
 
@@ -63,7 +64,7 @@ export class Signatures implements OnApplicationShutdown {
   private leastBusy(): Thread {
     const [least] = this.threads.toSorted((a, b) => a.awaiting.length - b.awaiting.length);
     if (least && (least.awaiting.length === 0 || this.threads.length === this.maxThreads)) return least;
-    const thread: Thread = { worker: new Worker(require.resolve('./signature-thread')), awaiting: [] };
+    const thread: Thread = { worker: startThread(require.resolve('./signature-thread')), awaiting: [] };
     thread.worker.on('message', (verdicts: boolean[]) => thread.awaiting.shift()?.(verdicts));
     thread.worker.on('error', (error) => this.control.fail(error));
     this.threads.push(thread);

@@ -63,10 +63,14 @@ export class WebSocketDoor implements OnModuleInit, OnModuleDestroy {
       logger: this.logger,
     });
     this.connections.add(connection);
-    let missedPings = 0;
-    const heard = (): void => void (missedPings = 0);
-    socket.on('pong', heard).on('message', heard);
-    const pinging = setInterval(() => (missedPings++ < 2 ? socket.ping() : socket.terminate()), PING_MS);
+    let [silentRounds, isTalking] = [0, false];
+    socket.on('pong', () => (silentRounds = 0)).on('message', () => ([silentRounds, isTalking] = [0, true]));
+    const pinging = setInterval(() => {
+      if (silentRounds++ === 2) socket.terminate();
+      // With thousands of busy sockets, pings would be a tenth of all frames.
+      else if (!isTalking) socket.ping();
+      isTalking = false;
+    }, PING_MS);
     void connection.ended.then(() => {
       clearInterval(pinging);
       this.connections.delete(connection);

@@ -172,6 +172,10 @@ export class Batch {
     return this.decoded ?? this.decodeAll(StoredRawEntry);
   }
 
+  get last(): Entry {
+    return this.entry(this.frame.body_bytes.length - 1) as Entry;
+  }
+
   /** One entry, without the cost of decoding the others. */
   entry(index: number): Entry | undefined {
     if (this.decoded) return this.decoded[index];

@@ -76,7 +76,7 @@ export class SnapshotSchedule {
 
   /** Tables cost more than filters, which need no encoding. */
   setCost(tableBytes: number, filterBytes: number): void {
-    this.costBytes = 4 * tableBytes + filterBytes;
+    this.costBytes = 8 * tableBytes + filterBytes;
   }
 }
 

@@ -36,13 +36,8 @@ local known = redis.call('HGET', KEYS[1], ARGV[1])
 if known and cjson.decode(known).position >= tonumber(ARGV[2]) then return end
 redis.call('HSET', KEYS[1], ARGV[1], ARGV[3])`;
 
-export function headOf(logId: string, { sequence, entries }: Batch): Head {
-  const index = entries.length - 1;
-  return {
-    log_id: logId,
-    position: positionOf(sequence, index),
-    leaf: hashLeaf(entries[index]?.header ?? ''),
-  };
+export function headOf(logId: string, { last }: Batch): Head {
+  return { log_id: logId, position: last.position, leaf: hashLeaf(last.header) };
 }
 
 export const parseEvidence = (text: string, source: string): Evidence => ({

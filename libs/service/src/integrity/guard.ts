@@ -174,9 +174,9 @@ export class DamageGuard {
     return { ...head, source: 'a running service' };
   }
 
-  private record(head: Head, { service, entries }: Batch): void {
+  private record(head: Head, batch: Batch): void {
     this.head = head;
-    for (const { event } of service === 'audit' ? (entries as Entry[]) : [])
+    for (const { event } of batch.service === 'audit' ? (batch.entries as Entry[]) : [])
       if (event.type === 'audit.checkpoint') this.unsavedCheckpoint = event.note;
     this.saveInRedis();
     try {

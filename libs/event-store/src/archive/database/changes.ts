@@ -24,7 +24,7 @@ export function changesAfter(segment: Segment, start: number): Changes {
     rows,
     runs,
     texts: lacking(segment.texts),
-    documents: lacking(segment.documents),
+    documents: JSON.stringify(lacking(segment.documents)),
     removals: lacking(segment.removals),
   };
 }

@@ -1,6 +1,7 @@
-import { Worker } from 'node:worker_threads';
+import type { Worker } from 'node:worker_threads';
 import { type RemitError, unavailable } from '#protocol/errors';
 import type { Logger } from '#util';
+import { startThread } from '#util/thread';
 import type { HistoryFile } from './history-file';
 import type { Answer, AsOf, DatabasePlace } from './messages';
 
@@ -63,7 +64,7 @@ export class Database {
   }
 
   private start(): NonNullable<Database['thread']> {
-    const worker = new Worker(THREAD, { eval: true, workerData: this.place });
+    const worker = startThread(THREAD, { eval: true, workerData: this.place });
     let cause = new Error('its thread ended');
     worker.on('error', (error) => (cause = error));
     worker.on('message', (answer: Answer) => {

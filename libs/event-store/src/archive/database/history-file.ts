@@ -1,6 +1,6 @@
 import { positionOf } from '../../log/entry';
 import type { PackedSnapshot } from '../../state/snapshots';
-import type { CountQuery, Posting, Removal, ScanOptions, SearchQuery } from '../archive';
+import type { CountQuery, Posting, Removal, ScanOptions, SearchDocument, SearchQuery } from '../archive';
 import { type Run, runAfter } from '../write-buffer';
 import type { Connection } from './connection';
 import type { Changes, DatabaseStatus } from './messages';
@@ -114,7 +114,7 @@ export class HistoryFile {
     db.change(() => {
       db.insert('rows', 3, rows);
       db.insert('runs', 4, runs);
-      this.searchTables.add(texts, documents);
+      this.searchTables.add(texts, JSON.parse(documents) as SearchDocument[]);
       if (removals.length > 0) {
         const scrub = removals.reduce<number>(
           (most, removal) => Math.max(most, this.remove(removal)),

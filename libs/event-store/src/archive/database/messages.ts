@@ -1,4 +1,4 @@
-import type { Removal, SearchDocument, SearchText } from '../archive';
+import type { Removal, SearchText } from '../archive';
 
 /** What passes between the main thread and the database's. */
 
@@ -25,7 +25,8 @@ export interface Changes {
   /** Term, last order, first sequence, JSON. */
   runs: (string | number)[];
   texts: SearchText[];
-  documents: SearchDocument[];
+  /** A list of `SearchDocument` as JSON, which crosses faster than its many small objects. */
+  documents: string;
   removals: Removal[];
 }
 

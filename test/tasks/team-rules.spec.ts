@@ -197,6 +197,14 @@ describe("a team's quotas", () => {
     scenario.when(say('blue-dev', 'blue-lead')).thenTypes('message.accepted');
   });
 
+  it('pause it in the commit of the report that spends its dollars, and say so in the answer', () => {
+    const ending = given(quotas({ daily_usd: 10 }), delegate('t', 'red-human', 'red-dev')).when(
+      call('red-dev', 'reportUsage', { id: 't', usd: 10 }),
+    );
+    ending.thenTypes('task.usage', 'team.budget_exhausted');
+    expect(ending.reply).toMatchObject({ paused: true });
+  });
+
   it('pause it once it has spent its dollars, until they are raised or the day ends', async () => {
     const spent = () =>
       given(

@@ -22,6 +22,7 @@ import { type AnyTask, chainOf, closedError, findTask, isClosed, parentOf } from
 import { addToDay, enforceDailyBudget } from './daily-budgets';
 import { addSpend, NO_SPEND, spendOf, totalOf } from './spend';
 import { budgetLeft, enforceBudget } from './task-budgets';
+import { enforceTeamBudget } from './team-budgets';
 
 /** Workers report what they spend, and the bus sums it up the tree. */
 
@@ -71,7 +72,11 @@ export function planReport(
   for (const each of chainOf(state, closes && nearest ? parentOf(state, nearest) : nearest))
     if (each.budget)
       events.push(...enforceBudget(state, each, addSpend(state.spend.get(each.task_id), added), context));
-  return [...events, ...enforceDailyBudget(state, task, added.nano_usd, context)];
+  return [
+    ...events,
+    ...enforceDailyBudget(state, task, added.nano_usd, context),
+    ...enforceTeamBudget(state, task.to, added.nano_usd, context.now),
+  ];
 }
 
 /** A task that never went out has cost nothing, and a report on it could pause the tree above. */
@@ -118,7 +123,8 @@ export const reportCommands: Commands<PolicyState, 'reportUsage'> = {
       budget_left: budgetLeft(state, chainOf(state, open), added),
       paused:
         open !== undefined &&
-        (events.some(({ type }) => type === 'budget.exhausted') || !!pauseOf(state, open)),
+        (events.some(({ type }) => type === 'budget.exhausted' || type === 'team.budget_exhausted') ||
+          !!pauseOf(state, open)),
       duplicate,
     };
     return { events, reply };

@@ -1,4 +1,13 @@
-import { DAY_MS, dayOf, type Evolutions, findPause, quotasOf, type Timer } from '#domain';
+import {
+  DAY_MS,
+  dayOf,
+  type Evolutions,
+  findPause,
+  type Proposal,
+  quotasOf,
+  teamOf,
+  type Timer,
+} from '#domain';
 import type { PolicyState } from '../state';
 import { toNano } from './spend';
 import type { TeamAccount } from './state';
@@ -19,6 +28,15 @@ export function addToTeamDay(state: PolicyState, team: string, nanoUsd: number, 
 const isOver = (state: PolicyState, { team, nano_usd }: TeamAccount): boolean =>
   nano_usd >= toNano(quotasOf(state, team).daily_usd ?? Infinity);
 
+/** The pause that a team is due for once one of its agents has spent `added`. */
+export function enforceTeamBudget(state: PolicyState, agent: string, added: number, now: number): Proposal[] {
+  const team = teamOf(state, agent);
+  if (!team || findPause(state, 'budget', { team })) return [];
+  const account = { team, day: dayOf(now), nano_usd: spentByTeam(state, team, now) + added };
+  return isOver(state, account) ? [{ type: 'team.budget_exhausted', team }] : [];
+}
+
+/** For a finalize's report, a `daily_usd` that an admin has changed, and the next day. */
 export const teamBudgets: Timer<PolicyState, TeamAccount> = {
   table: (state) => state.teamAccounts,
   dueAt: (account, state) => {

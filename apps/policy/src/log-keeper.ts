@@ -1,9 +1,12 @@
 import { Inject, Injectable, type OnModuleInit } from '@nestjs/common';
+import type { NatsConnection } from 'nats';
 import { DAY_MS, type Leader, type ServiceHost } from '#domain';
 import { Host } from '#event-store';
-import { EveryService, Metrics, Settings, STORES, type Stores } from '#service';
+import { EveryService, Metrics, NATS, Settings, STORES, type Stores } from '#service';
 import { pause } from '#util';
 import { Eraser } from './erasure/eraser';
+import { Leftovers } from './erasure/leftovers';
+import { DropBox } from './mail/drop-box';
 import { Trimmer } from './retention/trimmer';
 import type { PolicyState } from './state';
 
@@ -13,6 +16,12 @@ const RETRY_MS = 1000;
 const TRIMS_PER_LIMIT = 8;
 const TRIM_EVERY_MS = { least: 1000, most: 60 * 60_000 };
 
+/** The erasures whose text has left every store, and the clearing of files that their answers wait for. */
+interface Waiting {
+  erasers: Map<string, Eraser>;
+  leftovers?: Leftovers;
+}
+
 /** While this replica leads, it does all that deletes from the log, one thing at a time. */
 @Injectable()
 export class LogKeeper implements OnModuleInit {
@@ -21,6 +30,8 @@ export class LogKeeper implements OnModuleInit {
   constructor(
     @Inject(Host) private readonly host: ServiceHost<PolicyState>,
     @Inject(EveryService) private readonly services: EveryService,
+    @Inject(DropBox) private readonly dropBox: DropBox,
+    @Inject(NATS) private readonly nats: NatsConnection,
     @Inject(STORES) private readonly stores: Stores,
     @Inject(Settings) private readonly settings: Settings,
     @Inject(Metrics) private readonly metrics: Metrics,
@@ -47,7 +58,7 @@ export class LogKeeper implements OnModuleInit {
     const share = ((retentionDays ?? Infinity) * DAY_MS) / TRIMS_PER_LIMIT;
     const trimEveryMs = Math.min(Math.max(share, TRIM_EVERY_MS.least), TRIM_EVERY_MS.most);
     const trimmer = (this.trimmer = new Trimmer(leader, this.services, retentionDays));
-    const waiting = new Map<string, Eraser>();
+    const waiting: Waiting = { erasers: new Map() };
     const report =
       (what: string) =>
       (err: unknown): false => {
@@ -64,12 +75,22 @@ export class LogKeeper implements OnModuleInit {
     }
   }
 
-  /** `waiting` has those that wait for Redis or the drop box, which hold up no other. One that fails starts afresh. */
-  private async erase(leader: Leader<PolicyState>, waiting: Map<string, Eraser>): Promise<void> {
-    for (const erasure of [...leader.state.erasures.values()]) {
-      const eraser = waiting.get(erasure.id) ?? new Eraser(erasure, leader, this.services, this.stores.redis);
-      waiting.delete(erasure.id);
-      if (!(await eraser.run())) waiting.set(erasure.id, eraser);
+  /** Those that wait hold up no other, and share one clearing. One that fails starts afresh. */
+  private async erase(leader: Leader<PolicyState>, waiting: Waiting): Promise<void> {
+    const { erasers } = waiting;
+    try {
+      for (const erasure of [...leader.state.erasures.values()].filter(({ id }) => !erasers.has(id))) {
+        const eraser = new Eraser(erasure, leader, this.services);
+        await eraser.erase();
+        erasers.set(erasure.id, eraser);
+        waiting.leftovers = new Leftovers(leader, this.dropBox, this.nats, this.stores.redis);
+      }
+    } finally {
+      if (erasers.size > 0 && (await waiting.leftovers?.clear()))
+        for (const [id, eraser] of erasers) {
+          erasers.delete(id);
+          await eraser.complete();
+        }
     }
   }
 }

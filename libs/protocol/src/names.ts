@@ -18,6 +18,8 @@ export const STREAMS = {
   /** Holds the log while EVENTS is made anew, once, after an upgrade from format 1. */
   migration: 'MIGRATION',
   dropBox: 'DROPBOX',
+  /** Holds the mail that was waiting in the drop box when an erasure emptied it. */
+  movedMail: 'MOVED_MAIL',
   audit: 'AUDIT',
 } as const;
 
@@ -42,9 +44,17 @@ export const SUBJECTS = {
   commands: (service: ServiceName, epoch: string): string => `remit.commands.${service}.${epoch}`,
   api: (agent: string, operation: string): string => `remit.api.${agent}.${operation}`,
   dropBox: (agent: string): string => `remit.send.${agent}`,
+  /** `sequence` is the one that the message had in the drop box. */
+  movedMail: (agent: string, sequence: number | '*'): string => `remit.moved.${agent}.${sequence}`,
   auditRecords: 'remit.audit.records',
   auditCheckpoints: 'remit.audit.checkpoints',
 } as const;
+
+/** The reverse of `SUBJECTS.movedMail`. */
+export function parseMovedMail(subject: string): { agent: string; sequence: number } {
+  const [, , agent = '', sequence] = subject.split('.');
+  return { agent, sequence: Number(sequence) };
+}
 
 /** Where a NATS client's replies go, be it an agent or a service. */
 export const inboxPrefix = (id: string): string => `_INBOX_${id}`;

@@ -1,7 +1,7 @@
 import type { Writable } from 'node:stream';
-import type { NatsConnection, StreamInfo } from 'nats';
+import type { JetStreamManager, NatsConnection, StreamInfo } from 'nats';
 import { EventStream, firstSequenceOf, MESSAGE_NOT_FOUND } from '#event-store';
-import { type ServiceName, STREAMS, SUBJECTS } from '#protocol/names';
+import { BUS, parseMovedMail, type ServiceName, STREAMS, SUBJECTS } from '#protocol/names';
 import { type ArchiveRecord, writeArchive } from './archive';
 import { Contents, type Summary } from './contents';
 import {
@@ -17,8 +17,11 @@ import {
 /** Those that Remit or the object store reads. Others, such as an expected sequence, were for the first publish. */
 const KEPT_HEADERS = {
   [STREAMS.dropBox]: ['Remit-Signature', 'traceparent'],
+  [STREAMS.movedMail]: ['Remit-Signature', 'traceparent', 'Remit-Stored-At'],
   [ARTIFACTS_STREAM]: ['Nats-Rollup'],
 };
+
+type MessageRecord = Extract<ArchiveRecord, { kind: 'message' }>;
 
 interface Answer {
   message: { subject: string; time: string; hdrs?: string; data?: string };
@@ -62,6 +65,39 @@ async function* copyOf(nats: NatsConnection, info?: StreamInfo): AsyncGenerator<
   }
 }
 
+/** The drop box, with the mail that erasures moved out of it back in its place. */
+async function* copyOfDropBox(
+  nats: NatsConnection,
+  manager: JetStreamManager,
+): AsyncGenerator<ArchiveRecord> {
+  const [moved, box] = [await infoOf(manager, STREAMS.movedMail), await infoOf(manager, STREAMS.dropBox)];
+  if (!box) return;
+  const { messages = 0, bytes = 0 } = moved?.state ?? {};
+  const widen = (limit: number, by: number): number => (limit > 0 ? limit + by : limit);
+  const max_msgs_per_subject = widen(box.config.max_msgs_per_subject, messages);
+  const max_bytes = widen(box.config.max_bytes, bytes);
+  yield { kind: 'stream', config: { ...box.config, max_msgs_per_subject, max_bytes } };
+
+  // A message that is being moved is in both streams. The bus's own are padding.
+  const copiedTo = new Map([[SUBJECTS.dropBox(BUS), Infinity]]);
+  for (const info of [moved, box])
+    for await (const found of copyOf(nats, info)) {
+      if (found.kind !== 'message') continue;
+      const record = info === moved ? asInDropBox(found) : found;
+      if (record.sequence <= (copiedTo.get(record.subject) ?? 0)) continue;
+      copiedTo.set(record.subject, record.sequence);
+      yield record;
+    }
+  if ((await infoOf(manager, STREAMS.movedMail))?.state.last_seq !== moved?.state.last_seq)
+    throw new Error('An erasure moved mail while it was being copied. Run the backup again.');
+}
+
+function asInDropBox(record: MessageRecord): MessageRecord {
+  const { agent, sequence } = parseMovedMail(record.subject);
+  const { 'Remit-Stored-At': stored_at, ...headers } = record.headers;
+  return { ...record, subject: SUBJECTS.dropBox(agent), sequence, stored_at, headers };
+}
+
 /** The log, with each redacted copy in the place of the message that it stands for. */
 async function* copyOfLog(
   stream: EventStream,
@@ -97,7 +133,7 @@ async function* recordsOf(
   const log_id = (await infoOf(manager, STREAMS.events))?.config.metadata?.remit_log_id;
   if (!log_id) throw new Error('There is no log here to back up.');
   yield { kind: 'manifest', taken_at: new Date().toISOString(), log_id, files };
-  yield* copyOf(nats, await infoOf(manager, STREAMS.dropBox));
+  yield* copyOfDropBox(nats, manager);
   const bases = await infoOf(manager, STREAMS.base);
   const stream = await EventStream.open(nats, 1);
   yield* copyOf(nats, bases);

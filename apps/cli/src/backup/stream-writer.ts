@@ -54,6 +54,7 @@ async function clear(manager: JetStreamManager): Promise<void> {
     STREAMS.base,
     STREAMS.migration,
     STREAMS.dropBox,
+    STREAMS.movedMail,
     ARTIFACTS_STREAM,
   ];
   const found = await Promise.all(names.map((name) => infoOf(manager, name)));

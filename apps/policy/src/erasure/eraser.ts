@@ -1,11 +1,9 @@
-import type { Redis } from 'ioredis';
 import type { Entry, EventOf, Leader, Proposal, QueryContext } from '#domain';
 import { ENTRIES_PER_BATCH, type ErasedBody, sequenceOf } from '#event-store';
 import { BUCKETS, objectStreamOf } from '#protocol';
 import { type EveryService, queryContextOf } from '#service';
 import { deleteHoldings } from '../artifacts/deletion';
 import type { PolicyState } from '../state';
-import { hasLeftDropBox, rewriteRedisFiles } from './leftovers';
 import { type Found, foundIn, recordOf } from './records';
 import { ErasureScan } from './scan';
 import { standInFor } from './stand-ins';
@@ -14,15 +12,6 @@ import { uploadsIfUncited } from './uncited-artifacts';
 
 /** Keeps a record's header small. */
 const BODIES_PER_RECORD = 200;
-
-const REDIS_RETRY_MS = 5000;
-
-/** What is known once the text has left every store but, perhaps, the files of Redis and the drop box. */
-interface Erased {
-  artifacts: number;
-  /** The last of its messages that came through the drop box. */
-  dropSequence?: number;
-}
 
 /**
  * Carries out one erasure. Every step may be done twice, and the log says what was found so far, so after a
@@ -36,38 +25,30 @@ export class Eraser {
   private readonly recorded = new Set<number>();
   private readonly applied = new Set<number>();
   private readonly cited = new Set<string>();
-  private dropSequence?: number;
-  private erased?: Erased;
-  private isRedisRewritten = false;
-  private redisRetryAt = 0;
+  private artifacts = 0;
 
   constructor(
     private readonly request: Erasure,
     private readonly leader: Leader<PolicyState>,
     private readonly services: EveryService,
-    private readonly redis: Redis,
   ) {
     this.context = queryContextOf(leader);
     this.scan = new ErasureScan(request);
     this.scannedTo = sequenceOf(request.start) - 1;
   }
 
-  /** False while it waits for Redis or the drop box. Call it again later. */
-  async run(): Promise<boolean> {
-    const { artifacts, dropSequence } = (this.erased ??= await this.erase());
-    if (!(this.isRedisRewritten ||= await this.rewriteRedis())) return false;
-    const { manager } = this.leader.log.stream;
-    if (dropSequence !== undefined && !(await hasLeftDropBox(manager, dropSequence))) return false;
+  /** Call it once `erase` has returned and the leftovers have been cleared since. */
+  async complete(): Promise<void> {
     const { id: erasure_id, by, bodies } = this.current;
-    await this.commit([{ type: 'erasure.completed', erasure_id, by, bodies, artifacts }]);
-    return true;
+    await this.commit([{ type: 'erasure.completed', erasure_id, by, bodies, artifacts: this.artifacts }]);
   }
 
   private get current(): Erasure {
     return this.leader.state.erasures.get(this.request.id) as Erasure;
   }
 
-  private async erase(): Promise<Erased> {
+  /** Takes the text out of every store. Some files keep its bytes until `Leftovers` clears them. */
+  async erase(): Promise<void> {
     const { log } = this.leader;
     // A record whose commit got no answer may still be on its way.
     await this.leader.drained();
@@ -77,24 +58,9 @@ export class Eraser {
     // A service may have copied the text while it could still read it, so this goes on until none has.
     do await this.applyRecords();
     while (await this.record(await this.scanToEnd()));
-    const artifacts = await this.deleteUncitedArtifacts();
+    this.artifacts = await this.deleteUncitedArtifacts();
     // Only a purge of the whole stream removes its files. Each leader then saves a new snapshot.
     await log.stream.manager.streams.purge(objectStreamOf(BUCKETS.snapshots));
-    return { artifacts, dropSequence: this.dropSequence };
-  }
-
-  private async rewriteRedis(): Promise<boolean> {
-    const { logger, signal } = this.leader;
-    if (this.redis.status !== 'ready' || performance.now() < this.redisRetryAt) return false;
-    try {
-      await rewriteRedisFiles(this.redis, logger, signal);
-      return true;
-    } catch (err) {
-      signal.throwIfAborted();
-      logger.warn({ err }, 'an erasure waits for Redis to rewrite its files');
-      this.redisRetryAt = performance.now() + REDIS_RETRY_MS;
-      return false;
-    }
   }
 
   private async scanToEnd(): Promise<Found[]> {
@@ -146,8 +112,6 @@ export class Eraser {
       const standIn = entry.erased ?? standInFor(entry, record);
       if (!entry.erased) standIns.set(index, standIn);
       for (const sha256 of standIn.artifacts ?? []) this.cited.add(sha256);
-      if (entry.event.type === 'message.accepted' && entry.event.drop_sequence !== undefined)
-        this.dropSequence = Math.max(this.dropSequence ?? 0, entry.event.drop_sequence);
     }
     if (standIns.size > 0) await log.stream.redact(sequence, (current) => current.redacted(standIns));
   }

@@ -1,41 +1,43 @@
 import type { Redis } from 'ioredis';
-import type { JetStreamManager } from 'nats';
-import { ifAbsent } from '#event-store';
-import { STREAMS } from '#protocol';
-import { type Logger, pause } from '#util';
+import type { NatsConnection } from 'nats';
+import type { Leader } from '#domain';
+import type { DropBox } from '../mail/drop-box';
+import type { PolicyState } from '../state';
+import { compactRaftLogs } from './raft-logs';
+import { rewriteRedisFiles } from './redis-files';
 
-/** Files in which a text outlives its deletion. */
+const RETRY_MS = 2000;
 
-const POLL_MS = 50;
-/** More messages than fit in one of NATS's files, which hold 8 MiB at most. */
-const MESSAGES_PER_FILE = 200_000;
+/** One clearing of the files in which a text outlives its deletion. It serves every erasure that came before it. */
+export class Leftovers {
+  private isDropBoxClear = false;
+  private isRaftCompacted = false;
+  private retryAt = 0;
 
-/**
- * Whether the drop box's files are rid of a message that it has handed over. A purged message stays in its
- * file until every message in that file has gone.
- */
-export async function hasLeftDropBox({ streams }: JetStreamManager, sequence: number): Promise<boolean> {
-  const { state } = (await streams.info(STREAMS.dropBox).catch(ifAbsent)) ?? {};
-  return !state?.messages || state.first_seq > sequence + MESSAGES_PER_FILE;
-}
+  constructor(
+    private readonly leader: Leader<PolicyState>,
+    private readonly dropBox: DropBox,
+    private readonly nats: NatsConnection,
+    private readonly redis: Redis,
+  ) {}
 
-/** Has Redis write its files anew, if it keeps any. */
-export async function rewriteRedisFiles(redis: Redis, logger: Logger, signal: AbortSignal): Promise<void> {
-  const persistence = (): Promise<string> => redis.info('persistence');
-  const whenIdle = async (): Promise<void> => {
-    while (/(bgsave|rewrite)_(in_progress|scheduled):1/.test(await persistence())) {
-      await pause(POLL_MS, signal);
+  /** False while it waits for Redis or a NATS node. The next call goes on from there. */
+  async clear(): Promise<boolean> {
+    const { log, logger, signal } = this.leader;
+    if (performance.now() < this.retryAt) return false;
+    try {
+      if (!(this.isDropBoxClear ||= await this.dropBox.clearFiles())) return false;
+      if (!this.isRaftCompacted)
+        await compactRaftLogs(log.stream.manager, this.nats.info?.version ?? '', signal);
+      this.isRaftCompacted = true;
+      if (this.redis.status !== 'ready') return false;
+      await rewriteRedisFiles(this.redis, logger, signal);
+      return true;
+    } catch (err) {
       signal.throwIfAborted();
+      logger.warn({ err }, 'an erasure waits for NATS or Redis to clear its files');
+      this.retryAt = performance.now() + RETRY_MS;
+      return false;
     }
-  };
-  try {
-    await whenIdle();
-    const [, savePoints] = (await redis.config('GET', 'save')) as [string, string];
-    if (savePoints) await redis.bgsave().then(whenIdle);
-    if ((await persistence()).includes('aof_enabled:1')) await redis.bgrewriteaof().then(whenIdle);
-  } catch (err) {
-    // A hosted Redis keeps its files to itself.
-    if (!/^(NOPERM|ERR unknown command)/.test((err as Error).message)) throw err;
-    logger.warn({ err }, "Redis's own files keep erased text until it next writes them");
   }
 }

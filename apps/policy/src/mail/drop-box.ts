@@ -14,6 +14,8 @@ const STORED_BYTES = 1024 * 1024;
 /** Makes the stream that holds agents' mail until policy has dealt with it, and reads it while this replica leads. */
 @Injectable()
 export class DropBox implements OnModuleInit {
+  private reader?: DropBoxReader;
+
   constructor(
     @Inject(Settings) private readonly settings: Settings,
     @Inject(EventLog) private readonly log: EventLog,
@@ -26,7 +28,15 @@ export class DropBox implements OnModuleInit {
     const manager = await this.nats.jetstreamManager({ timeout: REQUEST_TIMEOUT_MS, checkAPI: false });
     const ensure = (): Promise<void> => ensureStream(manager, this.settings, this.log);
     await this.control.retryUntilReady('the drop box', ensure);
-    this.host.onElected((leader) => void DropBoxReader.run(leader, this.nats, manager, ensure));
+    this.host.onElected((leader) => {
+      this.reader = new DropBoxReader(leader, manager);
+      void this.reader.run(this.nats, ensure);
+    });
+  }
+
+  /** For an erasure: see `DropBoxReader.clearFiles`. */
+  async clearFiles(): Promise<boolean> {
+    return (await this.reader?.clearFiles()) ?? false;
   }
 }
 

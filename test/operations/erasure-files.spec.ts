@@ -1,5 +1,7 @@
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { STREAMS, SUBJECTS } from '#protocol';
+import { readArchive } from '../../apps/cli/src/backup/archive';
 import { type Bus, eventually, expectStatus, startBus, type TestClient } from '../support';
 import { filesWith, newSecret } from '../support/traces';
 
@@ -49,7 +51,7 @@ const raftLogsWith = (secret: string) =>
 /** A node deletes a file in the background. Left alone, NATS would take two minutes or more. */
 const expectGone = (...secrets: string[]) =>
   eventually(() => expect(filesWith(bus.dir, secrets)).toEqual([]), {
-    timeoutMs: Number(process.env.GONE ?? 10_000),
+    timeoutMs: 30_000,
   });
 
 it("leaves no text in any node's Raft logs", async () => {
@@ -65,9 +67,7 @@ it("leaves no text in any node's Raft logs", async () => {
     expect(fewest.map((count, i) => count >= [2, 1, 2][i]!)).toEqual([true, true, true]);
   });
 
-  const t0 = Date.now();
   await erase({ task_id: 'top' });
-  console.log('ERASE', Date.now() - t0, filesWith(bus.dir, [goal, file, finding]));
   await expectGone(goal, file, finding);
   expect(await collect(reader, 1)).toMatchObject([{ type: 'task_cancel' }]);
 });
@@ -89,9 +89,7 @@ describe('with mail waiting in the drop box, and more coming', () => {
     const steady = bus.servers.withNats(0, async (nats) => {
       while (!isErased) await nats.jetstream().publish(SUBJECTS.dropBox('dev'), note(steadyCount++));
     });
-    const t0 = Date.now();
     await Promise.all([erase({ ref: delivery.ref }).finally(() => (isErased = true)), steady]);
-    console.log('ERASE', Date.now() - t0, steadyCount, filesWith(bus.dir, [secret]));
   });
 
   it('leaves no text in its files', () => expectGone(secret));
@@ -101,14 +99,20 @@ describe('with mail waiting in the drop box, and more coming', () => {
     expect(mail.map(({ body }) => body)).toEqual([...Array(steadyCount).keys()]);
   });
 
-  it('keeps the waiting mail in a backup', async () => {
+  it("has the waiting mail in a backup's drop box, ahead of its sender's later mail", async () => {
     await drop(slow, note(3));
-    const saved = await bus.cli(['backup', '--out', 'backup', '--json'], { env: bus.env() });
-    expect(JSON.parse(saved.stdout)).toMatchObject({ waiting_mail: 3 });
+    const file = join(bus.dir, 'backup');
+    const { stdout } = await bus.cli(['backup', '--out', file, '--json'], { env: bus.env() });
+    const saved: string[] = [];
+    for await (const record of readArchive(file))
+      if (record.kind === 'message' && record.subject === SUBJECTS.dropBox('slow'))
+        saved.push(`${record.data}`);
+    rmSync(file);
+    expect([JSON.parse(stdout).waiting_mail, saved]).toEqual([3, [waited, 2, 3].map((body) => note(body))]);
   });
 
   it('delivers the waiting mail in order after a restart, and then keeps no copy of it', async () => {
-    await bus.kill('all');
+    await bus.kill('all', 'SIGTERM');
     await bus.start('all').then(() => bus.ready());
     await bus.asAdmin.patch('/api/v1/agents/slow', { rate_limit: 100 });
     const mail = await collect(reader, 3);

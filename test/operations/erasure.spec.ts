@@ -211,6 +211,25 @@ describe('a message', () => {
     expect(await tracesOf(bus, [secret])).toEqual([]);
   });
 
+  it("is gone from the drop box though another sender's mail waits there", async () => {
+    const [secret, slow] = [newSecret(), await bus.register('slow', { rate_limit: 1 })];
+    const reader = await bus.register('patient');
+    const drop = async (from: TestClient, body: string) =>
+      (await NatsClient.connect(from)).drop({ type: 'message', to: 'patient', body });
+    const next = async () => {
+      const messages = await reader.receive({ wait: 30 });
+      await reader.ack(messages);
+      return messages[0];
+    };
+    await drop(slow, 'first').then(next);
+    await drop(slow, 'second');
+    const { delivery } = await drop(dev, secret).then(next);
+    await erase({ ref: delivery.ref });
+    expect(await tracesOf(bus, [secret])).toEqual([]);
+    await bus.asAdmin.patch('/api/v1/agents/slow', { rate_limit: 100 });
+    expect(await next()).toMatchObject({ from: 'slow', body: 'second' });
+  });
+
   it("takes with it the bus's copies of its text, and no other text of its task", async () => {
     const [secret, goal] = [newSecret(), newSecret()];
     await delegate(lead, dev, { id: 'dropped', description: goal });

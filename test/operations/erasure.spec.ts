@@ -296,6 +296,15 @@ describe('a message', () => {
   });
 });
 
+it('takes the words of an open task out of the search index', async () => {
+  const secret = newSecret();
+  await delegate(lead, helper, { id: 'indexed', description: secret });
+  // A search indexes it. Cancelling it then replaces that document by one that is not yet indexed.
+  expect((await read('listTasks', { search: secret })).tasks).toHaveLength(1);
+  await erase({ task_id: 'indexed' });
+  expect(await tracesOf(bus, [secret])).toEqual([]);
+});
+
 it('takes a result of keys and numbers out of the notice of its retry', async () => {
   const secret = newSecret();
   await delegate(lead, helper, { id: 'retried', description: 'Try', retries: 1 });

@@ -78,6 +78,8 @@ beforeAll(async () => {
   dev = await bus.register('dev');
   // An open task keeps all that follows it, until the set-up is done.
   const first = await begin('old', old);
+  // A search puts its words in the index.
+  expect((await read('listTasks', { search: old })).tasks).toHaveLength(1);
   oldArtifact = expectStatus(
     201,
     await dev.post('/api/v1/artifacts', old, { 'content-type': 'text/plain' }),

@@ -29,10 +29,12 @@ function* readings(bytes: Buffer) {
 
 /** The files under a folder that hold any of the secrets. */
 export function filesWith(folder: string, secrets: string[]) {
+  // A search index stores only what follows the start that a word shares with the one before.
+  const endings = secrets.map((secret) => secret.slice(-16));
   const files = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((each) => each.isFile());
   const holds = (file: string) => {
     try {
-      return [...readings(readFileSync(file))].some((bytes) => secrets.some((each) => bytes.includes(each)));
+      return [...readings(readFileSync(file))].some((bytes) => endings.some((each) => bytes.includes(each)));
     } catch (error: any) {
       if (error.code !== 'ENOENT') throw error;
     }

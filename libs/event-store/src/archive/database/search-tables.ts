@@ -81,11 +81,13 @@ export class SearchTables {
   eraseTexts(erased: number[]): boolean {
     const { db } = this;
     const list = JSON.stringify(erased);
-    db.run('DELETE FROM texts WHERE position IN (SELECT value FROM json_each(?))', list);
+    const deleted = db.run('DELETE FROM texts WHERE position IN (SELECT value FROM json_each(?))', list);
     const affected = `ordinal BETWEEN (SELECT min(value) FROM json_each(?1)) AND ${INDEXED_TO}
       AND EXISTS (SELECT 1 FROM json_each(positions) WHERE value IN (SELECT value FROM json_each(?1)))`;
     this.unindex(affected, list);
-    return this.index(affected, list) > 0;
+    this.index(affected, list);
+    // Even with no document affected: one that was replaced since has left its words in the index.
+    return deleted > 0 && Math.min(...erased) <= (db.value(`SELECT ${INDEXED_TO}`) as number);
   }
 
   dropBefore(position: number): void {

@@ -1,6 +1,5 @@
 #!/bin/sh
 # Runs the checks under test/deploy, which need Linux and some large tools. Arguments go to jest.
-# It exits with 3 if a tool cannot be had.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -37,8 +36,8 @@ if lacks promtool && ! lacks apt-get; then
 fi
 for tool in $needed; do
   if lacks "$tool"; then
-    echo "$tool is not on PATH, and could not be fetched. Install it, or install micromamba." >&2
-    exit 3
+    echo "$tool is not on PATH, and could not be fetched. Install it. Or install micromamba, which fetches all but promtool." >&2
+    exit 1
   fi
 done
 

@@ -12,22 +12,26 @@ import { inSeconds, JwtIssuer, newSigningKey } from '../support/jwt-issuer';
 const SHORT_LIFE_SECONDS = 6;
 
 const issuer = new JwtIssuer();
+/** It changes its keys and goes down. */
+const unsteady = new JwtIssuer();
 let bus: Bus;
 
 beforeAll(async () => {
-  await issuer.start();
+  await Promise.all([issuer.start(), unsteady.start()]);
   const issuers = [
     { issuer: issuer.url, audience: 'remit' },
+    { issuer: unsteady.url, audience: 'remit' },
     { issuer: 'never-reached', audience: 'remit', jwks_url: 'http://127.0.0.1:1/keys' },
   ];
   bus = await startBus({
     env: { REMIT_JWT_ISSUERS: JSON.stringify(issuers), REMIT_TRUSTED_PROXIES: '127.0.0.1, 10.0.0.0/8' },
   });
 });
-afterEach(closeDoors);
 afterAll(async () => {
+  await closeDoors();
   await bus?.stop();
   issuer.stop();
+  unsteady.stop();
 });
 
 const withToken = (who: TestClient, token: string) => new TestClient({ ...who.credentials, token });
@@ -89,22 +93,6 @@ describe('a JWT', () => {
     expect(await statusOf(withToken(pod, issuer.token('sa:picky', { iss: 'never-reached' })))).toBe(503);
   });
 
-  it("follows its issuer's keys, and outlasts the issuer", async () => {
-    const old = await withLogin('rolling');
-    expect(await statusOf(old)).toBe(200);
-    issuer.keys = [newSigningKey()];
-    await eventually(async () => (await statusOf(withToken(old, issuer.token('sa:rolling')))) === 200);
-    expect(await statusOf(old)).toBe(401);
-
-    issuer.isDown = true;
-    const unknownKey = withToken(old, issuer.token('sa:rolling', {}, newSigningKey()));
-    await eventually(
-      async () => (await statusOf(unknownKey)) === 401 && bus.logs().includes('answered with HTTP 503'),
-    );
-    expect(await statusOf(withToken(old, issuer.token('sa:rolling')))).toBe(200);
-    issuer.isDown = false;
-  });
-
   it('stops working when the login is taken away, and cannot be traded for a token', async () => {
     const pod = await withLogin('leaver');
     const [socket, nats] = [await Socket.subscribe(pod), await NatsClient.connect(pod)];
@@ -121,58 +109,76 @@ describe('a JWT', () => {
     const [, url] = /^Bearer resource_metadata="(.+)"$/.exec(challenge!)!;
     expect(await (await fetch(url!)).json()).toMatchObject({
       resource: `${bus.url}/mcp`,
-      authorization_servers: [issuer.url, 'never-reached'],
+      authorization_servers: [issuer.url, unsteady.url, 'never-reached'],
     });
   });
 });
 
-it('ends each connection with its token, unless the client has renewed it', async () => {
-  const stranger = await bus.register('stranger');
-  const expiries = {
-    jwt: async (id: string) =>
-      [
-        await withLogin(id, { exp: inSeconds(SHORT_LIFE_SECONDS) }),
-        async () => issuer.token(`sa:${id}`),
-      ] as const,
-    graced: async (id: string) => {
-      const agent = await bus.register(id);
-      const rotate = async () =>
-        (await agent.post(`/api/v1/agents/${id}/rotate`, { grace_ms: SHORT_LIFE_SECONDS * 1000 })).body.token;
-      return [agent, rotate] as const;
-    },
-  };
-  const followed = Object.entries(expiries).map(async ([id, make]) => {
-    const [old, nextToken] = await make(id);
-    const [left, renewed, nats] = await Promise.all([
-      Socket.subscribe(old, { receive: false }),
-      Socket.subscribe(old),
-      NatsClient.connect(old),
-    ]);
-    const token = await nextToken();
-    expect(await left.ask({ type: 'renew', token: stranger.token })).toMatchObject({
-      error: { code: 'UNAUTHENTICATED' },
-    });
-    expect(await renewed.ask({ type: 'renew', token })).toMatchObject({ type: 'result' });
-    expect((await nats.call('whoami')).agent.id).toBe(id);
-    const later = await NatsClient.connect(old);
-
-    expect(await left.closed).toBe(4401);
-    await Promise.all([nats.nats.closed(), later.nats.closed()]);
+// These wait for an expiry, or for the next log line about a failure, so they run side by side.
+describe('over time', () => {
+  it.concurrent("a JWT follows its issuer's keys, and outlasts the issuer", async () => {
+    const login = { issuer: unsteady.url, subject: 'sa:rolling' };
+    const old = withToken(await bus.register('rolling', { login }), unsteady.token(login.subject));
+    expect(await statusOf(old)).toBe(200);
+    unsteady.keys = [newSigningKey()];
+    await eventually(async () => (await statusOf(withToken(old, unsteady.token('sa:rolling')))) === 200);
     expect(await statusOf(old)).toBe(401);
-    await withToken(old, token).send(note(old, 'still here'));
-    expect(await renewed.delivered(1)).toMatchObject([{ body: 'still here' }]);
-  });
-  const expires_at = new Date(inSeconds(SHORT_LIFE_SECONDS) * 1000).toISOString();
-  const brief = await bus.register('brief', { expires_at });
-  const poll = brief.receive({ wait: 60 });
-  await eventually(async () => (await statusOf(brief)) === 401);
-  await stranger.send(note(brief, 'too late'));
-  expect(await poll).toEqual([]);
-  await Promise.all(followed);
-});
 
-describe('the SDK', () => {
-  it('outlives a JWT in a file that is kept fresh, on the same socket', async () => {
+    unsteady.isDown = true;
+    const unknownKey = withToken(old, unsteady.token('sa:rolling', {}, newSigningKey()));
+    await eventually(
+      async () => (await statusOf(unknownKey)) === 401 && bus.logs().includes('answered with HTTP 503'),
+    );
+    expect(await statusOf(withToken(old, unsteady.token('sa:rolling')))).toBe(200);
+  });
+
+  it.concurrent('each connection ends with its token, unless the client has renewed it', async () => {
+    const stranger = await bus.register('stranger');
+    const expiries = {
+      jwt: async (id: string) =>
+        [
+          await withLogin(id, { exp: inSeconds(SHORT_LIFE_SECONDS) }),
+          async () => issuer.token(`sa:${id}`),
+        ] as const,
+      graced: async (id: string) => {
+        const agent = await bus.register(id);
+        const rotate = async () =>
+          (await agent.post(`/api/v1/agents/${id}/rotate`, { grace_ms: SHORT_LIFE_SECONDS * 1000 })).body
+            .token;
+        return [agent, rotate] as const;
+      },
+    };
+    const followed = Object.entries(expiries).map(async ([id, make]) => {
+      const [old, nextToken] = await make(id);
+      const [left, renewed, nats] = await Promise.all([
+        Socket.subscribe(old, { receive: false }),
+        Socket.subscribe(old),
+        NatsClient.connect(old),
+      ]);
+      const token = await nextToken();
+      expect(await left.ask({ type: 'renew', token: stranger.token })).toMatchObject({
+        error: { code: 'UNAUTHENTICATED' },
+      });
+      expect(await renewed.ask({ type: 'renew', token })).toMatchObject({ type: 'result' });
+      expect((await nats.call('whoami')).agent.id).toBe(id);
+      const later = await NatsClient.connect(old);
+
+      expect(await left.closed).toBe(4401);
+      await Promise.all([nats.nats.closed(), later.nats.closed()]);
+      expect(await statusOf(old)).toBe(401);
+      await withToken(old, token).send(note(old, 'still here'));
+      expect(await renewed.delivered(1)).toMatchObject([{ body: 'still here' }]);
+    });
+    const expires_at = new Date(inSeconds(SHORT_LIFE_SECONDS) * 1000).toISOString();
+    const brief = await bus.register('brief', { expires_at });
+    const poll = brief.receive({ wait: 60 });
+    await eventually(async () => (await statusOf(brief)) === 401);
+    await stranger.send(note(brief, 'too late'));
+    expect(await poll).toEqual([]);
+    await Promise.all(followed);
+  });
+
+  it.concurrent('the SDK outlives a JWT in a file that is kept fresh, on the same socket', async () => {
     const first = await withLogin('projected', { exp: inSeconds(SHORT_LIFE_SECONDS) });
     const tokenFile = join(bus.dir, 'projected-token');
     writeFileSync(tokenFile, `${first.token}\n`);
@@ -184,21 +190,24 @@ describe('the SDK', () => {
     await agent.close();
   });
 
-  it('goes on after an agent rotates its own file, or a callback gives a new token', async () => {
-    const creds = bus.credentialsFile(await bus.register('turning'));
-    const token = () => JSON.parse(readFileSync(creds, 'utf8')).token;
-    const agents = [await connect({ creds }), await connect({ url: bus.url, token: async () => token() })];
-    const old = token();
-    expect(
-      await bus.cli(['agent', 'rotate', 'turning', '--creds', creds, '--expires-in', '1d']),
-    ).toMatchObject({ code: 0 });
-    expect(token()).not.toBe(old);
-    for (const agent of agents) {
-      expect((await agent.call('whoami', {})).agent.expires_at).toEqual(expect.any(String));
-      expect(await agent.artifacts.put('text')).toMatchObject({ bytes: 4 });
-      await agent.close();
-    }
-  });
+  it.concurrent(
+    'the SDK goes on after an agent rotates its own file, or a callback gives a new token',
+    async () => {
+      const creds = bus.credentialsFile(await bus.register('turning'));
+      const token = () => JSON.parse(readFileSync(creds, 'utf8')).token;
+      const agents = [await connect({ creds }), await connect({ url: bus.url, token: async () => token() })];
+      const old = token();
+      expect(
+        await bus.cli(['agent', 'rotate', 'turning', '--creds', creds, '--expires-in', '1d']),
+      ).toMatchObject({ code: 0 });
+      expect(token()).not.toBe(old);
+      for (const agent of agents) {
+        expect((await agent.call('whoami', {})).agent.expires_at).toEqual(expect.any(String));
+        expect(await agent.artifacts.put('text')).toMatchObject({ bytes: 4 });
+        await agent.close();
+      }
+    },
+  );
 });
 
 describe('the log', () => {

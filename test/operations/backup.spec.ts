@@ -6,16 +6,7 @@ import { gunzipSync, gzipSync } from 'node:zlib';
 import { headers, type NatsConnection } from 'nats';
 import { Batch } from '#event-store';
 import { BUCKETS, createSigner, STREAMS, SUBJECTS } from '#protocol';
-import {
-  Bus,
-  TestClient,
-  eventually,
-  expectStatus,
-  runCli,
-  type RunningCli,
-  spawnCli,
-  startBus,
-} from '../support';
+import { Bus, TestClient, down, eventually, expectStatus, runCli, startBus, up } from '../support';
 
 const dir = mkdtempSync(join(tmpdir(), 'remit-backup-'));
 afterAll(() => rmSync(dir, { recursive: true, force: true }));
@@ -150,24 +141,11 @@ describe('against NATS_URL', () => {
 });
 
 describe('of a data folder', () => {
-  const running: RunningCli[] = [];
   const remit = (...args: string[]) => runCli(args, { cwd: dir });
-
-  async function up(data: string) {
-    const command = spawnCli(['up', '--data', data, '--port', '0', '--nats-port', '0'], { cwd: dir });
-    running.push(command);
-    await eventually(() => expect(command.output.stdout).toContain('Remit is ready'));
-    return new TestClient(JSON.parse(readFileSync(join(dir, data, 'admin.json'), 'utf8')));
-  }
-
-  async function down() {
-    for (const { child } of running) child.kill('SIGTERM');
-    await Promise.all(running.splice(0).map(({ outcome }) => outcome));
-  }
   afterAll(down);
 
   it('holds all that was accepted before it began, while mail keeps coming', async () => {
-    const admin = await up('.remit');
+    const admin = (await up('.remit', { cwd: dir })).as('admin');
     const dev = expectStatus(201, await admin.post('/api/v1/agents', { id: 'dev' }));
     expectStatus(200, await admin.patch('/api/v1/agents/admin', { rate_limit: 100_000 }));
     const checkpoint = async (name: string) =>
@@ -188,7 +166,7 @@ describe('of a data folder', () => {
     const { stdout } = await remit('restore', 'live.backup', '--data', 'restored');
     expect(stdout).toMatch(/no longer extend a checkpoint of more than \d+/);
     expect(existsSync(join(dir, 'restored/admin.json'))).toBe(false);
-    const again = await up('restored');
+    const again = (await up('restored', { cwd: dir })).as('admin');
     const messages = await new TestClient({ ...again.credentials, token: dev.token }).receive({
       max: 1000,
       wait: 30,

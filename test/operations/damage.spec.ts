@@ -15,37 +15,25 @@ import { isInUse } from '#launcher/data-folder';
 import { SERVICES } from '#protocol';
 import { cutOff, flipBit, lastBlock, logFolder } from '../faults/files';
 import {
-  TestClient,
+  down,
   eventually,
   expectStatus,
   runCli,
   type RunningCli,
   spawnCli,
   startBus,
+  up,
+  upArgs,
 } from '../support';
 
 const root = mkdtempSync(join(tmpdir(), 'remit-damage-'));
-const started: RunningCli[] = [];
 
 afterAll(async () => {
-  for (const { child } of started) child.kill();
-  await Promise.all(started.map(({ outcome }) => outcome));
+  await down();
   rmSync(root, { recursive: true });
 });
 
-const upArgs = (data: string) => ['up', '--data', data, '--port', '0', '--nats-port', '0'];
 const remit = (...args: string[]) => runCli(args);
-
-async function up(data: string) {
-  const command = spawnCli(upArgs(data));
-  started.push(command);
-  const exit = new AbortController();
-  void command.outcome.then(({ stderr }) => exit.abort(new Error(stderr)));
-  await eventually(() => command.output.stdout.includes('Remit is ready'), { signal: exit.signal });
-  const as = (file: string) => new TestClient(JSON.parse(readFileSync(join(data, file), 'utf8')));
-  const end = (signal: NodeJS.Signals) => (command.child.kill(signal), command.outcome);
-  return { admin: as('admin.json'), human: as('human.json'), end };
-}
 
 describe('a data folder whose bus was killed', () => {
   const sound = join(root, 'sound');
@@ -57,7 +45,8 @@ describe('a data folder whose bus was killed', () => {
   }
 
   beforeAll(async () => {
-    const { admin, human, end } = await up(sound);
+    const { as, end } = await up(sound);
+    const [admin, human] = [as('admin'), as('human')];
     expectStatus(201, await admin.post('/api/v1/agents', { id: 'worker' }));
     // An erasure leaves a gap in the stream, which is no damage.
     const { ref } = expectStatus(202, await human.send({ type: 'message', to: 'worker', body: 'secret' }));
@@ -109,8 +98,8 @@ describe('a data folder whose bus was killed', () => {
     // Into the same folder, whose evidence is of the longer log.
     rmSync(join(data, 'nats-1'), { recursive: true });
     expect(await remit('restore', `${data}.backup`, '--data', data)).toMatchObject({ code: 0 });
-    const { human, end } = await up(data);
-    expectStatus(202, await human.send({ type: 'message', to: 'worker', body: 'again' }));
+    const { as, end } = await up(data);
+    expectStatus(202, await as('human').send({ type: 'message', to: 'worker', body: 'again' }));
     await end('SIGTERM');
     const { log_id } = JSON.parse(evidence[0].toString());
     expect(readFileSync(join(data, `evidence/checkpoint.${log_id}`))).toEqual(evidence[1]);
@@ -230,10 +219,11 @@ it('refuses servers whose settings can lose data, and has the doctor list them a
 it('is not ready until it has reached Redis once, and is then ready if it restarts in an outage', async () => {
   const cluster = await startServers();
   const [port, wrongPort] = [await freePort(), await freePort()];
+  let router: RunningCli | undefined;
   const serve = async (env = {}) => {
-    started.at(-1)?.child.kill('SIGKILL');
-    await started.at(-1)?.outcome;
-    started.push(spawnCli(['serve', 'router'], { env: { ...cluster.env(), REMIT_PORT: `${port}`, ...env } }));
+    router?.child.kill('SIGKILL');
+    await router?.outcome;
+    router = spawnCli(['serve', 'router'], { env: { ...cluster.env(), REMIT_PORT: `${port}`, ...env } });
   };
   const becomes = (readiness: object) =>
     eventually(async () =>
@@ -256,7 +246,7 @@ it('is not ready until it has reached Redis once, and is then ready if it restar
     await serve();
     await becomes(ready);
   } finally {
-    started.at(-1)?.child.kill('SIGKILL');
+    router?.child.kill('SIGKILL');
     await cluster.stop();
   }
 });

@@ -3,7 +3,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
-import { TestClient, eventually, expectStatus, runCli, type RunningCli, spawnCli } from '../support';
+import { TestClient, down, expectStatus, runCli, up } from '../support';
 
 const EVENT_TYPES = {
   agent: ['registered', 'revoked', 'rotated', 'updated'],
@@ -89,7 +89,6 @@ describe.each([
   },
 ])('a $source in format 1', ({ data, unpack, approval }) => {
   const adminFile = join(root, data, 'admin.json');
-  let bus: RunningCli;
 
   function as(id: string) {
     const admin = readJson(adminFile);
@@ -102,19 +101,9 @@ describe.each([
 
   beforeAll(async () => {
     await unpack();
-    bus = spawnCli(['up', '--data', data, '--port', '0', '--nats-port', '0'], {
-      cwd: root,
-      env: NO_TIMEOUTS,
-    });
-    await eventually(() =>
-      expect(bus.output).toMatchObject({ stdout: expect.stringContaining('Remit is ready') }),
-    );
+    await up(data, { cwd: root, env: NO_TIMEOUTS });
   });
-
-  afterAll(async () => {
-    bus?.child.kill();
-    await bus?.outcome;
-  });
+  afterAll(down);
 
   it('has its identities', async () => {
     const { agents } = await read('listAgents', { revoked: true });

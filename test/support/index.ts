@@ -17,3 +17,4 @@ export { eventually, startServers } from '#launcher';
 export * from './bus';
 export * from './test-client';
 export * from './cli';
+export * from './up';

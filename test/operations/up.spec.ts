@@ -6,6 +6,7 @@ import {
   readFileSync,
   rmSync,
   statSync,
+  symlinkSync,
   writeFileSync,
 } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -15,34 +16,23 @@ import { reserveAnyPort, reservePort } from '#launcher';
 import { inboxPrefix } from '#protocol';
 import {
   TestClient,
+  down,
   eventually,
   expectStatus,
   runCli,
-  type RunningCli,
-  spawnCli,
+  type RunningUp,
   startBus,
+  up,
+  upArgs,
 } from '../support';
 
-const ANY_PORTS = ['--port', '0', '--nats-port', '0'];
 const root = mkdtempSync(join(tmpdir(), 'remit-up-'));
-const started: RunningCli[] = [];
 
 afterAll(async () => {
-  for (const { child } of started) child.kill();
-  await Promise.all(started.map(({ outcome }) => outcome));
+  await down();
   rmSync(root, { recursive: true });
 });
 
-async function up(data: string, args = ANY_PORTS, env = {}) {
-  const command = spawnCli(['up', '--data', data, ...args], { env });
-  started.push(command);
-  const exit = new AbortController();
-  void command.outcome.then(({ stderr }) => exit.abort(new Error(`remit up ended: ${stderr}`)));
-  await eventually(() => command.output.stdout.includes('Remit is ready'), { signal: exit.signal });
-  return command;
-}
-
-const readJson = (file: string) => JSON.parse(readFileSync(file, 'utf8'));
 const modeOf = (path: string) => (statSync(path).mode & 0o777).toString(8);
 
 /** Zombies do not count, since in a container nobody may be there to collect them. */
@@ -55,17 +45,16 @@ function liveProcesses() {
     .map(([pid, parent, , ...args]) => ({ pid: Number(pid), parent: Number(parent), args: args.join(' ') }));
 }
 
-const childrenOf = ({ child }: RunningCli) => liveProcesses().filter(({ parent }) => parent === child.pid);
+const childrenOf = ({ child }: RunningUp) => liveProcesses().filter(({ parent }) => parent === child.pid);
 const survivors = (earlier: { pid: number }[]) =>
   liveProcesses().filter(({ pid }) => earlier.some((each) => each.pid === pid));
 
 // One folder goes through a whole life, so these run in order.
 describe('remit up', () => {
   const data = join(root, 'my données');
-  const caller = (file: string) => new TestClient(readJson(join(data, file)));
   const inbox = async () =>
-    (await worker.at(caller('admin.json').credentials.url).receive({ wait: 10 })).map(({ body }) => body);
-  let bus: RunningCli;
+    (await worker.at(bus.as('admin').credentials.url).receive({ wait: 10 })).map(({ body }) => body);
+  let bus: RunningUp;
   let worker: TestClient;
 
   async function outliveServers(signal: NodeJS.Signals) {
@@ -78,15 +67,15 @@ describe('remit up', () => {
   }
 
   beforeAll(async () => {
-    bus = await up(data, ANY_PORTS, { REMIT_RATE_LIMIT: '777', NATS_URL: 'not ours', REMIT_REPLICAS: '3' });
-    const admin = caller('admin.json');
+    bus = await up(data, { env: { REMIT_RATE_LIMIT: '777', NATS_URL: 'not ours', REMIT_REPLICAS: '3' } });
+    const admin = bus.as('admin');
     const { token } = expectStatus(201, await admin.post('/api/v1/agents', { id: 'worker' }));
     worker = new TestClient({ ...admin.credentials, id: 'worker', token });
-    expectStatus(202, await caller('human.json').send({ type: 'message', to: 'worker', body: 'kept' }));
+    expectStatus(202, await bus.as('human').send({ type: 'message', to: 'worker', body: 'kept' }));
   });
 
   it('writes private credentials for an admin and a human', async () => {
-    expect(caller('admin.json').credentials).toEqual({
+    expect(bus.as('admin').credentials).toEqual({
       id: 'admin',
       token: expect.stringMatching(/^remit_/),
       url: expect.stringMatching(/^http:\/\/127\.0\.0\.1:\d+$/),
@@ -94,17 +83,27 @@ describe('remit up', () => {
     });
     const modes = ['.', 'admin.json', 'human.json', 'secrets.json'].map((name) => modeOf(join(data, name)));
     expect(modes).toEqual(['700', '600', '600', '600']);
-    expect((await caller('human.json').get('/api/v1/whoami')).body.agent).toMatchObject({
+    expect((await bus.as('human').get('/api/v1/whoami')).body.agent).toMatchObject({
       id: 'you',
       role: 'human',
     });
   });
 
   it("prints the human's dashboard link and what to try, but not the admin's token", () => {
-    const { url, token } = caller('human.json').credentials;
+    const { url, token } = bus.as('human').credentials;
     expect(bus.output.stdout).toContain(`${url}/#token=${token}`);
-    expect(bus.output.stdout).toContain('remit agent add lead');
-    expect(bus.output.stdout).not.toContain(caller('admin.json').token);
+    expect(bus.output.stdout).toContain('remit agent add sender');
+    expect(bus.output.stdout).not.toContain(bus.as('admin').token);
+  });
+
+  it('tells a command that has no credentials of the human in this folder', async () => {
+    const cwd = mkdtempSync(join(root, 'project-'));
+    expect((await runCli(['task', 'list'], { cwd })).stderr).not.toContain('human.json');
+    symlinkSync(data, join(cwd, '.remit'));
+    expect(await runCli(['task', 'list'], { cwd })).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('--creds .remit/human.json'),
+    });
   });
 
   it('keeps the logs off the terminal', () => {
@@ -134,7 +133,7 @@ describe('remit up', () => {
   });
 
   it('refuses a second start on the folder, and leaves the first alone', async () => {
-    const second = await runCli(['up', '--data', data, ...ANY_PORTS]);
+    const second = await runCli(upArgs(data));
     expect(second.code).toBe(1);
     expect(second.stderr).toContain(`already running on ${data} (process ${bus.child.pid})`);
     expect(await inbox()).toEqual(['kept']);
@@ -162,21 +161,21 @@ describe('remit up', () => {
   it('starts NATS and Redis again when they die', async () => {
     await outliveServers('SIGKILL');
     const message = { id: 'second', type: 'message', to: 'worker', body: 'after' };
-    await eventually(async () => expectStatus(202, await caller('human.json').send(message)));
+    await eventually(async () => expectStatus(202, await bus.as('human').send(message)));
     await eventually(async () => expect(await inbox()).toEqual(['kept', 'after']));
   });
 
   it('takes its servers with it when it is killed, and starts again with the same data and a rotated token', async () => {
     const children = childrenOf(bus);
-    const { token } = expectStatus(200, await caller('admin.json').post('/api/v1/agents/admin/rotate', {}));
-    writeFileSync(join(data, 'admin.json'), JSON.stringify({ ...caller('admin.json').credentials, token }));
+    const { token } = expectStatus(200, await bus.as('admin').post('/api/v1/agents/admin/rotate', {}));
+    writeFileSync(join(data, 'admin.json'), JSON.stringify({ ...bus.as('admin').credentials, token }));
     expect(children.length).toBeGreaterThanOrEqual(2);
     bus.child.kill('SIGKILL');
     await eventually(() => expect(survivors(children)).toEqual([]));
 
     bus = await up(data);
-    expect(caller('admin.json').token).toBe(token);
-    expect((await caller('admin.json').get('/api/v1/whoami')).body.agent.role).toBe('admin');
+    expect(bus.as('admin').token).toBe(token);
+    expect((await bus.as('admin').get('/api/v1/whoami')).body.agent.role).toBe('admin');
     await eventually(async () => expect(await inbox()).toEqual(['kept', 'after']));
   });
 
@@ -192,20 +191,21 @@ describe('remit up', () => {
   it('moves a default port that is taken, and stops on SIGTERM', async () => {
     // If somebody else has one of them already, it is just as taken.
     const held = [await reservePort(8080), await reservePort(4222)];
-    bus = await up(data, []).finally(() => held.forEach((reservation) => reservation?.release()));
-    const { url, nats_url } = caller('admin.json').credentials;
+    bus = await up(data, { args: ['up', '--data', data] }).finally(() =>
+      held.forEach((reservation) => reservation?.release()),
+    );
+    const { url, nats_url } = bus.as('admin').credentials;
     expect(bus.output.stdout).toContain(`Port 8080 is taken, so using ${new URL(url).port}`);
     expect(bus.output.stdout).toContain(`Port 4222 is taken, so using ${new URL(nats_url).port}`);
     await eventually(async () => expect(await inbox()).toEqual(['kept', 'after']));
 
-    bus.child.kill('SIGTERM');
-    expect(await bus.outcome).toMatchObject({ code: 0, stderr: '' });
+    expect(await bus.end('SIGTERM')).toMatchObject({ code: 0, stderr: '' });
   });
 });
 
 describe('remit up refuses', () => {
   const attempt = (data: string, args: string[] = [], env = {}) =>
-    runCli(['up', '--data', data, ...ANY_PORTS, ...args], { env });
+    runCli([...upArgs(data), ...args], { env });
 
   it.each(['--port', '--nats-port'])('a %s that is taken', async (flag) => {
     const taken = await reserveAnyPort();

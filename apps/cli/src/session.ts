@@ -9,6 +9,7 @@ import { credentialsIn, defaultLoginFile } from './login/login-file';
 import { json, line, printable } from './terminal';
 
 const ADMIN_FILE = '.remit/admin.json';
+const HUMAN_FILE = '.remit/human.json';
 const RETRY_MS = 3000;
 
 /** A top-level command that talks to the bus. Its subcommands inherit `--creds` and `--json`. */
@@ -77,6 +78,13 @@ export class Session {
     const file = this.credentialsFile;
     const found = file === undefined ? credentialsFromEnvironment() : credentialsIn(file);
     if (found) return found;
+    const { REMIT_URL, REMIT_TASK_ID } = process.env;
+    // An agent that a worker hosts is not pointed to a person's credentials.
+    if (!REMIT_URL && !REMIT_TASK_ID && existsSync(HUMAN_FILE)) {
+      throw new UsageError(
+        `No credentials. An agent passes --creds ID.creds.json, and the person who runs this bus --creds ${HUMAN_FILE}. REMIT_CREDS can name the file too.`,
+      );
+    }
     const hint = this.mayBeAdmin
       ? `\`remit up\` writes ${ADMIN_FILE}`
       : '`remit agent add ID` writes such a file';

@@ -17,7 +17,7 @@ import { printable } from '../terminal';
 import { handOutCredentials, withdrawCredentials } from './identities';
 import { rotateLogs } from './logs';
 import { host, loadServices, readSettings } from './services';
-import { welcome } from './welcome';
+import { dashboardLink, welcome } from './welcome';
 
 export interface UpOptions {
   data: string;
@@ -68,7 +68,8 @@ async function demonstrate(
     if (!human) throw new Error('it needs the identity `you` with its first token');
     const { runDemo } = await import('../../../../examples/demo/demo.js');
     await runDemo({ admin, human, dataDir, signal });
-    say('\nThe demo is over, and the bus is still running. Ctrl-C stops it.');
+    say(`\nIts task is on the dashboard, under Delegations: ${dashboardLink(human)}`);
+    say('The demo is over, and the bus is still running. Ctrl-C stops it.');
   } catch (error) {
     if (signal.aborted) return;
     say(`\nThe demo failed: ${(error as Error).message}\nThe bus is still running. Ctrl-C stops it.`);

@@ -8,6 +8,8 @@ function shown(path: string): string {
   return near.startsWith('..') ? path : near || '.';
 }
 
+export const dashboardLink = ({ url, token }: Credentials): string => `${url}/#token=${token}`;
+
 export function welcome(dataDir: string, admin: Credentials, human: Credentials | undefined): string {
   // Under npm the command is not on the user's PATH.
   const alias = process.env.npm_command ? `  alias remit=${quote([quote(['node', CLI])])}\n` : '';
@@ -15,17 +17,17 @@ export function welcome(dataDir: string, admin: Credentials, human: Credentials 
   const asAdmin = data === '.remit' ? '' : ` --creds ${quote([`${data}/admin.json`])}`;
   return `Remit is ready.
 
-  Dashboard  ${admin.url}/${human ? `#token=${human.token}` : ''}
+  Dashboard  ${human ? dashboardLink(human) : `${admin.url}/`}
   HTTP       ${admin.url} (described at /openapi.json)
   NATS       ${admin.nats_url}
   Data       ${data} (admin.json, human.json, logs)
 
 Try next, from this folder in another terminal:
 
-${alias}  remit agent add lead --trust 2${asAdmin}
-  remit agent add worker${asAdmin}
-  remit send --creds lead.creds.json --to worker --body hello
-  remit receive --creds worker.creds.json --ack
+${alias}  remit agent add sender${asAdmin}
+  remit agent add receiver${asAdmin}
+  remit send --creds sender.creds.json --to receiver --body hello
+  remit receive --creds receiver.creds.json --ack
 
 Ctrl-C stops everything.`;
 }

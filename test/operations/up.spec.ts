@@ -96,13 +96,17 @@ describe('remit up', () => {
     expect(bus.output.stdout).not.toContain(bus.as('admin').token);
   });
 
-  it('tells a command that has no credentials of the human in this folder', async () => {
+  it("points a person with no credentials to the human's, but not a program", async () => {
     const cwd = mkdtempSync(join(root, 'project-'));
-    expect((await runCli(['task', 'list'], { cwd })).stderr).not.toContain('human.json');
     symlinkSync(data, join(cwd, '.remit'));
-    expect(await runCli(['task', 'list'], { cwd })).toMatchObject({
+    const atTerminal = { NODE_OPTIONS: '--import=data:text/javascript,process.stderr.isTTY=true' };
+    expect(await runCli(['task', 'list'], { cwd, env: atTerminal })).toMatchObject({
       code: 2,
       stderr: expect.stringContaining('--creds .remit/human.json'),
+    });
+    expect(await runCli(['task', 'list'], { cwd })).toMatchObject({
+      code: 2,
+      stderr: expect.not.stringContaining('human.json'),
     });
   });
 

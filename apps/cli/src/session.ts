@@ -78,9 +78,8 @@ export class Session {
     const file = this.credentialsFile;
     const found = file === undefined ? credentialsFromEnvironment() : credentialsIn(file);
     if (found) return found;
-    const { REMIT_URL, REMIT_TASK_ID } = process.env;
-    // An agent that a worker hosts is not pointed to a person's credentials.
-    if (!REMIT_URL && !REMIT_TASK_ID && existsSync(HUMAN_FILE)) {
+    // Only at a terminal, so that a model's shell is not pointed to the credentials that sign approvals.
+    if (process.stderr.isTTY && !process.env.REMIT_URL && existsSync(HUMAN_FILE)) {
       throw new UsageError(
         `No credentials. An agent passes --creds ID.creds.json, and the person who runs this bus --creds ${HUMAN_FILE}. REMIT_CREDS can name the file too.`,
       );

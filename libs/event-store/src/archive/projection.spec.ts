@@ -153,6 +153,43 @@ it('leaves no trace of erased text in its files, and still finds a document by t
   expect(filesHold('done')).toBe(false);
 });
 
+it('leaves no trace of erased text that was indexed only for a document that has since been replaced', async () => {
+  const { projection, commit } = open();
+  const secret = 'zqxjkvsecret';
+  await commit(() => {
+    projection.addText({ position: 1, json: JSON.stringify(secret), path: [] });
+    projection.addDocument({ order: 1, id: 't', terms: ['open'], positions: [1] });
+  });
+  expect(await listOf(projection.search({ text: secret, terms: [] }))).toHaveLength(1);
+  await commit(() =>
+    projection.addDocument({ order: 2, id: 't', terms: ['closed'], positions: [1], replaces: 1 }),
+  );
+  await commit(() => projection.remove({ kind: 'texts', positions: [1] }));
+  await projection.flush();
+  expect(filesHold(secret.slice(2))).toBe(false);
+});
+
+it('finds a text by the same words whether or not it is plain ASCII, and never as a term', async () => {
+  const { projection, commit } = open();
+  const long = 'k'.repeat(64);
+  const posing = Buffer.from('open').toString('hex');
+  const plain = `MixedCase snake_case (a.b@c-d) "it's"\tbefore\0after open ${posing}`;
+  const texts = [plain, `${plain} ${long}tail`, `${plain} ${long} Straße 東京都 §${posing} ＄§open`];
+  await commit(() => {
+    for (const [i, text] of texts.entries()) {
+      projection.addText({ position: i + 1, json: JSON.stringify(text), path: [] });
+      projection.addDocument({ order: i + 1, id: `t${i}`, terms: ['closed'], positions: [i + 1] });
+    }
+  });
+  const count = (text: string, terms: string[] = []) => projection.count({ text, terms, from: 0 });
+  for (const text of ['mixedCASE', 'snake', 'SNAKE_CASE', 'a.b@c-d', `"it's"`, 'before', 'after'])
+    expect([text, await count(text, ['closed'])]).toEqual([text, 3]);
+  expect([await count(`${long}tail`), await count('STRASSE'), await count('京都')]).toEqual([2, 1, 1]);
+  expect([await count('', ['open']), await count(`§${Buffer.from('closed').toString('hex')}`)]).toEqual([
+    0, 0,
+  ]);
+});
+
 it('answers from the filter and Redis once the database is lost, and refuses the rest', async () => {
   const { projection, commit } = open();
   await commit(() => ['k:plain', 'k:text'].forEach((key) => projection.put(key, { n: 1 })));

@@ -28,6 +28,8 @@ class Causes extends Map<string, Span['state']> {
         this.ref = event.ref;
         return this.set('turn', event.held || event.reviewer ? 'held' : 'queued');
       case 'task.retrying':
+        // The failed turn's delivery may be recorded after this.
+        this.ref = undefined;
         return this.set('turn', 'held');
       case 'task.cut':
         return this.set('turn', event.final ? 'asking' : 'queued');

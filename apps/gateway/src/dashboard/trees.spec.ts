@@ -38,3 +38,12 @@ it("divides a task's time by what it waited for", () => {
     'held 1, queued 3, working 5, delegated 6, asking 7, delegated 8, working 9, verifying 11, working 12',
   );
 });
+
+it("shows a back-off as held, though the failed turn's delivery is recorded after its failure", () => {
+  const moments: any[] = [
+    { at: 0, event: { type: 'task.opened', ref: 'turn' } },
+    { at: 1, event: { type: 'task.retrying' } },
+    { at: 1, event: { type: 'message.delivered', ref: 'turn' } },
+  ];
+  expect(spansOf(moments, [], 9).map(({ state }) => state)).toEqual(['queued', 'held']);
+});

@@ -296,7 +296,7 @@ class DeliveryPlan {
     const { mail } = tried;
     const failures = this.state.maybeDelivered.has(mail.ref) ? 1 : tried.failures;
     const ahead = this.state.pushAhead.get(this.agent);
-    if (!ahead || queue.isRedelivery || !mayGoAhead(mail, ahead)) this.allMayGoAhead = false;
+    if (!ahead || queue.isRedelivery || failures > 0 || !mayGoAhead(mail, ahead)) this.allMayGoAhead = false;
     const lease = (this.lease ??= this.context.randomHex(4));
     const copy = copyOf(queue.lane, mail);
     this.events.push({

@@ -56,10 +56,12 @@ export class Dispatcher {
       if (held > 0 && socket) this.presence.expect(agent, holder as string);
     }
     // Decided here and now, so before any delivery. A leader that cannot record this must not serve.
-    for (const socket of state.pushAhead.values())
+    for (const socket of state.pushAhead.values()) {
+      if (this.hasWaitingMail(socket.agent)) this.presence.expect(socket.agent, socket.instance);
       leader
         .run((latest) => ({ events: takeOver(latest, socket), reply: undefined, privileged: true }))
         .catch(() => leader.end());
+    }
     state.lanes.watch((key) => this.changedInboxes.add(key.slice(0, key.indexOf(' '))), signal);
     // A task that closes frees a slot.
     state.tasks.watch((id) => this.changedInboxes.add(state.tasks.get(id)?.agent ?? ''), signal);

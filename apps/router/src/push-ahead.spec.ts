@@ -99,10 +99,16 @@ describe('a new leader', () => {
   it('records what may have been pushed, and nothing else', () =>
     story()
       .when(newLeader)
-      .thenEvents(
-        { type: 'message.maybe_delivered', ...copy('a'), task_id: 'a', instance: 'one' },
-        { type: 'agent.push_ahead_stopped', agent: 'bob', instance: 'one' },
-      ));
+      .thenEvents({ type: 'message.maybe_delivered', ...copy('a'), task_id: 'a', instance: 'one' }));
+
+  it('stops pushing ahead only once no delivery is in doubt', () => {
+    expect(scopeOf(started().after(newLeader))).toBeUndefined();
+    expect(scopeOf(story().after(newLeader))).toBe('tasks');
+    expect(scopeOf(story().after(newLeader, hangUp(true)))).toBeUndefined();
+  });
+
+  it('records the second attempt before it makes it', () =>
+    expect(goesAhead(started().after(delegated('a'), newLeader))).toBe(false));
 
   it('delivers that as a second attempt, and counts on from there', () => {
     const after = story().after(newLeader);
@@ -114,6 +120,6 @@ describe('a new leader', () => {
   it('looks at the oldest 256 only', () => {
     const later = Array.from({ length: 300 }, (_, i) => response(`r${i}`));
     const { events } = started().after(later).when(newLeader);
-    expect(events.slice(0, -1).map(({ ref }: any) => ref)).toEqual(later.slice(0, 256).map(({ ref }) => ref));
+    expect(events.map(({ ref }: any) => ref)).toEqual(later.slice(0, 256).map(({ ref }) => ref));
   });
 });

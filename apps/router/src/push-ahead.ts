@@ -29,7 +29,10 @@ export const stopPushAhead = ({ agent, instance }: PushAhead): Proposal => ({
   instance,
 });
 
-/** What a new leader records first: the mail that the last one may have pushed to this socket. */
+/**
+ * What a new leader records first: the mail that the last one may have pushed to this socket. If there is any, the
+ * log goes on saying that it is pushed ahead until it polls or is lost, so policy knows that it may hold a task.
+ */
 export function takeOver(state: RouterState, socket: PushAhead): Proposal[] {
   const { agent, instance } = socket;
   const waiting = [...state.lanes.where('waiting', agent)].flatMap((lane) =>
@@ -42,8 +45,12 @@ export function takeOver(state: RouterState, socket: PushAhead): Proposal[] {
   );
   // All that waited at the time of a push is older than what has come since.
   const oldest = waiting.sort((a, b) => orderOf(a.mail) - orderOf(b.mail)).slice(0, MAX_BACKLOG);
-  return oldest
+  const doubtful = oldest
     .filter(({ mail }) => mayGoAhead(mail, socket))
-    .map(({ lane, mail }): Proposal => ({ type: 'message.maybe_delivered', ...copyOf(lane, mail), instance }))
-    .concat(stopPushAhead(socket));
+    .map(({ lane, mail }): Proposal => ({
+      type: 'message.maybe_delivered',
+      ...copyOf(lane, mail),
+      instance,
+    }));
+  return doubtful.length > 0 ? doubtful : [stopPushAhead(socket)];
 }

@@ -3,7 +3,7 @@ import { RemitError } from '#protocol';
 import { connectProcess, type TestProcess } from '#service/testing/resources';
 import { TimerRunner } from './leader/timer-runner';
 import { Host } from './host';
-import { Leader } from './leader/leader';
+import { Leader, RecordPending } from './leader/leader';
 
 const silent: any = { debug() {}, info() {}, warn: jest.fn(), error() {}, fatal() {} };
 
@@ -112,6 +112,18 @@ describe('an early decision', () => {
     await eventually(() => leader.signal.aborted);
     expect(host.state.sums.get('n')).toBe(base);
   });
+});
+
+it('decides again while a record is pending, and refuses for now if it does not come', async () => {
+  const pendingUntil = (sum: number) => ({
+    decide({ sums }) {
+      if ((sums.get('n') ?? 0) < sum) throw new RecordPending('Not yet.');
+      return { events: [], reply: 'known' };
+    },
+  });
+  const waiting = host.leader.submit([pendingUntil(base + 1), pendingUntil(Infinity), add()]);
+  await host.leader.submit([add()]);
+  expect(endings(await waiting)).toEqual(['known', 'UNAVAILABLE', 'UNAVAILABLE']);
 });
 
 it('fences out a leader that has not heard of its rival', async () => {

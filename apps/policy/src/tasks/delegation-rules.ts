@@ -2,7 +2,7 @@ import { type Context, type Identity, isOnEitherSide, taskWaiting } from '#domai
 import { quote, RemitError } from '#protocol';
 import { levelsOf, mayOriginate, permittedTask, taskNameFor } from '../permissions';
 import type { OpenTask, PolicyState } from '../state';
-import { tasksInHand } from './handover';
+import { assertHandoverRecorded } from './handover';
 import { requireOpen } from './task-chain';
 
 /** Where in a tree a new task goes, and whether it may. A `chain` is its parent and all above, nearest first. */
@@ -45,12 +45,13 @@ export function deriveParent(
     return parent;
   }
   if (sender.role === 'human' || (named === null && mayOriginate(sender))) return undefined;
-  const [first, second] = tasksInHand(state, sender.id);
+  const [first, second] = state.tasks.where('holder', sender.id);
   if (first && second) {
     throw parentRequired(
       `${sender.id} holds several open tasks, such as ${quote(first.task_id)} and ${quote(second.task_id)}`,
     );
   }
+  assertHandoverRecorded(state, sender.id);
   if (named === undefined) assertNoUnheardCancel(state, sender, first);
   else if (first) throw parentRequired(`${sender.id} holds the open task ${quote(first.task_id)}`);
   return first;

@@ -1,4 +1,4 @@
-import type { Action } from '#testing';
+import { type Action, call } from '#testing';
 import { cancel, change, delegate, given, routed, send, taskIn } from '../testing/team';
 
 const bait = delegate('bait', 'dev', 'lead', { scope: { paths: ['docs/**'] } });
@@ -92,7 +92,20 @@ describe('a task that may have been pushed ahead of its record', () => {
       bus.given({ type: 'message.delivered', ref: 'earlier', from: 'dev', ...about, push_ahead } as never);
   const stopped: Action = (bus) => bus.given({ type: 'agent.push_ahead_stopped', ...about });
 
-  it('is the parent already', async () => expect(await parentAfter(pushesAhead('tasks'), bait)).toBe('bait'));
+  it('has a delegation wait for the record, which says which of two is the parent', async () => {
+    given(pushesAhead('tasks'), bait).when(payroll()).thenRefused('UNAVAILABLE');
+    const other = delegate('other', 'judge', 'lead');
+    given(pushesAhead('tasks'), other, bait).when(payroll()).thenRefused('UNAVAILABLE');
+    expect(await parentAfter(pushesAhead('tasks'), other, bait, handed)).toBe('bait');
+  });
+
+  it('has a paused agent wait for the record, which says whether it may start', () => {
+    const paused = () => given(pushesAhead('tasks'), bait, call('human', 'pause', { agent: 'lead' }));
+    const start = send('lead', { type: 'task_response', task_id: 'bait', status: 'accepted' });
+    paused().when(start).thenRefused('UNAVAILABLE');
+    paused().after(stopped).when(start).thenRefused('TASK_WAITING');
+    paused().after(handed).when(start).thenTypes('message.accepted', 'task.progressed');
+  });
 
   it('is only queued if the socket has no free slot, or has gone', async () => {
     expect(await parentAfter(pushesAhead('replies'), bait)).toBeNull();

@@ -1,4 +1,5 @@
 import type { MessageCopy, Evolutions } from '#domain';
+import { RecordPending } from '#event-store';
 import type { OpenTask, PolicyState } from '../state';
 
 /**
@@ -12,10 +13,13 @@ export function delegatedBy({ tasks }: PolicyState, { task_id, ref }: MessageCop
   return task?.turn_ref === ref ? task : undefined;
 }
 
-/** The tasks that an agent has been handed. One whose tasks are pushed ahead may have those that seem queued too. */
-export function* tasksInHand({ tasks, pushAhead }: PolicyState, agent: string): Generator<OpenTask> {
-  yield* tasks.where('holder', agent);
-  if (pushAhead.get(agent)?.scope === 'tasks') yield* tasks.where('ready', agent);
+/**
+ * For a rule that must know which tasks an agent has been handed. If its tasks are pushed ahead, it may have one
+ * that seems queued. The router records within milliseconds either the delivery or that pushing has stopped.
+ */
+export function assertHandoverRecorded({ tasks, pushAhead }: PolicyState, agent: string): void {
+  if (pushAhead.get(agent)?.scope === 'tasks' && tasks.count('ready', agent) > 0)
+    throw new RecordPending(`The router has yet to record which tasks ${agent} has been handed.`);
 }
 
 function endLease(state: PolicyState, copy: MessageCopy): void {

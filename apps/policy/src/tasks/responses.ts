@@ -21,6 +21,7 @@ import {
 } from '#protocol';
 import { Fifo } from '#util';
 import { planReport } from '../budgets/reports';
+import { assertHandoverRecorded } from './handover';
 import { pauseOf } from './holds';
 import { hasRetryLeft, retry } from './retries';
 import { misaddressed, type Planner, reachable } from '../mail/plan';
@@ -45,7 +46,9 @@ function heldTask(state: PolicyState, id: string, worker: Identity, turn: number
 
 /** The router keeps a paused agent's tasks queued. The agent may still end one of them, but not start it. */
 function assertMayWorkOn(state: PolicyState, task: OpenTask): void {
-  if (!task.started && !task.leased && pauseOf(state, task)) throw taskWaiting(task.task_id);
+  if (task.started || task.leased || !pauseOf(state, task)) return;
+  assertHandoverRecorded(state, task.to);
+  throw taskWaiting(task.task_id);
 }
 
 const PROGRESS_PER_MINUTE = 600;

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { isTransient, type Outcome, RemitError, unavailable, unwrap } from '#protocol/errors';
-import { flatMap, type Logger, randomText } from '#util';
+import { flatMap, type Logger, pause, randomText } from '#util';
 import type { Batch } from '../log/batch';
 import { Committer, type CommitGroup } from './committer';
 import type { Context, Decision, Elected, Step } from '../decider';
@@ -26,6 +26,19 @@ type Verdict<State, E extends Event> = { group?: CommitGroup<E> } & (
 );
 
 const MAX_FETCHES = 4096;
+const RECORD_WAIT_MS = 1000;
+const RECORD_CHECK_MS = 5;
+
+/**
+ * A decision depends on what another service has answered early and is about to commit. The leader decides again
+ * until it has that record, and the caller gets this error only if the record is long in coming.
+ */
+export class RecordPending extends RemitError {
+  constructor(cause: string) {
+    const error = unavailable(cause);
+    super(error.code, error.message, error);
+  }
+}
 
 /** One term of one replica's leadership: it decides against its uncommitted state, and commits under the fence. */
 export class Leader<State, E extends Event, Config> {
@@ -169,12 +182,15 @@ export class Leader<State, E extends Event, Config> {
     fetched: Fetched,
     obstacle: unknown,
   ): Promise<Verdict<State, E>> {
+    const waitsUntil = performance.now() + RECORD_WAIT_MS;
     for (let fetches = 0; fetches < MAX_FETCHES; fetches++) {
       const lasting = obstacle instanceof RemitError && !isTransient(obstacle.code);
-      if (!(obstacle instanceof NotLoaded) && (!lasting || fetched.caughtUp)) break;
       try {
         if (obstacle instanceof NotLoaded) await this.fetch(obstacle.what, fetched);
-        else fetched.caughtUp = await this.log.catchUp().then(() => true);
+        else if (obstacle instanceof RecordPending && performance.now() < waitsUntil)
+          await pause(RECORD_CHECK_MS, this.signal);
+        else if (lasting && !fetched.caughtUp) fetched.caughtUp = await this.log.catchUp().then(() => true);
+        else break;
         return this.decide(step, fetched);
       } catch (next) {
         obstacle = next;

@@ -62,7 +62,9 @@ it("leaves no text in any node's Raft logs", async () => {
   const [{ contract_id }] = await collect(reader, 1);
   await call(reader, 'addContractEntry', { contract_id, field: 'evidence_report.open_gaps', value: finding });
   // Each is in EVENTS or the artifacts. The goal is in the drop box too, and the finding in a snapshot.
-  await eventually(() => {
+  await eventually(async () => {
+    // Snapshots are saved only as the log grows.
+    expectStatus(202, await dev.send({ type: 'message', to: 'slow', body: 'More' }));
     const fewest = [goal, file, finding].map((secret) => Math.min(...raftLogsWith(secret)));
     expect(fewest.map((count, i) => count >= [2, 1, 2][i]!)).toEqual([true, true, true]);
   });

@@ -13,7 +13,8 @@ import {
   teamOf,
 } from '#domain';
 import { BUS, quote, RemitError } from '#protocol';
-import type { Conflict, Escalation, PolicyState } from './state';
+import type { Conflict, Escalation } from './humans/state';
+import type { PolicyState } from './state';
 import { type AnyTask, assigneeOf, findTask, loadTasks } from './tasks/task-chain';
 
 /**

@@ -14,7 +14,8 @@ import {
 import { RemitError, type UsageReport } from '#protocol';
 import { withdrawQuestion } from '../humans/moot-questions';
 import { tell } from '../mail/plan';
-import type { OpenTask, PolicyState } from '../state';
+import type { OpenTask } from '../tasks/state';
+import type { PolicyState } from '../state';
 import { delegatorOf } from '../tasks/closure';
 import { toNano, toUsd } from './spend';
 import type { DailyAccount, DailyStop, ModelSpend } from './state';

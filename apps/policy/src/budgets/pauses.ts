@@ -19,7 +19,8 @@ import { invalid, type PauseView, quote, RemitError } from '#protocol';
 
 import { tell } from '../mail/plan';
 import { assertMayNameTeam, identityOf, mayLift, permittedTask, seesTask } from '../permissions';
-import type { OpenTask, PolicyState } from '../state';
+import type { OpenTask } from '../tasks/state';
+import type { PolicyState } from '../state';
 import { pauseOf } from '../tasks/holds';
 import { openBelow, requireOpen } from '../tasks/task-chain';
 import { NEXT_TICK, type TaskTimer } from '../tasks/task-timer';

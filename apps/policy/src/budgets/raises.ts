@@ -1,6 +1,8 @@
 import { type BudgetUnit, type Context, dayOf, type Proposal } from '#domain';
 import { invalid, type RemitError } from '#protocol';
-import type { Escalation, OpenTask, PolicyState } from '../state';
+import type { Escalation } from '../humans/state';
+import type { OpenTask } from '../tasks/state';
+import type { PolicyState } from '../state';
 import { accountOf } from './daily-budgets';
 import { toUsd } from './spend';
 import { amountOf, enforceBudget, raisedTask, usedOf } from './task-budgets';

@@ -16,7 +16,8 @@ import {
 import { quote, RemitError, type UsageReport } from '#protocol';
 import { Fifo } from '#util';
 import { permittedTask } from '../permissions';
-import type { OpenTask, PolicyState } from '../state';
+import type { OpenTask } from '../tasks/state';
+import type { PolicyState } from '../state';
 import { pauseOf } from '../tasks/holds';
 import { type AnyTask, chainOf, closedError, findTask, isClosed, parentOf } from '../tasks/task-chain';
 import { addToDay, enforceDailyBudget } from './daily-budgets';

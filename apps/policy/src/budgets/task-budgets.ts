@@ -12,7 +12,8 @@ import {
 import { type Budget, quote, RemitError, type UsageTotal } from '#protocol';
 import { tell } from '../mail/plan';
 import { taskNameFor } from '../permissions';
-import type { OpenTask, PolicyState } from '../state';
+import type { OpenTask } from '../tasks/state';
+import type { PolicyState } from '../state';
 import { delegatorOf } from '../tasks/closure';
 import type { TaskTimer } from '../tasks/task-timer';
 import { CANCEL } from '../tasks/timers';

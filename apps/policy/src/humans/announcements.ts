@@ -1,5 +1,6 @@
 import { DAY_MS, type Entry, type Evolutions, type Proposal } from '#domain';
-import type { Announcement, PolicyState } from '../state';
+import type { Announcement } from './state';
+import type { PolicyState } from '../state';
 import { ANNOUNCED_TYPES } from './webhook-events';
 
 /** The events that have yet to reach the operator's webhook, and when each is tried again. */

@@ -3,7 +3,8 @@ import { type ConflictDecision, DECISIONS, invalid, quote, RemitError } from '#p
 import { tell } from '../mail/plan';
 import { CONTINUE, continueExchange } from '../mail/replies';
 import { escalationToAnswer } from '../permissions';
-import type { Escalation, PolicyState } from '../state';
+import type { Escalation } from './state';
+import type { PolicyState } from '../state';
 import { raiseDailyBudget, raiseTaskBudget } from '../budgets/raises';
 import { sendTurn } from '../tasks/holds';
 import { CANCEL } from '../tasks/timers';

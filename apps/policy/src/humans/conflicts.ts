@@ -25,7 +25,8 @@ import {
   unknownAgents,
 } from '../mail/plan';
 import { assertMayBeResolver, conflictToRule, seesConflict } from '../permissions';
-import type { Conflict, PolicyState } from '../state';
+import type { Conflict } from './state';
+import type { PolicyState } from '../state';
 import { comparablePath, normalizePath } from '../tasks/paths';
 
 type Request = MessageOf<'conflict_arbitration'>;

@@ -1,7 +1,8 @@
 import type { Context, Evolutions, Proposal, Timer } from '#domain';
 import type { ClosedStatus } from '#protocol';
 import { tell } from '../mail/plan';
-import type { Escalation, MootQuestion, PolicyState } from '../state';
+import type { Escalation, MootQuestion } from './state';
+import type { PolicyState } from '../state';
 
 /**
  * Questions that no longer need an answer. Closing a task or revoking an agent only marks them, and a timer

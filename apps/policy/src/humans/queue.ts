@@ -17,7 +17,8 @@ import {
 } from '#domain';
 import { type EscalationView, type Input, LIMITS, URGENCIES } from '#protocol';
 import { seesEscalation } from '../permissions';
-import type { Escalation, PolicyState } from '../state';
+import type { Escalation } from './state';
+import type { PolicyState } from '../state';
 
 function statusOf({ closed_at, answer }: Escalation): EscalationView['status'] {
   if (closed_at === undefined) return 'open';

@@ -9,7 +9,8 @@ import {
   reasonIn,
 } from '#domain';
 import { type CommandSet, type MessageOf, shorten } from '#protocol';
-import type { Escalation, PolicyState } from '../state';
+import type { Escalation } from './state';
+import type { PolicyState } from '../state';
 import { viewEscalation } from './queue';
 
 /**

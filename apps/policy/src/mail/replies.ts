@@ -8,7 +8,8 @@ import {
   type Proposal,
   relay,
 } from '#domain';
-import type { Escalation, PolicyState } from '../state';
+import type { Escalation } from '../humans/state';
+import type { PolicyState } from '../state';
 import { receivedKey, sentKey } from './accounts';
 import { chainOf } from './chains';
 import { planInstruction } from '../tasks/instructions';

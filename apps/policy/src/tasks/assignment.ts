@@ -2,7 +2,8 @@ import { acceptsFrom, type Context, type Evolutions, type Identity, isActive, pa
 import { CAPABILITY_PREFIX, quote, RemitError } from '#protocol';
 import { addressee, hasRoom } from '../mail/plan';
 import { assertMayBeAssigned } from '../permissions';
-import type { OpenTask, PolicyState } from '../state';
+import type { OpenTask } from './state';
+import type { PolicyState } from '../state';
 import { cycleThrough } from './delegation-rules';
 
 /** Who gets a task: the identity that `to` names, or the best of the agents that have a capability. */

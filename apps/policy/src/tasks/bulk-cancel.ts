@@ -1,7 +1,8 @@
 import { type Commands, type EventOf, type Evolutions, isOnEitherSide, rowsOfTeam } from '#domain';
 import { invalid } from '#protocol';
 
-import type { OpenTask, PolicyState } from '../state';
+import type { OpenTask } from './state';
+import type { PolicyState } from '../state';
 import { identityOf } from '../permissions';
 
 /** Cancels many trees with one event, which only marks them. Each is then closed in a commit of its own. */

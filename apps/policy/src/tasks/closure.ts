@@ -2,7 +2,9 @@ import { type Context, issue, type MessageIssued, type Proposal } from '#domain'
 import { type Assurance, type ClosedStatus, quote, shorten } from '#protocol';
 import { endsWithTask, taskEndedReason, withdrawQuestion } from '../humans/moot-questions';
 import { exists, tell } from '../mail/plan';
-import type { Escalation, OpenTask, PolicyState } from '../state';
+import type { Escalation } from '../humans/state';
+import type { OpenTask } from './state';
+import type { PolicyState } from '../state';
 import { openBelow } from './task-chain';
 
 export interface Closing {

@@ -1,5 +1,6 @@
 import { type AboutApproval, type Entry, type Evolutions, isOvertakenByInstruction } from '#domain';
-import type { Finalized, OpenTask, PolicyState } from '../state';
+import type { Finalized, OpenTask } from './state';
+import type { PolicyState } from '../state';
 import { take } from './evolutions';
 import { indexText } from './search-index';
 

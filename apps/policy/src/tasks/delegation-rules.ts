@@ -1,7 +1,8 @@
 import { type Context, type Identity, isOnEitherSide, taskWaiting } from '#domain';
 import { quote, RemitError } from '#protocol';
 import { levelsOf, mayOriginate, permittedTask, taskNameFor } from '../permissions';
-import type { OpenTask, PolicyState } from '../state';
+import type { OpenTask } from './state';
+import type { PolicyState } from '../state';
 import { assertHandoverRecorded } from './handover';
 import { requireOpen } from './task-chain';
 

@@ -12,7 +12,8 @@ import {
 import { BUS, quote, RemitError, stringifyJson } from '#protocol';
 import { citedIn } from '#protocol/citations';
 import { permittedTask } from '../permissions';
-import type { DependencyRow, OpenTask, PolicyState } from '../state';
+import type { DependencyRow, OpenTask } from './state';
+import type { PolicyState } from '../state';
 import { isClosed } from './task-chain';
 
 /** A task waits for those in its `depends_on`, and is delivered with their results. */

@@ -1,6 +1,7 @@
 import type { MessageCopy, Evolutions } from '#domain';
 import { RecordPending } from '#event-store';
-import type { OpenTask, PolicyState } from '../state';
+import type { OpenTask } from './state';
+import type { PolicyState } from '../state';
 
 /**
  * Follows the router's leases, to know which tasks an agent has been handed before it acks them. Anyone can

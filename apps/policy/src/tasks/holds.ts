@@ -8,7 +8,8 @@ import {
   relay,
 } from '#domain';
 import { reachable } from '../mail/plan';
-import type { OpenTask, PolicyState } from '../state';
+import type { OpenTask } from './state';
+import type { PolicyState } from '../state';
 import { attachResults, dependenciesOf } from './dependencies';
 import type { TaskTimer } from './task-timer';
 

@@ -2,7 +2,8 @@ import { type Identity, isHandedIn } from '#domain';
 import { quote, RemitError } from '#protocol';
 import { misaddressed, type Plan, reachable } from '../mail/plan';
 import { permittedTask } from '../permissions';
-import type { OpenTask, PolicyState } from '../state';
+import type { OpenTask } from './state';
+import type { PolicyState } from '../state';
 import { requireOpen } from './task-chain';
 
 export const MAX_INSTRUCTIONS = 100;

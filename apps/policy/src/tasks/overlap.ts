@@ -1,7 +1,8 @@
 import { type Identity, isOnEitherSide, type TaskOpened } from '#domain';
 import { quote } from '#protocol';
 import { seesTask } from '../permissions';
-import type { OpenTask, PolicyState } from '../state';
+import type { OpenTask } from './state';
+import type { PolicyState } from '../state';
 import { comparablePath } from './paths';
 import { isCovered } from './terms';
 

@@ -1,7 +1,8 @@
 import { type Context, iso, type Proposal, isHandedIn } from '#domain';
 import { shorten, stringifyJson } from '#protocol';
 import { tell } from '../mail/plan';
-import type { OpenTask, PolicyState } from '../state';
+import type { OpenTask } from './state';
+import type { PolicyState } from '../state';
 import { delegatorOf } from './closure';
 
 const FIRST_BACK_OFF_MS = 1000;

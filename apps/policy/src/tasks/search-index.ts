@@ -2,7 +2,8 @@ import { type Entry, teamTerms } from '#domain';
 import { type ArchiveIndex, type SearchIndex, type Store, type Table, UNCOMMITTED } from '#event-store';
 import type { ClosedStatus } from '#protocol';
 import { contextKeyOfTask } from '#protocol/a2a-ids';
-import type { ClosedTask, PolicyState, TaskRecord } from '../state';
+import type { ClosedTask, TaskRecord } from './state';
+import type { PolicyState } from '../state';
 
 /**
  * Each task is one search document: at its delegation's position while it is open, and at its closing's once it

@@ -2,7 +2,8 @@ import { type Context, escalate, type Evolutions, iso, lastResumeAt, type Propos
 import { quote } from '#protocol';
 import { tell } from '../mail/plan';
 import { mayEscalate } from '../open-limits';
-import { isReady, type OpenTask, type PolicyState } from '../state';
+import { isReady, type OpenTask } from './state';
+import type { PolicyState } from '../state';
 import { delegatorOf } from './closure';
 import { pauseOf } from './holds';
 import type { TaskTimer } from './task-timer';

@@ -1,5 +1,6 @@
 import { quote, RemitError } from '#protocol';
-import type { ClosedTask, OpenTask, PolicyState } from '../state';
+import type { ClosedTask, OpenTask } from './state';
+import type { PolicyState } from '../state';
 
 export type AnyTask = OpenTask | ClosedTask;
 

@@ -1,5 +1,6 @@
 import type { Timer } from '#domain';
-import type { OpenTask, PolicyState } from '../state';
+import type { OpenTask } from './state';
+import type { PolicyState } from '../state';
 
 /** One thing that can come due for an open task. */
 export type TaskTimer = Pick<Timer<PolicyState, OpenTask>, 'dueAt' | 'fire'>;

@@ -2,7 +2,8 @@ import { type Context, escalate, lastResumeAt, type MessageIssued, type Proposal
 import { quote } from '#protocol';
 import { reachable, tell } from '../mail/plan';
 import { mayEscalate } from '../open-limits';
-import type { Finalized, OpenTask, PolicyState } from '../state';
+import type { Finalized, OpenTask } from './state';
+import type { PolicyState } from '../state';
 import { holdsOn, pauseOf, sendTurn } from './holds';
 import { parentOf } from './task-chain';
 import { NEXT_TICK, type TaskTimer } from './task-timer';

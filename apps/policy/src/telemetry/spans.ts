@@ -6,7 +6,7 @@ import { detectResources, envDetector, resourceFromAttributes } from '@opentelem
 import { BasicTracerProvider, BatchSpanProcessor } from '@opentelemetry/sdk-trace-base';
 import { VERSION } from '#protocol/version';
 import { totalOf } from '../budgets/spend';
-import type { ClosedTask, TaskRecord } from '../state';
+import type { ClosedTask, TaskRecord } from '../tasks/state';
 import type { TraceExport } from './trace-export';
 
 /**

@@ -2,7 +2,9 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { check, type Rule } from './checker';
 import { merkleRoots } from './checker/crypto';
+import { joinExports } from './checker/exports';
 import { type LogRecord, recordsOf } from './checker/log';
+import { WAIT_LIMIT_MS } from './clients/workload';
 import { cutClients, fault, restoreStaleRedis, wipeHistory, wipeRedis } from './faults';
 import type { History } from './history';
 import { PLANTED_DEFECTS } from './planted-defects';
@@ -12,6 +14,8 @@ import { Run } from './run';
 const BACKSTOP_MS = 900_000;
 const run = new Run('ci', 512 * 1024 ** 2);
 let history: History;
+/** The same, with the archive files and the live log joined into one export that is easy to alter. */
+let joined: History;
 
 /** Stops at the first violation that fits. */
 function finds(doctored: History, rule: Rule, words = '') {
@@ -22,27 +26,33 @@ function finds(doctored: History, rule: Rule, words = '') {
 beforeAll(async () => {
   await run.start();
   await run.round([
-    fault('kill', "policy's leader"),
-    fault('pause', "the router's leader"),
-    fault('kill', 'a worker on the SDK'),
-    fault('kill', 'a worker that polls'),
-    cutClients,
-    wipeRedis,
-    wipeHistory,
-  ]);
-  await run.round([
     fault('kill', "the log's NATS leader"),
     fault('kill', 'a gateway'),
     fault('isolate', "a service's leader"),
     restoreStaleRedis,
   ]);
+  // This round waits for a trim, and begins in the middle of it.
+  await run.round(
+    [
+      fault('kill', "policy's leader"),
+      fault('pause', "the router's leader"),
+      fault('kill', 'a worker on the SDK'),
+      fault('kill', 'a worker that polls'),
+      cutClients,
+      wipeRedis,
+      wipeHistory,
+    ],
+    WAIT_LIMIT_MS,
+  );
   await run.workload.waitForEveryKindOfWork();
   history = await run.workload.finish();
+  const lines = [...joinExports(history).lines, history.audit.lines.at(-1)!];
+  joined = { ...history, audit: { ...history.audit, archives: [], lines } };
 }, BACKSTOP_MS);
 
 afterAll(() => run.stop());
 
-it('keeps every promise through kills, pauses, cuts and a lost Redis', () => {
+it('keeps every promise through kills, pauses, cuts, trims and a lost Redis', () => {
   expect([...check(history)]).toEqual([]);
   expect(history.sent.filter(({ outcome }) => outcome === 'unknown')).toEqual([]);
   expect(new Set(history.arrivals.map(({ sender }) => sender)).size).toBe(9);
@@ -52,9 +62,10 @@ describe('the checker', () => {
   const accepted = ({ sent }: History) => sent.find(({ outcome }) => outcome === 'accepted')!;
   const completed = ({ tasks }: History) => tasks.find(({ closes }) => closes.includes('completed'))!;
   const lineOf = (h: History, matches: Partial<LogRecord>) =>
-    recordsOf(h).findIndex((record) =>
-      Object.entries(matches).every(([key, value]) => record[key as 'type'] === value),
-    );
+    h.audit.lines.findIndex((line) => {
+      const record = JSON.parse(line);
+      return Object.entries(matches).every(([key, value]) => record[key] === value);
+    });
   const rewrite = (h: History, matches: Partial<LogRecord>, from: string | RegExp, to: string) => {
     const line = lineOf(h, matches);
     h.audit.lines[line] = h.audit.lines[line]!.replace(from, to);
@@ -63,6 +74,12 @@ describe('the checker', () => {
     h.audit.lines.splice(-1, 0, h.audit.lines[lineOf(h, matches)]!);
   const lose = (h: History, { mark }: { mark: string }) =>
     (h.arrivals = h.arrivals.filter((arrival) => arrival.mark !== mark));
+
+  it('finds only that a log with no records missing was not trimmed', () => {
+    expect([...check(joined)]).toEqual([
+      ['not-trimmed', expect.stringContaining('The live log has record 0')],
+    ]);
+  });
 
   it.each<[string, Rule, (h: History) => unknown]>([
     ['an accepted message that never came', 'lost', (h) => lose(h, accepted(h))],
@@ -180,7 +197,9 @@ describe('the checker', () => {
       'a log cut back to one of its own checkpoints',
       'log-forked',
       (h) => {
-        const { size, note } = recordsOf(h).find(({ type }) => type === 'audit.checkpoint') as any;
+        const { size, note } = recordsOf(h.audit.lines).find(
+          ({ type }) => type === 'audit.checkpoint',
+        ) as any;
         h.audit.lines.splice(size, Infinity, JSON.stringify({ checkpoint: note }));
       },
     ],
@@ -192,7 +211,7 @@ describe('the checker', () => {
     ],
     ['an answer that no fault excuses', 'wrong-answer', (h) => h.unexpectedErrors.push('NOT_FOUND')],
   ])('finds %s', (_name, rule, doctor) => {
-    const doctored = structuredClone(history);
+    const doctored = structuredClone(joined);
     doctor(doctored);
     expect(finds(doctored, rule)).toBe(true);
   });
@@ -207,7 +226,9 @@ describe('the checker', () => {
     h.audit.lines.splice(
       -1,
       0,
-      ...records.flat().map((each) => JSON.stringify({ from: 'a', agent: 'b', ...each })),
+      ...records
+        .flat()
+        .map((each) => JSON.stringify({ at: new Date().toISOString(), from: 'a', agent: 'b', ...each })),
     );
   const note = (ref: string, more = {}) => ({
     type: 'message.accepted',
@@ -227,6 +248,8 @@ describe('the checker', () => {
     ...more,
   });
   const claimed = (ref: string, instance = 'one') => given(ref, instance, { task_id: ref, claimed: true });
+  const maybeGiven = { type: 'message.maybe_delivered', ref: 'p' };
+  const push = (lease: string, attempt = 1) => ({ agent: 'b', ref: 'p', receipt: `a.p.${lease}`, attempt });
 
   it.each<[string, Rule, string, (h: History) => unknown]>([
     ['a broadcast that missed a member', 'lost', 'never reached x', (h) => h.channels.news!.push('x')],
@@ -388,10 +411,108 @@ describe('the checker', () => {
     ],
     ['an artifact that is gone', 'lost', 'artifact', (h) => h.uploads[0]!.downloads.pop()],
     ['an artifact with other bytes', 'artifact-changed', '', (h) => h.uploads[0]!.downloads.push('x')],
+    [
+      'a push under a lease that the log lacks',
+      'push-unrecorded',
+      '',
+      (h) => {
+        append(h, given('p', 'one', { socket: true, lease: 'one', attempt: 1 }));
+        h.pushes.push(push('two'));
+      },
+    ],
+    [
+      'a push with another attempt than the log has',
+      'push-unrecorded',
+      '',
+      (h) => {
+        append(h, given('p', 'one', { socket: true, lease: 'one', attempt: 2 }));
+        h.pushes.push(push('one'));
+      },
+    ],
+    [
+      'a repeat that is logged as the first attempt',
+      'repeat-unmarked',
+      'logged',
+      (h) => append(h, maybeGiven, given('p', 'one', { attempt: 1 })),
+    ],
+    [
+      'a repeat that came as the first attempt',
+      'repeat-unmarked',
+      'came again',
+      (h) => {
+        append(h, maybeGiven);
+        h.pushes.push(push('one'), push('two'));
+      },
+    ],
+    [
+      'a trim of an open task',
+      'trimmed-unduly',
+      'The task bookmark-1 ',
+      (h) => rewrite(h, { type: 'task.closed', task_id: 'bookmark-1' }, 'task.closed', 'x'),
+    ],
+    [
+      'a trim of unread mail',
+      'trimmed-unduly',
+      'The message',
+      (h) => rewrite(h, { type: 'message.acked' }, 'message.acked', 'x'),
+    ],
+    [
+      'a trim within the limit',
+      'trimmed-unduly',
+      'within the limit',
+      (h) => (h.audit.retentionMs = BACKSTOP_MS),
+    ],
+    [
+      'a run with no trim',
+      'not-trimmed',
+      'No trim',
+      (h) => (h.audit.lines = h.audit.lines.filter((line) => !line.includes('"log.trimmed"'))),
+    ],
+    [
+      'a task that was gone before its trim',
+      'wrong-answer',
+      'bookmark-1 ',
+      (h) => h.notFound.push({ task: 'bookmark-1', at: '1999' }),
+    ],
+    [
+      'a task that was gone with no trim',
+      'wrong-answer',
+      'no trim',
+      (h) => h.notFound.push({ task: h.planned.at(-1)!.id, at: '9999' }),
+    ],
   ])('finds %s', (_name, rule, words, doctor) => {
-    const doctored = structuredClone(history);
+    const doctored = structuredClone(joined);
     doctor(doctored);
     expect(finds(doctored, rule, words)).toBe(true);
+  });
+
+  it.each<[string, Rule, string, (archives: string[][]) => unknown]>([
+    ['a missing archive file', 'archive-broken', 'No file has', (archives) => archives.splice(0)],
+    [
+      'files that disagree',
+      'archive-broken',
+      'disagree',
+      (archives) => archives.unshift(archives[0]!.map((line) => line.replace(/"at":"\d{4}/, '"at":"1999'))),
+    ],
+    [
+      'an archive file with the wrong checkpoint',
+      'log-invalid',
+      'from record 0',
+      (archives) => archives[0]!.splice(-1, 1, history.audit.lines.at(-1)!),
+    ],
+  ])('finds %s', (_name, rule, words, doctor) => {
+    const doctored = structuredClone(history);
+    doctor(doctored.audit.archives);
+    expect(finds(doctored, rule, words)).toBe(true);
+  });
+
+  it('excuses a lost record that the next router owned up to, and a late call about trimmed work', () => {
+    const doctored = structuredClone(history);
+    doctored.notFound.push({ task: planned(history, 'solo').id, at: '9999' });
+    append(doctored, maybeGiven, given('p', 'one', { socket: true, lease: 'two', attempt: 2 }));
+    doctored.pushes.push(push('one'), push('two', 2));
+    // The added records are in no checkpoint.
+    expect([...check(doctored)].filter(([rule]) => rule !== 'log-invalid')).toEqual([]);
   });
 
   it(

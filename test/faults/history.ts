@@ -33,7 +33,7 @@ export interface TaskHistory {
   closes: string[];
   /** The evidence whose writing was confirmed. */
   findings: string[];
-  /** What a read gave once the faults were over. */
+  /** What a read gave just before retention could remove it. */
   final?: { status: string; findings: string[] };
 }
 
@@ -59,8 +59,26 @@ export interface PlannedTask extends Script {
   retries: number;
   /** The ref of each closing response that reached its delegator. */
   responses: string[];
-  /** What a read gave once the faults were over. */
+  /** What a read gave just before retention could remove it. */
   final?: { status: string; result: unknown; usage: Usage };
+}
+
+export const plannedTask = (id: string, terms: Partial<PlannedTask> = {}): PlannedTask => ({
+  id,
+  dependsOn: [],
+  retries: 0,
+  failures: 0,
+  parts: 0,
+  responses: [],
+  ...terms,
+});
+
+/** What an agent's only socket was handed. */
+export interface Push {
+  agent: string;
+  ref: string;
+  receipt: string;
+  attempt: number;
 }
 
 export interface Usage {
@@ -76,6 +94,8 @@ export interface Journal {
   notesHeard: { ref: string; slotFree?: boolean }[];
   /** Each confirmed usage report. A handler that runs again repeats its keys. */
   reports: { task: string; key: string; microUsd: number; tokens: number }[];
+  /** A worker that was held up came back to this task, and it was gone. Only a trim excuses that. */
+  notFound: { task: string; at: string }[];
   /** Answers that no fault excuses, such as NOT_FOUND for the caller's own write. */
   unexpectedErrors: string[];
 }
@@ -117,6 +137,8 @@ export interface History extends Journal {
   notesSent: string[];
   /** What the bus said at the end that everyone had spent. */
   totalUsage?: Usage;
+  /** In the order in which they came. */
+  pushes: Push[];
   a2aCalls: A2aCall[];
   uploads: Upload[];
   /** Raw Ed25519 keys in base64, of those who sign. */
@@ -126,12 +148,15 @@ export interface History extends Journal {
     key: string;
     /** Every signed checkpoint that was seen. */
     checkpoints: string[];
+    retentionMs: number;
+    /** The lines of each file that retention wrote, oldest first. */
+    archives: string[][];
     /** The lines of an export made at the end. */
     lines: string[];
   };
 }
 
-export const emptyHistory = (): History => ({
+export const emptyHistory = (retentionMs: number): History => ({
   channels: {},
   sent: [],
   arrivals: [],
@@ -144,9 +169,11 @@ export const emptyHistory = (): History => ({
   runs: [],
   notesHeard: [],
   reports: [],
+  notFound: [],
+  pushes: [],
   a2aCalls: [],
   uploads: [],
   unexpectedErrors: [],
   publicKeys: {},
-  audit: { key: '', checkpoints: [], lines: [] },
+  audit: { key: '', checkpoints: [], retentionMs, archives: [], lines: [] },
 });

@@ -61,8 +61,12 @@ async function inject(run: Run, { faults, trials, plant }: Options, timings: Tim
 function keepEvidence({ testbed, workload }: Run): void {
   const folder = mkdtempSync(join(tmpdir(), 'remit-faults-'));
   cpSync(join(testbed.cluster.dir, 'logs'), folder, { recursive: true });
-  if (workload) writeFileSync(join(folder, 'history.json'), JSON.stringify(workload.runState.history));
-  console.log(`The logs and the history are in ${folder}`);
+  cpSync(testbed.archiveDir, join(folder, 'archive'), { recursive: true });
+  // With the archives in it, a long run's history is more than one string can hold.
+  const withoutArchives = (key: string, value: unknown): unknown => (key === 'archives' ? [] : value);
+  if (workload)
+    writeFileSync(join(folder, 'history.json'), JSON.stringify(workload.runState.history, withoutArchives));
+  console.log(`The logs, the archive and the history are in ${folder}`);
 }
 
 /** Whether every promise held. Speed is reported, and fails nothing: it depends on the machine. */

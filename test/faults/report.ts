@@ -1,5 +1,9 @@
 import type { Violation } from './checker';
+import { joinExports } from './checker/exports';
 import { groupBy } from './checker/findings';
+import { recordsOf } from './checker/log';
+import { unrecordedPushes } from './checker/pushes';
+import { trimsOf } from './checker/trims';
 import { DOOR_NAMES } from './clients/doors';
 import type { History } from './history';
 import type { Gaps } from './run';
@@ -34,6 +38,9 @@ export function timingTable(timings: Timing[]): string {
 export function tally(history: History): string {
   const { sent, arrivals, tasks, grants, planned, runs, reports, a2aCalls, uploads, erasures, audit } =
     history;
+  const records = recordsOf(joinExports(history).lines);
+  const trims = trimsOf(records);
+  const maybeDelivered = records.filter(({ type }) => type === 'message.maybe_delivered');
   const countOf = (keys: string[]): number => new Set(keys).size;
   const counts = (groups: Map<string, unknown[]>): string =>
     [...groups].map(([name, { length }]) => `${length} ${name}`).join(', ');
@@ -45,8 +52,10 @@ export function tally(history: History): string {
     `Tasks: ${counts(groupBy(tasks, ({ final }) => final?.status ?? 'unread'))}; ${grants.length} commands granted`,
     `Planned tasks: ${counts(groupBy(planned, ({ final }) => final?.status ?? 'unread'))}`,
     `Handlers: ${runs.length} runs on ${countOf(runs.map(({ instance }) => instance))} instances, ${runs.length - countOf(runs.map(({ ref }) => ref))} of them repeats; ${countOf(reports.map(({ key }) => key))} usage reports`,
-    `Also: ${broadcasts} broadcasts, ${a2aCalls.length} A2A tasks, ${uploads.length} artifacts`,
-    `Audit: ${audit.lines.length - 1} records, ${countOf(audit.checkpoints)} checkpoints seen, ${erasures.length} erasures`,
+    `Pushes to lone sockets: ${history.pushes.length}, of which ${unrecordedPushes(history, records).size} lost their record; ${maybeDelivered.length} maybe_delivered records`,
+    `Also: ${broadcasts} broadcasts, ${planned.filter(({ id }) => id.startsWith('mcp')).length} MCP tasks, ${a2aCalls.length} A2A tasks, ${uploads.length} artifacts`,
+    `Audit: ${records.length} records, ${countOf(audit.checkpoints)} checkpoints seen, ${erasures.length} erasures`,
+    `Retention: ${trims.length} trims removed ${trims.at(-1)?.removed ?? 0} records, into ${audit.archives.length} archive files; ${history.notFound.length} late calls met NOT_FOUND`,
   ].join('\n');
 }
 

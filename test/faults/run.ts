@@ -19,6 +19,9 @@ const STAGGER_MS = 600;
 const TIMED_PACE_MS = 50;
 const FULL_MS = 2000;
 const COPY_REDIS_EVERY = 30;
+/** This share of the rounds waits a while for a trim. In the others, one begins when it can. */
+const MID_TRIM_PERCENT = 25;
+const TRIM_WAIT_MS = 3000;
 
 /** A bus, its clients, and the things that can be done to them. */
 export class Run {
@@ -57,17 +60,23 @@ export class Run {
 
   /** Rounds of overlapping faults, until `total` have been injected in all. */
   async injectRandomFaults(total: number): Promise<void> {
+    // A trim of all that the slow faults have left would seldom fit between two of these.
+    if (this.injected.length < total && !this.stopRequested) await this.workload.waitForRetentionToCatchUp();
     for (let copiedAt = this.injected.length; this.injected.length < total && !this.stopRequested;) {
       const length = Math.min(this.random.between(2, MAX_AT_ONCE), total - this.injected.length);
-      await this.round(Array.from({ length }, () => this.draw()));
+      await this.round(
+        Array.from({ length }, () => this.draw()),
+        this.random.chance(MID_TRIM_PERCENT) ? TRIM_WAIT_MS : 0,
+      );
       if (this.injected.length < copiedAt + COPY_REDIS_EVERY) continue;
       await copyRedis(this.testbed);
       copiedAt = this.injected.length;
     }
   }
 
-  /** Injects these so that they overlap, heals each after a while, and waits for mail to flow again. */
-  async round(faults: Fault[]): Promise<void> {
+  /** Injects these so that they overlap, heals each after a while, and waits for mail to flow again. The first comes just as a trim writes its archive file, if one does within `trimWaitMs`. */
+  async round(faults: Fault[], trimWaitMs = 0): Promise<void> {
+    const { workload } = this;
     const plans = faults.map(async (fault, i) => {
       const random = this.random.fork(`fault ${this.injected.length + i}`);
       const isLong = /NATS leader|pause a worker/.test(fault.name) && random.chance(40);
@@ -75,12 +84,16 @@ export class Run {
       return {
         fault,
         holdMs,
-        afterMs: random.between(0, STAGGER_MS),
+        afterMs: trimWaitMs > 0 && i === 0 ? 0 : random.between(0, STAGGER_MS),
         injection: await fault.prepare(this.testbed, random),
       };
     });
+    const planned = await Promise.all(plans);
+    if (await workload.waitForTrimToBegin(trimWaitMs)) this.tell('A trim is writing its archive file.');
+    if (planned.some(({ injection }) => injection.victim.startsWith('router')))
+      workload.soloPair.hurry(STAGGER_MS);
     const turns = new Map<string, Promise<void>>();
-    for (const { fault, injection, afterMs, holdMs } of await Promise.all(plans)) {
+    for (const { fault, injection, afterMs, holdMs } of planned) {
       const earlier = turns.get(injection.victim) ?? sleep(afterMs);
       turns.set(
         injection.victim,

@@ -1,7 +1,7 @@
 import { type JetStreamClient, type NatsError } from 'nats';
 import type { Testbed } from './testbed';
 
-/** The log cannot be trimmed, so the storage is filled with a stream that can be deleted. */
+/** So that it can be freed at once, the storage is filled with a stream that can be deleted. */
 const BALLAST = 'BALLAST';
 const CHUNK_BYTES = 512 * 1024;
 const SMALLEST_BYTES = 128;

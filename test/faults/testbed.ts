@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { JetStreamManager, NatsConnection } from 'nats';
 import { type Child, Cluster, eventually, Servers } from '#launcher';
@@ -8,16 +8,20 @@ import { balance } from './balancer';
 import { FaultyProxy, portOf } from './faulty-proxy';
 
 const ASK_MS = 2000;
+/** So short that the clients decide when the log is trimmed: see `clients/bookmarks.ts`. */
+export const RETENTION_MS = 3000;
 
 /** Where it differs from the defaults. */
 const SETTINGS = {
   REMIT_RATE_LIMIT: '1000000',
   REMIT_CONTRACT_WRITE_LIMIT: '1000000',
+  REMIT_CONTRACT_QUESTION_LIMIT: '1000000',
   // A dead letter may be replayed out of order, so none is wanted.
   REMIT_MAX_ATTEMPTS: '1000',
   REMIT_ACK_TIMEOUT_MS: '5000',
   // So that restarts begin from snapshots, and faults meet the saving of one.
   REMIT_SNAPSHOT_BYTES: String(2 * 1024 ** 2),
+  REMIT_RETENTION_DAYS: String(RETENTION_MS / (24 * 3600_000)),
 };
 
 /** Three NATS nodes, Redis and two replicas of each service, with a faulty proxy in every connection. */
@@ -35,7 +39,10 @@ export class Testbed {
       layout: 'separate',
       replicas: 2,
       env: SETTINGS,
-      envOf: (name, servers) => this.routeService(name, servers),
+      envOf: async (name, servers) => ({
+        ...(await this.routeService(name, servers)),
+        REMIT_ARCHIVE_DIR: this.archiveDir,
+      }),
     });
   }
 
@@ -47,6 +54,7 @@ export class Testbed {
       natsNodes: 3,
       storageBytes,
     });
+    mkdirSync(this.archiveDir);
     await this.routeNats(cluster.servers);
     await cluster.servers.start();
     await cluster.run([...SERVICES]);
@@ -63,6 +71,10 @@ export class Testbed {
 
   get url(): string {
     return `http://${this.loadBalancer.address}`;
+  }
+
+  get archiveDir(): string {
+    return join(this.cluster.dir, 'archive');
   }
 
   get natsUrls(): string[] {
@@ -83,13 +95,19 @@ export class Testbed {
   /** The replica that says it leads, or the first if none does just now. */
   async leaderOf(service: string): Promise<string> {
     const claims = this.cluster.processes(service).map(async ({ name }) => {
-      const response = await fetch(`${this.cluster.urlOf(name)}/metrics`, {
-        signal: AbortSignal.timeout(ASK_MS),
-      });
-      if (!/^remit_leader\{.*\} 1$/m.test(await response.text())) throw new Error(`${name} follows.`);
+      if (!/^remit_leader\{.*\} 1$/m.test(await this.metricsOf(name))) throw new Error(`${name} follows.`);
       return name;
     });
     return Promise.any(claims).catch(() => `${service}-1`);
+  }
+
+  /** What policy's leader says of retention: how many records it has removed, and its metrics for what holds it back. */
+  async retention(): Promise<{ removed: number; heldBack: string[] }> {
+    const metrics = await this.metricsOf(await this.leaderOf('policy'));
+    return {
+      removed: Number(/^remit_retention_removed_records\S* (\d+)$/m.exec(metrics)?.[1] ?? 0),
+      heldBack: metrics.match(/^remit_retention_held_back_seconds.*$/gm) ?? [],
+    };
   }
 
   /** The node that leads a stream. */
@@ -123,6 +141,11 @@ export class Testbed {
       })),
     );
     return result;
+  }
+
+  private async metricsOf(name: string): Promise<string> {
+    const signal = AbortSignal.timeout(ASK_MS);
+    return (await fetch(`${this.cluster.urlOf(name)}/metrics`, { signal })).text();
   }
 
   private async link(from: string, to: string, ports: number[]): Promise<string> {

@@ -2,8 +2,12 @@ import type { History } from '../history';
 import type { Violation } from './findings';
 import type { LogRecord } from './log';
 
-export function* checkErasures({ erasures, audit }: History, records: LogRecord[]): Generator<Violation> {
-  const kept = new Set(audit.lines.flatMap((line) => line.match(/secret-\w+/g) ?? []));
+export function* checkErasures(
+  { erasures }: History,
+  records: LogRecord[],
+  lines: string[],
+): Generator<Violation> {
+  const kept = new Set(lines.flatMap((line) => line.match(/secret-\w+/g) ?? []));
   for (const { ref, secret } of erasures)
     if (kept.has(secret)) yield ['not-erased', `The text of ${ref} is still in the log.`];
 

@@ -1,5 +1,6 @@
 import type { History } from '../history';
 import { isSignedBy, merkleRoots, openCheckpoint, sha256 } from './crypto';
+import { exportsOf, leafOf } from './exports';
 import { groupBy, type Violation } from './findings';
 
 /** The fields of an audit record that are checked. */
@@ -14,6 +15,10 @@ export interface LogRecord {
   recipients?: string[];
   instance?: string;
   claimed?: true;
+  socket?: true;
+  lease?: string;
+  attempt?: number;
+  records?: number;
   priority?: string;
   parent_task_id?: string;
   retry_at?: string;
@@ -34,17 +39,13 @@ export interface LogRecord {
   bodies?: string[];
 }
 
-export const recordsOf = ({ audit }: History): LogRecord[] =>
-  audit.lines.slice(0, -1).map((line) => JSON.parse(line) as LogRecord);
+export const recordsOf = (lines: string[]): LogRecord[] => lines.map((line) => JSON.parse(line) as LogRecord);
 
 export const byTask = (records: LogRecord[], wanted: string): Map<string, LogRecord[]> =>
   groupBy(records, ({ type, task_id }) => (type === wanted ? task_id : undefined));
 
-/** A line is its leaf, with an index before it and the checks and the body after it. */
-const leafOf = (line: string): string =>
-  `{${line.slice(line.indexOf(',') + 1, line.lastIndexOf(',"leaf_check":"'))}}`;
-
-export function* checkLog({ audit, publicKeys }: History, records: LogRecord[]): Generator<Violation> {
+export function* checkLog(history: History, records: LogRecord[], lines: string[]): Generator<Violation> {
+  const { audit, publicKeys } = history;
   for (const [
     place,
     { index, type, from = '', body_sha256, salt, signature = '', body = '', erased },
@@ -60,11 +61,15 @@ export function* checkLog({ audit, publicKeys }: History, records: LogRecord[]):
       yield ['log-invalid', `Record ${index} lacks the signature of ${from}.`];
   }
 
-  const rootAt = merkleRoots(audit.lines.slice(0, -1).map(leafOf));
-  const { checkpoint = '' } = JSON.parse(audit.lines.at(-1) ?? '{}') as { checkpoint?: string };
-  const seal = openCheckpoint(checkpoint, audit.key);
-  if (seal?.size !== records.length || seal.root !== rootAt(seal.size))
-    yield ['log-invalid', 'The export does not end with a signed checkpoint of its records.'];
+  const rootAt = merkleRoots(lines.map(leafOf));
+  for (const file of exportsOf(history)) {
+    const seal = openCheckpoint(file.seal, audit.key);
+    if (seal?.size !== file.first + file.records.length || seal.root !== rootAt(seal.size))
+      yield [
+        'log-invalid',
+        `The file from record ${file.first} does not end with a signed checkpoint of its records.`,
+      ];
+  }
 
   const own = records.flatMap(({ type, note }) => (type === 'audit.checkpoint' && note ? [note] : []));
   for (const note of new Set([...audit.checkpoints, ...own])) {

@@ -94,8 +94,10 @@ export function* checkUsage(
   const distinct = [...new Map(reports.map((report) => [report.key, report])).values()];
   // No tree is deeper than two.
   const byRoot = groupBy(distinct, ({ task }) => opened.get(task)?.[0]?.parent_task_id ?? task);
+  // Retention keeps only an agent's last day of usage, so a run that passes midnight has no total.
+  const isOneDay = records[0]?.at.slice(0, 10) === records.at(-1)?.at.slice(0, 10);
   const sums = [
-    { name: 'The bus', counted: distinct, read: totalUsage },
+    ...(isOneDay ? [{ name: 'The bus', counted: distinct, read: totalUsage }] : []),
     ...planned.map(({ id, final }) => ({ name: id, counted: byRoot.get(id) ?? [], read: final?.usage })),
   ];
   for (const { name, counted, read } of sums) {

@@ -77,6 +77,7 @@ export function* checkOvertaking({ notesHeard }: History, records: LogRecord[]):
       if (mail.holder === undefined) yield* checkDelivery(mail, [...queue.values()], record, readTo);
       mail.holder = record.instance;
     }
+    if (type === 'message.maybe_delivered') mail.holder ??= record.instance;
     if (type === 'message.acked' && heardWithFreeSlot.has(ref)) {
       const passed = [...queue.values()].find(
         (other) => isTask(other) && !other.holder && other.place < mail.place,

@@ -38,13 +38,15 @@ export function callOverA2a(
     const { id, status, artifacts } = result.task;
     return { task: id, state: status.state, text: artifacts?.[0]?.parts[0]?.text };
   };
-  return repeat(runState, 'The A2A caller', REST_MS, async () => {
-    const call: A2aCall = { messageId: `a2a-call-${a2aCalls.length + 1}`, answers: [] };
-    a2aCalls.push(call);
-    let tries = 0;
-    while (call.answers.length < 2)
-      call.answers.push(
-        await retryingOn(['UNAVAILABLE', 'STORAGE_FULL'], () => send(call.messageId, tries++)),
-      );
-  });
+  return repeat(runState, 'The A2A caller', REST_MS, () =>
+    runState.bookmarks.keep(async () => {
+      const call: A2aCall = { messageId: `a2a-call-${a2aCalls.length + 1}`, answers: [] };
+      a2aCalls.push(call);
+      let tries = 0;
+      while (call.answers.length < 2)
+        call.answers.push(
+          await retryingOn(['UNAVAILABLE', 'STORAGE_FULL'], () => send(call.messageId, tries++)),
+        );
+    }),
+  );
 }

@@ -1,6 +1,7 @@
 import type { Delivered, Message, Output } from '#protocol';
-import type { History, PlannedTask } from '../history';
+import { type History, plannedTask, type PlannedTask } from '../history';
 import type { SeededRandom } from '../seeded-random';
+import type { ReadLater } from './bookmarks';
 import type { Door } from './doors';
 import { ignoringRefusals, repeat, type RunState, whenThereIsRoom } from './run-state';
 
@@ -8,6 +9,8 @@ import { ignoringRefusals, repeat, type RunState, whenThereIsRoom } from './run-
 export const POOL = 'pool';
 /** A pool on the SDK alone, whose handlers hand parts of their tasks to the other. */
 export const PARENTS = 'parents';
+/** An agent that works through MCP's tools. */
+export const MCP_WORKER = 'mcp-worker';
 
 const PRIORITIES = ['critical', 'high', 'medium', 'low'] as const;
 const CHORES = 4;
@@ -17,6 +20,11 @@ const REST_MS = 500;
 export function noteResponse({ planned }: History, _recipient: string, message: Delivered): undefined {
   if (message.type === 'task_response')
     planned.findLast(({ id }) => id === message.task_id)?.responses.push(message.delivery.ref);
+}
+
+export async function readBack(door: Pick<Door, 'call'>, task: PlannedTask): Promise<void> {
+  const { status, result, usage } = await door.call('getTask', { id: task.id });
+  task.final = { status, result, usage };
 }
 
 /** Delegates one plan after another, through any of its doors. Each plan has every kind of task. */
@@ -31,22 +39,25 @@ export class Planner {
   ) {}
 
   run(): Promise<void> {
-    return repeat(this.runState, 'The planner', REST_MS, async () => {
-      const tasks = await this.delegatePlan();
-      for (const id of tasks) while (!(await this.door().call('getTask', { id, wait: 2 })).closed_at);
-      this.finishedPlans++;
-    });
+    const { runState } = this;
+    return repeat(runState, 'The planner', REST_MS, () =>
+      runState.bookmarks.keep((readLater) => this.runPlan(readLater)),
+    );
   }
 
-  async readBack(task: PlannedTask): Promise<void> {
-    const { status, result, usage } = await this.door().call('getTask', { id: task.id });
-    task.final = { status, result, usage };
+  private async runPlan(readLater: ReadLater): Promise<void> {
+    for (const id of await this.delegatePlan()) {
+      while (!(await this.door().call('getTask', { id, wait: 2 })).closed_at);
+      const planned = this.runState.history.planned.findLast((task) => task.id === id) as PlannedTask;
+      readLater(() => readBack(this.door(), planned));
+    }
+    this.finishedPlans++;
   }
 
   private async delegatePlan(): Promise<string[]> {
     const { random } = this;
     await this.note();
-    const parent = await this.delegate('parent', { parts: 2, failures: 1, retries: 1 });
+    const parent = await this.delegate('parent', { parts: 2, failures: 1, retries: 1 }, PARENTS);
     const flaky = await this.delegate('flaky', { failures: 1, retries: random.between(1, 2) });
     const broken = await this.delegate('broken', { failures: 2, retries: random.between(0, 1) });
     const later = await this.delegate('later', {
@@ -55,25 +66,18 @@ export class Planner {
     const dependent = await this.delegate('dependent', { dependsOn: [flaky, later] });
     await this.steer(dependent);
     const doomed = await this.delegate('doomed', { dependsOn: [later, broken] });
+    const overMcp = await this.delegate('mcp', {}, MCP_WORKER);
     await this.note();
     // At once, and more than there are free slots, so that priority has something to decide.
     const chores = await Promise.all(Array.from({ length: CHORES }, () => this.delegate('chore')));
     await this.steer(random.pick(chores));
     await this.note();
-    return [parent, flaky, broken, later, dependent, doomed, ...chores];
+    return [parent, flaky, broken, later, dependent, doomed, overMcp, ...chores];
   }
 
-  private async delegate(kind: string, terms: Partial<PlannedTask> = {}): Promise<string> {
+  private async delegate(kind: string, terms: Partial<PlannedTask> = {}, to = POOL): Promise<string> {
     const id = `${kind}-${++this.count}`;
-    const planned: PlannedTask = {
-      id,
-      dependsOn: [],
-      retries: 0,
-      failures: 0,
-      parts: 0,
-      responses: [],
-      ...terms,
-    };
+    const planned = plannedTask(id, terms);
     const { dependsOn: depends_on, notBefore: not_before, retries, failures, parts } = planned;
     const task = {
       id,
@@ -86,7 +90,7 @@ export class Planner {
     this.runState.history.planned.push(planned);
     await this.send({
       type: 'task_delegation',
-      to: parts > 0 ? PARENTS : POOL,
+      to,
       task,
       context: { failures, parts },
     });

@@ -1,6 +1,6 @@
 import { appendFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Delivered, ErrorCode, MessageOf } from '#protocol';
+import type { Delivered, ErrorCode, MessageOf, RemitError } from '#protocol';
 import { type Journal, resultOf, type Script } from '../history';
 import { SeededRandom } from '../seeded-random';
 import { type Addresses, type Door, httpDoor, type Identity, natsDoor, sdkDoor } from './doors';
@@ -26,6 +26,11 @@ const orders = JSON.parse(process.env.WORKER_ORDERS as string) as WorkerOrders;
 /** Synchronous, so that what a handler did before it was killed is on record. */
 function record<List extends keyof Journal>(list: List, entry: Journal[List][number]): void {
   appendFileSync(orders.journalFile, `${JSON.stringify([list, entry])}\n`);
+}
+
+function recordError(who: string, task: string, error: { code: ErrorCode }): void {
+  if (error.code === 'NOT_FOUND') record('notFound', { task, at: new Date().toISOString() });
+  else if (!SUPERSEDED.includes(error.code)) record('unexpectedErrors', describeError(who, error));
 }
 
 /** Works for a while and reports what that cost. Resolves to whether this turn is to succeed. */
@@ -72,8 +77,7 @@ async function serveBySdk(identity: Identity, concurrency: number): Promise<void
         whenThereIsRoom(() => delegate(orders.pool.id, { description: `a part of ${description}` }));
       const succeeds = await work(door, sdk.instance, delegation, part).catch(
         (error: { code: ErrorCode }) => {
-          if (!signal.aborted && !SUPERSEDED.includes(error.code))
-            record('unexpectedErrors', describeError(`The handler of ${description}`, error));
+          if (!signal.aborted) recordError(`The handler of ${description}`, delegation.task.id, error);
           throw error;
         },
       );
@@ -111,7 +115,11 @@ async function serveByPolling(door: Door, instance: string): Promise<void> {
     for (const { delivery } of notes)
       record('notesHeard', { ref: delivery.ref, slotFree: tasks.length === 0 });
     await ack(notes);
-    for (const task of tasks) await ignoringRefusals(SUPERSEDED, answer(task));
+    for (const delegation of tasks)
+      await answer(delegation).catch((error: RemitError) => {
+        if (error.code === 'INSTRUCTION_UNREAD') throw error;
+        recordError(instance, delegation.task.id, error);
+      });
     await ack(tasks);
   };
   for (;;) {

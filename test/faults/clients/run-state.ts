@@ -1,12 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ErrorCode, RemitError } from '#protocol';
 import type { History } from '../history';
+import type { Bookmarks } from './bookmarks';
 
 const RETRY_MS = 200;
 
 /** What the clients of one run share. */
 export interface RunState {
   history: History;
+  bookmarks: Bookmarks;
   /** Between one sender's messages. */
   paceMs: number;
   /** While false, no new work is begun. */
@@ -64,6 +66,6 @@ export async function repeat(
 ): Promise<void> {
   while (runState.busy) {
     await work().catch((error) => recordUnexpected(runState, who, error));
-    if (runState.busy) await sleep(restMs);
+    if (runState.busy && restMs > 0) await sleep(restMs);
   }
 }

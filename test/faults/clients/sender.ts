@@ -6,7 +6,7 @@ import type { Door, DoorName } from './doors';
 import { recordUnexpected, type RunState } from './run-state';
 
 /** Well within the 256 messages for which the bus knows an id. */
-const REPEATS_FROM_LAST = 30;
+const REPEATS_FROM_LAST = 20;
 const SDK_BURST = 3;
 
 /** Sends numbered messages and broadcasts, and now and then an old one again, or an old id with new words. */
@@ -14,6 +14,8 @@ export class Sender {
   /** When the bus took each message, by `performance.now()`. */
   readonly takenAt: number[] = [];
   private readonly taken: Sent[] = [];
+  /** The taken messages that retention must keep, oldest first. */
+  private readonly held: { mark: string; release: () => void }[] = [];
   private count = 0;
 
   constructor(
@@ -33,8 +35,16 @@ export class Sender {
       // Only the SDK keeps the order of sends that do not wait for each other.
       const length = this.doorName === 'sdk' ? this.random.between(1, SDK_BURST) : 1;
       await Promise.all(Array.from({ length }, () => this.send(this.next())));
+      this.releaseOld();
       await sleep(this.runState.paceMs);
     }
+  }
+
+  /** A repeat may wait in the drop box. It has left once a message that was sent after it has arrived. */
+  private releaseOld(): void {
+    const { mark } = this.runState.history.arrivals.findLast(({ sender }) => sender === this.name) ?? {};
+    const arrived = this.held.findIndex((each) => each.mark === mark);
+    for (const { release } of this.held.splice(0, arrived - REPEATS_FROM_LAST - SDK_BURST)) release();
   }
 
   private next(): Sent {
@@ -65,6 +75,7 @@ export class Sender {
   private async send(sent: Sent): Promise<void> {
     const { sender: from, to, id, mark, intent } = sent;
     this.runState.history.sent.push(sent);
+    const release = this.runState.bookmarks.hold();
     try {
       const { ref } = await this.door.call(
         'send',
@@ -73,9 +84,12 @@ export class Sender {
           : { type: 'message', id, from, to, body: { mark } },
       );
       Object.assign(sent, { outcome: ref ? 'accepted' : 'stored', ref });
-      if (intent === 'new') this.taken.push(sent);
-      if (intent === 'new') this.takenAt.push(performance.now());
+      if (intent !== 'new') return release();
+      this.taken.push(sent);
+      this.held.push({ mark, release });
+      this.takenAt.push(performance.now());
     } catch (error) {
+      release();
       const { code } = error as RemitError;
       if (code !== 'UNAVAILABLE') Object.assign(sent, { outcome: 'refused', code });
       if (code !== 'STORAGE_FULL' && !(code === 'ID_REUSED' && intent === 'clash'))

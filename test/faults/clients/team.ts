@@ -2,8 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { ErrorCode, Message } from '#protocol';
 import type { SeededRandom } from '../seeded-random';
 import type { TaskHistory } from '../history';
+import type { ReadLater } from './bookmarks';
 import type { Door } from './doors';
-import { recordUnexpected, type RunState, ignoringRefusals } from './run-state';
+import { recordUnexpected, type RunState, ignoringRefusals, whenThereIsRoom } from './run-state';
 
 /** Each identity's doors. Every call takes one by chance, so a task's steps pass through both gateways. */
 export interface TeamMembers {
@@ -42,13 +43,15 @@ export class Team {
   async run(): Promise<void> {
     while (this.runState.busy) {
       const id = `${this.name}-${++this.count}`;
-      await this.runTask(id).catch((error) => recordUnexpected(this.runState, `The task ${id}`, error));
+      await this.runState.bookmarks
+        .keep((readLater) => this.runTask(id, readLater))
+        .catch((error) => recordUnexpected(this.runState, `The task ${id}`, error));
       await sleep(REST_MS);
     }
   }
 
   /** Reads how each task and its contract ended. */
-  async readBack(taskHistory: TaskHistory): Promise<void> {
+  private async readBack(taskHistory: TaskHistory): Promise<void> {
     const { status, contract_id } = await this.as('lead').call('getTask', { id: taskHistory.id });
     const { envelope } = await this.as('lead').call('getContract', { contract_id });
     taskHistory.final = { status, findings: envelope.evidence_report.key_outputs as string[] };
@@ -58,13 +61,14 @@ export class Team {
     return this.random.pick(this.members[role]);
   }
 
-  private async runTask(id: string): Promise<void> {
+  private async runTask(id: string, readLater: ReadLater): Promise<void> {
     const task = { id, description: 'Ship it' };
     const delegation = { type: 'task_delegation', id, from: 'lead', to: 'worker', task } as const;
     const accepted = await ignoringRefusals(['STORAGE_FULL'], this.as('lead').call('send', delegation));
     if (!accepted) return;
     const taskHistory: TaskHistory = { id, refs: [accepted.ref], closes: [], findings: [] };
     this.runState.history.tasks.push(taskHistory);
+    readLater(() => this.readBack(taskHistory));
     taskHistory.contract = (await this.as('worker').call('getTask', { id })).contract_id;
     const rival = async (percent: number, status: string): Promise<void> => {
       if (!this.random.chance(percent)) return;
@@ -77,6 +81,8 @@ export class Team {
       rival(35, 'cancelled'),
       rival(20, 'failed'),
     ]);
+    // A full store stopped the work. Left open, the task would hold back every trim.
+    if (taskHistory.closes.length === 0) await this.close(taskHistory, 'cancelled');
   }
 
   private async work(taskHistory: TaskHistory, contract_id: string): Promise<void> {
@@ -121,7 +127,10 @@ export class Team {
     const from = status === 'cancelled' ? 'lead' : 'worker';
     const words = status === 'cancelled' ? { type: 'task_cancel' } : { type: 'task_response', status };
     const message = { ...words, id: `${taskHistory.id}-${status}`, from, task_id: taskHistory.id } as Message;
-    const accepted = await ignoringRefusals(LOST_RACE_CODES, this.as(from).call('send', message));
+    const accepted = await ignoringRefusals(
+      LOST_RACE_CODES,
+      whenThereIsRoom(() => this.as(from).call('send', message)),
+    );
     if (!accepted) return;
     taskHistory.refs.push(accepted.ref);
     taskHistory.closes.push(status);

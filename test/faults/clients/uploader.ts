@@ -10,7 +10,7 @@ const SMALL_BYTES = [1, 8000] as const;
 const LARGE_BYTES = 600_000;
 const LARGE_PERCENT = 4;
 
-/** Stores artifacts and cites each to a reader, who downloads it at once and again when the faults are over. */
+/** Stores artifacts and cites each to a reader, who downloads it at once and again before it may be trimmed. */
 export class Uploader {
   constructor(
     private readonly owner: Agent,
@@ -23,17 +23,22 @@ export class Uploader {
 
   run(): Promise<void> {
     const { owner, reader, random, runState } = this;
-    return repeat(runState, 'The uploader', REST_MS, async () => {
-      const bytes = randomBytes(random.chance(LARGE_PERCENT) ? LARGE_BYTES : random.between(...SMALL_BYTES));
-      const { url } = await this.persist(() => owner.artifacts.put(bytes));
-      await whenThereIsRoom(() => owner.send({ type: 'message', to: reader.id, body: { url } }));
-      const upload: Upload = { sha256: hash('sha256', bytes), downloads: [] };
-      runState.history.uploads.push(upload);
-      await this.download(upload);
-    });
+    return repeat(runState, 'The uploader', REST_MS, () =>
+      runState.bookmarks.keep(async (readLater) => {
+        const bytes = randomBytes(
+          random.chance(LARGE_PERCENT) ? LARGE_BYTES : random.between(...SMALL_BYTES),
+        );
+        const { url } = await this.persist(() => owner.artifacts.put(bytes));
+        await whenThereIsRoom(() => owner.send({ type: 'message', to: reader.id, body: { url } }));
+        const upload: Upload = { sha256: hash('sha256', bytes), downloads: [] };
+        runState.history.uploads.push(upload);
+        await this.download(upload);
+        readLater(() => this.download(upload));
+      }),
+    );
   }
 
-  async download({ sha256, downloads }: Upload): Promise<void> {
+  private async download({ sha256, downloads }: Upload): Promise<void> {
     downloads.push(hash('sha256', await this.persist(() => this.reader.artifacts.get(sha256))));
   }
 

@@ -1,3 +1,6 @@
+import { once } from 'node:events';
+import { readdirSync, readFileSync, watch } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { eventually } from '#launcher';
 import { generateKeyPair, generateToken, hashToken, type Params } from '#protocol';
@@ -6,8 +9,9 @@ import { undeliveredPlanMail } from '../checker/plans';
 import { undeliveredTaskMail } from '../checker/work';
 import type { SeededRandom } from '../seeded-random';
 import { emptyHistory, type History } from '../history';
-import type { Testbed } from '../testbed';
+import { RETENTION_MS, type Testbed } from '../testbed';
 import { callOverA2a } from './a2a-caller';
+import { Bookmarks, SHELF } from './bookmarks';
 import {
   type Door,
   DOOR_NAMES,
@@ -19,11 +23,12 @@ import {
   sdkDoor,
 } from './doors';
 import { leakAndErase } from './eraser';
-import { mcpDoor, readOverMcp } from './mcp';
-import { noteResponse, PARENTS, Planner, POOL } from './planner';
+import { mcpDoor, serveOverMcp } from './mcp';
+import { MCP_WORKER, noteResponse, PARENTS, Planner, POOL } from './planner';
 import { noteMail, poll } from './recipient';
 import { Sender } from './sender';
-import { recordUnexpected, repeat, type RunState } from './run-state';
+import { recordUnexpected, repeat, retryingOn, type RunState } from './run-state';
+import { SoloPair } from './solo-pair';
 import { Team } from './team';
 import { Uploader } from './uploader';
 import { WorkerProcesses } from './worker-processes';
@@ -39,7 +44,7 @@ const TWO_WAY = ['sdk', 'http', 'nats'] as const;
 /** How many times more mail each of those gets than the channel, or the MCP reader, which takes ten at a time. */
 const TWO_WAY_SHARE = 6;
 const INSTANCES_AT_WORK = 4;
-const READS_AT_ONCE = 4;
+const MOVE_BOOKMARKS_MS = 1000;
 
 type OpenDoor<Name extends DoorName> = Awaited<ReturnType<(typeof DOORS)[Name]>>;
 
@@ -52,15 +57,18 @@ function withinLimit<Result>(work: Promise<Result>): Promise<Result> {
 
 /** All the clients of a run, and the history that they write. */
 export class Workload {
-  readonly runState: RunState = { history: emptyHistory(), paceMs: PACE_MS, busy: false, over: false };
+  readonly runState: RunState;
   readonly senders: Sender[] = [];
   private readonly teams: Team[] = [];
   private readonly doors: Door[] = [];
   private readonly admin: Door;
   private readonly workers: WorkerProcesses;
+  soloPair!: SoloPair;
   private planner!: Planner;
   private uploader!: Uploader;
   private a2aCaller!: Identity;
+  /** A finished task is among the log's first so many records. */
+  private recordsWithWork = 0;
   private working: Promise<unknown> = Promise.resolve();
 
   constructor(
@@ -69,6 +77,9 @@ export class Workload {
   ) {
     this.doors.push((this.admin = httpDoor(testbed, testbed.cluster.admin)));
     this.workers = new WorkerProcesses(testbed);
+    const history = emptyHistory(RETENTION_MS);
+    this.runState = { history, paceMs: PACE_MS, busy: false, over: false } as RunState;
+    this.runState.bookmarks = new Bookmarks(this.admin, this.runState);
   }
 
   async connect(): Promise<void> {
@@ -77,8 +88,12 @@ export class Workload {
       this.addTeams(),
       this.addPools(),
       this.addUploader(),
-      this.register({ id: LEAKED_TO }, false),
+      this.addSoloPair(),
+      this.addIdleAgent(LEAKED_TO),
+      this.addIdleAgent(SHELF),
     ]);
+    this.listen(this.admin, () => undefined);
+    await this.runState.bookmarks.move();
     this.runState.history.audit.key = (await this.admin.call('getCheckpoint', {})).public_key;
   }
 
@@ -94,7 +109,7 @@ export class Workload {
     this.working = Promise.all([
       this.working,
       // Two plans at a time.
-      ...[...this.teams, planner, planner, this.uploader].map((each) => each.run()),
+      ...[...this.teams, planner, planner, this.uploader, this.soloPair].map((each) => each.run()),
       this.witness(),
       leakAndErase(this.admin, LEAKED_TO, runState),
       callOverA2a(testbed, this.a2aCaller, POOL, runState),
@@ -122,8 +137,10 @@ export class Workload {
       this.workers.copyJournalTo(history);
       const { size } = new Set(history.runs.map(({ instance }) => instance));
       if (size < INSTANCES_AT_WORK) throw new Error(`Only ${size} instances have taken a task.`);
+      if (this.soloPair.finishedTasks === 0) throw new Error('No task has finished on a lone socket.');
     };
     await eventually(check, { timeoutMs: WAIT_LIMIT_MS });
+    this.recordsWithWork = await this.logSize();
   }
 
   /**
@@ -131,7 +148,7 @@ export class Workload {
    * rule of the checker's, so a run is worth nothing without this.
    */
   async waitForEveryKindOfWork(): Promise<void> {
-    const { sent, tasks, grants, erasures, a2aCalls, uploads, audit } = this.runState.history;
+    const { sent, tasks, planned, grants, erasures, a2aCalls, uploads, audit } = this.runState.history;
     const closed = (status: string): number => tasks.filter(({ closes }) => closes.includes(status)).length;
     const count = (): [string, number][] => [
       ['completed task', closed('completed')],
@@ -141,6 +158,11 @@ export class Workload {
       ['broadcast', sent.filter(({ to, outcome }) => to === CHANNEL && outcome === 'accepted').length],
       ['erasure', erasures.length],
       ['finished plan', this.planner.finishedPlans],
+      [
+        'task done over MCP',
+        planned.filter(({ id, responses }) => id.startsWith('mcp') && responses[0]).length,
+      ],
+      ['task on a lone socket', this.soloPair.finishedTasks],
       ['answer over A2A', a2aCalls.filter(({ answers }) => answers.length > 0).length],
       ['downloaded artifact', uploads.filter(({ downloads }) => downloads.length > 0).length],
       ['checkpoint', new Set(audit.checkpoints).size],
@@ -150,7 +172,24 @@ export class Workload {
       const lacking = count().flatMap(([what, now]) => (now === before.get(what) ? what : []));
       if (lacking.length > 0) throw new Error(`There was no new ${lacking.join(', ')}.`);
     };
-    await eventually(check, { timeoutMs: WAIT_LIMIT_MS });
+    await Promise.all([
+      eventually(check, { timeoutMs: WAIT_LIMIT_MS }),
+      this.waitForTrim(this.recordsWithWork),
+    ]);
+  }
+
+  /** Waits up to `ms` for a trim to write to the archive, and says whether one did. Its commit and purge are still to come. */
+  waitForTrimToBegin(ms: number): Promise<boolean> {
+    const watcher = watch(this.testbed.archiveDir);
+    const written = once(watcher, 'change').then(() => true);
+    return this.moveBookmarksUntil(Promise.race([written, sleep(ms, false, { ref: false })])).finally(() =>
+      watcher.close(),
+    );
+  }
+
+  /** Resolves once the log has lost all the records that it has now. */
+  async waitForRetentionToCatchUp(): Promise<void> {
+    await this.waitForTrim(await this.logSize());
   }
 
   /** Lets current work finish and mail arrive, then reads the final state from the bus. `start` may follow. */
@@ -166,7 +205,7 @@ export class Workload {
         missing(history),
       ).length;
     });
-    await this.readBack();
+    await this.readBack().catch((error) => recordUnexpected(runState, 'Reading back', error));
     this.workers.copyJournalTo(history);
     await this.exportLog().catch((error) => recordUnexpected(runState, 'Exporting the audit log', error));
     return structuredClone(history);
@@ -183,6 +222,29 @@ export class Workload {
       const shrank = await eventually(() => left() < before, { timeoutMs: WAIT_LIMIT_MS }).catch(() => false);
       if (!shrank) return;
     }
+  }
+
+  /** Resolves once a trim has been committed since the call, and at least this many records are gone. */
+  private async waitForTrim(records: number): Promise<void> {
+    const { testbed } = this;
+    const before = await eventually(() => testbed.retention());
+    const check = async (): Promise<void> => {
+      const { removed, heldBack } = await testbed.retention();
+      if (removed <= before.removed || removed < records)
+        throw new Error(`Trims stopped at record ${removed}.\n${heldBack.join('\n')}`);
+    };
+    await this.moveBookmarksUntil(eventually(check, { timeoutMs: WAIT_LIMIT_MS }));
+  }
+
+  private moveBookmarksUntil<Result>(trim: Promise<Result>): Promise<Result> {
+    const move = (): void => void this.runState.bookmarks.move();
+    const timer = setInterval(move, MOVE_BOOKMARKS_MS);
+    move();
+    return trim.finally(() => clearInterval(timer));
+  }
+
+  private async logSize(): Promise<number> {
+    return (await this.admin.call('getCheckpoint', {})).size;
   }
 
   private async addMailClients(): Promise<void> {
@@ -222,6 +284,7 @@ export class Workload {
       this.addActor({ id: 'planner', trust_level: 3 }, false),
     ]);
     await this.workers.start({ pool, parents });
+    void serveOverMcp(await this.open('mcp', await this.register({ id: MCP_WORKER }, false)), this.runState);
     this.a2aCaller = a2aCaller;
     this.planner = new Planner(doors, this.runState, this.random.fork('planner'));
     this.listen(doors[TWO_WAY.indexOf('http')] as Door, noteResponse);
@@ -232,6 +295,19 @@ export class Workload {
       this.open('sdk', await this.register({ id }, false));
     const [owner, reader] = await Promise.all([add('uploader'), add('downloader')]);
     this.uploader = new Uploader(owner.sdk, reader.sdk, this.runState, this.random.fork('uploader'));
+  }
+
+  private async addSoloPair(): Promise<void> {
+    const [lead, worker] = await Promise.all([
+      this.open('sdk', await this.register({ id: 'solo-lead', trust_level: 2 }, true)),
+      this.open('sdk', await this.register({ id: 'solo-worker', contracts: false }, false)),
+    ]);
+    this.soloPair = new SoloPair(lead.sdk, worker.sdk, this.runState);
+  }
+
+  /** It acks whatever comes, since unread mail holds back every trim. */
+  private async addIdleAgent(id: string): Promise<void> {
+    this.listen(await this.open('http', await this.register({ id }, false)), () => undefined);
   }
 
   private async register(profile: Params<'putAgent'>, signs: boolean): Promise<Identity> {
@@ -263,7 +339,7 @@ export class Workload {
     const identity = await this.register({ id: `${name}-reader`, channels: [CHANNEL] }, false);
     const door = await this.open(name, identity);
     if ('sdk' in door) door.sdk.onMessage((message) => void noteMail(runState.history, identity.id, message));
-    else if (name === 'mcp') void readOverMcp(door, runState);
+    else if (name === 'mcp') void serveOverMcp(door, runState);
     else this.listen(door);
     return identity.id;
   }
@@ -280,31 +356,32 @@ export class Workload {
   }
 
   private async readBack(): Promise<void> {
-    const { runState, planner, uploader } = this;
-    const { history } = runState;
-    const reads: (() => Promise<unknown>)[] = [
-      ...history.tasks.map((task) => () => (this.teams[0] as Team).readBack(task)),
-      ...history.planned.map((task) => () => planner.readBack(task)),
-      ...history.uploads.map((upload) => () => uploader.download(upload)),
-      async () => (history.totalUsage = (await this.admin.call('getUsage', {})).total),
-    ];
-    let left = reads.length;
-    const readInTurn = async (): Promise<void> => {
-      for (let read; (read = reads.pop()); left--)
-        await read().catch((error) => recordUnexpected(runState, 'Reading back', error));
-    };
-    for (let i = 0; i < READS_AT_ONCE; i++) void readInTurn();
-    await this.whileShrinking(() => left);
-    if (left > 0) recordUnexpected(runState, 'Reading back', new Error('no end'));
+    const { history, bookmarks } = this.runState;
+    const reading = bookmarks.readAll();
+    await this.whileShrinking(() => bookmarks.readsLeft);
+    await withinLimit(reading);
+    history.totalUsage = (await withinLimit(this.admin.call('getUsage', {}))).total;
   }
 
+  /** The live log comes first, so that the archive has whatever a last trim takes from it. */
   private async exportLog(): Promise<void> {
-    const lines: string[] = [];
-    for (let after: string | null | undefined; after !== null;) {
-      const page = await withinLimit(this.admin.call('exportAudit', { after }));
-      for (const line of page.text.split('\n')) if (line) lines.push(line);
-      after = page.next;
-    }
-    this.runState.history.audit.lines = lines;
+    const { audit } = this.runState.history;
+    const { archiveDir } = this.testbed;
+    const linesOf = (text: string): string[] => text.split('\n').filter(Boolean);
+    const exportLive = async (): Promise<string[]> => {
+      const pages: string[] = [];
+      for (let after: string | null | undefined; after !== null;) {
+        const page = await withinLimit(this.admin.call('exportAudit', { after }));
+        pages.push(page.text);
+        after = page.next;
+      }
+      return pages.flatMap(linesOf);
+    };
+    // A trim that overtakes an export ends it.
+    audit.lines = await withinLimit(retryingOn(['NOT_FOUND'], exportLive));
+    audit.archives = readdirSync(archiveDir)
+      .filter((name) => name.endsWith('.jsonl'))
+      .sort()
+      .map((name) => linesOf(readFileSync(join(archiveDir, name), 'utf8')));
   }
 }

@@ -16,6 +16,7 @@ const run = new Run('ci', 512 * 1024 ** 2);
 let history: History;
 /** The same, with the archive files and the live log joined into one export that is easy to alter. */
 let joined: History;
+let withAmnesia: History;
 
 /** Stops at the first violation that fits. */
 function finds(doctored: History, rule: Rule, words = '') {
@@ -23,7 +24,7 @@ function finds(doctored: History, rule: Rule, words = '') {
   return false;
 }
 
-beforeAll(async () => {
+async function runFaults() {
   await run.start();
   await run.round([
     fault('kill', "the log's NATS leader"),
@@ -48,9 +49,14 @@ beforeAll(async () => {
   history = await run.workload.finish();
   const lines = [...joinExports(history).lines, history.audit.lines.at(-1)!];
   joined = { ...history, audit: { ...history.audit, archives: [], lines } };
-}, BACKSTOP_MS);
 
-afterAll(() => run.stop());
+  run.workload.startMail();
+  await PLANTED_DEFECTS.amnesia(run);
+  withAmnesia = await run.workload.finish();
+}
+
+// The bus stops before the checks, which would block this process, and with it every proxy.
+beforeAll(() => runFaults().finally(() => run.stop()), BACKSTOP_MS);
 
 it('keeps every promise through kills, pauses, cuts, trims and a lost Redis', () => {
   expect([...check(history)]).toEqual([]);
@@ -515,15 +521,9 @@ describe('the checker', () => {
     expect([...check(doctored)].filter(([rule]) => rule !== 'log-invalid')).toEqual([]);
   });
 
-  it(
-    'finds a fault that is planted in the running bus',
-    async () => {
-      run.workload.startMail();
-      await PLANTED_DEFECTS.amnesia(run);
-      expect(finds(await run.workload.finish(), 'accepted-twice')).toBe(true);
-    },
-    BACKSTOP_MS,
-  );
+  it('finds a fault that is planted in the running bus', () => {
+    expect(finds(withAmnesia, 'accepted-twice')).toBe(true);
+  });
 
   it('hashes the empty tree and an empty leaf as RFC 6962 does', () => {
     const hex = (size: number) => Buffer.from(merkleRoots([''])(size), 'base64').toString('hex');

@@ -16,5 +16,5 @@ module.exports = {
   },
   moduleNameMapper: { ...moduleNameMapper, '^(\\.{1,2}/.*)\\.js$': '$1' },
   testTimeout: 90_000,
-  maxWorkers: 2,
+  maxWorkers: 3,
 };

@@ -19,6 +19,8 @@ const SETTINGS = {
   // A dead letter may be replayed out of order, so none is wanted.
   REMIT_MAX_ATTEMPTS: '1000',
   REMIT_ACK_TIMEOUT_MS: '5000',
+  // A command whose reservation was stored, and never confirmed, holds back every trim for this long.
+  REMIT_APPROVAL_USE_MS: '20000',
   // So that restarts begin from snapshots, and faults meet the saving of one.
   REMIT_SNAPSHOT_BYTES: String(2 * 1024 ** 2),
   REMIT_RETENTION_DAYS: String(RETENTION_MS / (24 * 3600_000)),

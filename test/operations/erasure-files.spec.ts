@@ -80,10 +80,12 @@ describe('with mail waiting in the drop box, and more coming', () => {
   let steadyCount = 0;
 
   beforeAll(async () => {
-    await drop(slow, note(0), note(waited), note(2));
+    await drop(slow, note(0), note(waited));
     await collect(reader, 1);
-    // So that the secret is in a later file than the mail that waits.
-    await drop(dev, ...Array(45).fill(note(large, 'nobody')), note(secret));
+    // Mail waits both in an earlier file than the secret's and in the same one, which NATS therefore keeps.
+    await drop(dev, ...Array(45).fill(note(large, 'nobody')));
+    await drop(slow, note(2));
+    await drop(dev, note(secret));
     const [{ delivery }] = await collect(reader, 1);
     expect(filesWith(bus.dir, [secret]).filter((file) => file.includes('DROPBOX'))).not.toEqual([]);
 

@@ -118,7 +118,7 @@ export class Team {
       if (!(await Promise.all(claims)).some(Boolean)) return;
       await ignoringRefusals(
         LOST_RESERVATION_CODES,
-        this.as('worker').call('settleCommand', { approval_id, exit_code: 0 }),
+        whenThereIsRoom(() => this.as('worker').call('settleCommand', { approval_id, exit_code: 0 })),
       );
     }
   }

@@ -1,5 +1,5 @@
 import type { Poll } from '#domain';
-import { RemitError } from '#protocol';
+import { RemitError, unavailable } from '#protocol';
 
 /** A running copy of an agent, as far as its polls show. */
 export interface Instance {
@@ -8,7 +8,7 @@ export interface Instance {
   polls: number;
   /** It counts as alive until then, even with no poll outstanding. */
   livesUntil: number;
-  socket?: { poller: string; since: number };
+  socket?: { poller: string; since: number; serial: number };
   /** From its latest poll: how many tasks it can start, and whether that counts those it has claimed and not acked. */
   capacity?: { tasks: number; countsHeld: boolean };
 }
@@ -29,7 +29,7 @@ export class Presence {
 
   /** Gives a socket that held mail under the previous leader a moment to poll again. */
   expect(agent: string, name: string): void {
-    const socket = { poller: '', since: 0 };
+    const socket = { poller: '', since: 0, serial: 0 };
     this.put({ agent, name, polls: 0, livesUntil: this.knowsAllFrom, socket });
   }
 
@@ -47,9 +47,14 @@ export class Presence {
   arrive(agent: string, { instance: name, poller, socket, max_tasks, repeat_tasks }: Poll): Instance {
     const instance =
       this.instances.get(instanceKey(agent, name)) ?? this.put({ agent, name, polls: 0, livesUntil: 0 });
-    if (socket && instance.socket?.poller !== poller) {
-      if (socket.since < (instance.socket?.since ?? 0)) throw superseded();
-      instance.socket = { poller, since: socket.since };
+    if (socket) {
+      const { since, serial } = socket;
+      const latest = instance.socket;
+      if (latest && latest.poller !== poller && since < latest.since) throw superseded();
+      // It would take mail that the socket never gets, and that the socket's later mail then overtakes.
+      if (latest?.poller === poller && serial <= latest.serial)
+        throw unavailable('The socket has polled again since.');
+      instance.socket = { poller, since, serial };
     }
     const countsHeld = socket !== undefined || repeat_tasks === true;
     instance.capacity = max_tasks === undefined ? undefined : { tasks: max_tasks, countsHeld };

@@ -15,6 +15,8 @@ export interface Poll extends Pick<
   socket?: {
     /** When it subscribed. Of two sockets with one instance, the newer wins. */
     since: number;
+    /** Counts its polls. One that comes late, or twice, has no one waiting for its answer. */
+    serial: number;
     /** Back-pressure: with this many unacked messages, it gets only one at a time from each sender. */
     window: number;
     /** It received every earlier answer, so the messages leased to it need not be sent again. */

@@ -78,9 +78,11 @@ export class CommandServer extends Server implements CustomTransportStrategy {
       for (const id of asked.awaited) if (!ids.has(id)) replies.send([id, []]);
       return;
     }
-    for (const [id] of asked) ids.add(id);
+    // A request that comes twice is served once, or the copy's answer could settle it in place of the real one.
+    const fresh = asked.filter(([id]) => !ids.has(id));
+    for (const [id] of fresh) ids.add(id);
     this.inProgress.set(client, ids);
-    receive(asked, replies);
+    receive(fresh, replies);
   }
 
   private repliesTo(message: Msg, client: string): Replies {

@@ -31,7 +31,7 @@ export class Feed {
     const { instance, window = DEFAULT_WINDOW, proof = false } = this.subscription;
     // After a failed poll the socket may lack something that it holds, and must get that before any later mail.
     let current = false;
-    while (!this.stopped) {
+    for (let serial = 1; !this.stopped; serial++) {
       const polling = await caller();
       if (this.stopped) return;
       const stalled: boolean = current && socket.bufferedAmount > MAX_BUFFERED_BYTES;
@@ -42,7 +42,7 @@ export class Feed {
         max_tasks: this.subscription.max_tasks,
         // Spread out, so that sockets that connected together do not poll together.
         wait: stalled ? STALLED_POLL_SECONDS : SOCKET_POLL_SECONDS * (0.75 + Math.random() / 4),
-        socket: { since, window, current },
+        socket: { since, serial, window, current },
       };
       try {
         this.push(await this.mailbox.poll(polling, poll, proof));

@@ -2,19 +2,17 @@ import {
   type Caller,
   type Context,
   type Decision,
-  type EventOf,
   type LeasedMessage,
   identify,
   pauseOfAgent,
   type Poll,
   type Proposal,
-  type PushAheadScope,
 } from '#domain';
 import { UNCOMMITTED } from '#event-store';
 import { BUS, LIMITS } from '#protocol';
 import { type Lane, laneKey } from './lane';
 import { copyOf, isDelegation, type Mail, orderOf, type AttemptedMail } from './mail';
-import { mayGoAhead, stopPushAhead } from './push-ahead';
+import { mayGoAhead, planPushAhead } from './push-ahead';
 import { type QueueReader, readersOf } from './queue-reader';
 import { formatReceipt } from './receipt';
 import { repeatsLeft } from './repeat-limit';
@@ -132,27 +130,17 @@ class DeliveryPlan {
     const leased = this.leased.sort((a, b) => a.order - b.order).map(({ message }) => message);
     if (leased.length > 0 && this.others.anyWaits()) for (const each of leased) each.shared = true;
     const freeSlots = this.claims ? this.freeSlots : undefined;
-    const early = this.planPushAhead(all.some(({ queues }) => queues.some(({ head }) => head)));
-    return { events: this.events, reply: { leased, retryAt: this.retryAt, freeSlots }, early };
-  }
-
-  /** Records what the instance's next mail may do, and returns whether this mail goes ahead of its record. */
-  private planPushAhead(mailIsLeft: boolean): boolean {
-    const { socket, instance } = this.poll;
-    const before = this.state.pushAhead.get(this.agent);
-    const deliveries = this.events.filter(isDelivery);
-    if (deliveries.length === 0) {
-      if (before && mailIsLeft) this.events.push(stopPushAhead(before));
-      return this.events.length === 0 && this.leased.length === 0;
-    }
-    // With auto_ack a repeat would break "at most once".
-    if (!socket || this.autoAck || this.context.storageFull || !this.others.allowPushAhead()) return false;
-    const takesTasks = !this.paused && (!this.claims || this.freeSlots > 0);
-    const next: PushAheadScope = takesTasks ? 'tasks' : 'replies';
-    if (!mailIsLeft) for (const delivery of deliveries) delivery.push_ahead = next;
-    // A wider scope must be on record before it is used.
-    const widens = !mailIsLeft && next === 'tasks' && before?.scope !== 'tasks';
-    return socket.current && before?.instance === instance && this.allMayGoAhead && !widens;
+    const { events, poll } = this;
+    const early = planPushAhead(this.state.pushAhead.get(this.agent), poll, {
+      events,
+      handsOutMail: leased.length > 0,
+      allMayGoAhead: this.allMayGoAhead,
+      mailIsLeft: all.some(({ queues }) => queues.some(({ head }) => head)),
+      takesTasks: !this.paused && (!this.claims || this.freeSlots > 0),
+      // With auto_ack a repeat would break "at most once".
+      isAllowed: () => !this.autoAck && !this.context.storageFull && this.others.allowPushAhead(),
+    });
+    return { events, reply: { leased, retryAt: this.retryAt, freeSlots }, early };
   }
 
   /** Counts what the instance holds against its limits, and hands over again what it may have missed. */
@@ -376,9 +364,6 @@ class DeliveryPlan {
     return false;
   }
 }
-
-const isDelivery = (event: Proposal): event is EventOf<'message.delivered'> =>
-  event.type === 'message.delivered';
 
 const goesFirst = (a: Mail, b: Mail): boolean =>
   ((a.priority as number) - (b.priority as number) || orderOf(a) - orderOf(b)) < 0;

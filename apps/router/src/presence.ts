@@ -1,5 +1,6 @@
 import type { Poll } from '#domain';
 import { RemitError, unavailable } from '#protocol';
+import { Counts } from '#util';
 
 /** A running copy of an agent, as far as its polls show. */
 export interface Instance {
@@ -24,7 +25,7 @@ const instanceKey = (agent: string, instance: string): string => `${agent} ${ins
 export class Presence {
   private readonly instances = new Map<string, Instance>();
   /** By agent: how many of `instances` are its own. */
-  private readonly counts = new Map<string, number>();
+  private readonly counts = new Counts();
   private readonly knowsAllFrom = Date.now() + SOCKET_GRACE_MS;
 
   /** Gives a socket that held mail under the previous leader a moment to poll again. */
@@ -35,7 +36,7 @@ export class Presence {
 
   /** For an instance that is polling: whether its agent has had no other of late. */
   isAlone(agent: string): boolean {
-    return this.counts.get(agent) === 1;
+    return this.counts.of(agent) === 1;
   }
 
   lives(agent: string, name: string): boolean {
@@ -93,7 +94,7 @@ export class Presence {
     for (const [key, instance] of this.instances) {
       if (instance.polls > 0 || now < instance.livesUntil) continue;
       this.instances.delete(key);
-      this.count(instance.agent, -1);
+      this.counts.add(instance.agent, -1);
       if (instance.socket) lost.push(instance);
     }
     return lost;
@@ -101,15 +102,9 @@ export class Presence {
 
   private put(instance: Instance): Instance {
     const key = instanceKey(instance.agent, instance.name);
-    if (!this.instances.has(key)) this.count(instance.agent, 1);
+    if (!this.instances.has(key)) this.counts.add(instance.agent, 1);
     this.instances.set(key, instance);
     return instance;
-  }
-
-  private count(agent: string, change: number): void {
-    const count = (this.counts.get(agent) ?? 0) + change;
-    if (count > 0) this.counts.set(agent, count);
-    else this.counts.delete(agent);
   }
 }
 

@@ -1,4 +1,4 @@
-import type { Proposal, PushAhead } from '#domain';
+import type { EventOf, Poll, Proposal, PushAhead, PushAheadScope } from '#domain';
 import { Fifo } from '#util';
 import { waitingCount } from './lane';
 import { copyOf, isDelegation, type Mail, orderOf } from './mail';
@@ -28,6 +28,41 @@ export const stopPushAhead = ({ agent, instance }: PushAhead): Proposal => ({
   agent,
   instance,
 });
+
+/** What a poll is about to be given. */
+interface PlannedDelivery {
+  events: Proposal[];
+  handsOutMail: boolean;
+  /** Whether `mayGoAhead` holds for each message, and each is a first attempt. */
+  allMayGoAhead: boolean;
+  mailIsLeft: boolean;
+  /** Whether the instance could start another task afterwards. */
+  takesTasks: boolean;
+  isAllowed(): boolean;
+}
+
+const isDelivery = (event: Proposal): event is EventOf<'message.delivered'> =>
+  event.type === 'message.delivered';
+
+/** Adds to the events what the instance's next mail may do, and returns whether this mail goes ahead of its record. */
+export function planPushAhead(
+  before: PushAhead | undefined,
+  { socket, instance }: Poll,
+  planned: PlannedDelivery,
+): boolean {
+  const { events, mailIsLeft } = planned;
+  const deliveries = events.filter(isDelivery);
+  if (deliveries.length === 0) {
+    if (before && mailIsLeft) events.push(stopPushAhead(before));
+    return events.length === 0 && !planned.handsOutMail;
+  }
+  if (!socket || !planned.isAllowed()) return false;
+  const next: PushAheadScope = planned.takesTasks ? 'tasks' : 'replies';
+  if (!mailIsLeft) for (const delivery of deliveries) delivery.push_ahead = next;
+  // A wider scope must be on record before it is used.
+  const widens = !mailIsLeft && next === 'tasks' && before?.scope !== 'tasks';
+  return socket.current && before?.instance === instance && planned.allMayGoAhead && !widens;
+}
 
 /**
  * What a new leader records first: the mail that the last one may have pushed to this socket. If there is any, the

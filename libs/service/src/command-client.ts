@@ -116,6 +116,12 @@ export class CommandClient extends ClientProxy {
     });
   }
 
+  /** One command. It throws the service's refusal. */
+  async ask<Reply>(command: Command, waitMs?: number): Promise<Reply> {
+    const [outcome] = await this.call([command], waitMs);
+    return unwrap(outcome as Outcome<Reply>);
+  }
+
   /** A new term in the log says where to send, and that what went to the old leader will get no answer. */
   observe(batch: Batch): void {
     if (batch.service !== this.service || batch.sequence <= this.sequence) return;
@@ -132,8 +138,8 @@ export class CommandClient extends ClientProxy {
     { pattern, data }: ReadPacket<CommandPacket>,
     callback: (packet: WritePacket) => void,
   ): () => void {
-    this.call([{ ...data.command, operation: pattern as string }], data.waitMs)
-      .then(([outcome]) => callback({ response: unwrap(outcome as Outcome) ?? null, isDisposed: true }))
+    this.ask({ ...data.command, operation: pattern as string }, data.waitMs)
+      .then((response) => callback({ response: response ?? null, isDisposed: true }))
       .catch((err: unknown) => callback({ err }));
     // A command that was sent cannot be taken back.
     return () => undefined;

@@ -1,4 +1,5 @@
 export * from './async';
+export { Counts } from './counts';
 export { Fifo } from './fifo';
 export { flatMap } from './flat-map';
 export * from './logger';

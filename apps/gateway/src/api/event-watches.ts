@@ -2,6 +2,7 @@ import { Inject, Injectable } from '@nestjs/common';
 import type { BusEvent, ServiceHost } from '#domain';
 import { Host } from '#event-store';
 import { RemitError } from '#protocol';
+import { Counts } from '#util';
 
 const MAX_WATCHES_PER_CALLER = 1000;
 /** A wait reads again at least this often, which ends it for a caller that has been revoked. */
@@ -44,7 +45,7 @@ export class Watch {
 @Injectable()
 export class EventWatches {
   private readonly byField = new Map(ID_FIELDS.map((field) => [field, new Map<string, Set<Watch>>()]));
-  private readonly counts = new Map<string, number>();
+  private readonly counts = new Counts();
 
   constructor(@Inject(Host) host: ServiceHost) {
     host.onBatch((batch) => {
@@ -59,25 +60,19 @@ export class EventWatches {
   }
 
   add<Added extends Watch>(caller: string, [field, id]: Topic, watch: Added): Added {
-    if ((this.counts.get(caller) ?? 0) >= MAX_WATCHES_PER_CALLER) {
+    if (this.counts.of(caller) >= MAX_WATCHES_PER_CALLER) {
       const message = `${caller} already has ${MAX_WATCHES_PER_CALLER} requests that wait. Let some end, or ask without waiting.`;
       throw new RemitError('RATE_LIMITED', message, { retry_after_ms: 1000 });
     }
     const byId = this.byField.get(field) as Map<string, Set<Watch>>;
     const watches = byId.get(id) ?? new Set();
     byId.set(id, watches.add(watch));
-    this.count(caller, 1);
+    this.counts.add(caller, 1);
     watch.end = (): void => {
       if (!watches.delete(watch)) return;
       if (watches.size === 0) byId.delete(id);
-      this.count(caller, -1);
+      this.counts.add(caller, -1);
     };
     return watch;
-  }
-
-  private count(caller: string, change: number): void {
-    const count = (this.counts.get(caller) ?? 0) + change;
-    if (count > 0) this.counts.set(caller, count);
-    else this.counts.delete(caller);
   }
 }

@@ -1,5 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { RemitError, unavailable } from '#protocol';
+import { Counts } from '#util';
 
 const MAX_MIB = 32;
 /** What a request costs beside its body, which bounds the number of small ones. */
@@ -11,26 +12,20 @@ const SLOT_WAIT_MS = 3000;
 
 /** Bytes of one kind that the gateway holds for each identity. */
 export class ByteBudget {
-  private readonly bytes = new Map<string, number>();
+  private readonly bytes = new Counts();
 
   constructor(private readonly kind: string) {}
 
   assertRoom(holder: string): void {
-    if ((this.bytes.get(holder) ?? 0) < MAX_MIB * 1024 ** 2) return;
+    if (this.bytes.of(holder) < MAX_MIB * 1024 ** 2) return;
     const message = `This gateway holds ${MAX_MIB} MiB of your ${this.kind}. Have fewer requests open at once.`;
     throw new RemitError('RATE_LIMITED', message, { retry_after_ms: 100 });
   }
 
   /** Returns a function that releases the bytes. Call it once. */
   hold(holder: string, bytes: number): () => void {
-    this.change(holder, bytes);
-    return () => this.change(holder, -bytes);
-  }
-
-  private change(holder: string, by: number): void {
-    const bytes = (this.bytes.get(holder) ?? 0) + by;
-    if (bytes > 0) this.bytes.set(holder, bytes);
-    else this.bytes.delete(holder);
+    this.bytes.add(holder, bytes);
+    return () => this.bytes.add(holder, -bytes);
   }
 }
 

@@ -2,7 +2,7 @@ import { Inject, Injectable } from '@nestjs/common';
 import type { NatsConnection } from 'nats';
 import { type CallName, type Command, type ServiceCalls, type ServiceHost, serviceOf } from '#domain';
 import { EventLog, Host } from '#event-store';
-import { type Outcome, type ServiceName, SERVICES, unwrap } from '#protocol';
+import { type ServiceName, SERVICES } from '#protocol';
 import { CommandClient, LocalLeaders, NATS, NATS_LOGIN, NatsConnections, ServiceLogger } from '#service';
 
 /** The gateway's client of each service. */
@@ -29,16 +29,12 @@ export class Services {
   }
 
   /** Throws the service's refusal. `waitMs` is how long it may take on purpose. */
-  async ask<Name extends CallName>(
+  ask<Name extends CallName>(
     name: Name,
     command: ServiceCalls[Name]['command'],
     waitMs?: number,
   ): Promise<ServiceCalls[Name]['reply']> {
-    const [outcome] = await this.get(serviceOf(name)).call(
-      [{ ...command, operation: name } as Command],
-      waitMs,
-    );
-    return unwrap(outcome as Outcome<ServiceCalls[Name]['reply']>);
+    return this.get(serviceOf(name)).ask({ operation: name, ...command } as Command, waitMs);
   }
 
   close(): void {

@@ -77,7 +77,10 @@ export class Committer<E extends Event> {
       throw unavailable(`The ${this.term.service} service is overloaded.`);
   }
 
-  /** Refuses what NATS would never take, since retrying that would stop the service for good. */
+  /**
+   * The entries go out at the next `hurry`, which comes by itself for early ones. It refuses what NATS would never
+   * take, since retrying that would stop the service for good.
+   */
   add(
     entries: PendingEntry<E>[],
     { privileged, early = false }: Pick<Decision<never, E>, 'privileged' | 'early'>,
@@ -98,7 +101,6 @@ export class Committer<E extends Event> {
     this.queuedBytes += bytes;
     group.early ||= early;
     if (early && !group.awaited) this.lingering ??= setTimeout(() => this.hurry(), LINGER_MS);
-    if (!early) this.hurry();
   }
 
   /** Has all that is decided go out as soon as it can. Returns the last group, for the caller to wait for. */

@@ -1,7 +1,9 @@
 import { setMaxListeners } from 'node:events';
+import type { Writable } from 'node:stream';
 import type { WebSocket } from 'ws';
 import type { Caller, Origin } from '#domain';
 import { flatMap, type Logger, randomText } from '#util';
+import { corkBriefly } from '#util/cork';
 import {
   CLOSE_CODES,
   type ErrorBody,
@@ -75,6 +77,7 @@ export class Connection {
 
   constructor(
     readonly socket: WebSocket,
+    private readonly stream: Writable,
     private readonly origin: Origin,
     private readonly dependencies: ConnectionDependencies,
   ) {
@@ -117,6 +120,7 @@ export class Connection {
       this.working.delete(work);
       if (!answer) return release();
       const taken = this.dependencies.api.limits.unread.hold((this.session as Session).agent, answer.length);
+      corkBriefly(this.stream);
       socket.send(answer, () => {
         taken();
         release();

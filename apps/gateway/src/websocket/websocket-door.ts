@@ -56,7 +56,7 @@ export class WebSocketDoor implements OnModuleInit, OnModuleDestroy {
 
   private welcome(socket: WebSocket, request: IncomingMessage): void {
     const origin = { door: 'websocket', address: this.api.addresses.of(request) };
-    const connection = new Connection(socket, origin, {
+    const connection = new Connection(socket, request.socket, origin, {
       api: this.api,
       sessions: this.sessions,
       mailbox: this.mailbox,

@@ -1,8 +1,10 @@
+import type { Writable } from 'node:stream';
 import { WebSocket } from 'ws';
 import type { ClientFrame, Delivered, ServerFrame, SubscribeFrame } from '#protocol';
 import { RemitError, unavailable } from '#protocol/errors';
 import { CLOSE_CODES, WEBSOCKET_PATH } from '#protocol/frames';
 import { parseJson, stringifyJson } from '#protocol/json';
+import { corkBriefly } from '#util/cork';
 import type { LiveCredentials } from '../credentials';
 import { currentToken, msUntilNextCheck } from '../tokens';
 import { backoffMs } from './calls';
@@ -38,6 +40,8 @@ export class Connection {
   /** Why the last socket ended or never opened. */
   private lastFailure = unavailable('Not connected yet.');
   private socket?: WebSocket;
+  /** What the socket writes to. */
+  private stream?: Writable;
   /** The socket on which a subscribe frame has gone, so that others may follow it. */
   private subscribedOn?: WebSocket;
   private subscribed = false;
@@ -74,6 +78,7 @@ export class Connection {
     const heard = (): void => void (this.silentMs = 0);
     socket.on('ping', heard).on('pong', heard);
     socket.on('error', (error) => (cause = error));
+    socket.on('upgrade', (response) => (this.stream = response.socket));
     socket.on('open', () => void this.subscribe(socket));
     socket.on('message', (data: Buffer) => {
       heard();
@@ -88,6 +93,7 @@ export class Connection {
     if (!this.subscribed && frame.type !== 'subscribe') return Promise.reject(this.lastFailure);
     return new Promise((resolve, reject) => {
       const request_id = ++this.lastRequestId;
+      if (this.stream) corkBriefly(this.stream);
       this.socket?.send(stringifyJson({ request_id, ...frame }));
       this.pending.set(request_id, { resolve, reject, leftMs: ANSWER_MS + waitMs });
     });

@@ -15,7 +15,7 @@ export const createAudit = (
 ): CompleteSpec<AuditState, 'audit', 'getCheckpoint' | 'exportAudit' | 'proveAudit' | 'locateRecord'> => ({
   decider: {
     service: 'audit',
-    version: 2,
+    version: 3,
     reads: SERVICES,
     createState,
     evolve,

@@ -48,7 +48,7 @@ class Waiter {
 export class Dispatcher {
   private readonly presence = new Presence();
   private readonly waiters = new Map<string, Set<Waiter>>();
-  private readonly changedInboxes = new Set<string>();
+  private changedInboxes = new Set<string>();
 
   constructor(private readonly leader: Leader<RouterState>) {
     const { state, signal } = leader;
@@ -164,9 +164,10 @@ export class Dispatcher {
   }
 
   private wakeChanged(): void {
+    if (this.changedInboxes.size === 0) return;
     for (const agent of this.changedInboxes)
       if (this.waiters.has(agent) && this.hasWaitingMail(agent)) this.wake(agent);
-    this.changedInboxes.clear();
+    this.changedInboxes = new Set();
   }
 
   /** Newest first: a NATS client cannot cancel a request, so an older poll may have been abandoned. */

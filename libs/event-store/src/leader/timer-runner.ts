@@ -12,7 +12,7 @@ const CLOCK_JUMP_MS = 60_000;
 /** Fires one timer for as long as a leader leads. */
 export class TimerRunner<State, E extends Event, Config> {
   private readonly queue = new TimerQueue(Date.now());
-  private readonly changed = new Set<string>();
+  private changed = new Set<string>();
   private tickedAt = Date.now();
   private allChanged = true;
 
@@ -56,7 +56,7 @@ export class TimerRunner<State, E extends Event, Config> {
       if (dueAt === 0) this.fire(key);
       else this.queue.set(key, dueAt);
     }
-    this.changed.clear();
+    this.changed = new Set();
   }
 
   private fire(key: string): void {

@@ -82,22 +82,22 @@ export class Store {
 
 /** The committed state with uncommitted events laid over it. */
 export class OverlayStore extends Store {
-  private readonly archived: Map<string, unknown>;
+  private readonly archived: { rows: Map<string, unknown> };
 
   constructor(
     private readonly committed: Store,
     archive: Archive,
   ) {
-    const archived = new Map<string, unknown>();
+    const archived = { rows: new Map<string, unknown>() };
     const ignore = (): void => undefined;
     super({
       define: ignore,
-      put: (key, row) => archived.set(key, row),
+      put: (key, row) => archived.rows.set(key, row),
       post: ignore,
       addText: ignore,
       addDocument: ignore,
       remove: ignore,
-      get: (key) => archived.get(key) ?? archive.get(key),
+      get: (key) => archived.rows.get(key) ?? archive.get(key),
       load: (keys) => archive.load(keys),
       scan: (term, options) => archive.scan(term, options),
       search: (query) => archive.search(query),
@@ -114,7 +114,7 @@ export class OverlayStore extends Store {
   }
 
   discard(): void {
-    this.archived.clear();
+    this.archived.rows = new Map();
     for (const table of this.tables.values()) (table as OverlayTable<unknown, string>).discard();
   }
 }

@@ -10,7 +10,7 @@ type Groupings<Row, By extends string> = Partial<Record<By, Grouping<Row>>>;
  * a draft disposable and a snapshot cheap.
  */
 export class Table<Row, By extends string = never> {
-  protected readonly rows = new Map<string, Row | undefined>();
+  protected rows = new Map<string, Row | undefined>();
   protected readonly groups: { by: string; of: Grouping<Row>; keys: Map<string, Set<string>> }[];
   private readonly watchers = new Set<(key: string) => void>();
 
@@ -112,7 +112,8 @@ export class OverlayTable<Row, By extends string = never> extends Table<Row, By>
   }
 
   override get(key: string): Row | undefined {
-    return this.rows.get(key) ?? (this.rows.has(key) ? undefined : this.committed.get(key));
+    const { rows } = this;
+    return rows.size > 0 && rows.has(key) ? rows.get(key) : this.committed.get(key);
   }
 
   override delete(key: string): void {
@@ -144,9 +145,10 @@ export class OverlayTable<Row, By extends string = never> extends Table<Row, By>
     return count;
   }
 
+  /** New maps, since V8 links a cleared map to its old contents, which then all reach the old heap. */
   discard(): void {
     if (this.rows.size === 0) return;
-    this.rows.clear();
-    for (const { keys } of this.groups) keys.clear();
+    this.rows = new Map();
+    for (const group of this.groups) if (group.keys.size > 0) group.keys = new Map();
   }
 }

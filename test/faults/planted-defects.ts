@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import Sqlite from 'libsql';
 import { eventually } from '#launcher';
-import { WAIT_LIMIT_MS } from './clients/workload';
+import { WAIT_LIMIT_MS } from './clients/wait-limit';
 import type { Sent } from './history';
 import type { Run } from './run';
 

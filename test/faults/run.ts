@@ -89,9 +89,9 @@ export class Run {
       };
     });
     const planned = await Promise.all(plans);
-    if (await workload.waitForTrimToBegin(trimWaitMs)) this.tell('A trim is writing its archive file.');
+    if (await workload.trims.waitToBegin(trimWaitMs)) this.tell('A trim is writing its archive file.');
     if (planned.some(({ injection }) => injection.victim.startsWith('router')))
-      workload.soloPair.hurry(STAGGER_MS);
+      workload.clients.soloPair.hurry(STAGGER_MS);
     const turns = new Map<string, Promise<void>>();
     for (const { fault, injection, afterMs, holdMs } of planned) {
       const earlier = turns.get(injection.victim) ?? sleep(afterMs);
@@ -174,7 +174,8 @@ export class Run {
   }
 
   private async measure(disturb: () => Promise<void>): Promise<Gaps> {
-    const { runState, senders } = this.workload;
+    const { runState } = this.workload;
+    const { senders } = this.workload.clients;
     const { paceMs } = runState;
     await this.testbed.waitUntilHealthy();
     runState.paceMs = TIMED_PACE_MS;

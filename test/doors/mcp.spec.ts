@@ -485,6 +485,42 @@ it('tells a model how to repair a call', async () => {
   );
 });
 
+it('answers a call that is too large or too deep with a tool error', async () => {
+  const { client, use } = await overHttp(await agent());
+  const write = (length: number) => ({ to: 'human', body: 'x'.repeat(length) });
+  expect(await client.callTool({ name: 'send_message', arguments: write(600_000) })).toMatchObject({
+    isError: true,
+    content: [{ text: expect.stringMatching(/^TOO_LARGE: [^/]*send less[^/]*$/) }],
+  });
+  const body = JSON.parse('['.repeat(100) + ']'.repeat(100));
+  expect(await client.callTool({ name: 'send_message', arguments: { to: 'human', body } })).toMatchObject({
+    isError: true,
+    content: [{ text: expect.stringContaining('Flatten it') }],
+  });
+  await expect(use('send_message', write(1024 ** 2))).rejects.toThrow('Send less');
+});
+
+it('tells a model how to pass a check of which only an observed run counts', async () => {
+  const me = await agent();
+  const { use, receive } = await overHttp(me);
+  const task = { id: 'observed', description: 'Fix it', checks: ['npm test'] };
+  expectStatus(202, await human.send({ type: 'task_delegation', to: me.id, task }));
+  const { contract_id } = await receive();
+  const seen = { field: 'evidence_report.commands_run', value: 'npm test -> exit 1', observed: true };
+  expectStatus(200, await me.post(`/api/v1/contracts/${contract_id}/add`, seen));
+  const finalize = () => use('finalize_contract', { contract_id, state: 'COMPLETE', patch: EVIDENCE });
+  const { message } = await finalize().catch((error) => error);
+  expect(message).toContain('request_approval and run_approved');
+  expect(message).not.toContain('remit ');
+
+  const request = { contract_id, commands: ['npm test'], rationale: 'Check', ...NOW };
+  const { approval_id, fingerprint } = await use('request_approval', request);
+  expectStatus(200, await human.post(`/api/v1/approvals/${approval_id}/approve`, { fingerprint }));
+  await use('run_approved', { approval_id });
+  await use('run_approved', { approval_id, exit_code: 0 });
+  expect(await finalize()).toMatchObject({ state: 'COMPLETE' });
+});
+
 it('wants a token, and refuses a page of another origin', async () => {
   const ping = (headers) =>
     human.post(

@@ -23,6 +23,11 @@ const IN_TOOLS: [RegExp, string][] = [
     /record that with `remit contract run -- COMMAND` or contract\.check\(\), or /g,
     'call write_contract with ',
   ],
+  // Here only an observed run counts, and a model gets one through an approval.
+  [
+    /record that with `remit contract run -- COMMAND` or contract\.check\(\)/g,
+    'have that run observed, through request_approval and run_approved',
+  ],
   [/(POST \S+\/finalize|`remit contract finalize[^`]*`)/g, 'finalize_contract'],
   // The repair has already said what a model can do instead.
   [/ (GET \/api\/v1\/agents lists who is|Store the large part with POST \S+ and send its \w+)\./g, ''],

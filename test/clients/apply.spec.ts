@@ -109,3 +109,11 @@ it('says what it would do, makes no secret for a login, and prunes by disabling'
   expect(await agent('pod')).toMatchObject({ login });
   expect(await agent('admin')).toMatchObject({ disabled: false });
 });
+
+it.each([
+  ['[{id: one}]', '1 identity'],
+  ['[{id: one}, {id: two}]', '2 identities'],
+])('checks %s with no credentials', async (agents, count) => {
+  const { stdout } = await bus.cli(['apply', '-f', '-', '--check'], { input: `agents: ${agents}` });
+  expect(stdout).toContain(`is valid: ${count}.`);
+});

@@ -177,8 +177,10 @@ async function plan(session: Session, roster: Wanted[], { outDir, prune }: Apply
 export async function apply(session: Session, options: ApplyOptions): Promise<void> {
   const { file, check, dryRun } = options;
   const { agents: roster, teams } = await readRoster(file);
-  if (check)
-    return session.show({ agents: roster, teams }, () => `${file} is valid: ${roster.length} identities.`);
+  if (check) {
+    const count = roster.length === 1 ? '1 identity' : `${roster.length} identities`;
+    return session.show({ agents: roster, teams }, () => `${file} is valid: ${count}.`);
+  }
   const steps = [...(await teamSteps(session, teams)), ...(await plan(session, roster, options))];
 
   const agents: Applied[] = [];

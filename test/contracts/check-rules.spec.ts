@@ -103,6 +103,29 @@ describe("a task's checks", () => {
     expect((await it.view()).observed).toEqual({ commands_run: [0, 1] });
   });
 
+  it.each([
+    ['git push', 0, undefined],
+    ['git push', 1, undefined],
+    ['npm test', 0, undefined],
+    ['npm  test', 1, CHECKS],
+  ])(
+    'can still be claimed after the approved `%s` exits %i, unless a check failed',
+    (command, exit_code, due) => {
+      const it = checked();
+      it.runAll();
+      const { approval_id, fingerprint } = it.dev('requestApproval', {
+        commands: [command],
+        rationale: 'Ship it',
+      });
+      it.bus.call('owner', 'signApproval', { approval_id, fingerprint });
+      it.bus.call('dev', 'reserveCommand', { approval_id, command });
+      it.bus.call('dev', 'settleCommand', { approval_id, exit_code });
+      if (!due) return expect(it.complete()).toMatchObject({ state: 'COMPLETE' });
+      it.runAll();
+      expect(dueIn(it.complete)).toEqual(due);
+    },
+  );
+
   it('stay out of sub-tasks and event headers', async () => {
     const it = checked();
     it.delegate('dev', 'other', 't2');

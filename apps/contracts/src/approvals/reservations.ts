@@ -20,6 +20,7 @@ import {
 import { isBlank } from '../envelope/json';
 import { sizeRefusal } from '../limits';
 import { ownApproval } from '../permissions';
+import { isCheck } from '../turns/checks';
 import {
   contractOfTask,
   type OpenContract,
@@ -99,12 +100,15 @@ function asEvidence(
 ): Proposal[] {
   const contract = state.contracts.get(approval.contract_id);
   if (!contract || isClosed(contract) || contract.finalized?.state === 'NEEDS_VERIFICATION') return [];
+  // A worker that has no program to observe it must still be able to finish, but not to deny a check's failure.
+  const failedCheck = input.exit_code !== 0 && isCheck(contract, command, context);
   const add = (list: string, value: string): Proposal => ({
     type: 'contract.written',
     op: 'add',
     ...about(approval),
     turn: contract.turn,
     observed: true,
+    isolated: !failedCheck || undefined,
     commit: approval.commit,
     body: { text: JSON.stringify({ field: `evidence_report.${list}`, value, observed: true }) },
   });

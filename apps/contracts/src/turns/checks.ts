@@ -24,6 +24,11 @@ const NO_RUNS: CurrentRuns = { passed: '' };
 export const checksOf = ({ terms }: OpenContract, context: Context): string[] =>
   (terms.checks && bodyOf<MessageOf<'task_delegation'>>(context.entry(terms.position)).task.checks) || [];
 
+export function isCheck(contract: OpenContract, command: string, context: Context): boolean {
+  const digest = commandDigest(command);
+  return checksOf(contract, context).some((check) => commandDigest(check) === digest);
+}
+
 function added(list: EvidenceList, before: ContractDraft, after: ContractDraft): Finding[] {
   const start = countOf(before.lists[list]);
   const length = countOf(after.lists[list]) - start;
@@ -42,10 +47,10 @@ export function runsAfter(
   { terms, runs = NO_RUNS }: OpenContract,
   before: ContractDraft,
   after: ContractDraft,
-  { observed, commit: writtenOn }: Provenance = {},
+  { observed, isolated, commit: writtenOn }: Provenance = {},
 ): CurrentRuns | undefined {
   if (!terms.checks) return undefined;
-  const isObserved = observed ?? runs.observed;
+  const isObserved = isolated ? runs.observed : (observed ?? runs.observed);
   const outdated = isObserved !== runs.observed || recordsChange(before, after);
   let { passed, commit } = outdated ? NO_RUNS : runs;
   for (const finding of added('commands_run', before, after)) {

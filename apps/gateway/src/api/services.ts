@@ -34,7 +34,7 @@ export class Services {
     command: ServiceCalls[Name]['command'],
     waitMs?: number,
   ): Promise<ServiceCalls[Name]['reply']> {
-    return this.get(serviceOf(name)).ask({ operation: name, ...command } as Command, waitMs);
+    return this.get(serviceOf(name)).ask({ ...command, operation: name } as Command, waitMs);
   }
 
   close(): void {

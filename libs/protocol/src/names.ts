@@ -56,6 +56,9 @@ export function parseMovedMail(subject: string): { agent: string; sequence: numb
   return { agent, sequence: Number(sequence) };
 }
 
+/** On mail that a move or a restore has stored anew: when the drop box first stored it. */
+export const STORED_AT_HEADER = 'Remit-Stored-At';
+
 /** Where a NATS client's replies go, be it an agent or a service. */
 export const inboxPrefix = (id: string): string => `_INBOX_${id}`;
 

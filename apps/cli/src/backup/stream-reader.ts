@@ -1,7 +1,7 @@
 import type { Writable } from 'node:stream';
 import type { JetStreamManager, NatsConnection, StreamInfo } from 'nats';
 import { EventStream, firstSequenceOf, MESSAGE_NOT_FOUND } from '#event-store';
-import { BUS, parseMovedMail, type ServiceName, STREAMS, SUBJECTS } from '#protocol/names';
+import { BUS, parseMovedMail, type ServiceName, STORED_AT_HEADER, STREAMS, SUBJECTS } from '#protocol/names';
 import { type ArchiveRecord, writeArchive } from './archive';
 import { Contents, type Summary } from './contents';
 import {
@@ -17,7 +17,7 @@ import {
 /** Those that Remit or the object store reads. Others, such as an expected sequence, were for the first publish. */
 const KEPT_HEADERS = {
   [STREAMS.dropBox]: ['Remit-Signature', 'traceparent'],
-  [STREAMS.movedMail]: ['Remit-Signature', 'traceparent', 'Remit-Stored-At'],
+  [STREAMS.movedMail]: ['Remit-Signature', 'traceparent', STORED_AT_HEADER],
   [ARTIFACTS_STREAM]: ['Nats-Rollup'],
 };
 
@@ -94,7 +94,7 @@ async function* copyOfDropBox(
 
 function asInDropBox(record: MessageRecord): MessageRecord {
   const { agent, sequence } = parseMovedMail(record.subject);
-  const { 'Remit-Stored-At': stored_at, ...headers } = record.headers;
+  const { [STORED_AT_HEADER]: stored_at, ...headers } = record.headers;
   return { ...record, subject: SUBJECTS.dropBox(agent), sequence, stored_at, headers };
 }
 

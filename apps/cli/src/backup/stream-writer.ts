@@ -8,7 +8,7 @@ import {
 } from 'nats';
 import type { LogRestored } from '#domain';
 import { encodeBatch, eventStreamConfig, PendingEntry } from '#event-store';
-import { STREAMS, SUBJECTS } from '#protocol/names';
+import { STORED_AT_HEADER, STREAMS, SUBJECTS } from '#protocol/names';
 import { readArchive } from './archive';
 import type { Contents } from './contents';
 import { ARTIFACTS_STREAM, infoOf, JETSTREAM_TIMEOUT_MS, WINDOW } from './streams';
@@ -124,7 +124,7 @@ async function fill(
     if (publisher?.stream !== STREAMS.dropBox) await publisher?.add(subject, data!, record.headers);
     // Mail counts against its sender's rate at the time when it was first stored.
     else if (contents.isWaiting(record))
-      await publisher.add(subject, data!, { ...record.headers, 'Remit-Stored-At': stored_at });
+      await publisher.add(subject, data!, { ...record.headers, [STORED_AT_HEADER]: stored_at });
   }
 }
 

@@ -2,14 +2,11 @@ import { DiscardPolicy, headers, type JetStreamManager, type StoredMsg } from 'n
 import type { Leader } from '#domain';
 import { ifAbsent, overwriteSubject } from '#event-store';
 import { hasQuorum } from '#event-store/log/quorum';
-import { parseMovedMail, STREAMS, SUBJECTS, traceparent } from '#protocol';
+import { parseMovedMail, STORED_AT_HEADER, STREAMS, SUBJECTS, traceparent } from '#protocol';
 import { headerOf } from '#service';
 import { coalesce } from '#util';
 import type { PolicyState } from '../state';
 import { cursorOf, type Dropped } from './dropped';
-
-/** On mail that a move or a restore has stored anew: when the drop box first stored it. */
-const STORED_AT = 'Remit-Stored-At';
 
 export function toDropped(
   { data, header, time }: StoredMsg,
@@ -20,7 +17,7 @@ export function toDropped(
   return {
     sequence,
     // Any other message's header is its sender's own word.
-    at: isStoredAnew ? Date.parse(header.get(STORED_AT)) : time.getTime(),
+    at: isStoredAnew ? Date.parse(header.get(STORED_AT_HEADER)) : time.getTime(),
     agent,
     data,
     signature: headerOf(header, 'Remit-Signature'),
@@ -73,7 +70,7 @@ export class MovedMail {
     await this.createStream(replicas);
     for (const { agent, sequence, at, data, signature, traceparent: trace } of mail) {
       const fields = headers();
-      fields.set(STORED_AT, new Date(at).toISOString());
+      fields.set(STORED_AT_HEADER, new Date(at).toISOString());
       if (signature) fields.set('Remit-Signature', signature);
       if (trace) fields.set('traceparent', trace);
       await this.manager.jetstream().publish(SUBJECTS.movedMail(agent, sequence), data, { headers: fields });

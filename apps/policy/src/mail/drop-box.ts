@@ -6,7 +6,10 @@ import { STORAGE_SHARES } from '#event-store/log/storage-shares';
 import { STREAMS, SUBJECTS } from '#protocol';
 import { NATS, ProcessControl, Settings } from '#service';
 import type { PolicyState } from '../state';
+import { DropBoxFiles } from './drop-box-files';
+import { MovedMail } from './drop-box-moved-mail';
 import { DropBoxReader } from './drop-box-reader';
+import { DropBoxStream } from './drop-box-stream';
 
 /** Over the message limit, so that a message a little too large is stored and its sender told why. */
 const STORED_BYTES = 1024 * 1024;
@@ -14,7 +17,7 @@ const STORED_BYTES = 1024 * 1024;
 /** Makes the stream that holds agents' mail until policy has dealt with it, and reads it while this replica leads. */
 @Injectable()
 export class DropBox implements OnModuleInit {
-  private reader?: DropBoxReader;
+  private files?: DropBoxFiles;
 
   constructor(
     @Inject(Settings) private readonly settings: Settings,
@@ -29,14 +32,16 @@ export class DropBox implements OnModuleInit {
     const ensure = (): Promise<void> => ensureStream(manager, this.settings, this.log);
     await this.control.retryUntilReady('the drop box', ensure);
     this.host.onElected((leader) => {
-      this.reader = new DropBoxReader(leader, manager);
-      void this.reader.run(this.nats, ensure);
+      const stream = new DropBoxStream(manager);
+      const moved = new MovedMail(leader, manager);
+      this.files = new DropBoxFiles(leader, manager, stream, moved);
+      void new DropBoxReader(leader, stream, moved).run(this.nats, ensure);
     });
   }
 
-  /** For an erasure: see `DropBoxReader.clearFiles`. */
+  /** For an erasure: see `DropBoxFiles.clear`. */
   async clearFiles(): Promise<boolean> {
-    return (await this.reader?.clearFiles()) ?? false;
+    return (await this.files?.clear()) ?? false;
   }
 }
 

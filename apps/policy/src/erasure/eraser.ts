@@ -1,9 +1,10 @@
 import type { Entry, EventOf, Leader, Proposal, QueryContext } from '#domain';
 import { ENTRIES_PER_BATCH, type ErasedBody, sequenceOf } from '#event-store';
-import { BUCKETS, objectStreamOf } from '#protocol';
+import { BUCKETS, objectStreamOf, STREAMS } from '#protocol';
 import { type EveryService, queryContextOf } from '#service';
 import { deleteHoldings } from '../artifacts/deletion';
 import type { PolicyState } from '../state';
+import { whenEveryNodeIsCurrent, whenReplicated } from './nats-nodes';
 import { type Found, foundIn, recordOf } from './records';
 import { ErasureScan } from './scan';
 import { standInFor } from './stand-ins';
@@ -49,7 +50,8 @@ export class Eraser {
 
   /** Takes the text out of every store. Some files keep its bytes until `Leftovers` clears them. */
   async erase(): Promise<void> {
-    const { log } = this.leader;
+    const { log, signal } = this.leader;
+    await whenEveryNodeIsCurrent(log.stream.manager, signal);
     // A record whose commit got no answer may still be on its way.
     await this.leader.drained();
     for (const record of this.current.records)
@@ -113,7 +115,9 @@ export class Eraser {
       if (!entry.erased) standIns.set(index, standIn);
       for (const sha256 of standIn.artifacts ?? []) this.cited.add(sha256);
     }
-    if (standIns.size > 0) await log.stream.redact(sequence, (current) => current.redacted(standIns));
+    if (standIns.size === 0) return;
+    await whenReplicated(log.stream.manager, STREAMS.events, signal);
+    await log.stream.redact(sequence, (current) => current.redacted(standIns));
   }
 
   private async deleteUncitedArtifacts(): Promise<number> {
@@ -125,6 +129,7 @@ export class Eraser {
       if (uploads.length === 0) continue;
       names.push(...uploads.filter(({ erased }) => !erased));
       const agents = uploads.map(({ event }) => (event as EventOf<'artifact.stored'>).agent);
+      await whenEveryNodeIsCurrent(leader.log.stream.manager, leader.signal);
       if (await deleteHoldings(leader, sha256, agents, request.by)) deleted++;
     }
     if (await this.record(names.map(foundIn))) await this.applyRecords();

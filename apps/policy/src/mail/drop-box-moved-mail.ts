@@ -5,6 +5,7 @@ import { hasQuorum } from '#event-store/log/quorum';
 import { parseMovedMail, STORED_AT_HEADER, STREAMS, SUBJECTS, traceparent } from '#protocol';
 import { headerOf } from '#service';
 import { coalesce } from '#util';
+import { whenReplicated } from '../erasure/nats-nodes';
 import type { PolicyState } from '../state';
 import { cursorOf, type Dropped } from './dropped';
 
@@ -78,12 +79,12 @@ export class MovedMail {
     }
   }
 
-  /** Removes the messages that the log has dealt with. */
+  /** Removes the messages that the log has dealt with. Throws while a NATS node is behind. */
   readonly overwriteHandled = coalesce(async () => {
     for (const [agent, sequences] of this.bySender) {
       for (const sequence of sequences) {
         if (sequence > cursorOf(this.leader.state, agent)) break;
-        this.leader.signal.throwIfAborted();
+        await whenReplicated(this.manager, STREAMS.movedMail, this.leader.signal);
         await overwriteSubject(this.manager, STREAMS.movedMail, SUBJECTS.movedMail(agent, sequence));
         sequences.delete(sequence);
       }

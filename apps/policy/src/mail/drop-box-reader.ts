@@ -3,6 +3,7 @@ import type { Leader } from '#domain';
 import { coalesce, repeat } from '#util';
 import { jetStreamCode, STREAM_NOT_FOUND } from '#event-store';
 import { BUS, type Outcome, RemitError, SUBJECTS, unwrap } from '#protocol';
+import { NodeBehindError } from '../erasure/nats-nodes';
 import type { PolicyState } from '../state';
 import type { MovedMail } from './drop-box-moved-mail';
 import { type DropBoxStream, senderOf, sendersIn, TURN_BYTES, TURN_MESSAGES } from './drop-box-stream';
@@ -57,7 +58,9 @@ export class DropBoxReader {
     this.stream.restoredBelow = Number(box.config.metadata?.remit_restored_below ?? 0);
     const senders = sendersIn(box);
     for (const agent of [...senders, ...this.moved.senders]) this.wake(agent);
-    this.moved.overwriteHandled().catch((error: unknown) => this.report(error));
+    this.moved.overwriteHandled().catch((error: unknown) => {
+      if (!(error instanceof NodeBehindError)) this.report(error);
+    });
     // The bus's own messages are padding that a crash left.
     for (const agent of senders)
       await this.stream.purge(agent, agent === BUS ? box.state.last_seq : cursorOf(this.leader.state, agent));

@@ -68,8 +68,14 @@ export class LogKeeper implements OnModuleInit {
     for (let trimAt = 0; !signal.aborted;) {
       const erased = await this.erase(leader, waiting).then(() => true, report('an erasure'));
       if (performance.now() >= trimAt) {
-        const trimmed = await trimmer.run().then(() => true, report('retention'));
-        trimAt = performance.now() + (trimmed ? trimEveryMs : Math.min(trimEveryMs, 30 * RETRY_MS));
+        const waitMs = await trimmer.run().then(
+          (isMoreLeft) => (isMoreLeft ? 0 : trimEveryMs),
+          (err: unknown) => {
+            report('retention')(err);
+            return Math.min(trimEveryMs, 30 * RETRY_MS);
+          },
+        );
+        trimAt = performance.now() + waitMs;
       }
       await pause(erased ? CHECK_MS : RETRY_MS, signal);
     }

@@ -10,6 +10,12 @@ import { expiryOf } from './expired-artifacts';
 const HOUSEKEEPING = /^(service|audit|log)\./;
 /** Each costs NATS a rewrite of a file. A larger trim is a busy bus's, whose next trims remove that file whole. */
 const MOST_OVERWRITTEN = 500;
+/**
+ * A change of any service's leader undoes a trim that is under way, and a backlog only grows. So a backlog goes in
+ * steps, which start at this many messages after each failure, and double while they are quick.
+ */
+const FIRST_STEP = 2500;
+const QUICK_STEP_MS = 30_000;
 
 /** What lies in the messages that are to go. */
 interface Contents {
@@ -27,6 +33,7 @@ export class Trimmer {
   private finishedFor = 0;
   /** A look that found nothing to remove is not repeated until the limit has passed more of the log. */
   private lookedAt = 0;
+  private step = FIRST_STEP;
 
   constructor(
     private readonly leader: Leader<PolicyState>,
@@ -34,25 +41,35 @@ export class Trimmer {
     private readonly retentionDays: number | undefined,
   ) {}
 
-  async run(): Promise<void> {
+  /** Takes one step. Returns whether more is past the limit. */
+  async run(): Promise<boolean> {
     await this.finish();
-    if (this.retentionDays === undefined) return;
+    if (this.retentionDays === undefined) return false;
     const { log, state } = this.leader;
     const limit = Date.now() - this.retentionDays * DAY_MS;
     const holds = await this.holds();
     await this.measure(holds, limit);
-    const before = Math.min(await this.firstAfter(limit), oldestOf(holds));
-    if (before <= Math.max(this.lookedAt, log.first, state.trim.get('')?.finished_before ?? 0)) return;
-    const overdueMs = limit - (await log.entry(positionOf(log.first, 0))).at;
+    const goal = Math.min(await this.firstAfter(limit), oldestOf(holds));
+    const { first } = log;
+    const reached = Math.max(this.lookedAt, first, state.trim.get('')?.finished_before ?? 0);
+    if (goal <= reached) return false;
+    const before = Math.min(goal, reached + this.step);
+    const overdueMs = limit - (await log.entry(positionOf(first, 0))).at;
+    const startedAt = performance.now();
     try {
       if ((await log.stream.info()).config.deny_purge) throw new Error('The log has not been migrated.');
       await this.trim(before);
       this.heldBackMs.failure = 0;
     } catch (error) {
       this.heldBackMs.failure = overdueMs;
+      this.step = FIRST_STEP;
       throw error;
     }
     this.lookedAt = before;
+    if (before === goal) return false;
+    // A step that ends within a long task removes nothing, and the next reads all of it again.
+    if (log.first === first || performance.now() - startedAt < QUICK_STEP_MS) this.step *= 2;
+    return true;
   }
 
   /** Work that finished before the message `before` goes. The log is kept from where the rest began. */

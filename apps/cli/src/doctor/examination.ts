@@ -1,4 +1,4 @@
-import { join } from 'node:path';
+import { resolve } from 'node:path';
 import type { Redis } from 'ioredis';
 import type { NatsConnection } from 'nats';
 import { EventLog } from '#event-store';
@@ -65,7 +65,8 @@ export async function examine(nats: NatsConnection, given: Settings, scope: Scop
   const { login, folder } = scope;
   const settings = {
     ...given,
-    ...(folder && { evidenceDir: given.evidenceDir ?? join(folder, EVIDENCE_DIR) }),
+    // As the services name it, so that a file whose evidence they also left in NATS is listed once.
+    ...(folder && { evidenceDir: given.evidenceDir ?? resolve(folder, EVIDENCE_DIR) }),
   };
   const findings: Findings = { compared_with: [], damage: [], unsafe: [], unchecked: [] };
   const manager = await nats.jetstreamManager({ timeout: JETSTREAM_TIMEOUT_MS });

@@ -157,6 +157,15 @@ it('is backed up, passes the doctor, and is rebuilt from its base alone', async 
   await bus.stop();
   bus = await new Bus({ secrets, env }).launch([]);
   expect(await bus.cli(['restore', file], { env: bus.env() })).toMatchObject({ code: 0 });
+  // At its next start, NATS 2.10 would empty a stream with a message at its `first_seq` setting.
+  for (const stream of ['EVENTS', 'DROPBOX']) {
+    const { config, state } = await bus.servers.withNats(0, async (nats) =>
+      (await nats.jetstreamManager()).streams.info(stream),
+    );
+    expect(state.first_seq).toBe(config.first_seq + 1);
+  }
+  await bus.kill('nats-1', 'SIGTERM');
+  await bus.start('nats-1');
   await bus.run(['all']);
   [lead, dev] = [lead.at(bus.url), dev.at(bus.url)];
   expect(await views()).toEqual(before);

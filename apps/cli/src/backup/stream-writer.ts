@@ -8,7 +8,8 @@ import {
 } from 'nats';
 import type { LogRestored } from '#domain';
 import { encodeBatch, eventStreamConfig, PendingEntry } from '#event-store';
-import { STORED_AT_HEADER, STREAMS, SUBJECTS } from '#protocol/names';
+import { BUS, STORED_AT_HEADER, STREAMS, SUBJECTS } from '#protocol/names';
+import { spendFirstSequence } from '#service/integrity/first-sequence';
 import { readArchive } from './archive';
 import type { Contents } from './contents';
 import { ARTIFACTS_STREAM, infoOf, JETSTREAM_TIMEOUT_MS, WINDOW } from './streams';
@@ -110,8 +111,13 @@ async function fill(
     if (config.name === STREAMS.dropBox) own = await dropBoxFor(manager, config, contents, replicas);
     if (config.name === STREAMS.events) own = { ...eventStreamConfig(replicas), first_seq: contents.first };
     const common = { num_replicas: replicas, placement: undefined, metadata: UNFINISHED };
-    await manager.streams.add({ ...config, ...common, ...own });
-    return new OrderedPublisher(manager.jetstream(), config.name, own.first_seq ?? 1);
+    const first = own.first_seq ?? 1;
+    await manager.streams.add({ ...config, ...common, ...own, first_seq: first - 1 });
+    if (first > 1) {
+      const subject = config.name === STREAMS.dropBox ? SUBJECTS.dropBox(BUS) : SUBJECTS.events('policy');
+      await spendFirstSequence(manager, config.name, subject);
+    }
+    return new OrderedPublisher(manager.jetstream(), config.name, first);
   };
   let publisher: OrderedPublisher | undefined;
   for await (const record of readArchive(file)) {

@@ -39,3 +39,22 @@ it('does not pass over a message that a stale NATS node denies', async () => {
     await servers.stop();
   }
 });
+
+it('keeps its very first mail through a restart of NATS', async () => {
+  const cluster = await startServers();
+  const { settings, log, nats, control, close } = await connectProcess(cluster.env(), silent);
+  try {
+    await new DropBox(settings, log, nats, control, { onElected() {} } as any).onModuleInit();
+    await nats.jetstream().publish('remit.send.ann', 'first');
+    await cluster.kill('nats-1', 'SIGTERM');
+    await cluster.start('nats-1');
+    const { config, state } = await cluster.servers.withNats(0, async (again) =>
+      (await again.jetstreamManager()).streams.info('DROPBOX'),
+    );
+    // NATS 2.10 would have emptied a stream with a message at that setting.
+    expect(state).toMatchObject({ messages: 1, first_seq: config.first_seq + 1 });
+  } finally {
+    await close();
+    await cluster.stop();
+  }
+});

@@ -3,8 +3,9 @@ import { DiscardPolicy, type JetStreamManager, nanos, type NatsConnection } from
 import type { ServiceHost } from '#domain';
 import { EventLog, Host, jetStreamCode, REQUEST_TIMEOUT_MS, STREAM_NOT_FOUND } from '#event-store';
 import { STORAGE_SHARES } from '#event-store/log/storage-shares';
-import { STREAMS, SUBJECTS } from '#protocol';
+import { BUS, STREAMS, SUBJECTS } from '#protocol';
 import { NATS, ProcessControl, Settings } from '#service';
+import { spendFirstSequence } from '#service/integrity/first-sequence';
 import type { PolicyState } from '../state';
 import { DropBoxFiles } from './drop-box-files';
 import { MovedMail } from './drop-box-moved-mail';
@@ -45,12 +46,13 @@ export class DropBox implements OnModuleInit {
   }
 }
 
-async function ensureStream({ streams }: JetStreamManager, settings: Settings, log: EventLog): Promise<void> {
+async function ensureStream(manager: JetStreamManager, settings: Settings, log: EventLog): Promise<void> {
+  const { streams } = manager;
   const max_bytes = Number.isFinite(log.limitBytes)
     ? Math.floor(log.limitBytes * STORAGE_SHARES.dropBox)
     : -1;
   const limits = { max_msgs_per_subject: settings.dropBoxLimit, max_bytes };
-  const { state } = await streams.info(STREAMS.dropBox).catch((error: unknown) => {
+  const { config, state } = await streams.info(STREAMS.dropBox).catch((error: unknown) => {
     if (jetStreamCode(error) !== STREAM_NOT_FOUND) throw error;
     return streams.add({
       name: STREAMS.dropBox,
@@ -66,6 +68,8 @@ async function ensureStream({ streams }: JetStreamManager, settings: Settings, l
       first_seq: Date.now() * 1000,
     });
   });
+  if (state.last_seq < config.first_seq)
+    await spendFirstSequence(manager, STREAMS.dropBox, SUBJECTS.dropBox(BUS));
   // NATS meets a lowered limit by dropping mail.
   if (state.messages === 0) await streams.update(STREAMS.dropBox, limits);
 }

@@ -54,6 +54,7 @@ describe('a data folder whose bus was killed', () => {
     for (let i = 0; i < 40; i++)
       expectStatus(202, await human.send({ type: 'message', to: 'worker', body: `${i}` }));
     await eventually(() => existsSync(join(sound, 'evidence/checkpoint')));
+    await eventually(async () => (await remit('doctor', '--data', sound)).stdout.includes('the snapshot'));
     await end('SIGKILL');
     await eventually(() => !isInUse(sound));
   });

@@ -125,11 +125,12 @@ it('has exported it first, in files that verify one after another', async () => 
 it('links old checkpoints to new ones, and verifies signatures whose key was set in a removed record', async () => {
   await expectLinked();
   const file = join(outside, 'log.jsonl');
-  await remit('audit', 'export', '--out', file);
+  const said = await remit('audit', 'export', '--out', file);
   const verdict = await verify(file, checkpoints[0].checkpoint);
   expect(verdict).toContain(`It starts at record ${await metric('remit_retention_removed_records')}.`);
   expect(verdict).toMatch(/signatures checked: [1-9]/);
   const lines = readFileSync(file, 'utf8').split('\n');
+  expect(said).toContain(`Wrote ${lines.filter((line) => line.startsWith('{"index"')).length} records`);
   for (const [without, complaint] of [
     ['{"subtrees"', 'lacks the hashes'],
     ['{"s', 'Record 0 is missing'],

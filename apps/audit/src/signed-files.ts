@@ -48,7 +48,7 @@ export class SignedFiles {
   async export({ caller, input }: CommandOf<'exportAudit'>): Promise<AuditFilePage> {
     const { reader, signed, done, subtreesAfter } = await this.pageStart(caller, input.after);
     const isFirst = input.after === undefined;
-    const page = new Page(signed, isFirst ? reader.first : done, signed.size);
+    const page = new Page(signed, isFirst ? reader.first : done, signed.size, reader.first);
     const [from, last] = await Promise.all([reader.position(page.done), reader.position(signed.size - 1)]);
     if (isFirst) await this.addStart(page, reader, signed);
     let sent = isFirst ? 0 : (subtreesAfter ?? Infinity);
@@ -161,6 +161,8 @@ class Page {
     private readonly signed: SignedCheckpoint,
     public done: number,
     private readonly total: number,
+    /** How many of `done` and `total` retention has removed, which the file therefore lacks. */
+    private readonly removed = 0,
   ) {}
 
   /** False if the line has to wait for the next page. */
@@ -179,8 +181,9 @@ class Page {
   }
 
   unfinished(subtreesAfter?: number): AuditFilePage {
-    const { text, done, total, signed } = this;
-    return { text, done, total, next: [signed.index, done, subtreesAfter ?? []].flat().join('.') };
+    const { text, done, total, removed, signed } = this;
+    const next = [signed.index, done, subtreesAfter ?? []].flat().join('.');
+    return { text, done: done - removed, total: total - removed, next };
   }
 
   sealed(seal: string): AuditFilePage {

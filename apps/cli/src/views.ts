@@ -12,6 +12,9 @@ export function sentView(
   return [said, ...parent, ...warnings.map((warning) => `warning: ${line(warning)}`)].join('\n');
 }
 
+export const countOf = (count: number, one: string, many = `${one}s`): string =>
+  `${count} ${count === 1 ? one : many}`;
+
 /** Cents always, and as many further digits as the amount has. */
 export const dollars = (usd: number): string =>
   `$${usd.toLocaleString('en-US', { minimumFractionDigits: 2, maximumFractionDigits: 9 })}`;

@@ -18,6 +18,7 @@ import { defaultFile, natsUrlOf, saveCredentials } from '../credentials-file';
 import { UsageError } from '../failure';
 import type { Session } from '../session';
 import { table } from '../terminal';
+import { countOf } from '../views';
 import { readRoster, type Roster, type Wanted } from './roster';
 
 export interface ApplyOptions {
@@ -178,7 +179,7 @@ export async function apply(session: Session, options: ApplyOptions): Promise<vo
   const { file, check, dryRun } = options;
   const { agents: roster, teams } = await readRoster(file);
   if (check) {
-    const count = roster.length === 1 ? '1 identity' : `${roster.length} identities`;
+    const count = countOf(roster.length, 'identity', 'identities');
     return session.show({ agents: roster, teams }, () => `${file} is valid: ${count}.`);
   }
   const steps = [...(await teamSteps(session, teams)), ...(await plan(session, roster, options))];

@@ -5,6 +5,7 @@ import { RemitError } from '#protocol/errors';
 import { UsageError } from '../failure';
 import { integer } from '../options';
 import { clientCommand, examples, operatorAction, type Session } from '../session';
+import { countOf } from '../views';
 
 interface Flags {
   task?: string;
@@ -29,7 +30,7 @@ async function erase(session: Session, { task: task_id, ref, record, reason }: F
   session.show(
     erasure,
     () =>
-      `Erased ${erasure.bodies} texts and ${erasure.artifacts} artifacts. It is on record as ${erasure.id}.`,
+      `Erased ${countOf(erasure.bodies, 'text')} and ${countOf(erasure.artifacts, 'artifact')}. It is on record as ${erasure.id}.`,
   );
 }
 

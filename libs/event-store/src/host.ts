@@ -1,9 +1,10 @@
 import { setMaxListeners } from 'node:events';
-import type { KV, ObjectStore } from 'nats';
+import type { KV } from 'nats';
 import { pause, repeat } from '#util';
 import { TimerRunner } from './leader/timer-runner';
 import type { Batch } from './log/batch';
 import type { Event } from './log/entry';
+import type { Objects } from './log/objects';
 import { Leader } from './leader/leader';
 import { Lease } from './leader/lease';
 import { History, type HistoryOptions } from './archive/history';
@@ -15,7 +16,7 @@ import { STORAGE_SHARES } from './log/storage-shares';
 export interface HostOptions<State, E extends Event, Config> extends HistoryOptions<State, E, Config> {
   config: Config;
   leases: KV;
-  snapshots: ObjectStore;
+  snapshots: Objects;
   leaseMs: number;
 }
 

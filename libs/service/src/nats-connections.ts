@@ -1,5 +1,5 @@
-import { connect, Events, Match, type MsgHdrs, type NatsConnection, type ObjectStore } from 'nats';
-import { type EventLog, REQUEST_TIMEOUT_MS } from '#event-store';
+import { connect, Events, Match, type MsgHdrs, type NatsConnection } from 'nats';
+import { type EventLog, Objects, REQUEST_TIMEOUT_MS } from '#event-store';
 import { type Logger, repeat } from '#util';
 import { inboxPrefix, LOGINS, type ServiceName } from '#protocol';
 import { type ProcessControl, RETRY_MS } from './process-control';
@@ -98,11 +98,13 @@ export class NatsConnections {
     await nats?.close();
   }
 
-  objectStore(nats: NatsConnection, bucket: string): Promise<ObjectStore> {
+  /** Makes the bucket if there is none. */
+  async objectStore(nats: NatsConnection, bucket: string): Promise<Objects> {
     // The client reads `replicas`, but also copies each enumerable option into a request that must not have it.
     const options = Object.defineProperty({}, 'replicas', { value: this.settings.replicas });
     const { views } = nats.jetstream({ timeout: REQUEST_TIMEOUT_MS });
-    return this.control.retryUntilReady('JetStream', () => views.os(bucket, options));
+    await this.control.retryUntilReady('JetStream', () => views.os(bucket, options));
+    return new Objects(nats, bucket);
   }
 
   /** A NATS node that is cut off from the others still answers pings, so the client would stay with it. */

@@ -1,6 +1,13 @@
 import type { Redis } from 'ioredis';
-import type { KV, NatsConnection, ObjectStore } from 'nats';
-import { EventLog, LogDamagedError, migrateLog, migrationStatus, REQUEST_TIMEOUT_MS } from '#event-store';
+import type { KV, NatsConnection } from 'nats';
+import {
+  EventLog,
+  LogDamagedError,
+  migrateLog,
+  migrationStatus,
+  type Objects,
+  REQUEST_TIMEOUT_MS,
+} from '#event-store';
 import type { Logger } from '#util';
 import { BUCKETS } from '#protocol';
 import { EvidenceSources } from './integrity/evidence-sources';
@@ -20,7 +27,7 @@ export interface Stores {
   log: EventLog;
   redis: Redis;
   leases: KV;
-  snapshots: ObjectStore;
+  snapshots: Objects;
 }
 
 /** What the services in one process share of NATS and Redis. */

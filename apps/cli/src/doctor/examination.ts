@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import type { Redis } from 'ioredis';
 import type { NatsConnection } from 'nats';
-import { EventLog } from '#event-store';
+import { EventLog, Objects } from '#event-store';
 import { EVIDENCE_DIR } from '#launcher/data-folder';
 import { eventually } from '#launcher/eventually';
 import { BUCKETS, STREAMS } from '#protocol';
@@ -86,7 +86,7 @@ export async function examine(nats: NatsConnection, given: Settings, scope: Scop
       leases:
         (await infoOf(manager, `KV_${BUCKETS.leases}`)) &&
         (await views.kv(BUCKETS.leases, { bindOnly: true })),
-      snapshots: (await infoOf(manager, `OBJ_${BUCKETS.snapshots}`)) && (await views.os(BUCKETS.snapshots)),
+      snapshots: new Objects(nats, BUCKETS.snapshots),
       onUnreadable: (source, { message }) =>
         findings.unchecked.push(`What ${source} shows of the log: ${message}.`),
     });

@@ -2,7 +2,7 @@ import { Inject, Injectable, type OnModuleInit } from '@nestjs/common';
 import type { NatsConnection } from 'nats';
 import type { Caller, ServiceHost } from '#domain';
 import type { CompletedUpload, Reservation } from '#domain/uploads';
-import { Host } from '#event-store';
+import { type Bytes, Host, Objects } from '#event-store';
 import { repeat } from '#util';
 import {
   type ArtifactReference,
@@ -19,7 +19,6 @@ import { CommandExecutor } from '../api/command-executor';
 import { Services } from '../api/services';
 import { callerOf, type Session, Sessions } from '../auth/sessions';
 import { callAs } from '../api/call-as';
-import { type Bytes, Objects } from './objects';
 
 const SWEEP_MS = 60_000;
 
@@ -82,7 +81,7 @@ export class Artifacts implements OnModuleInit {
   }
 
   private get objects(): Objects {
-    return new Objects(this.nats);
+    return new Objects(this.nats, BUCKETS.artifacts);
   }
 
   private async takeIn(caller: Caller, { fields, bytes, content }: Upload): Promise<ArtifactReference> {
@@ -107,7 +106,7 @@ export class Artifacts implements OnModuleInit {
 
   /** In this order, so that the store never holds bytes that no quota counts. */
   private async discard(object: string): Promise<void> {
-    await this.objects.remove(object);
+    await this.objects.overwrite(object);
     await this.services.ask('releaseUpload', { input: { object } });
   }
 

@@ -1,10 +1,12 @@
+import { randomUUID } from 'node:crypto';
+import { buffer } from 'node:stream/consumers';
 import { setImmediate } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import * as zlib from 'node:zlib';
-import type { ObjectStore } from 'nats';
 import { parseJson, stringifyJson } from '#protocol/json';
 import type { FilterDump } from '../archive/projection';
 import type { Batch } from '../log/batch';
+import { type Objects, sha256Of } from '../log/objects';
 import type { Dump } from './store';
 
 export interface Snapshot {
@@ -22,7 +24,8 @@ export interface PackedSnapshot {
 const gzip = promisify(zlib.gzip);
 const gunzip = promisify(zlib.gunzip);
 const ROWS_PER_LINE = 500;
-const CHUNK_BYTES = 1024 * 1024;
+/** The leader may replace a snapshot while it is being read. */
+const LOAD_ATTEMPTS = 3;
 /** Replaying a message costs about as much as this many bytes more, however small it is. */
 const BATCH_OVERHEAD_BYTES = 2048;
 
@@ -95,18 +98,31 @@ export const unpackSnapshot = async (packed: Uint8Array): Promise<Snapshot> =>
 /** One decider's latest snapshot, in the NATS object store. */
 export class Snapshots {
   constructor(
-    private readonly bucket: ObjectStore,
+    private readonly bucket: Objects,
     private readonly name: string,
   ) {}
 
   async save({ sequence, data }: PackedSnapshot): Promise<void> {
     // The sequence lets a starting process see, without a download, that the log has lost its end.
     const metadata = { sequence: String(sequence) };
-    await this.bucket.putBlob({ name: this.name, metadata, options: { max_chunk_size: CHUNK_BYTES } }, data);
+    const { bucket, name } = this;
+    const [id, earlier] = [randomUUID(), await bucket.info(name)];
+    await bucket.write(id, [data], { name, metadata }).catch(async (error: unknown) => {
+      await bucket.dropChunks(id);
+      throw error;
+    });
+    if (earlier) await bucket.dropChunks(earlier.nuid);
   }
 
-  async load(): Promise<Snapshot | undefined> {
-    const blob = await this.bucket.getBlob(this.name);
-    return blob ? unpackSnapshot(blob) : undefined;
+  async load(attempt = 1): Promise<Snapshot | undefined> {
+    try {
+      const info = await this.bucket.info(this.name);
+      return (
+        info && (await unpackSnapshot(await buffer(this.bucket.read(info.nuid, sha256Of(info), info.size))))
+      );
+    } catch (error) {
+      if (attempt === LOAD_ATTEMPTS) throw error;
+      return this.load(attempt + 1);
+    }
   }
 }

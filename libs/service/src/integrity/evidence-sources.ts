@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import type { Redis } from 'ioredis';
-import type { KV, ObjectStore } from 'nats';
+import type { KV } from 'nats';
+import type { Objects } from '#event-store';
 import { LOGINS, STREAMS } from '#protocol';
 import { hasLogin, withLogin } from '../nats-connections';
 import type { Settings } from '../settings';
@@ -19,7 +20,7 @@ export interface SourceOptions {
   settings: Settings;
   redis?: Redis;
   leases?: KV;
-  snapshots?: ObjectStore;
+  snapshots?: Objects;
   /** Such a source is passed over: it may be what was damaged, and the log does not need it. */
   onUnreadable(source: string, error: Error): void;
 }

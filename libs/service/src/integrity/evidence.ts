@@ -1,11 +1,12 @@
 import { hash } from 'node:crypto';
 import type { Redis } from 'ioredis';
-import type { KV, NatsConnection, ObjectStore, StoredMsg } from 'nats';
+import type { KV, NatsConnection, StoredMsg } from 'nats';
 import { z } from 'zod';
 import {
   type Batch,
   jetStreamCode,
   MESSAGE_NOT_FOUND,
+  type Objects,
   positionOf,
   REQUEST_TIMEOUT_MS,
   STREAM_NOT_FOUND,
@@ -91,7 +92,7 @@ export async function sharedEvidence(leases: KV): Promise<Evidence[]> {
 }
 
 /** The snapshots of this log, or of any if there is none. Those of other logs are left by a restore. */
-export async function snapshotEvidence(snapshots: ObjectStore, logId?: string): Promise<Evidence[]> {
+export async function snapshotEvidence(snapshots: Objects, logId?: string): Promise<Evidence[]> {
   return (await snapshots.list())
     .map(({ name, metadata }) => ({
       log_id: name.split(':')[0] as string,

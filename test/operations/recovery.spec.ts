@@ -190,6 +190,23 @@ describe('two replicas', () => {
     await bus.start().then(() => bus.ready());
   });
 
+  it('refuses with UNAVAILABLE from the start of a graceful stop until its port closes', async () => {
+    const there = (await bus.register('latecomer')).at(bus.gatewayUrls[1]);
+    const refusals = new Set<string>();
+    const asking = upTo(4).map(async () => {
+      for (;;) {
+        const answer = await there.get('/api/v1/agents/latecomer').catch(() => undefined);
+        if (!answer) return;
+        if (answer.status !== 200) refusals.add(`${answer.status} ${answer.body.error.code}`);
+      }
+    });
+    await bus.kill('all-2', 'SIGTERM');
+    await Promise.all(asking);
+    refusals.delete('503 UNAVAILABLE');
+    expect([...refusals]).toEqual([]);
+    await bus.start().then(() => bus.ready());
+  });
+
   it('loses and repeats nothing when a paused leader wakes beside its successor', async () => {
     await using traffic = await startTraffic(bus, 'raced');
     const witness = await bus.register('witness');

@@ -40,6 +40,8 @@ async function start(root: DynamicModule, port: ProbeServer): Promise<INestAppli
   const http = new FastifyAdapter({
     serverFactory: () => port.server,
     bodyLimit: LIMITS.bodyBytes,
+    // `Api` refuses instead, with a code that clients retry on.
+    return503OnClosing: false,
     // An id of 200 characters, each percent-encoded.
     routerOptions: { maxParamLength: 2400 },
     frameworkErrors: ({ message }: Error, _request: unknown, reply: FastifyReply) =>

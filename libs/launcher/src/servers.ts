@@ -159,7 +159,12 @@ export class Servers {
 
   /** Deletes every service's history database, running or not. */
   wipeHistory(): void {
-    rmSync(this.historyDir, { recursive: true, force: true, maxRetries: 3 });
+    try {
+      rmSync(this.historyDir, { recursive: true, force: true });
+    } catch (error) {
+      // A running service has already made its database again.
+      if ((error as NodeJS.ErrnoException).code !== 'ENOTEMPTY') throw error;
+    }
   }
 
   get historyDir(): string {

@@ -10,7 +10,8 @@ const MAX_TIMEOUT_MS = 60_000;
 
 interface RpcAnswer {
   result?: { task: { id: string; status: { state: string }; artifacts?: { parts: { text?: string }[] }[] } };
-  error?: { message: string; data?: { reason: ErrorCode }[] };
+  /** A request that is refused before it is read, as by a gateway that is stopping, has `code` and no `data`. */
+  error?: { code: ErrorCode; message: string; data?: { reason: ErrorCode }[] };
 }
 
 /** Gives `agent` tasks by A2A's `SendMessage`, each with a file, and sends each once more after it has ended. */
@@ -34,7 +35,7 @@ export function callOverA2a(
       .catch((cause: Error) => {
         throw runState.over ? cause : new RemitError('UNAVAILABLE', cause.message);
       });
-    if (!result) throw new RemitError(error?.data?.[0]?.reason ?? 'INTERNAL', JSON.stringify(error));
+    if (!result) throw new RemitError(error?.data?.[0]?.reason ?? error?.code ?? 'INTERNAL', JSON.stringify(error));
     const { id, status, artifacts } = result.task;
     return { task: id, state: status.state, text: artifacts?.[0]?.parts[0]?.text };
   };

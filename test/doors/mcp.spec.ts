@@ -500,6 +500,19 @@ it('answers a call that is too large or too deep with a tool error', async () =>
   await expect(use('send_message', write(1024 ** 2))).rejects.toThrow('Send less');
 });
 
+it('refuses a request that has a key twice, or nests far too deep', async () => {
+  const call = async (args: string) => {
+    const response = await fetch(`${bus.url}/mcp`, {
+      method: 'POST',
+      headers: { authorization: `Bearer ${human.token}`, accept: 'application/json, text/event-stream' },
+      body: `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"send_message","arguments":${args}}}`,
+    });
+    return `${response.status} ${await response.text()}`;
+  };
+  expect(await call('{"to":"a","to":"b","body":"x"}')).toMatch(/^400 .*same key twice/);
+  expect(await call(`{"body":${'['.repeat(9000)}${']'.repeat(9000)}}`)).toMatch(/^400 .*nests 9003 deep/);
+});
+
 it('tells a model how to pass a check of which only an observed run counts', async () => {
   const me = await agent();
   const { use, receive } = await overHttp(me);

@@ -52,8 +52,12 @@ function countMembers(value: unknown): number {
 }
 
 /** Reads a JSON object within the limits. Its numbers are as `parseJson` gives them. */
-export function readObject(body: string, code: InvalidCode): Record<string, unknown> {
-  if (body.length > LIMITS.bodyBytes / 3 && Buffer.byteLength(body) > LIMITS.bodyBytes) throw tooLarge();
+export function readObject(
+  body: string,
+  code: InvalidCode,
+  limits: { bodyBytes: number; nesting: number } = LIMITS,
+): Record<string, unknown> {
+  if (body.length > limits.bodyBytes / 3 && Buffer.byteLength(body) > limits.bodyBytes) throw tooLarge();
   const text = body.trimStart();
   let value: unknown;
   try {
@@ -66,10 +70,10 @@ export function readObject(body: string, code: InvalidCode): Record<string, unkn
     throw new RemitError(code, 'The body must be one JSON object.');
   }
   const { members, nesting } = measure(text);
-  if (nesting > LIMITS.nesting) {
+  if (nesting > limits.nesting) {
     throw new RemitError(
       code,
-      `The JSON nests ${nesting} deep and the limit is ${LIMITS.nesting}. Flatten it.`,
+      `The JSON nests ${nesting} deep and the limit is ${limits.nesting}. Flatten it.`,
     );
   }
   // Parsers disagree on which of two equal keys wins, so a recipient could read what the bus never checked.

@@ -35,7 +35,8 @@ export function callOverA2a(
       .catch((cause: Error) => {
         throw runState.over ? cause : new RemitError('UNAVAILABLE', cause.message);
       });
-    if (!result) throw new RemitError(error?.data?.[0]?.reason ?? error?.code ?? 'INTERNAL', JSON.stringify(error));
+    if (!result)
+      throw new RemitError(error?.data?.[0]?.reason ?? error?.code ?? 'INTERNAL', JSON.stringify(error));
     const { id, status, artifacts } = result.task;
     return { task: id, state: status.state, text: artifacts?.[0]?.parts[0]?.text };
   };

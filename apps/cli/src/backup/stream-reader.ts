@@ -1,6 +1,6 @@
 import type { Writable } from 'node:stream';
 import type { JetStreamManager, NatsConnection, StreamInfo } from 'nats';
-import { EventStream, firstSequenceOf, MESSAGE_NOT_FOUND } from '#event-store';
+import { EventStream, firstSequenceOf, MESSAGE_NOT_FOUND, readEncoded } from '#event-store';
 import { BUS, parseMovedMail, type ServiceName, STORED_AT_HEADER, STREAMS, SUBJECTS } from '#protocol/names';
 import { type ArchiveRecord, writeArchive } from './archive';
 import { Contents, type Summary } from './contents';
@@ -23,18 +23,13 @@ const KEPT_HEADERS = {
 
 type MessageRecord = Extract<ArchiveRecord, { kind: 'message' }>;
 
-interface Answer {
-  message: { subject: string; time: string; hdrs?: string; data?: string };
-  error?: { description: string };
-}
-
-/** Not the client's `getMessage`, which decodes base64 a character at a time. */
 async function fetchRecord(nats: NatsConnection, stream: string, seq: number): Promise<ArchiveRecord> {
-  const options = { timeout: JETSTREAM_TIMEOUT_MS };
-  const reply = await nats.request(`$JS.API.STREAM.MSG.GET.${stream}`, JSON.stringify({ seq }), options);
-  const { message, error } = reply.json<Answer>();
-  if (error) throw Object.assign(new Error(error.description), { api_error: error });
-  const { subject, time, hdrs = '', data = '' } = message;
+  const {
+    subject,
+    time,
+    hdrs = '',
+    data = '',
+  } = await readEncoded(nats, stream, { seq }, JETSTREAM_TIMEOUT_MS);
   const headers: Record<string, string> = {};
   for (const name of KEPT_HEADERS[stream] ?? []) {
     const value = new RegExp(`\\r\\n${name}:([^\\r\\n]*)`, 'i').exec(

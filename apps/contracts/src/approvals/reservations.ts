@@ -100,7 +100,7 @@ function asEvidence(
 ): Proposal[] {
   const contract = state.contracts.get(approval.contract_id);
   if (!contract || isClosed(contract) || contract.finalized?.state === 'NEEDS_VERIFICATION') return [];
-  // A worker that has no program to observe it must still be able to finish, but not to deny a check's failure.
+  // A worker whose other runs are all claims can still finish, unless this run shows that a check fails.
   const failedCheck = input.exit_code !== 0 && isCheck(contract, command, context);
   const add = (list: string, value: string): Proposal => ({
     type: 'contract.written',
@@ -108,7 +108,7 @@ function asEvidence(
     ...about(approval),
     turn: contract.turn,
     observed: true,
-    isolated: !failedCheck || undefined,
+    claims_count: failedCheck ? undefined : true,
     commit: approval.commit,
     body: { text: JSON.stringify({ field: `evidence_report.${list}`, value, observed: true }) },
   });

@@ -47,10 +47,10 @@ export function runsAfter(
   { terms, runs = NO_RUNS }: OpenContract,
   before: ContractDraft,
   after: ContractDraft,
-  { observed, isolated, commit: writtenOn }: Provenance = {},
+  { observed, claims_count, commit: writtenOn }: Provenance = {},
 ): CurrentRuns | undefined {
   if (!terms.checks) return undefined;
-  const isObserved = isolated ? runs.observed : (observed ?? runs.observed);
+  const isObserved = claims_count ? runs.observed : (observed ?? runs.observed);
   const outdated = isObserved !== runs.observed || recordsChange(before, after);
   let { passed, commit } = outdated ? NO_RUNS : runs;
   for (const finding of added('commands_run', before, after)) {

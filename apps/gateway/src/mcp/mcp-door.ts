@@ -3,7 +3,7 @@ import { Inject, Injectable } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { BusAccess } from '#mcp';
-import { decodeText, isJsonObject, LIMITS, parseJson, quote, RemitError } from '#protocol';
+import { decodeText, LIMITS, quote, readObject, RemitError } from '#protocol';
 import { leavePool, type PoolMember } from '#protocol/inbox-peek';
 import { ProcessControl, ServiceLogger, Settings } from '#service';
 import { pause } from '#util';
@@ -20,26 +20,13 @@ const LOOPBACK = /^https?:\/\/(localhost|127\.0\.0\.1|\[::1\])(:\d+)?$/;
 const SESSION_HEADER = 'mcp-session-id';
 /** Shorter than the usual idle timeout of a proxy. */
 const KEEP_ALIVE_MS = 15_000;
-/** More than a message, so that a call that is too large gets a tool error, which the model can read. */
-const REQUEST_BYTES = 2 * LIMITS.bodyBytes;
+/** More than a message may have, so that a call that is too large or deep gets a tool error, which the model can read. */
+const REQUEST_LIMITS = { bodyBytes: 2 * LIMITS.bodyBytes, nesting: 2 * LIMITS.nesting };
 
 /** A session is only a name for an instance. No gateway is sure to outlive it, so none extends its leases. */
 function memberOf({ headers, query }: FastifyRequest): PoolMember | undefined {
   const name = (query as { instance?: unknown }).instance ?? headers[SESSION_HEADER];
   return typeof name === 'string' ? { instance: `mcp-${name}`, untimed: true } : undefined;
-}
-
-/** A message's limits apply later, to the operation that the tool calls, whose refusal is a tool error. */
-function readRequest(bytes: Buffer): Record<string, unknown> {
-  const text = decodeText(bytes, 'INVALID_REQUEST').trimStart();
-  let body: unknown;
-  try {
-    body = parseJson(text);
-  } catch {
-    throw new RemitError('INVALID_REQUEST', 'The body is not valid JSON.');
-  }
-  if (isJsonObject(body)) return body;
-  throw new RemitError('INVALID_REQUEST', 'The body must be one JSON object.');
 }
 
 /** The MCP tools over streamable HTTP. Each request gets a server of its own, so any replica can answer it. */
@@ -69,7 +56,7 @@ export class McpDoor extends Door {
     scope.route({
       method: ['POST', 'GET', 'DELETE'],
       url: '/mcp',
-      bodyLimit: REQUEST_BYTES,
+      bodyLimit: REQUEST_LIMITS.bodyBytes,
       onRequest: async (request, reply) => {
         this.checkOrigin(request);
         await this.login(request, reply).catch((error: RemitError) => {
@@ -86,12 +73,12 @@ export class McpDoor extends Door {
   }
 
   protected override bufferedBytes(request: FastifyRequest): number {
-    return request.headers['transfer-encoding'] ? REQUEST_BYTES : super.bufferedBytes(request);
+    return request.headers['transfer-encoding'] ? REQUEST_LIMITS.bodyBytes : super.bufferedBytes(request);
   }
 
   protected override tooLarge(): RemitError {
     const advice = 'Send less: a summary, and where the rest can be found.';
-    return new RemitError('TOO_LARGE', `The request is over ${REQUEST_BYTES} bytes. ${advice}`);
+    return new RemitError('TOO_LARGE', `The request is over ${REQUEST_LIMITS.bodyBytes} bytes. ${advice}`);
   }
 
   /** Clients take the first, so the one with which people sign in leads. */
@@ -115,7 +102,8 @@ export class McpDoor extends Door {
 
   private async serve(request: FastifyRequest, reply: FastifyReply): Promise<void> {
     const { serveHttp } = await import('#mcp');
-    const body = request.body ? readRequest(request.body as Buffer) : undefined;
+    const text = request.body ? decodeText(request.body as Buffer, 'INVALID_REQUEST') : undefined;
+    const body = text === undefined ? undefined : readObject(text, 'INVALID_REQUEST', REQUEST_LIMITS);
     const session = this.sessionOf(request);
     const gone = whenGone(reply);
     const member = memberOf(request);

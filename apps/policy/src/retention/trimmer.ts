@@ -12,10 +12,9 @@ const HOUSEKEEPING = /^(service|audit|log)\./;
 const MOST_OVERWRITTEN = 500;
 /**
  * A change of any service's leader undoes a trim that is under way, and a backlog only grows. So a backlog goes in
- * steps, which start at this many messages after each failure, and double while they are quick.
+ * steps, which start at this many messages after each failure, and double after each success.
  */
 const FIRST_STEP = 2500;
-const QUICK_STEP_MS = 30_000;
 
 /** What lies in the messages that are to go. */
 interface Contents {
@@ -55,7 +54,6 @@ export class Trimmer {
     if (goal <= reached) return false;
     const before = Math.min(goal, reached + this.step);
     const overdueMs = limit - (await log.entry(positionOf(first, 0))).at;
-    const startedAt = performance.now();
     try {
       if ((await log.stream.info()).config.deny_purge) throw new Error('The log has not been migrated.');
       await this.trim(before);
@@ -67,8 +65,7 @@ export class Trimmer {
     }
     this.lookedAt = before;
     if (before === goal) return false;
-    // A step that ends within a long task removes nothing, and the next reads all of it again.
-    if (log.first === first || performance.now() - startedAt < QUICK_STEP_MS) this.step *= 2;
+    this.step *= 2;
     return true;
   }
 

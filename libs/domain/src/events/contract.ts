@@ -30,8 +30,8 @@ interface OwnersAct extends AboutContract, Keyed {
 export interface Provenance {
   /** A program saw them happen. */
   observed?: true;
-  /** It saw this one run and not the rest of the work, so the worker's claims still count. */
-  isolated?: true;
+  /** Only this run was observed, so the runs that the worker claims still count. */
+  claims_count?: true;
   /** What was checked out when their commands ran. */
   commit?: string;
 }

@@ -1,4 +1,4 @@
-import type { JetStreamManager, NatsError, StoredMsg } from 'nats';
+import type { JetStreamManager, NatsConnection, NatsError, StoredMsg } from 'nats';
 
 export const REQUEST_TIMEOUT_MS = 2000;
 
@@ -25,6 +25,28 @@ export function readMessage(
     .getMessage(stream, { seq })
     .catch(() => manager.streams.getMessage(stream, { seq }))
     .catch(ifAbsent);
+}
+
+/** A stored message as NATS sends it, with `hdrs` and `data` in base64. */
+export interface EncodedMessage {
+  seq: number;
+  subject: string;
+  time: string;
+  hdrs?: string;
+  data?: string;
+}
+
+/** For large messages, since the client's own `getMessage` decodes base64 a character at a time. */
+export async function readEncoded(
+  nats: NatsConnection,
+  stream: string,
+  query: object,
+  timeout = REQUEST_TIMEOUT_MS,
+): Promise<EncodedMessage> {
+  const reply = await nats.request(`$JS.API.STREAM.MSG.GET.${stream}`, JSON.stringify(query), { timeout });
+  const { message, error } = reply.json<{ message: EncodedMessage; error?: { description: string } }>();
+  if (error) throw Object.assign(new Error(error.description), { api_error: error });
+  return message;
 }
 
 /** The oldest message on a subject. */

@@ -2,7 +2,14 @@ import { createHash } from 'node:crypto';
 import { headers, type JetStreamManager, type NatsConnection, type NatsError, type ObjectInfo } from 'nats';
 import { RemitError, unavailable } from '#protocol/errors';
 import { objectStreamOf } from '#protocol/names';
-import { ifAbsent, jetStreamCode, OUT_OF_STORAGE, overwriteSubject, REQUEST_TIMEOUT_MS } from './jetstream';
+import {
+  ifAbsent,
+  jetStreamCode,
+  OUT_OF_STORAGE,
+  overwriteSubject,
+  readEncoded,
+  REQUEST_TIMEOUT_MS,
+} from './jetstream';
 
 const CHUNK_BYTES = 512 * 1024;
 const INSUFFICIENT_RESOURCES = 10047;
@@ -141,20 +148,9 @@ export class Objects {
     return this.nats.jetstreamManager({ timeout: REQUEST_TIMEOUT_MS, checkAPI: false });
   }
 
-  /** The client's own `getMessage` decodes base64 in JavaScript. */
   private getMessage(query: object): Promise<{ seq: number; data: Buffer } | undefined> {
-    return this.nats
-      .request(`$JS.API.STREAM.MSG.GET.${this.stream}`, JSON.stringify(query), {
-        timeout: REQUEST_TIMEOUT_MS,
-      })
-      .then((reply) => {
-        const { error, message } = reply.json<{
-          error?: { description: string };
-          message: { seq: number; data: string };
-        }>();
-        if (error) throw Object.assign(new Error(error.description), { api_error: error });
-        return { seq: message.seq, data: Buffer.from(message.data, 'base64') };
-      })
+    return readEncoded(this.nats, this.stream, query)
+      .then(({ seq, data = '' }) => ({ seq, data: Buffer.from(data, 'base64') }))
       .catch(ifAbsent)
       .catch(storeFailed);
   }

@@ -51,6 +51,21 @@ it('keeps only the latest, in a form that any NATS client reads', async () => {
   expect(Buffer.compare((await bucket.getBlob('log:policy:1'))!, packed.data)).toBe(0);
 });
 
+it('keeps a snapshot that was stored though its answer was lost', async () => {
+  const snapshots = new Snapshots(objects, 'log:policy:1');
+  await snapshots.save(await packSnapshot(snapshotAt(1)));
+  const write = objects.write.bind(objects);
+  jest
+    .spyOn(objects, 'write')
+    .mockImplementationOnce((...args) => write(...args).then(() => Promise.reject(new Error('TIMEOUT'))));
+  const latest = snapshotAt(2);
+  await expect(snapshots.save(await packSnapshot(latest))).rejects.toThrow('TIMEOUT');
+
+  expect(await snapshots.load()).toEqual(latest);
+  const { state } = await resources.log.stream.manager.streams.info(STREAM);
+  expect(state.messages).toBe((await objects.info('log:policy:1'))!.chunks + 1);
+});
+
 it('fails, and does not wait, if its chunks were purged after its name was read', async () => {
   const snapshots = new Snapshots(objects, 'log:policy:1');
   await snapshots.save(await packSnapshot(snapshotAt(1)));

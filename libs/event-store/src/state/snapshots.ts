@@ -107,11 +107,14 @@ export class Snapshots {
     const metadata = { sequence: String(sequence) };
     const { bucket, name } = this;
     const [id, earlier] = [randomUUID(), await bucket.info(name)];
-    await bucket.write(id, [data], { name, metadata }).catch(async (error: unknown) => {
-      await bucket.dropChunks(id);
-      throw error;
-    });
-    if (earlier) await bucket.dropChunks(earlier.nuid);
+    try {
+      await bucket.write(id, [data], { name, metadata });
+    } finally {
+      // A write that timed out may have been stored all the same.
+      const kept = await bucket.info(name);
+      for (const unused of [id, earlier?.nuid])
+        if (unused && unused !== kept?.nuid) await bucket.dropChunks(unused);
+    }
   }
 
   async load(attempt = 1): Promise<Snapshot | undefined> {

@@ -24,3 +24,11 @@ it('knows every key that was added and hardly any other, also from a snapshot', 
   expect(restored.mayHave(added[0])).toBe(false);
   expect(added.slice(20_000).filter((key) => !restored.mayHave(key))).toEqual([]);
 });
+
+it('takes none of two million new keys for a used one, as a busy bus would send during a rebuild', () => {
+  const filter = new KeyFilter();
+  for (let i = 0; i < 500_000; i++) filter.add(`s:lead old-${i}`, i);
+  let mistakes = 0;
+  for (let i = 0; i < 2_000_000; i++) if (filter.mayHave(`s:lead new-${i}`)) mistakes++;
+  expect(mistakes).toBe(0);
+});

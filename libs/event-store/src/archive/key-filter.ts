@@ -6,12 +6,15 @@ export interface FilterLayer {
   sequence: number;
 }
 
-/** With these, a full layer takes an unknown key for a known one once in three million times. */
-const BYTES_PER_KEY = 4;
+/**
+ * With these, a full layer takes an unknown key for a known one once in 500 million times. It must be that rare,
+ * since such a send, and all behind it, waits for as long as the database is away.
+ */
+const BYTES_PER_KEY = 6;
 const PROBES = 16;
 const FIRST_LAYER_BYTES = 64 * 1024;
 const MAX_LAYER_BYTES = 4 * 1024 ** 2;
-/** About 64 MiB, for 16 million keys. Past that the layers overfill, and say "maybe" more and more often. */
+/** About 64 MiB, for 11 million keys. Past that the layers overfill, and say "maybe" more and more often. */
 const MAX_LAYERS = 21;
 
 const fillOf = ({ keys, bits }: FilterLayer): number => (keys * BYTES_PER_KEY) / bits.length;
@@ -34,7 +37,7 @@ function hashesOf(key: string): [first: number, step: number] {
   return [mix(first), mix(step) | 1];
 }
 
-/** Knows for sure that a key was never added, in four bytes for each that was. It grows a layer at a time. */
+/** Knows for sure that a key was never added, in six bytes for each that was. It grows a layer at a time. */
 export class KeyFilter {
   constructor(private layers: FilterLayer[] = []) {}
 

@@ -93,23 +93,33 @@ describe('a process for each service', () => {
     await bus.ready();
   }, 240_000);
 
-  it('records, at a takeover, a task that may have been pushed, and repeats it as a second attempt', async () => {
-    const [lead, worker] = [await bus.register('pusher', { trust_level: 2 }), await bus.register('pushed')];
+  /** Sends a task, while no router runs, to a socket that was being pushed mail ahead. */
+  async function delegateAcrossRestart(signal: NodeJS.Signals) {
+    const id = signal.toLowerCase();
+    const lead = await bus.register(`pusher-${id}`, { trust_level: 2 });
+    const worker = await bus.register(`pushed-${id}`);
     const socket = await Socket.subscribe(worker, { instance: 'only' });
     const delegate = (id: string) =>
       lead.send({ type: 'task_delegation', to: worker.id, task: { id, description: 'Count.' } });
-    await delegate('before');
+    await delegate(`before-${id}`);
     await socket.delivered(1);
-    await bus.kill('router');
-    const { ref } = (await delegate('meanwhile')).body;
+    await bus.kill('router', signal);
+    const { ref } = (await delegate(id)).body;
     await bus.start();
-    const { delivery } = await eventually(
-      () => socket.messages.find(({ task }) => task.id === 'meanwhile') ?? false,
-    );
-    expect(delivery).toMatchObject({ ref, attempt: 2 });
-    const { records } = (await bus.asAdmin.get('/api/v1/audit?type=message.maybe_delivered')).body;
-    expect(records).toMatchObject([{ ref, agent: worker.id, instance: 'only', task_id: 'meanwhile' }]);
+    const { delivery } = await eventually(() => socket.messages.find(({ task }) => task.id === id) ?? false);
+    expect(delivery.ref).toBe(ref);
+    const { body } = await bus.asAdmin.get(`/api/v1/audit?type=message.maybe_delivered&agent=${worker.id}`);
+    return { ref, agent: worker.id, attempt: delivery.attempt, doubts: body.records };
+  }
+
+  it('records, at a takeover, a task that may have been pushed, and repeats it as a second attempt', async () => {
+    const { ref, agent, attempt, doubts } = await delegateAcrossRestart('SIGKILL');
+    expect(attempt).toBe(2);
+    expect(doubts).toMatchObject([{ ref, agent, instance: 'only', task_id: 'sigkill' }]);
   });
+
+  it('doubts no task after a router that stopped in good order', async () =>
+    expect(await delegateAcrossRestart('SIGTERM')).toMatchObject({ attempt: 1, doubts: [] }));
 
   it('cuts, when it starts, the NATS connection of a token that was replaced without it', async () => {
     const ann = await bus.register('forgotten');

@@ -4,7 +4,7 @@ import { connect, disconnectAbsent } from './connections';
 import { deliver, type OtherInstances } from './delivery';
 import { poolsOf } from './pools';
 import { type Instance, Presence } from './presence';
-import { hasShortBacklog, takeOver } from './push-ahead';
+import { handOver, hasShortBacklog, takeOver } from './push-ahead';
 import { disconnect } from './release';
 import type { RouterState } from './state';
 
@@ -49,6 +49,7 @@ export class Dispatcher {
   private readonly presence = new Presence();
   private readonly waiters = new Map<string, Set<Waiter>>();
   private changedInboxes = new Set<string>();
+  private resigning = false;
 
   constructor(private readonly leader: Leader<RouterState>) {
     const { state, signal } = leader;
@@ -62,6 +63,12 @@ export class Dispatcher {
         .run((latest) => ({ events: takeOver(latest, socket), reply: undefined, privileged: true }))
         .catch(() => leader.end());
     }
+    leader.onResigning(() => {
+      this.resigning = true;
+      leader
+        .run((latest) => ({ events: handOver(latest), reply: undefined }))
+        .catch((err: unknown) => leader.logger.warn({ err }, 'the end of pushing ahead was not recorded'));
+    });
     state.lanes.watch((key) => this.changedInboxes.add(key.slice(0, key.indexOf(' '))), signal);
     // A task that closes frees a slot.
     state.tasks.watch((id) => this.changedInboxes.add(state.tasks.get(id)?.agent ?? ''), signal);
@@ -134,7 +141,8 @@ export class Dispatcher {
       lives: (name) => this.presence.lives(caller.id, name),
       anyWaits: () =>
         [...(this.waiters.get(caller.id) ?? [])].some((each) => each.poll.instance !== poll.instance),
-      allowPushAhead: () => this.presence.isAlone(caller.id) && hasShortBacklog(leader.state, caller.id),
+      allowPushAhead: () =>
+        !this.resigning && this.presence.isAlone(caller.id) && hasShortBacklog(leader.state, caller.id),
     };
     // Read-your-writes: a polling client expects all that was accepted before it asked. A socket gets the rest
     // with its next poll.

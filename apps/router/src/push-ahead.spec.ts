@@ -1,6 +1,6 @@
 import { type InMemoryBus, registered } from '#testing';
 import { deliver } from './delivery';
-import { hasShortBacklog, takeOver } from './push-ahead';
+import { handOver, hasShortBacklog, takeOver } from './push-ahead';
 import { router } from './router';
 import { accepted, ack, copy, delegated, given, hangUp, nack, poll, scenario } from './testing/mail';
 
@@ -90,6 +90,20 @@ describe('it stops', () => {
     expect(
       scopeOf(started().after(delegated('a'), poll({ instance: 'two', max_tasks: 1 }))),
     ).toBeUndefined());
+});
+
+describe('a leader that stops in good order', () => {
+  const resigns = (bus: InMemoryBus) =>
+    bus.decide(router, (state) => ({ events: handOver(state), reply: undefined }));
+
+  it('records that pushing ahead has stopped, whatever mail is waiting', () =>
+    started()
+      .after(delegated('a'))
+      .when(resigns)
+      .thenEvents({ type: 'agent.push_ahead_stopped', agent: 'bob', instance: 'one' }));
+
+  it('but not for a socket whose mail an earlier failure left in doubt', () =>
+    expect(scopeOf(started().after(delegated('a'), newLeader, resigns))).toBe('tasks'));
 });
 
 describe('a new leader', () => {

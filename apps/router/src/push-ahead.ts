@@ -1,6 +1,6 @@
 import type { EventOf, Poll, Proposal, PushAhead, PushAheadScope } from '#domain';
 import { Fifo } from '#util';
-import { waitingCount } from './lane';
+import { type Lane, waitingCount } from './lane';
 import { copyOf, isDelegation, type Mail, orderOf } from './mail';
 import type { RouterState } from './state';
 
@@ -64,12 +64,8 @@ export function planPushAhead(
   return socket.current && before?.instance === instance && planned.allMayGoAhead && !widens;
 }
 
-/**
- * What a new leader records first: the mail that the last one may have pushed to this socket. If there is any, the
- * log goes on saying that it is pushed ahead until it polls or is lost, so policy knows that it may hold a task.
- */
-export function takeOver(state: RouterState, socket: PushAhead): Proposal[] {
-  const { agent, instance } = socket;
+/** All that waited at the time of a push is older than what has come since, so it is among these. */
+function oldestWaiting(state: RouterState, agent: string): { lane: Lane; mail: Mail }[] {
   const waiting = [...state.lanes.where('waiting', agent)].flatMap((lane) =>
     lane.queues.flatMap((queue) =>
       Array.from({ length: Math.min(Fifo.size(queue), MAX_BACKLOG) }, (_, i) => ({
@@ -78,9 +74,16 @@ export function takeOver(state: RouterState, socket: PushAhead): Proposal[] {
       })),
     ),
   );
-  // All that waited at the time of a push is older than what has come since.
-  const oldest = waiting.sort((a, b) => orderOf(a.mail) - orderOf(b.mail)).slice(0, MAX_BACKLOG);
-  const doubtful = oldest
+  return waiting.sort((a, b) => orderOf(a.mail) - orderOf(b.mail)).slice(0, MAX_BACKLOG);
+}
+
+/**
+ * What a new leader records first: the mail that the last one may have pushed to this socket. If there is any, the
+ * log goes on saying that it is pushed ahead until it polls or is lost, so policy knows that it may hold a task.
+ */
+export function takeOver(state: RouterState, socket: PushAhead): Proposal[] {
+  const { agent, instance } = socket;
+  const doubtful = oldestWaiting(state, agent)
     .filter(({ mail }) => mayGoAhead(mail, socket))
     .map(({ lane, mail }): Proposal => ({
       type: 'message.maybe_delivered',
@@ -88,4 +91,14 @@ export function takeOver(state: RouterState, socket: PushAhead): Proposal[] {
       instance,
     }));
   return doubtful.length > 0 ? doubtful : [stopPushAhead(socket)];
+}
+
+/**
+ * What a leader that stops in good order records last, so that the next one doubts none of the mail that comes in
+ * between. A socket whose mail is still in doubt from an earlier failure stays as `takeOver` left it.
+ */
+export function handOver(state: RouterState): Proposal[] {
+  const isInDoubt = ({ agent }: PushAhead): boolean =>
+    oldestWaiting(state, agent).some(({ mail }) => state.maybeDelivered.has(mail.ref));
+  return [...state.pushAhead.values()].filter((socket) => !isInDoubt(socket)).map(stopPushAhead);
 }

@@ -108,7 +108,7 @@ export class Host<State, E extends Event, Config> {
     const { leader } = this;
     this.leader = undefined;
     const drain = new AbortController();
-    await Promise.race([leader?.drained(), pause(DRAIN_MS, drain.signal)]);
+    await Promise.race([leader?.resign(), pause(DRAIN_MS, drain.signal)]);
     drain.abort();
     this.stopping.abort();
     this.candidate?.end();

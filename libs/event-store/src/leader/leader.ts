@@ -53,6 +53,7 @@ export class Leader<State, E extends Event, Config> {
   private readonly overlay: State;
   private overlayIsStale = false;
   private readonly listeners: (() => void)[] = [];
+  private readonly resignListeners: (() => void)[] = [];
   private refs = 0;
 
   constructor(
@@ -95,6 +96,17 @@ export class Leader<State, E extends Event, Config> {
 
   end(): void {
     this.ending.abort();
+  }
+
+  /** Calls `listener` if the term is about to end in good order. What it decides at once is still committed. */
+  onResigning(listener: () => void): void {
+    this.resignListeners.push(listener);
+  }
+
+  /** Resolves once the term can end with nothing left undone. */
+  async resign(): Promise<void> {
+    for (const listener of this.resignListeners) listener();
+    await this.drained();
   }
 
   /** Resolves once all that has been decided so far is committed, or lost. */

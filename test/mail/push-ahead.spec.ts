@@ -59,6 +59,16 @@ it('makes a sub-task of what it delegates, though another task is queued for it'
   });
 });
 
+it('starts no tree of its own if the task is cancelled before it delegates', async () => {
+  const { agent, socket, atOnce, id } = await worker();
+  const answer = atOnce(async () => {
+    await lead.send({ type: 'task_cancel', task_id: id, reason: 'Not needed.' });
+    return send(socket, delegation(helper, `below-${id}`));
+  });
+  await lead.send(delegation(agent, id, { scope: { paths: ['docs/**'] } }));
+  expect((await answer).error).toMatchObject({ code: 'TASK_CLOSED' });
+});
+
 it('may start a task that it was handed just before a pause, and is told of the pause', async () => {
   const { agent, socket, atOnce, id } = await worker();
   const admin = await Socket.subscribe(bus.asAdmin);

@@ -53,6 +53,7 @@ import { handoverEvolutions } from './tasks/handover';
 import { taskQueries } from './tasks/queries';
 import { heartbeatCommands } from './tasks/responses';
 import { reviewCommands, reviewTimeouts } from './tasks/scope-review';
+import { unheardCancelEvolutions } from './tasks/unheard-cancels';
 import { teamCommands, teamEvolutions, teamQueries } from './agents/teams';
 import { teamBudgetEvolutions, teamBudgets } from './budgets/team-budgets';
 import { consentEvolutions } from './mail/consent';
@@ -64,7 +65,7 @@ export const policy: CompleteSpec<PolicyState, 'policy'> = {
     version: 4,
     reads: ['router', 'contracts'],
     createState,
-    // Reputation, open bytes and reports come before tasks, because they read the row that a closing takes away.
+    // Those that read the row that a closing takes away, such as reputation, come before tasks.
     evolve: countingBytes(
       evolveBy<PolicyState>(
         identityEvolutions,
@@ -80,6 +81,7 @@ export const policy: CompleteSpec<PolicyState, 'policy'> = {
         reportEvolutions,
         pushAheadEvolutions,
         handoverEvolutions,
+        unheardCancelEvolutions,
         stallEvolutions,
         taskEvolutions,
         contractEvolutions,

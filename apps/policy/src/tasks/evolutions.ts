@@ -4,7 +4,6 @@ import {
   type EventOf,
   type Evolutions,
   type MailEvent,
-  type MessageCopy,
   recordAct,
   teamTerms,
 } from '#domain';
@@ -116,15 +115,13 @@ function open(state: PolicyState, event: EventOf<'task.opened'>, { position, at 
 
 function close(
   state: PolicyState,
-  { task_id, status, assurance, responded, cancel_ref }: EventOf<'task.closed'>,
+  { task_id, status, assurance, responded }: EventOf<'task.closed'>,
   entry: Entry,
 ): void {
   const task = state.tasks.get(task_id);
   if (!task) return;
   state.tasks.delete(task_id);
   countBelow(state, task, -1, entry.at);
-  if (cancel_ref !== undefined && task.started)
-    state.unheardCancels.set(cancel_ref, { agent: task.to, task_id });
   const spend = state.spend.get(task_id);
   if (spend) state.spend.delete(task_id);
   if (state.progressWindows.has(task_id)) state.progressWindows.delete(task_id);
@@ -221,10 +218,6 @@ function updateHeld({ tasks }: PolicyState, agent: string, change: Partial<OpenT
   for (const id of [...tasks.keysWhere('assignee', agent)]) tasks.update(id, change);
 }
 
-function forgetCancel({ unheardCancels }: PolicyState, { ref }: MessageCopy): void {
-  if (unheardCancels.has(ref)) unheardCancels.delete(ref);
-}
-
 /** The delegation and the closing response are found from the task's row, so most tasks file nothing here. */
 function fileMail(state: PolicyState, { task_id, kind }: MailEvent, entry: Entry): void {
   indexText(state, kind, entry);
@@ -260,15 +253,9 @@ export const taskEvolutions: Evolutions<PolicyState> = {
 
   'message.accepted': fileMail,
   'message.issued': fileMail,
-  'message.acked': (state, event, { at }) => {
-    take(state, delegatedBy(state, event), event.instance, at);
-    forgetCancel(state, event);
-  },
-  'message.dead_lettered': forgetCancel,
-  'message.expired': (state, event) => {
-    lose(state, delegatedBy(state, event), 'its delegation expired undelivered');
-    forgetCancel(state, event);
-  },
+  'message.acked': (state, event, { at }) => take(state, delegatedBy(state, event), event.instance, at),
+  'message.expired': (state, event) =>
+    lose(state, delegatedBy(state, event), 'its delegation expired undelivered'),
   'message.discarded': (state, event) =>
     lose(state, delegatedBy(state, event), 'its dead letter was discarded'),
 
@@ -276,8 +263,6 @@ export const taskEvolutions: Evolutions<PolicyState> = {
     // Timers look again only at a row that is written.
     if (changes.idle_ms !== undefined) updateHeld(state, agent, {});
   },
-  'agent.revoked': (state, { agent }) => {
-    updateHeld(state, agent, { ending: failure(`${agent} was revoked`) });
-    for (const ref of [...state.unheardCancels.keysWhere('agent', agent)]) state.unheardCancels.delete(ref);
-  },
+  'agent.revoked': (state, { agent }) =>
+    updateHeld(state, agent, { ending: failure(`${agent} was revoked`) }),
 };

@@ -1,5 +1,5 @@
 import { type Action, call } from '#testing';
-import { cancel, change, delegate, given, routed, send, taskIn } from '../testing/team';
+import { ack, cancel, change, delegate, given, routed, send, taskIn } from '../testing/team';
 
 const bait = delegate('bait', 'dev', 'lead', { scope: { paths: ['docs/**'] } });
 const payroll = (task: object = {}) =>
@@ -11,6 +11,12 @@ const released =
   (ref: string, cause = 'nack', task_id?: string): Action =>
   (bus) =>
     bus.given({ type: 'message.released', ref, from: 'dev', agent: 'lead', task_id, cause } as never);
+
+const about = { agent: 'lead', instance: 'one' };
+const pushesAhead =
+  (push_ahead: string): Action =>
+  (bus) =>
+    bus.given({ type: 'message.delivered', ref: 'earlier', from: 'dev', ...about, push_ahead } as never);
 
 async function parentAfter(...history: Action[]) {
   const story = given(...history, payroll());
@@ -69,6 +75,33 @@ describe('a task under a lease', () => {
   });
 });
 
+describe('a task that is cancelled before it is started', () => {
+  const cancelled = cancel('bait', 'dev');
+  const became =
+    (type: string): Action =>
+    (bus) =>
+      bus.given({ type, ref: 'r1', from: 'dev', agent: 'lead', task_id: 'bait' } as never);
+
+  it.each([
+    ['is recorded before the cancel', [handed, cancelled]],
+    ['is recorded after the cancel', [cancelled, became('message.delivered')]],
+    ['is in doubt', [cancelled, became('message.maybe_delivered'), became('message.withdrawn')]],
+  ])('binds until the cancel is acked, if its delivery %s', async (_, history) => {
+    given(bait, ...history)
+      .when(payroll())
+      .thenRefused('TASK_CLOSED');
+    expect(await parentAfter(bait, ...history, ack('lead'))).toBeNull();
+  });
+
+  it.each(['message.withdrawn', 'message.expired'])(
+    'has an agent that is pushed ahead wait for its %s',
+    async (type) => {
+      given(pushesAhead('tasks'), bait, cancelled).when(payroll()).thenRefused('UNAVAILABLE');
+      expect(await parentAfter(pushesAhead('tasks'), bait, cancelled, became(type))).toBeNull();
+    },
+  );
+});
+
 describe("a delegation's answer", () => {
   const task = { id: 'payroll', description: 'Pay', verifer: 'judge' };
   const sent = send('lead', { type: 'task_delegation', id: 'm', to: 'tester', task });
@@ -85,11 +118,6 @@ describe("a delegation's answer", () => {
 });
 
 describe('a task that may have been pushed ahead of its record', () => {
-  const about = { agent: 'lead', instance: 'one' };
-  const pushesAhead =
-    (push_ahead: string): Action =>
-    (bus) =>
-      bus.given({ type: 'message.delivered', ref: 'earlier', from: 'dev', ...about, push_ahead } as never);
   const stopped: Action = (bus) => bus.given({ type: 'agent.push_ahead_stopped', ...about });
 
   it('has a delegation wait for the record, which says which of two is the parent', async () => {

@@ -18,8 +18,12 @@ export function delegatedBy({ tasks }: PolicyState, { task_id, ref }: MessageCop
  * For a rule that must know which tasks an agent has been handed. If its tasks are pushed ahead, it may have one
  * that seems queued. The router records within milliseconds either the delivery or that pushing has stopped.
  */
-export function assertHandoverRecorded({ tasks, pushAhead }: PolicyState, agent: string): void {
-  if (pushAhead.get(agent)?.scope === 'tasks' && tasks.count('ready', agent) > 0)
+export function assertHandoverRecorded(
+  { tasks, pushAhead, unheardCancels }: PolicyState,
+  agent: string,
+): void {
+  if (pushAhead.get(agent)?.scope !== 'tasks') return;
+  if (tasks.count('ready', agent) > 0 || unheardCancels.count('queuedFor', agent) > 0)
     throw new RecordPending(`The router has yet to record which tasks ${agent} has been handed.`);
 }
 

@@ -112,6 +112,8 @@ export interface ClosedTask extends TaskRecord {
 export interface UnheardCancel {
   agent: string;
   task_id: string;
+  /** The ref of its delegation, until the router records whether that went out. */
+  queued?: string;
 }
 
 export interface TaskState {
@@ -123,7 +125,7 @@ export interface TaskState {
   /** By task id. */
   disputes: ArchiveTable<{ by: string; position: number }>;
   /** By the ref of the cancel. */
-  unheardCancels: Table<UnheardCancel, 'agent'>;
+  unheardCancels: Table<UnheardCancel, 'agent' | 'queuedFor' | 'delegation'>;
   /** Task ids, under the terms of `taskTerm`. */
   taskLists: ArchiveIndex<string>;
   /** By task id: the messages between its delegation and its closing response. */
@@ -143,7 +145,11 @@ export const createTaskState = (store: Store): TaskState => ({
   progressWindows: store.table('progressWindows'),
   closedTasks: store.archiveTable('t', { filtered: true, cached: (task: ClosedTask) => !task.reason }),
   disputes: store.archiveTable('d', { filtered: true }),
-  unheardCancels: store.table('unheardCancels', { agent: ({ agent }: UnheardCancel) => agent }),
+  unheardCancels: store.table('unheardCancels', {
+    agent: ({ agent, queued }: UnheardCancel) => (queued ? undefined : agent),
+    queuedFor: ({ agent, queued }: UnheardCancel) => queued && agent,
+    delegation: ({ queued }: UnheardCancel) => queued,
+  }),
   taskLists: store.index('t'),
   taskMail: store.index('m'),
 });

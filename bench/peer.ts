@@ -3,7 +3,7 @@ import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { freePort, obtainPrograms } from '#launcher';
+import { freePort, obtainPrograms, SEMI_SPACE_FLAG } from '#launcher';
 import { IN_FLIGHT, type Subject } from './timing';
 import { Replies, type RoundTrip, work } from './workload';
 
@@ -35,7 +35,13 @@ export async function startPeer(name: PeerName, workers: Workers = {}): Promise<
   const { peers } = (await import(pathToFileURL(join(FOLDER, 'index.mjs')).href)) as {
     peers: Record<PeerName, (setting: object) => Promise<RoundTrip>>;
   };
-  const setting = { dir, port: await freePort(), programs: await obtainPrograms(), inFlight: IN_FLIGHT };
+  const setting = {
+    dir,
+    port: await freePort(),
+    programs: await obtainPrograms(),
+    inFlight: IN_FLIGHT,
+    nodeFlags: [SEMI_SPACE_FLAG],
+  };
   const roundTrip = await peers[name]({ ...setting, work, replies: new Replies(), ...workers });
   process.on('exit', () => rmSync(dir, { recursive: true, force: true, maxRetries: 5 }));
   return { roundTrip };

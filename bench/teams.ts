@@ -25,10 +25,11 @@ export async function sdkTeam(
   size: number,
   profile: Profile = {},
   handler = plainly,
+  concurrency = IN_FLIGHT,
 ): Promise<Team> {
   const pairs: [Agent, Agent][] = [];
   await inParallel(size / 2, 32, async (i) => {
-    const worker = (await bus.join(`worker-${i}`, profile)).onTask(handler, { concurrency: IN_FLIGHT });
+    const worker = (await bus.join(`worker-${i}`, profile)).onTask(handler, { concurrency });
     const lead = (await bus.join(`lead-${i}`, { ...profile, trust_level: 2 })).onMessage(() => undefined);
     pairs.push([lead, worker]);
   });

@@ -22,8 +22,10 @@ async function startServer({ file, env }, args, readyText) {
 }
 
 /** The official A2A SDK at both ends, with its SQLite task store. In A2A the worker is the server. */
-async function a2aSqlite({ dir, port }) {
-  const server = fork(new URL('a2a-server.mjs', import.meta.url), [String(port), join(dir, 'tasks.db')]);
+async function a2aSqlite({ dir, port, nodeFlags }) {
+  const server = fork(new URL('a2a-server.mjs', import.meta.url), [String(port), join(dir, 'tasks.db')], {
+    execArgv: nodeFlags,
+  });
   endWithUs(server);
   await once(server, 'message');
   const { SendMessageRequest } = await import('@a2a-js/sdk');

@@ -73,8 +73,11 @@ export const trials = {
     );
     const nats = await natsAs(bus, greedy);
     const neighbour = await bus.join('neighbour');
-    const read = (): Promise<unknown> =>
-      nats.request(SUBJECTS.api(greedy.id, 'listTasks'), '{}', { timeout: 120_000 });
+    const read = async (): Promise<void> => {
+      const reply = await nats.request(SUBJECTS.api(greedy.id, 'listTasks'), '{}', { timeout: 120_000 });
+      const { error } = reply.json<{ error?: { code: string } }>();
+      if (error && error.code !== 'RATE_LIMITED') throw new Error(`A read failed with ${error.code}.`);
+    };
     return longestBeside(Promise.all(Array.from({ length: READS }, read)), async () => {
       await neighbour.send({ type: 'message', to: 'reader', body: 'Hello.' });
       await neighbour.call('listTasks', {});

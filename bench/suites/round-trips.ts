@@ -4,7 +4,7 @@ import type { ClusterOptions } from '#launcher';
 import { type BenchBus, onBus } from '../bench-bus';
 import { a2aTeam } from '../interop';
 import { type PeerName, startPeer } from '../peer';
-import { overHttp, overNats, plainTeam, sdkTeam, withContract } from '../teams';
+import { overHttp, overNats, plainly, plainTeam, sdkTeam, withContract } from '../teams';
 import { IN_FLIGHT, measure, type Speed, type Subject } from '../timing';
 import { type Finding, ms, type Options, runnerOf, type Suite, times, whole } from '../trial';
 
@@ -44,6 +44,9 @@ export const trials = {
   signed: remit((bus) => sdkTeam(bus, 2), { alone: true }),
   'signed-100': remit((bus) => sdkTeam(bus, 100)),
   'signed-separate': remit((bus) => sdkTeam(bus, 2), { layout: 'separate' }),
+  'one-slot': onBus({}, async (bus, { seconds }) =>
+    measure(await sdkTeam(bus, 2, {}, plainly, 1), 1, seconds),
+  ),
   contract: remit((bus) => sdkTeam(bus, 2, { contracts: true }, withContract)),
   'contract-100': remit((bus) => sdkTeam(bus, 100, { contracts: true }, withContract)),
   token: remit((bus) => sdkTeam(bus, 2, { signed: false })),
@@ -56,7 +59,7 @@ export const roundTrips: Suite = async function* (options) {
   const run = runnerOf<typeof trials>(__filename, options);
   const against = async (
     label: string,
-    ours: keyof typeof trials,
+    ours: Exclude<keyof typeof trials, 'one-slot'>,
     theirs: PeerName,
     goal?: number,
   ): Promise<Finding> => {
@@ -91,6 +94,11 @@ export const roundTrips: Suite = async function* (options) {
     figure: `${ms(p99Ms)}, ${times(p99Ms / p50Ms)} our p50`,
     target: 'within 4x',
     met: p99Ms <= 4 * p50Ms,
+  };
+  const oneSlot = (await run('one-slot')).p50Ms;
+  yield {
+    case: 'one in flight, signed, to a worker with one slot: p50',
+    figure: `${ms(oneSlot)}, ${times(oneSlot / theirs.p50Ms)} jetstream`,
   };
 
   for (const name of ['token', 'signed', 'signed-100', 'contract'] as const) {

@@ -33,7 +33,7 @@ interface ServiceProcess {
 
 const PROBE_TIMEOUT_MS = 5000;
 /** As under `npm start` and in the image. */
-const SEMI_SPACE_FLAG = '--max-semi-space-size=64';
+export const SEMI_SPACE_FLAG = '--max-semi-space-size=64';
 
 /** This process's environment, without what would point a child at somebody's real bus. */
 export const neutralEnv = (): NodeJS.ProcessEnv =>

@@ -293,6 +293,7 @@ it('broadcasts, writes, and reads an artifact in slices of whole characters', as
   const log = '€'.repeat(10_000);
   const { url } = (await one.post('/api/v1/artifacts', log)).body;
   await expect(reader.use('read_artifact', { url })).rejects.toThrow('NOT_FOUND');
+  await expect(reader.use('read_artifact', { url: url.slice(0, -1) })).rejects.toThrow('Give its URL');
   await reader.use('channel', { action: 'join', name: 'news' });
   await sender.use('broadcast', { channel: 'news', context: { url } });
   await sender.use('send_message', { to: other.id, body: 'Seen it?' });
@@ -454,7 +455,7 @@ it('takes a conflict to its resolver, and the ruling back', async () => {
 
 it('runs approved commands itself on stdio, once', async () => {
   const me = await agent();
-  const { use, receive } = await overStdio(me);
+  const { use, text, receive } = await overStdio(me);
   await assign(me, 'run');
   const { contract_id } = await receive();
   const request = { contract_id, commands: ['echo shipped'], rationale: 'Ship', ...NOW };
@@ -466,6 +467,7 @@ it('runs approved commands itself on stdio, once', async () => {
     status: 'executed',
     output: 'shipped\n',
   });
+  expect(await text('receive', NOW)).not.toContain('approval.approved');
 });
 
 it('tells a model how to repair a call', async () => {

@@ -6,7 +6,7 @@ import { pause } from '#util';
 import { occurrence, repeatRemark } from './rejoin';
 import type { Report } from './results';
 import { type BusAccess, report, type Tool, tool, turn, waitSeconds, withAdvice } from './tool';
-import { keepingId, waitFor } from './waits';
+import { ackNotices, keepingId, waitFor } from './waits';
 
 const OUTPUT_LENGTH = 6000;
 
@@ -36,8 +36,10 @@ const request_approval = tool({
   },
 });
 
-async function outcomeOf({ call }: BusAccess, approval_id: string, output?: string): Promise<Report> {
-  const { status, reason, steps } = await call('getApproval', { approval_id });
+async function outcomeOf(bus: BusAccess, approval_id: string, output?: string): Promise<Report> {
+  const { status, reason, steps } = await bus.call('getApproval', { approval_id });
+  // A model that ran the commands without `wait` would otherwise be told of their approval afterwards.
+  await ackNotices(bus, [`approval.approved ${approval_id}`]);
   const facts = { approval_id, status, reason, exit_codes: steps.map(({ exit_code }) => exit_code), output };
   return report(facts, status === 'executed' ? 'Every command ran.' : 'Run no more of these commands.');
 }

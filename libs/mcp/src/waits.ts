@@ -1,6 +1,6 @@
 import { type Delivered, RemitError, type TaskView } from '#protocol';
 import type { CallOperation } from '#protocol/calls';
-import { ackMailAboutTasks } from '#protocol/inbox-peek';
+import { ackMailAboutTasks, ackMatching } from '#protocol/inbox-peek';
 import { needsActionBy } from '#protocol/task-status';
 import { longestFirst, type Report, type Source } from './results';
 import { type BusAccess, report, withAdvice } from './tool';
@@ -101,6 +101,19 @@ async function readFirstOver(
   }
 }
 
+/** A notice's key is its event, a space, and the id of its approval or escalation. */
+const noticeAmong =
+  (keys: string[]) =>
+  (message: Delivered): string | false => {
+    const { event, escalation_id, approval_id } = message as Record<string, unknown>;
+    const key = `${String(event)} ${String(approval_id ?? escalation_id)}`;
+    return message.type === 'notice' && keys.includes(key) && key;
+  };
+
+/** If this fails, the model only reads a notice that it has no need of. */
+export const ackNotices = ({ call, member }: BusAccess, keys: string[]): Promise<void> =>
+  ackMatching(call, keys, noticeAmong(keys), member).catch(() => undefined);
+
 /** Acks the mail that says no more than these outcomes. Returns the instructions that it met on the way. */
 async function ackShown({ call, member }: BusAccess, me: string, outcomes: Outcome[]): Promise<object[]> {
   const tasks = outcomes.flatMap(({ task }) => (task?.from === me ? [task] : []));
@@ -113,12 +126,8 @@ async function ackShown({ call, member }: BusAccess, me: string, outcomes: Outco
         ? [`approval.${status} ${approval_id}`]
         : [];
   });
-  const matches = (message: Delivered): string | false => {
-    const { event, escalation_id, approval_id } = message as Record<string, unknown>;
-    const key = `${String(event)} ${String(approval_id ?? escalation_id)}`;
-    return message.type === 'notice' && decided.includes(key) && key;
-  };
-  const met = await ackMailAboutTasks(call, tasks, member, { keys: decided, matches }).catch(() => []);
+  const notices = { keys: decided, matches: noticeAmong(decided) };
+  const met = await ackMailAboutTasks(call, tasks, member, notices).catch(() => []);
   return met.map(({ task_id, from, body }) => ({ task_id, from, body }));
 }
 

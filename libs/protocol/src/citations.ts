@@ -1,3 +1,5 @@
+import { quote, RemitError } from './errors';
+
 /** A text cites an artifact by holding its URL. This file loads no schema, so clients can use it for free. */
 
 export const ARTIFACTS_PATH = '/api/v1/artifacts';
@@ -18,4 +20,11 @@ export function citedIn(text: string): string[] | undefined {
 }
 
 /** The hash in what a person or a model gives for an artifact: its URL, or the hash itself. */
-export const hashIn = (reference: string): string => citedIn(reference)?.[0] ?? reference;
+export function hashIn(reference: string): string {
+  const sha256 = citedIn(reference)?.[0] ?? reference;
+  if (/^[0-9a-f]{64}$/.test(sha256)) return sha256;
+  throw new RemitError(
+    'INVALID_REQUEST',
+    `${quote(reference)} names no artifact. Give its URL, which is ${ARTIFACTS_PATH}/ and 64 hex digits.`,
+  );
+}

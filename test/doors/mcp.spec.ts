@@ -457,7 +457,7 @@ it('runs approved commands itself on stdio, once', async () => {
   const me = await agent();
   const { use, text, receive } = await overStdio(me);
   await assign(me, 'run');
-  const { contract_id } = await receive();
+  const { contract_id, ref } = await receive();
   const request = { contract_id, commands: ['echo shipped'], rationale: 'Ship', ...NOW };
   const { approval_id, fingerprint } = await use('request_approval', request);
   await expect(use('run_approved', { approval_id })).rejects.toThrow('NOT_APPROVED');
@@ -467,7 +467,7 @@ it('runs approved commands itself on stdio, once', async () => {
     status: 'executed',
     output: 'shipped\n',
   });
-  expect(await text('receive', NOW)).not.toContain('approval.approved');
+  expect(await text('receive', { ack: [ref], ...NOW })).toMatch(/^No mail/);
 });
 
 it('tells a model how to repair a call', async () => {

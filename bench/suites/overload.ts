@@ -1,3 +1,4 @@
+import { globalAgent } from 'node:http';
 import { connect as connectNats, type NatsConnection } from 'nats';
 import { eventually } from '#launcher';
 import { inboxPrefix, SUBJECTS } from '#protocol';
@@ -5,7 +6,7 @@ import { connect } from '#sdk';
 import { type BenchBus, type Identity, onBus } from '../bench-bus';
 import { overHttp } from '../teams';
 import { inParallel, timeMs } from '../timing';
-import { ms, runnerOf, type Suite, whole } from '../trial';
+import { ms, type Options, runnerOf, type Suite, whole } from '../trial';
 
 /** The longest that anyone waits for an answer while a part of the bus is swamped. */
 
@@ -13,6 +14,8 @@ const TARGET_MS = 1000;
 const BURST = 2000;
 const FLOOD = 10_000;
 const READS = 8000;
+/** For a reader that has too much open, and for a read that has waited too long for its turn. */
+const OVERLOAD_CODES = ['RATE_LIMITED', 'UNAVAILABLE'];
 const UNSIGNED = { signed: false };
 
 const note = (body: string): object => ({ type: 'message', to: 'reader', body });
@@ -29,8 +32,10 @@ async function longestBeside(load: Promise<unknown>, action: () => unknown): Pro
   return longest;
 }
 
-export const trials = {
-  pausedRedis: onBus({}, async (bus) => {
+/** Two bursts at once. `keptConnections` of their 512 connections are open when they begin. */
+const burstWithRedisPaused = (keptConnections: number): ((options: Options) => Promise<number>) =>
+  onBus({}, async (bus) => {
+    globalAgent.maxFreeSockets = keptConnections;
     await bus.register('reader');
     const call = await overHttp(bus, await bus.register('sender', UNSIGNED));
     let longest = 0;
@@ -38,14 +43,18 @@ export const trials = {
       inParallel(BURST, 256, async (i) => {
         longest = Math.max(longest, await timeMs(() => call('send', { ...note('Hello.'), id: prefix + i })));
       });
-    await burst('old');
+    await Promise.all([burst('old'), burst('other')]);
     await bus.settled();
     await bus.kill('redis', 'SIGSTOP');
     longest = 0;
     // The repeats need their rows from a store.
     await Promise.all([burst('new'), burst('old')]).finally(() => bus.kill('redis', 'SIGCONT'));
     return longest;
-  }),
+  });
+
+export const trials = {
+  pausedRedis: burstWithRedisPaused(512),
+  newConnections: burstWithRedisPaused(256),
 
   floodedDropBox: onBus({}, async (bus) => {
     const heard = new Map<string, number>();
@@ -76,7 +85,7 @@ export const trials = {
     const read = async (): Promise<void> => {
       const reply = await nats.request(SUBJECTS.api(greedy.id, 'listTasks'), '{}', { timeout: 120_000 });
       const { error } = reply.json<{ error?: { code: string } }>();
-      if (error && error.code !== 'RATE_LIMITED') throw new Error(`A read failed with ${error.code}.`);
+      if (error && !OVERLOAD_CODES.includes(error.code)) throw new Error(`A read failed with ${error.code}.`);
     };
     return longestBeside(Promise.all(Array.from({ length: READS }, read)), async () => {
       await neighbour.send({ type: 'message', to: 'reader', body: 'Hello.' });
@@ -89,6 +98,7 @@ export const overload: Suite = async function* (options) {
   const run = runnerOf<typeof trials>(__filename, options);
   for (const [name, label] of [
     ['pausedRedis', `a send in a burst of ${whole(2 * BURST)}, half of them repeats, with Redis paused`],
+    ['newConnections', 'the same, when 256 of its 512 connections are new'],
     ['floodedDropBox', `another sender's drop, until it is delivered, beside a flood of ${whole(FLOOD)}`],
     ['pipelinedReads', `a neighbour's send and read, beside ${whole(READS)} pipelined reads`],
   ] as const) {

@@ -14,6 +14,11 @@ const TIMEOUTS = {
   keepAliveTimeout: 72_000,
   connectionsCheckingInterval: 1000,
 };
+/**
+ * After a restart every agent connects at once, and one that finds the queue full waits seconds to try again.
+ * Node's default is 511. The system lowers this to its own limit.
+ */
+const LISTEN_BACKLOG = 65_535;
 const PROBE_PATH = /^\/(healthz|readyz|metrics)(?:\?|$)/;
 
 function sendJson(response: ServerResponse, status: number, body: object): void {
@@ -48,7 +53,7 @@ export class ProbeServer {
 
   /** Returns its URL. */
   async listen(port: number, host: string): Promise<string> {
-    await once(this.server.listen(port, host), 'listening');
+    await once(this.server.listen(port, host, LISTEN_BACKLOG), 'listening');
     const bound = this.server.address() as AddressInfo;
     return `http://${isIPv6(bound.address) ? `[${bound.address}]` : bound.address}:${bound.port}`;
   }

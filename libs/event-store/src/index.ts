@@ -21,3 +21,4 @@ export * from './log/stream-config';
 export { migrationObstacle, migrationStatus } from './log/stream-migration';
 export * from './state/store';
 export * from './state/table';
+export * from './to-remit-error';

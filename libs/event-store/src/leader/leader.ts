@@ -11,6 +11,7 @@ import type { Replica } from '../state/replica';
 import { STORAGE_SHARES } from '../log/storage-shares';
 import type { OverlayStore } from '../state/store';
 import { NotLoaded } from '../archive/archive';
+import { toRemitError } from '../to-remit-error';
 
 /** What has been fetched for one run of steps. */
 interface Fetched {
@@ -270,10 +271,3 @@ export class Leader<State, E extends Event, Config> {
 }
 
 const randomHex = (bytes: number): string => randomText(bytes, 'hex');
-
-/** A fault of ours is logged here, and the caller learns nothing of the inside. */
-export function toRemitError(error: unknown, logger: Logger): RemitError {
-  if (error instanceof RemitError) return error;
-  logger.error({ err: error }, 'a request failed');
-  return new RemitError('INTERNAL', "The bus failed on this request. The service's log has the cause.");
-}

@@ -1,7 +1,7 @@
 import type { Order, Trial } from './trial';
 
 /** However a trial goes, it ends by itself. */
-const LIMIT_MS = 30 * 60_000;
+const LIMIT_MS = 60 * 60_000;
 
 async function main({ module, name, options }: Order): Promise<void> {
   const { trials } = (await import(module)) as { trials: Record<string, Trial> };

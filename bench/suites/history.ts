@@ -15,8 +15,8 @@ import { taskFor } from '../workload';
 const SAMPLES = 200;
 const SCREEN_SAMPLES = 5;
 const RESTARTS = 5;
-/** A restart replays the log since the last snapshot, so each is timed at another distance from one. */
-const TASKS_BETWEEN_RESTARTS = 1000;
+/** A restart replays the log since the last snapshot, so each is timed at the same distance from one. */
+const TASKS_SINCE_SNAPSHOT = 2000;
 const WATCHED_SENDS = 500;
 const EXPORT_TARGET_MS = 7000;
 const RETENTION_MS = 10_000;
@@ -24,9 +24,9 @@ const RETENTION_ROUNDS = 10;
 /** Enough to fill several of NATS's files, which it frees only whole. */
 const TASKS_PER_ROUND = 20_000;
 
-/** From a SIGKILL until ready. */
-async function restartMs(bus: BenchBus): Promise<number> {
-  await bus.kill('all');
+/** From the end of the process until the next is ready. */
+async function restartMs(bus: BenchBus, signal: NodeJS.Signals): Promise<number> {
+  await bus.kill('all', signal);
   return timeMs(() => bus.start('all').then(() => bus.ready()));
 }
 
@@ -77,8 +77,10 @@ export const trials = {
       const [redis, heap] = [await bus.redisBytes(), await bus.heapBytes()];
       let restart = 0;
       for (let run = 0; run < RESTARTS; run++) {
-        await finish(TASKS_BETWEEN_RESTARTS * scale);
-        restart += (await restartMs(bus)) / RESTARTS;
+        // A stop in good order leaves a snapshot.
+        await restartMs(bus, 'SIGTERM');
+        await finish(TASKS_SINCE_SNAPSHOT * scale);
+        restart += (await restartMs(bus, 'SIGKILL')) / RESTARTS;
       }
       return { redis, heap, restart };
     };

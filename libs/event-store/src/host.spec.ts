@@ -4,6 +4,7 @@ import { connectProcess, type TestProcess } from '#service/testing/resources';
 import { TimerRunner } from './leader/timer-runner';
 import { Host } from './host';
 import { Leader, RecordPending } from './leader/leader';
+import { Snapshots } from './state/snapshots';
 
 const silent: any = { debug() {}, info() {}, warn: jest.fn(), error() {}, fatal() {} };
 
@@ -157,6 +158,19 @@ it('starts from the snapshot that it left, without reading the log before it', a
   host = await start();
   expect(host.state.sums.get('n')).toBe(base + 1);
   expect(evolve.mock.calls.filter(([, { event }]: any) => event.type === 'added')).toEqual([]);
+});
+
+it('shares a snapshot once it leads, if it kept its last to itself as a follower', async () => {
+  const follower = await start();
+  const kept = jest.spyOn(follower.history, 'saveSnapshot');
+  follower.snapshotSoon();
+  await eventually(() => kept.mock.calls.length > 0);
+  await host.stop();
+  host = follower;
+  await eventually(() => host.leader !== undefined);
+  const shared = new Snapshots(resources.snapshots, `${resources.log.id}:policy:1`);
+  await eventually(async () => (await shared.load())?.sequence === host.replica.sequence);
+  expect(kept).toHaveBeenCalledTimes(2);
 });
 
 it('stops if the log is replaced by another', async () => {

@@ -39,6 +39,8 @@ export class Host<State, E extends Event, Config> {
   private loops: Promise<void>[] = [];
   private readonly schedule: SnapshotSchedule;
   private snapshotting: Promise<unknown> = Promise.resolve();
+  /** Its last snapshot was a follower's, so the one that a start reads may be far older than the schedule counts. */
+  private isSharedSnapshotStale = false;
 
   private constructor(
     private readonly options: HostOptions<State, E, Config>,
@@ -180,12 +182,14 @@ export class Host<State, E extends Event, Config> {
 
   private async snapshotIfDue(): Promise<void> {
     const { schedule, history } = this;
-    if (schedule.isDue) await this.saveSnapshot(this.leader !== undefined);
+    const leads = this.leader !== undefined;
+    if (schedule.isDue || (leads && this.isSharedSnapshotStale)) await this.saveSnapshot(leads);
     else if (history.lacksSnapshot && history.isUsable) await history.saveSnapshot();
   }
 
   /** Each replica keeps one in its database. The leader's is also `shared`, for any replica to start from. */
   private async saveSnapshot(shared: boolean): Promise<void> {
+    this.isSharedSnapshotStale = !shared;
     const packed = await this.history.saveSnapshot(this.schedule);
     const { bytes, capacityBytes } = this.options.log;
     // It only shortens a restart, so it must not take the room that is kept for ending work.

@@ -77,7 +77,8 @@ export const trials = {
       const [redis, heap] = [await bus.redisBytes(), await bus.heapBytes()];
       let restart = 0;
       for (let run = 0; run < RESTARTS; run++) {
-        // A stop in good order leaves a snapshot.
+        // A leader that stops in good order leaves a snapshot.
+        await eventually(async () => !(await bus.metrics(/^remit_leader/)).includes(0));
         await restartMs(bus, 'SIGTERM');
         await finish(TASKS_SINCE_SNAPSHOT * scale);
         restart += (await restartMs(bus, 'SIGKILL')) / RESTARTS;

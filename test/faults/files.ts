@@ -19,6 +19,18 @@ export function flipBit(file: string, share: number): void {
   writeFileSync(file, bytes);
 }
 
+/**
+ * Flips bits in the length of the headers of the first message from `share` on, or of the last. NATS's checksum
+ * leaves that field out.
+ */
+export function flipHeaderLength(file: string, share: number, bits: number): void {
+  const bytes = readFileSync(file);
+  const next = bytes.indexOf('NATS/1.0', Math.floor(bytes.length * share));
+  const at = (next < 0 ? bytes.lastIndexOf('NATS/1.0') : next) - 4;
+  bytes.writeUInt32LE(bytes.readUInt32LE(at) ^ bits, at);
+  writeFileSync(file, bytes);
+}
+
 export function cutOff(file: string, share: number): void {
   truncateSync(file, Math.floor(statSync(file).size * share));
 }

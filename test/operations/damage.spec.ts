@@ -13,7 +13,7 @@ import { join } from 'node:path';
 import { freePort, startServers } from '#launcher';
 import { isInUse } from '#launcher/data-folder';
 import { SERVICES } from '#protocol';
-import { cutOff, flipBit, lastBlock, logFolder } from '../faults/files';
+import { cutOff, flipBit, flipHeaderLength, lastBlock, logFolder } from '../faults/files';
 import {
   down,
   eventually,
@@ -106,11 +106,22 @@ describe('a data folder whose bus was killed', () => {
     expect(readFileSync(join(data, `evidence/checkpoint.${log_id}`))).toEqual(evidence[1]);
   });
 
-  it.each<[string, (data: string) => void, RegExp]>([
+  type Harm = [what: string, harm: (data: string) => void, cause: RegExp];
+  it.each<Harm>([
     [
       'its last message is cut',
       (data) => truncateSync(lastBlock(data), statSync(lastBlock(data)).size - 20),
       /too short|hole/,
+    ],
+    ...[1, 16, 256].map((bit): Harm => [
+      `bit ${bit} flips in the length of a message's headers, which NATS does not check`,
+      (data) => flipHeaderLength(lastBlock(data), 0.6, bit),
+      /has a hole: NATS cannot read message \d+/,
+    ]),
+    [
+      "the same happens to an erasure's copy of a message",
+      (data) => flipHeaderLength(join(logFolder(data), '../REDACTED/msgs/1.blk'), 0, 1),
+      /has a hole: NATS cannot read message \d+/,
     ],
     [
       'NATS no longer knows the stream',

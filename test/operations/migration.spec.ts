@@ -54,7 +54,7 @@ async function migrateBriefly(nats: NatsConnection) {
     if (CHANGES.test(subject) && !frozenBefore(subject, reply)) left = 0;
     return reply;
   });
-  await new StreamMigration(manager, logger, () => undefined).run().catch((error) => {
+  await new StreamMigration(nats, manager, logger, () => undefined).run().catch((error) => {
     if (error.message !== 'killed') throw error;
   });
 }
@@ -95,7 +95,7 @@ it('leaves the old stream in use where there is no room for a second copy', asyn
     await storeOldLog(nats);
     const manager = await nats.jetstreamManager();
     await nats.jetstream().publish('remit.events.policy', Buffer.alloc(600 * 1024));
-    await new StreamMigration(manager, logger, () => undefined).run();
+    await new StreamMigration(nats, manager, logger, () => undefined).run();
     expect(await migrationStatus(manager)).toBe('postponed');
     expect(logger.warn).toHaveBeenCalledWith({ why: expect.stringContaining('no room') }, expect.anything());
     await nats.jetstream().publish('remit.events.policy', 'still writable');

@@ -82,7 +82,7 @@ export async function openResources(
   await control.retryUntilReady('the migration of the log', async () => {
     const manager = await nats.jetstreamManager({ timeout: MIGRATION_TIMEOUT_MS });
     // NATS lets no other service delete the stream.
-    if (hasLogin(login, 'policy')) await migrateLog(manager, leases, logger, control.signal);
+    if (hasLogin(login, 'policy')) await migrateLog(nats, manager, leases, logger, control.signal);
     else if ((await migrationStatus(manager)) === 'due') throw new Error('The policy service runs it.');
   });
   await redisTried;

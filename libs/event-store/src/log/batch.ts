@@ -141,6 +141,7 @@ export class Batch {
     const data = Buffer.from(stored.buffer, stored.byteOffset, stored.byteLength);
     const blockStart = data.indexOf(NEWLINE) + 1;
     this.frame = JSON.parse(data.toString('utf8', 0, blockStart)) as Frame;
+    if (typeof this.frame.v !== 'number') throw new Error(`Message ${sequence} of the log names no format.`);
     this.compressed = data.subarray(blockStart);
     this.storedBytes = data.length;
     const known = isKnownFormat(this.frame.v);

@@ -1,7 +1,7 @@
 import type { NatsConnection } from 'nats';
 import { STREAMS } from '#protocol/names';
-import { Batch } from './batch';
-import { lastTokenOf } from './jetstream';
+import type { Batch } from './batch';
+import { fromDirectReply } from './read-batch';
 import { newInbox } from './requests';
 
 /** A reader may stop anywhere, so little is fetched ahead of it. */
@@ -30,17 +30,10 @@ export function readInBulk(nats: NatsConnection, from: number, to: number): Prom
     const timer = setTimeout(finish, TIMEOUT_MS);
     const subscription = nats.subscribe(reply, {
       callback: (error, message) => {
-        const { headers, data } = message;
-        const sequence = Number(headers?.get('Nats-Sequence'));
-        // The last reply has a status and no sequence.
-        if (error || !headers || !sequence) return finish();
-        try {
-          if (sequence <= to)
-            batches.set(sequence, new Batch(sequence, lastTokenOf(headers.get('Nats-Subject')), data));
-        } catch {
-          // Reading that message on its own reports what is wrong with it.
-          finish();
-        }
+        const batch = error ? undefined : fromDirectReply(message);
+        // The last reply has only a status. A malformed message is reported when it is read on its own.
+        if (!batch?.sequence) return finish();
+        if (batch.sequence <= to) batches.set(batch.sequence, batch);
       },
     });
     const request = { seq: from, batch: Math.min(to - from + 1, MAX_MESSAGES), max_bytes: MAX_BYTES };

@@ -12,14 +12,8 @@ import { hedge } from '#util';
 import { BaseStore } from './base-store';
 import { Batch } from './batch';
 import { readInBulk } from './bulk-read';
-import {
-  ifAbsent,
-  jetStreamCode,
-  lastTokenOf,
-  MESSAGE_NOT_FOUND,
-  readMessage,
-  REQUEST_TIMEOUT_MS,
-} from './jetstream';
+import { ifAbsent, jetStreamCode, lastTokenOf, MESSAGE_NOT_FOUND, REQUEST_TIMEOUT_MS } from './jetstream';
+import { readBatch } from './read-batch';
 import { RedactedCopies } from './redacted-copies';
 import { JetStreamRequests } from './requests';
 import { eventStreamConfig, firstSequenceOf } from './stream-config';
@@ -95,8 +89,8 @@ export class EventStream {
 
   /** The one place that tells an erasure's gap and a trim from damage. Throws a MissingMessageError for the last two. */
   async download(sequence: number): Promise<Batch> {
-    const message = await hedge(ASK_AGAIN_MS, () => readMessage(this.manager, STREAMS.events, sequence));
-    if (message) return new Batch(sequence, lastTokenOf(message.subject), message.data);
+    const original = await hedge(ASK_AGAIN_MS, () => this.readOriginal(sequence));
+    if (original) return original;
     const copy = await hedge(ASK_AGAIN_MS, () => this.copies.read(sequence));
     if (copy) return copy;
     throw new MissingMessageError(sequence, sequence < firstSequenceOf((await this.info()).config));
@@ -123,8 +117,7 @@ export class EventStream {
         metadata: { ...config.metadata, remit_first_sequence: String(first) },
       });
     for (const seq of overwrite)
-      if (await readMessage(this.manager, STREAMS.events, seq))
-        await streams.deleteMessage(STREAMS.events, seq, true);
+      if (await this.readOriginal(seq)) await streams.deleteMessage(STREAMS.events, seq, true);
     await this.copies.removeBefore(first);
     await this.bases.removeAllBut(first);
     // Last, since it is what shows that the trim is done.
@@ -153,5 +146,9 @@ export class EventStream {
     };
     const tail = this.nats.subscribe(SUBJECTS.tail, { callback: (error, message) => error ?? hear(message) });
     signal.addEventListener('abort', () => tail.unsubscribe());
+  }
+
+  private readOriginal(sequence: number): Promise<Batch | undefined> {
+    return readBatch(this.requests, this.manager, STREAMS.events, sequence);
   }
 }

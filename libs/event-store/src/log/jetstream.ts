@@ -13,20 +13,6 @@ export function ifAbsent(error: unknown): undefined {
   if (![STREAM_NOT_FOUND, MESSAGE_NOT_FOUND].includes(jetStreamCode(error) ?? 0)) throw error;
 }
 
-type DirectManager = JetStreamManager & { direct: Pick<JetStreamManager['streams'], 'getMessage'> };
-
-/** Any replica answers a direct get. One that lags lacks the message, so only the leader can say that there is none. */
-export function readMessage(
-  manager: JetStreamManager,
-  stream: string,
-  seq: number,
-): Promise<StoredMsg | undefined> {
-  return (manager as DirectManager).direct
-    .getMessage(stream, { seq })
-    .catch(() => manager.streams.getMessage(stream, { seq }))
-    .catch(ifAbsent);
-}
-
 /** A stored message as NATS sends it, with `hdrs` and `data` in base64. */
 export interface EncodedMessage {
   seq: number;

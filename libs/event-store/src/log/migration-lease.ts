@@ -1,4 +1,4 @@
-import type { JetStreamManager, KV } from 'nats';
+import type { JetStreamManager, KV, NatsConnection } from 'nats';
 import type { Logger } from '#util';
 import { Lease } from '../leader/lease';
 import { migrationStatus, StreamMigration } from './stream-migration';
@@ -7,6 +7,7 @@ const LEASE_MS = 3000;
 
 /** Runs the migration, if one is needed. A lease keeps the replicas that may run it from doing so at once. */
 export async function migrateLog(
+  nats: NatsConnection,
   manager: JetStreamManager,
   leases: KV,
   logger: Logger,
@@ -22,7 +23,7 @@ export async function migrateLog(
     if (!lease.isFresh) throw new Error('The lease on the migration has run out.');
   };
   try {
-    await new StreamMigration(manager, logger, assertAlone).run();
+    await new StreamMigration(nats, manager, logger, assertAlone).run();
   } finally {
     finished.abort();
     await kept;

@@ -2,6 +2,7 @@ import { DiscardPolicy, headers, type JetStreamManager, type StoredMsg } from 'n
 import { STREAMS, SUBJECTS } from '#protocol/names';
 import { Batch } from './batch';
 import { ifAbsent, lastTokenOf, overwriteSubject, readFirst } from './jetstream';
+import { unlessMalformed } from './read-batch';
 
 /** Names the service that wrote the original. */
 export const SERVICE_HEADER = 'Remit-Service';
@@ -16,7 +17,7 @@ export class RedactedCopies {
 
   async read(sequence: number): Promise<Batch | undefined> {
     const copy = await this.oldest(sequence);
-    return copy && new Batch(sequence, copy.header.get(SERVICE_HEADER), copy.data);
+    return copy && unlessMalformed(() => new Batch(sequence, copy.header.get(SERVICE_HEADER), copy.data));
   }
 
   /** The sequences of EVENTS that have a copy, rising. */

@@ -1,4 +1,4 @@
-import { createInbox, type Msg, type MsgHdrs, type NatsConnection } from 'nats';
+import { createInbox, type Msg, type MsgHdrs, type NatsConnection, type Payload } from 'nats';
 
 export const newInbox = (nats: NatsConnection): string =>
   createInbox((nats as { options?: { inboxPrefix?: string } }).options?.inboxPrefix);
@@ -24,15 +24,9 @@ export class JetStreamRequests {
     });
   }
 
-  /** A refusal is thrown with its `api_error`, as the client does. */
-  async ask<Answer>(
-    subject: string,
-    data: Uint8Array | undefined,
-    timeoutMs: number,
-    headers?: MsgHdrs,
-  ): Promise<Answer> {
+  send(subject: string, data: Payload | undefined, timeoutMs: number, headers?: MsgHdrs): Promise<Msg> {
     const reply = `${this.inbox}.${++this.count}`;
-    const message = await new Promise<Msg>((resolve, reject) => {
+    return new Promise<Msg>((resolve, reject) => {
       this.nats.publish(subject, data, { reply, headers });
       const timeOut = (): void => {
         this.take(reply);
@@ -40,6 +34,16 @@ export class JetStreamRequests {
       };
       this.waiting.set(reply, { resolve, timer: setTimeout(timeOut, timeoutMs).unref() });
     });
+  }
+
+  /** A refusal is thrown with its `api_error`, as the client does. */
+  async ask<Answer>(
+    subject: string,
+    data: Uint8Array | undefined,
+    timeoutMs: number,
+    headers?: MsgHdrs,
+  ): Promise<Answer> {
+    const message = await this.send(subject, data, timeoutMs, headers);
     if (message.data.length === 0) throw new Error('No stream answers');
     const answer = message.json<Answer & { error?: { description: string } }>();
     if (answer.error) throw Object.assign(new Error(answer.error.description), { api_error: answer.error });

@@ -1,7 +1,16 @@
-import { headers, type JetStreamManager, type StoredMsg, type StreamConfig, type StreamInfo } from 'nats';
+import {
+  headers,
+  type JetStreamManager,
+  type NatsConnection,
+  type StreamConfig,
+  type StreamInfo,
+} from 'nats';
 import { STREAMS, SUBJECTS } from '#protocol/names';
 import type { Logger } from '#util';
-import { ifAbsent, jetStreamCode, lastTokenOf, OUT_OF_STORAGE, readMessage } from './jetstream';
+import type { Batch } from './batch';
+import { ifAbsent, jetStreamCode, OUT_OF_STORAGE } from './jetstream';
+import { readBatch } from './read-batch';
+import { JetStreamRequests } from './requests';
 import { STORAGE_SHARES } from './storage-shares';
 import { eventStreamConfig } from './stream-config';
 
@@ -35,12 +44,17 @@ export async function migrationStatus(manager: JetStreamManager): Promise<'done'
 }
 
 export class StreamMigration {
+  private readonly requests: JetStreamRequests;
+
   /** `assertAlone` throws unless this process still holds the lease on the migration. */
   constructor(
+    nats: NatsConnection,
     private readonly manager: JetStreamManager,
     private readonly logger: Logger,
     private readonly assertAlone: () => void,
-  ) {}
+  ) {
+    this.requests = new JetStreamRequests(nats);
+  }
 
   async run(): Promise<void> {
     const events = await infoOf(this.manager, STREAMS.events);
@@ -119,15 +133,15 @@ export class StreamMigration {
   private async copy(source: string, target: string, direction: 'out' | 'in'): Promise<void> {
     const { manager } = this;
     const js = manager.jetstream();
-    const read = async (sequence: number): Promise<StoredMsg> => {
-      const message = await readMessage(manager, source, sequence);
+    const read = async (sequence: number): Promise<Batch> => {
+      const message = await readBatch(this.requests, manager, source, sequence);
       if (!message) throw new CannotMigrate(`${source} lacks message ${sequence}`);
       return message;
     };
-    const write = ({ seq, subject, data }: StoredMsg): Promise<unknown> => {
+    const write = ({ sequence, service, stored }: Batch): Promise<unknown> => {
       const fields = headers();
-      fields.set('Nats-Expected-Last-Sequence', String(seq - 1));
-      return js.publish(SUBJECTS.migration(direction, lastTokenOf(subject)), data, { headers: fields });
+      fields.set('Nats-Expected-Last-Sequence', String(sequence - 1));
+      return js.publish(SUBJECTS.migration(direction, service), stored, { headers: fields });
     };
     for (;;) {
       const { last_seq: total } = (await manager.streams.info(source)).state;

@@ -25,7 +25,7 @@ export class Trims {
   }
 
   /** Resolves once a trim has been committed since the call, and at least this many records are gone. */
-  async waitToRemove(records: number): Promise<void> {
+  async waitToRemove(records: number, timeoutMs = WAIT_LIMIT_MS): Promise<void> {
     const { testbed } = this;
     const before = await eventually(() => testbed.retention());
     const check = async (): Promise<void> => {
@@ -33,7 +33,7 @@ export class Trims {
       if (removed <= before.removed || removed < records)
         throw new Error(`Trims stopped at record ${removed}.\n${heldBack.join('\n')}`);
     };
-    await this.moveBookmarksUntil(eventually(check, { timeoutMs: WAIT_LIMIT_MS }));
+    await this.moveBookmarksUntil(eventually(check, { timeoutMs }));
   }
 
   private moveBookmarksUntil<Result>(trim: Promise<Result>): Promise<Result> {

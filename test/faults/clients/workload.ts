@@ -133,7 +133,8 @@ export class Workload {
 
   /** Resolves once the log has lost all the records that it has now. */
   async waitForRetentionToCatchUp(): Promise<void> {
-    await this.trims.waitToRemove(await this.logSize());
+    // Minutes of work are read back and then trimmed, all under load.
+    await this.trims.waitToRemove(await this.logSize(), 3 * WAIT_LIMIT_MS);
   }
 
   /** Lets current work finish and mail arrive, then reads the final state from the bus. `start` may follow. */
